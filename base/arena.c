@@ -1,0 +1,97 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct arena_block {
+	struct arena_block *previous;
+	alignas(max_align_t) uint8_t data[];
+};
+
+void arena_deinit(struct arena *arena)
+{
+	while (arena->blocks) {
+		struct arena_block *block = arena->blocks;
+		arena->blocks = block->previous;
+		free(block);
+	}
+	*arena = (struct arena){ .budget = arena->budget };
+}
+
+static bool grow(struct arena *arena, size_t needed)
+{
+	size_t allowed = (arena->budget ? arena->budget : SIZE_MAX / 2) - arena->held;
+	size_t usual = min_u64(max_u64(arena->held, 8 * KIB), MIB);
+	size_t size = max_u64(needed, min_u64(usual, allowed));
+	struct arena_block *block = size <= allowed ? malloc(sizeof *block + size) : NULL;
+	if (!block)
+		return false;
+	block->previous = arena->blocks;
+	arena->blocks = block;
+	arena->next = block->data;
+	arena->room = size;
+	arena->held += size;
+	return true;
+}
+
+static void *take(struct arena *arena, size_t size)
+{
+	size_t padded = add_saturating(max_u64(size, 1), alignof(max_align_t) - 1) &
+			~(alignof(max_align_t) - 1);
+	if (padded > arena->room && !grow(arena, padded)) {
+		arena->failed = true;
+		return NULL;
+	}
+	void *memory = arena->next;
+	arena->next += padded;
+	arena->room -= padded;
+	return memory;
+}
+
+void *arena_array(struct arena *arena, size_t count, size_t size)
+{
+	size_t total;
+	if (__builtin_mul_overflow(count, size, &total))
+		total = SIZE_MAX;
+	void *memory = take(arena, total);
+	return memory ? memset(memory, 0, total) : NULL;
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+	void *memory = take(arena, size);
+	return memory && size ? memcpy(memory, data, size) : memory;
+}
+
+const char *arena_string(struct arena *arena, struct bytes text)
+{
+	char *copy = text.size ? take(arena, text.size + 1) : NULL;
+	if (!copy)
+		return "";
+	memcpy(copy, text.data, text.size);
+	copy[text.size] = '\0';
+	return copy;
+}
+
+const char *arena_vprintf(struct arena *arena, const char *format, va_list args)
+{
+	va_list again;
+	va_copy(again, args);
+	int length = vsnprintf(NULL, 0, format, again);
+	va_end(again);
+	char *text = length > 0 ? take(arena, (size_t)length + 1) : NULL;
+	if (!text)
+		return "";
+	vsnprintf(text, (size_t)length + 1, format, args);
+	return text;
+}
+
+const char *arena_printf(struct arena *arena, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	const char *text = arena_vprintf(arena, format, args);
+	va_end(args);
+	return text;
+}

@@ -1,0 +1,72 @@
+#include "base/buffer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void buffer_deinit(struct buffer *b)
+{
+	free(b->data);
+	*b = (struct buffer){ 0 };
+}
+
+bool buffer_grow(struct buffer *b, size_t more)
+{
+	uint64_t needed = add_saturating(b->size, more);
+	size_t capacity = max_u64(needed + 64, 2 * (uint64_t)b->capacity);
+	uint8_t *data = !b->failed && needed < SIZE_MAX / 4 ? realloc(b->data, capacity) : NULL;
+	if (!data) {
+		b->failed = true;
+		return false;
+	}
+	b->data = data;
+	b->capacity = capacity;
+	return true;
+}
+
+void buffer_vprintf(struct buffer *b, const char *format, va_list args)
+{
+	va_list again;
+	va_copy(again, args);
+	int length = vsnprintf(NULL, 0, format, again);
+	va_end(again);
+	char *room = length > 0 ? (char *)buffer_reserve(b, (size_t)length + 1) : NULL;
+	if (room)
+		b->size += (size_t)vsnprintf(room, (size_t)length + 1, format, args);
+}
+
+void buffer_printf(struct buffer *b, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	buffer_vprintf(b, format, args);
+	va_end(args);
+}
+
+void buffer_uleb(struct buffer *b, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		buffer_byte(b, (uint8_t)(value | 0x80));
+	buffer_byte(b, (uint8_t)value);
+}
+
+void buffer_sleb(struct buffer *b, int64_t value)
+{
+	for (; value < -0x40 || value >= 0x40; value >>= 7)
+		buffer_byte(b, (uint8_t)(value | 0x80));
+	buffer_byte(b, value & 0x7f);
+}
+
+void buffer_align(struct buffer *b, size_t alignment)
+{
+	for (size_t missing = -b->size % alignment; missing > 0; missing--)
+		buffer_byte(b, 0);
+}
+
+const char *buffer_string(struct buffer *b)
+{
+	uint8_t *end = buffer_reserve(b, 1);
+	if (!end)
+		return "";
+	*end = '\0';
+	return (const char *)b->data;
+}

@@ -1,0 +1,76 @@
+// A borrowed, read-only run of bytes, and the small macros that every room uses.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+
+#define KIB (UINT64_C(1) << 10)
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+
+// For qsort: negative, zero or positive, without the overflow of a subtraction.
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct bytes {
+	const uint8_t *data;
+	size_t size;
+};
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+// Stops at UINT64_MAX, so that a hostile size cannot wrap an end below its start.
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}
+
+static inline struct bytes bytes_of_string(const char *text)
+{
+	return (struct bytes){ (const uint8_t *)text, strlen(text) };
+}
+
+// As much of the range as exists, which is what a truncated file calls for.
+static inline struct bytes bytes_clip(struct bytes b, uint64_t offset, uint64_t size)
+{
+	if (offset >= b.size)
+		return (struct bytes){ 0 };
+	return (struct bytes){ b.data + offset, min_u64(size, b.size - offset) };
+}
+
+static inline struct bytes bytes_from(struct bytes b, uint64_t offset)
+{
+	return bytes_clip(b, offset, UINT64_MAX);
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+	return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool bytes_start_with(struct bytes b, const char *prefix)
+{
+	return bytes_equal(bytes_clip(b, 0, strlen(prefix)), bytes_of_string(prefix));
+}
+
+// The text at an offset in a string table, or NULL if it is not terminated inside the table.
+static inline const char *bytes_string_at(struct bytes table, uint64_t offset)
+{
+	struct bytes rest = bytes_from(table, offset);
+	if (rest.size == 0)
+		return NULL;
+	bool terminated = rest.data[rest.size - 1] == 0 || memchr(rest.data, 0, rest.size);
+	return terminated ? (const char *)rest.data : NULL;
+}

@@ -1,0 +1,31 @@
+// Strangers' text: repairing it, converting it, and keeping it harmless. No state.
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+#define UTF8_REPLACEMENT "\xef\xbf\xbd"
+
+// The length of the valid UTF-8 character that starts `text`, or 0.
+size_t utf8_character_size(struct bytes text);
+// At most `limit` bytes of `text`, not ending inside a character.
+struct bytes utf8_prefix(struct bytes text, size_t limit);
+
+// Appends `text` with U+FFFD in place of each byte that is not valid UTF-8.
+void text_append_repaired(struct buffer *out, struct bytes text);
+// The same, with control and direction characters spelled as escapes: safe on a terminal or in
+// one line of a log.
+void text_append_printable(struct buffer *out, struct bytes text);
+
+// Converts up to the first NUL.
+const char *text_from_utf16(struct arena *arena, struct bytes utf16, bool big_endian);
+// Lower-case hex.
+const char *text_hex(struct arena *arena, struct bytes data);
+// Parses hex digits of either case, with or without 0x.
+bool text_parse_hex(const char *text, uint64_t *value);
+// What follows the last slash or backslash.
+const char *text_base_name(const char *path);
+
+// 2026-01-31T12:00:00Z
+#define TEXT_TIME_SIZE 32
+void text_time(char out[TEXT_TIME_SIZE], int64_t unix_seconds);

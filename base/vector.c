@@ -1,0 +1,13 @@
+#include "base/vector.h"
+
+void *vector_grow(void *items, size_t *capacity, size_t item_size, bool *failed)
+{
+	size_t larger = *capacity + *capacity / 2 + 16;
+	void *moved = *failed ? NULL : reallocarray(items, larger, item_size);
+	if (!moved) {
+		*failed = true;
+		return items;
+	}
+	*capacity = larger;
+	return moved;
+}
