@@ -1,0 +1,109 @@
+#include "base/options.h"
+
+#include "base/text.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#define MAX_OPTIONS 32
+#define FIRST_OPTION 256 // above every character that getopt can return
+
+void usage_fail(const struct usage *usage, const char *format, ...)
+{
+	struct buffer raw = { 0 }, printable = { 0 };
+	va_list args;
+	va_start(args, format);
+	buffer_vprintf(&raw, format, args);
+	va_end(args);
+	text_append_printable(&printable, buffer_bytes(&raw));
+	fprintf(stderr, "%s: %s\nTry '%s --help'.\n", usage->command, buffer_string(&printable),
+		usage->command);
+	buffer_deinit(&raw);
+	buffer_deinit(&printable);
+	exit(EXIT_MISUSED);
+}
+
+static _Noreturn void print_help(const struct usage *usage)
+{
+	printf("Usage: %s [OPTION]... %s\n\n%s\n\n", usage->command, usage->operands, usage->about);
+	for (const struct option_spec *spec = usage->options; spec->name; spec++) {
+		int width = printf("  --%s %s", spec->name, spec->placeholder ?: "");
+		printf("%*s%s", width < 27 ? 28 - width : 2, "", spec->help);
+		if (spec->variable)
+			printf(" [%s]", spec->variable);
+		putchar('\n');
+	}
+	exit(EXIT_DONE);
+}
+
+static void store(const struct usage *usage, const struct option_spec *spec, const char *value)
+{
+	if (spec->flag)
+		*spec->flag = true;
+	else if (spec->text)
+		*spec->text = value;
+	else if (!vector_push(spec->list, value))
+		usage_fail(usage, "out of memory");
+}
+
+static bool is_one_of(const char *value, const char *const words[4])
+{
+	for (size_t i = 0; i < 4; i++)
+		if (strcasecmp(value, words[i]) == 0)
+			return true;
+	return false;
+}
+
+static void store_from_environment(const struct usage *usage, const struct option_spec *spec)
+{
+	static const char *const yes[] = { "1", "true", "yes", "on" };
+	static const char *const no[] = { "0", "false", "no", "off" };
+	const char *value = spec->variable ? getenv(spec->variable) : NULL;
+	if (!value || !*value || (spec->flag && is_one_of(value, no)))
+		return;
+	if (spec->flag && !is_one_of(value, yes))
+		usage_fail(usage, "%s is '%s'; set it to 1 or 0", spec->variable, value);
+	store(usage, spec, value);
+}
+
+int options_parse(const struct usage *usage, int argc, char **argv)
+{
+	struct option table[MAX_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
+	bool given[MAX_OPTIONS] = { 0 };
+	int count = 0;
+	for (; count < MAX_OPTIONS && usage->options[count].name; count++)
+		table[count + 1] = (struct option){
+			.name = usage->options[count].name,
+			.has_arg = usage->options[count].flag ? no_argument : required_argument,
+			.val = FIRST_OPTION + count,
+		};
+
+	const char *letters = usage->operands_end_options ? "+:h" : ":h";
+	optind = 0;
+	for (int found; (found = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
+		if (found == 'h')
+			print_help(usage);
+		if (found == ':')
+			usage_fail(usage, "%s needs a value", argv[optind - 1]);
+		if (found == '?' && optopt >= FIRST_OPTION)
+			usage_fail(usage, "--%s takes no value",
+				   usage->options[optopt - FIRST_OPTION].name);
+		if (found == '?' && optopt)
+			usage_fail(usage, "there is no option -%c", optopt);
+		if (found == '?')
+			usage_fail(usage, "there is no option %s", argv[optind - 1]);
+		store(usage, &usage->options[found - FIRST_OPTION], optarg);
+		given[found - FIRST_OPTION] = true;
+	}
+	for (int i = 0; i < count; i++)
+		if (!given[i])
+			store_from_environment(usage, &usage->options[i]);
+
+	size_t operands = (size_t)(argc - optind);
+	if (operands < usage->min_operands)
+		usage_fail(usage, "expected %s", usage->operands);
+	if (operands > usage->max_operands)
+		usage_fail(usage, "did not expect '%s'",
+			   argv[(size_t)optind + usage->max_operands]);
+	return optind;
+}

@@ -1,0 +1,22 @@
+// Printing for people. Whatever passes through here is made harmless to a terminal, so it may hold
+// strangers' text. For the main thread only.
+#pragma once
+
+#include "base/bytes.h"
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_STRONG,
+	STYLE_FAINT,
+	STYLE_ALARM,
+	STYLE_CAUTION,
+	STYLE_PLACE,
+};
+
+// Prints part of a line to standard output, in colour on a terminal unless NO_COLOR is set.
+// Control characters, newlines among them, come out as escapes: end the line with end_line.
+void print(enum style style, const char *format, ...) PRINTF_LIKE(2, 3);
+void end_line(void);
+
+// Prints "unspool: MESSAGE" as one line on standard error.
+void complain(const char *format, ...) PRINTF_LIKE(1, 2);
