@@ -1,0 +1,40 @@
+// The layout of a process, read from its maps and its auxiliary vector. It borrows their bytes,
+// and is immutable once made.
+#pragma once
+
+#include "clients/capture/minidump.h"
+
+struct range {
+	uint64_t start, end;
+};
+
+static inline bool range_holds(struct range range, uint64_t address)
+{
+	return range.start <= address && address < range.end;
+}
+
+struct mapping {
+	struct range range;
+	uint64_t offset, inode;
+	struct bytes path; // or a label, such as "[heap]"
+	bool readable, writable, executable, shared;
+};
+
+struct address_space {
+	struct capture_memory memory;
+	const struct mapping *mappings; // in order, and disjoint
+	size_t mapping_count;
+	uint64_t page_size, entry_point, vdso;
+	// The top of the first stack, where the kernel put the arguments and the environment.
+	struct range secrets;
+};
+
+// How many mappings address_space_init needs room for.
+size_t address_space_measure(const struct capture_process *process);
+void address_space_init(struct address_space *space, const struct capture_process *process,
+			struct mapping *room);
+
+// The mapping that holds the address, or NULL.
+const struct mapping *mapping_at(const struct address_space *space, uint64_t address);
+// The first readable mapping that holds the address or lies above it, or NULL.
+const struct mapping *readable_mapping_from(const struct address_space *space, uint64_t address);

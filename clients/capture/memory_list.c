@@ -1,0 +1,89 @@
+#include "clients/capture/memory_list.h"
+
+void memory_list_want(struct memory_list *list, struct range range)
+{
+	if (range.start < range.end && list->wanted_count < list->capacity)
+		list->wanted[list->wanted_count++] = range;
+}
+
+// A Shell sort, because qsort may call malloc.
+static void sort_ranges(struct range *ranges, size_t count)
+{
+	for (size_t gap = count; gap > 1;) {
+		gap = gap < 5 ? 1 : gap * 5 / 11;
+		for (size_t i = gap; i < count; i++) {
+			struct range moving = ranges[i];
+			size_t hole = i;
+			for (; hole >= gap && ranges[hole - gap].start > moving.start; hole -= gap)
+				ranges[hole] = ranges[hole - gap];
+			ranges[hole] = moving;
+		}
+	}
+}
+
+// Copies until the range ends or a read fails, and returns the address reached.
+static uint64_t write_readable(struct memory_list *list, const struct capture_memory *memory,
+			       struct range range, struct output *out)
+{
+	uint32_t offset = output_begin(out);
+	uint64_t at = range.start;
+	for (size_t size = 1; size > 0 && at < range.end && !out->error; at += size) {
+		size = memory->read(memory->context, at, list->chunk,
+				    min_u64(sizeof list->chunk, range.end - at));
+		output_append(out, list->chunk, size);
+	}
+	if (at > range.start)
+		list->written[list->written_count++] =
+			(struct md_memory){ range.start, output_since(out, offset) };
+	return at;
+}
+
+static void write_range(struct memory_list *list, const struct address_space *space,
+			struct range range, struct output *out)
+{
+	if (range.start < space->secrets.end && range.end > space->secrets.start)
+		range.end = space->secrets.start;
+	while (range.start < range.end && list->written_count < list->capacity && !out->error) {
+		uint64_t reached = write_readable(list, &space->memory, range, out);
+		range.start = add_saturating(reached | (space->page_size - 1), 1);
+	}
+}
+
+struct md_location memory_list_write(struct memory_list *list, const struct address_space *space,
+				     struct output *out)
+{
+	sort_ranges(list->wanted, list->wanted_count);
+	for (size_t i = 0; i < list->wanted_count;) {
+		struct range merged = list->wanted[i++];
+		for (; i < list->wanted_count && list->wanted[i].start < merged.end; i++)
+			merged.end = max_u64(merged.end, list->wanted[i].end);
+		write_range(list, space, merged, out);
+	}
+	return output_list(out, list->written, list->written_count, sizeof *list->written);
+}
+
+static uint64_t end_of(const struct md_memory *part)
+{
+	return part->address + part->location.size;
+}
+
+struct md_memory memory_list_find(const struct memory_list *list, struct range range)
+{
+	size_t low = 0, high = list->written_count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (end_of(&list->written[middle]) <= range.start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == list->written_count || list->written[low].address >= range.end)
+		return (struct md_memory){ .address = range.start };
+	const struct md_memory *part = &list->written[low];
+	uint64_t start = max_u64(range.start, part->address);
+	struct md_location location = {
+		.size = (uint32_t)(min_u64(range.end, end_of(part)) - start),
+		.offset = part->location.offset + (uint32_t)(start - part->address),
+	};
+	return (struct md_memory){ start, location };
+}

@@ -1,0 +1,272 @@
+// Whatever a record points at is written before the record, so that the file grows front to back
+// and only the header is filled in afterwards.
+#include "clients/capture/minidump.h"
+
+#include "base/cursor.h"
+#include "clients/capture/image.h"
+#include "clients/capture/memory_list.h"
+#include "clients/capture/stacks.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+#define STACK_BUDGET GIB
+#define RANGES_PER_THREAD 4
+#define SPARE_RANGES 1024 // for the vDSO, and for ranges that unreadable pages split
+
+struct writer {
+	const struct capture_process *process;
+	struct address_space space;
+	struct output out;
+	struct memory_list memory;
+	struct image image;
+	struct md_stream streams[16];
+	size_t stream_count;
+	struct mapping *mappings;
+	struct md_module *modules;
+	struct range *stacks;
+	struct md_thread *threads;
+	struct md_thread_name *thread_names;
+	struct md_annotation *annotations;
+};
+
+static void add_stream(struct writer *w, enum md_stream_type type, struct md_location location)
+{
+	w->streams[w->stream_count++] = (struct md_stream){ type, location };
+}
+
+static void write_stream(struct writer *w, enum md_stream_type type, const void *data, size_t size)
+{
+	add_stream(w, type, output_record(&w->out, data, size));
+}
+
+// As with Breakpad, the version numbers stay zero and readers take them from this text.
+static uint32_t write_os_description(struct output *out)
+{
+	struct utsname os = { 0 };
+	uname(&os);
+	const char *words[] = { os.sysname, os.release, os.version, os.machine };
+	char text[sizeof os];
+	char *end = text;
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		end = stpcpy(end, words[i]);
+		*end++ = ' ';
+	}
+	end[-1] = '\0';
+	return output_utf16(out, bytes_of_string(text));
+}
+
+static void write_system_info(struct writer *w)
+{
+	struct md_system_info info = {
+		.platform = MD_PLATFORM_LINUX,
+		.os_description = write_os_description(&w->out),
+	};
+	cpu_describe(&info);
+	cpu_set_t cpus;
+	if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+		info.cpu_count = (uint8_t)min_u64((uint64_t)CPU_COUNT(&cpus), UINT8_MAX);
+	write_stream(w, MD_SYSTEM_INFO, &info, sizeof info);
+}
+
+static void write_misc_info(struct writer *w)
+{
+	struct md_misc_info info = { sizeof info, MD_MISC_HAS_PID, .pid = w->process->pid };
+	write_stream(w, MD_MISC_INFO, &info, sizeof info);
+}
+
+static struct md_module write_module(struct writer *w)
+{
+	struct image *image = &w->image;
+	struct md_module module = {
+		.base = image->range.start,
+		.size = (uint32_t)min_u64(image->range.end - image->range.start, UINT32_MAX),
+		.name = output_utf16(&w->out, bytes_of_string(image->path)),
+	};
+	struct bytes id = image_identify(image, &w->space);
+	if (id.size > 0) {
+		uint32_t signature = MD_CODEVIEW_ELF;
+		uint32_t start = output_record(&w->out, &signature, sizeof signature).offset;
+		output_append(&w->out, id.data, id.size);
+		module.codeview = output_since(&w->out, start);
+	}
+	return module;
+}
+
+static void write_modules(struct writer *w)
+{
+	size_t count = 0;
+	struct mapping taken = { 0 };
+	for (size_t i = 0; i < w->space.mapping_count; i++) {
+		// Under lld, each segment of a small file maps the page that holds the ELF header.
+		const struct mapping *mapping = &w->space.mappings[i];
+		if (mapping->inode == taken.inode && range_holds(taken.range, mapping->range.start))
+			continue;
+		if (!image_read(&w->image, &w->space, mapping))
+			continue;
+		taken = (struct mapping){ .range = w->image.range, .inode = mapping->inode };
+		size_t place = range_holds(taken.range, w->space.entry_point) ? 0 : count;
+		memmove(&w->modules[place + 1], &w->modules[place],
+			(count++ - place) * sizeof *w->modules);
+		w->modules[place] = write_module(w);
+	}
+	add_stream(w, MD_MODULE_LIST, output_list(&w->out, w->modules, count, sizeof *w->modules));
+}
+
+static void write_memory(struct writer *w)
+{
+	const struct capture_process *process = w->process;
+	uint64_t budget = STACK_BUDGET;
+	for (size_t turn = 0; turn < process->thread_count; turn++) {
+		size_t i = (process->crashing_thread + turn) % process->thread_count;
+		struct thread_memory wanted =
+			thread_memory_choose(&w->space, &process->threads[i], &budget);
+		w->stacks[i] = wanted.stack;
+		memory_list_want(&w->memory, wanted.stack);
+		memory_list_want(&w->memory, wanted.code);
+		memory_list_want(&w->memory, wanted.interrupted_stack);
+		memory_list_want(&w->memory, wanted.interrupted_code);
+	}
+	// No file holds the vDSO, so its unwind tables travel in the dump.
+	const struct mapping *vdso = mapping_at(&w->space, w->space.vdso);
+	if (vdso && vdso->range.end - vdso->range.start <= MIB)
+		memory_list_want(&w->memory, vdso->range);
+	add_stream(w, MD_MEMORY_LIST, memory_list_write(&w->memory, &w->space, &w->out));
+}
+
+static void write_threads(struct writer *w)
+{
+	size_t count = w->process->thread_count;
+	for (size_t i = 0; i < count; i++) {
+		const struct capture_thread *thread = &w->process->threads[i];
+		w->threads[i] = (struct md_thread){
+			.id = thread->id,
+			.thread_pointer = thread->thread_pointer,
+			.stack = memory_list_find(&w->memory, w->stacks[i]),
+			.context = output_record(&w->out, &thread->context, sizeof thread->context),
+		};
+		struct bytes name = { (const uint8_t *)thread->name,
+				      strnlen(thread->name, sizeof thread->name) };
+		w->thread_names[i] =
+			(struct md_thread_name){ thread->id, output_utf16(&w->out, name) };
+	}
+	add_stream(w, MD_THREAD_LIST, output_list(&w->out, w->threads, count, sizeof *w->threads));
+	add_stream(w, MD_THREAD_NAMES,
+		   output_list(&w->out, w->thread_names, count, sizeof *w->thread_names));
+}
+
+static void write_exception(struct writer *w)
+{
+	const struct md_thread *thread = &w->threads[w->process->crashing_thread];
+	struct md_exception exception = {
+		.thread_id = thread->id,
+		.signal = (uint32_t)w->process->signal.number,
+		.signal_code = (uint32_t)w->process->signal.code,
+		.address = w->process->signal.address,
+		.context = thread->context,
+	};
+	write_stream(w, MD_EXCEPTION, &exception, sizeof exception);
+}
+
+static struct md_guid guid_of(const uint8_t uuid[16])
+{
+	struct cursor c = cursor_over((struct bytes){ uuid, 16 }, true);
+	struct md_guid guid;
+	guid.first = cursor_u32(&c);
+	guid.second = cursor_u16(&c);
+	guid.third = cursor_u16(&c);
+	memcpy(guid.rest, uuid + c.pos, sizeof guid.rest);
+	return guid;
+}
+
+static void write_crashpad_info(struct writer *w)
+{
+	size_t count = w->process->annotation_count;
+	for (size_t i = 0; i < count; i++) {
+		w->annotations[i].key = output_utf8(&w->out, w->process->annotations[i].key);
+		w->annotations[i].value = output_utf8(&w->out, w->process->annotations[i].value);
+	}
+	struct md_crashpad_info info = {
+		.version = 1,
+		.report_id = guid_of(w->process->report_id),
+		.annotations = output_list(&w->out, w->annotations, count, sizeof *w->annotations),
+	};
+	write_stream(w, MD_CRASHPAD_INFO, &info, sizeof info);
+}
+
+static bool write_dump(struct writer *w)
+{
+	// Until the end the header is blank, so that half a dump cannot pass for a whole one.
+	struct md_header header = { 0 };
+	output_append(&w->out, &header, sizeof header);
+	write_system_info(w);
+	write_misc_info(w);
+	write_modules(w);
+	write_memory(w);
+	write_threads(w);
+	write_exception(w);
+	write_crashpad_info(w);
+	write_stream(w, MD_LINUX_MAPS, w->process->maps.data, w->process->maps.size);
+	write_stream(w, MD_LINUX_AUXV, w->process->auxv.data, w->process->auxv.size);
+	size_t directory_size = w->stream_count * sizeof *w->streams;
+	header = (struct md_header){
+		.signature = MD_SIGNATURE,
+		.version = MD_VERSION,
+		.stream_count = (uint32_t)w->stream_count,
+		.directory = output_record(&w->out, w->streams, directory_size).offset,
+		.time = (uint32_t)time(NULL),
+	};
+	return output_finish(&w->out, &header);
+}
+
+// Gives each of the writer's arrays its place after the writer itself, and returns the size of
+// the whole. With no writer yet, it only measures.
+static size_t lay_out(struct writer *w, const struct capture_process *process)
+{
+	size_t threads = process->thread_count, mappings = address_space_measure(process);
+	size_t ranges = RANGES_PER_THREAD * threads + SPARE_RANGES;
+	size_t size = sizeof *w;
+#define PLACE(array, count)                          \
+	do {                                         \
+		size += -size % sizeof(uint64_t);    \
+		if (w)                               \
+			w->array = (void *)w + size; \
+		size += (count) * sizeof *w->array;  \
+	} while (0)
+	PLACE(mappings, mappings);
+	PLACE(modules, mappings);
+	PLACE(stacks, threads);
+	PLACE(threads, threads);
+	PLACE(thread_names, threads);
+	PLACE(annotations, process->annotation_count);
+	PLACE(memory.wanted, ranges);
+	PLACE(memory.written, ranges);
+#undef PLACE
+	if (w)
+		w->memory.capacity = ranges;
+	return size;
+}
+
+bool minidump_write(int fd, const struct capture_process *process)
+{
+	if (process->crashing_thread >= process->thread_count ||
+	    process->thread_count > CAPTURE_MAX_THREADS) {
+		errno = EINVAL;
+		return false;
+	}
+	size_t size = lay_out(NULL, process);
+	struct writer *w =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (w == MAP_FAILED)
+		return false;
+	lay_out(w, process);
+	w->process = process;
+	w->out.fd = fd;
+	address_space_init(&w->space, process, w->mappings);
+	bool ok = write_dump(w);
+	munmap(w, size);
+	return ok;
+}
