@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "clients/cli/annotations.h"
 #include "clients/cli/commands.h"
+#include "clients/cli/folder.h"
 #include "clients/cli/supervisor/postmortem.h"
 #include "clients/cli/supervisor/proc.h"
 #include "clients/cli/supervisor/stand_in.h"
@@ -31,12 +32,6 @@ struct run {
 	struct capture_signal signal;
 	pid_t pid;
 };
-
-static bool is_folder(const char *path)
-{
-	struct stat status;
-	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
 
 // A crash may take days to come, so a bad --output is best found out now.
 static bool check_output(struct run *run, struct error *err)

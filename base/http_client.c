@@ -1,0 +1,205 @@
+#include "base/http_client.h"
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define LIBRARY "libcurl.so.4"
+#define CONNECT_SECONDS 30L
+#define SILENCE_SECONDS 1800L // a server may think for long about a large upload
+
+// clang-format off
+#define FUNCTIONS(X) \
+	X(global_init) X(free) X(slist_append) X(slist_free_all) \
+	X(easy_init) X(easy_cleanup) X(easy_reset) X(easy_setopt) X(easy_perform) \
+	X(easy_getinfo) X(easy_escape) X(easy_strerror) \
+	X(mime_init) X(mime_free) X(mime_addpart) X(mime_name) X(mime_data) X(mime_filedata)
+// clang-format on
+
+// Written once, by load_library.
+static struct {
+#define DECLARE(name) __typeof__(curl_##name) *name;
+	FUNCTIONS(DECLARE)
+	struct error failure;
+} curl;
+
+struct http_client {
+	CURL *easy;
+	char reason[CURL_ERROR_SIZE];
+};
+
+// What one call holds until it ends.
+struct transfer {
+	const struct http_call *call;
+	struct buffer *reply;
+	struct curl_slist *headers;
+	curl_mime *form;
+	FILE *body;
+};
+
+static void load_library(void)
+{
+	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+#define RESOLVE(name) &&(curl.name = dlsym(library, "curl_" #name))
+	if (!(library FUNCTIONS(RESOLVE)))
+		error_set(&curl.failure, ERR_UNSUPPORTED, "%s; install libcurl", dlerror());
+	else if (curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+		error_set(&curl.failure, ERR_UNSUPPORTED, "libcurl cannot start");
+}
+
+struct http_client *http_client_create(struct error *err)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, load_library);
+	if (curl.failure.code != ERR_NONE) {
+		*err = curl.failure;
+		return NULL;
+	}
+	struct http_client *client = calloc(1, sizeof *client);
+	if (client && (client->easy = curl.easy_init()))
+		return client;
+	free(client);
+	error_no_memory(err);
+	return NULL;
+}
+
+void http_client_destroy(struct http_client *client)
+{
+	if (client)
+		curl.easy_cleanup(client->easy);
+	free(client);
+}
+
+const char *http_client_escape(struct http_client *client, struct arena *arena, const char *text)
+{
+	char *escaped = curl.easy_escape(client->easy, text, 0);
+	const char *copy = arena_string(arena, bytes_of_string(escaped ?: ""));
+	curl.free(escaped);
+	return copy;
+}
+
+static size_t take_reply(char *data, size_t one, size_t size, void *context)
+{
+	struct transfer *transfer = context;
+	if (size > transfer->call->max_reply_size - transfer->reply->size)
+		return 0;
+	buffer_append(transfer->reply, data, size);
+	return transfer->reply->failed ? 0 : one * size;
+}
+
+static bool add_header(struct transfer *transfer, const char *line, struct error *err)
+{
+	if (strpbrk(line, "\r\n"))
+		return error_set(err, ERR_INVALID, "a header cannot hold a line break");
+	struct curl_slist *longer = *line ? curl.slist_append(transfer->headers, line) : NULL;
+	transfer->headers = longer ?: transfer->headers;
+	return longer || error_no_memory(err);
+}
+
+static bool add_token(struct transfer *transfer, struct error *err)
+{
+	struct buffer line = { 0 };
+	buffer_printf(&line, "Authorization: Bearer %s", transfer->call->token);
+	bool ok = add_header(transfer, buffer_string(&line), err);
+	buffer_deinit(&line);
+	return ok;
+}
+
+static bool add_body(CURL *easy, struct transfer *transfer, struct error *err)
+{
+	transfer->body = fopen(transfer->call->body_path, "rbe");
+	struct stat status;
+	if (!transfer->body || fstat(fileno(transfer->body), &status) != 0) {
+		error_from_errno(err, "cannot open the file");
+		err->code = ERR_IO; // ERR_NOT_FOUND would speak of the server
+		return false;
+	}
+	curl_off_t size = S_ISREG(status.st_mode) ? status.st_size : -1;
+	curl.easy_setopt(easy, CURLOPT_POST, 1L);
+	curl.easy_setopt(easy, CURLOPT_READDATA, transfer->body);
+	curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, size);
+	return add_header(transfer, "Content-Type: application/octet-stream", err);
+}
+
+static bool add_form(CURL *easy, struct transfer *transfer, struct error *err)
+{
+	transfer->form = curl.mime_init(easy);
+	for (size_t i = 0; i < transfer->call->form_size; i++) {
+		const struct http_form_part *wanted = &transfer->call->form[i];
+		curl_mimepart *part = curl.mime_addpart(transfer->form);
+		CURLcode code = curl.mime_name(part, wanted->name);
+		if (code == CURLE_OK)
+			code = wanted->text
+				       ? curl.mime_data(part, wanted->text, CURL_ZERO_TERMINATED)
+				       : curl.mime_filedata(part, wanted->path);
+		if (code == CURLE_READ_ERROR)
+			return error_set(err, ERR_IO, "cannot read %s", wanted->path);
+		if (code != CURLE_OK)
+			return error_no_memory(err);
+	}
+	curl.easy_setopt(easy, CURLOPT_MIMEPOST, transfer->form);
+	return true;
+}
+
+static enum error_code classify(CURLcode code)
+{
+	switch (code) {
+	case CURLE_UNSUPPORTED_PROTOCOL:
+	case CURLE_URL_MALFORMAT:
+	case CURLE_SSL_CONNECT_ERROR:
+	case CURLE_PEER_FAILED_VERIFICATION:
+		return ERR_UNSUPPORTED;
+	case CURLE_COULDNT_RESOLVE_PROXY:
+	case CURLE_COULDNT_RESOLVE_HOST:
+	case CURLE_COULDNT_CONNECT:
+		return ERR_NOT_FOUND;
+	default:
+		return ERR_IO;
+	}
+}
+
+static bool perform(struct http_client *client, struct transfer *transfer, struct error *err)
+{
+	CURL *easy = client->easy;
+	curl.easy_setopt(easy, CURLOPT_URL, transfer->call->url);
+	curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+	curl.easy_setopt(easy, CURLOPT_USERAGENT, "unspool");
+	curl.easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
+	curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	curl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	curl.easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
+	curl.easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, SILENCE_SECONDS);
+	curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);
+	curl.easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+	curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, client->reason);
+	CURLcode code = curl.easy_perform(easy);
+	if (code == CURLE_WRITE_ERROR && transfer->reply->failed)
+		return error_no_memory(err);
+	if (code == CURLE_WRITE_ERROR)
+		return error_set(err, ERR_LIMIT, "the reply is longer than %zu bytes",
+				 transfer->call->max_reply_size);
+	return code == CURLE_OK ||
+	       error_set(err, classify(code), "%s",
+			 *client->reason ? client->reason : curl.easy_strerror(code));
+}
+
+bool http_client_call(struct http_client *client, const struct http_call *call,
+		      struct http_answer *answer, struct error *err)
+{
+	*answer = (struct http_answer){ 0 };
+	struct transfer transfer = { .call = call, .reply = &answer->body };
+	bool ok = (!call->token || add_token(&transfer, err)) &&
+		  (!call->body_path || add_body(client->easy, &transfer, err)) &&
+		  (!call->form || add_form(client->easy, &transfer, err)) &&
+		  perform(client, &transfer, err);
+	curl.easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &answer->status);
+	curl.easy_reset(client->easy);
+	curl.slist_free_all(transfer.headers);
+	curl.mime_free(transfer.form);
+	if (transfer.body)
+		fclose(transfer.body);
+	return ok;
+}

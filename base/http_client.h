@@ -1,0 +1,44 @@
+// Blocking HTTP requests, on libcurl. The library and all that it needs take longer to load than
+// a crash takes to walk, so it is loaded when the first client is made.
+//
+// A client keeps its connection between requests, and belongs to one thread at a time. It speaks
+// HTTP and HTTPS only, and follows no redirects.
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+// One part of a multipart form: text, or else a file.
+struct http_form_part {
+	const char *name;
+	const char *text;
+	const char *path;
+};
+
+// A GET, unless it has a file or a form to POST. Files are streamed, and may be pipes.
+struct http_call {
+	const char *url;
+	const char *token; // a bearer token, or NULL
+	const char *body_path;
+	const struct http_form_part *form;
+	size_t form_size;
+	size_t max_reply_size;
+};
+
+// The caller releases `body`, even after a failure.
+struct http_answer {
+	long status;
+	struct buffer body;
+};
+
+struct http_client *http_client_create(struct error *err);
+void http_client_destroy(struct http_client *client);
+
+// Succeeds if there was an answer, whatever its status. Fails with ERR_UNSUPPORTED or
+// ERR_NOT_FOUND if nothing can be sent to that server, and with other codes for this call's sake.
+bool http_client_call(struct http_client *client, const struct http_call *call,
+		      struct http_answer *answer, struct error *err);
+
+// Text as one segment of a URL's path, or one value in its query.
+const char *http_client_escape(struct http_client *client, struct arena *arena, const char *text);

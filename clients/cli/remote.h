@@ -1,0 +1,49 @@
+// The server, as the commands see it: JSON comes back, or the user has been told why not.
+// For the main thread only.
+#pragma once
+
+#include "base/http_client.h"
+#include "base/options.h"
+
+#include <jansson.h>
+
+#define DEFAULT_SERVER "http://127.0.0.1:7878"
+
+struct remote {
+	const char *server, *token;
+	bool json;
+	bool given_up; // it cannot be reached, or will not have us: more calls would only repeat
+		       // that
+	struct http_client *client;
+	struct arena arena;
+};
+
+// clang-format off
+#define REMOTE_OPTIONS(remote) \
+	{ "server", "URL", "the server (default: " DEFAULT_SERVER ")", "UNSPOOL_URL", \
+	  .text = &(remote)->server }, \
+	{ "token", "TOKEN", "the token to show it", "UNSPOOL_TOKEN", .text = &(remote)->token }, \
+	{ "json", NULL, "print JSON, one document a line", .flag = &(remote)->json }
+// clang-format on
+
+// Call it once the options are parsed. It exits if they make no sense, or libcurl is missing.
+void remote_init(struct remote *remote, const struct usage *usage);
+void remote_deinit(struct remote *remote);
+
+// Text for a route's path or query. It lasts as long as the remote.
+const char *remote_escape(struct remote *remote, const char *text);
+
+struct remote_reply {
+	struct http_answer http;
+	json_t *json; // an object
+};
+
+// `call.url` is a route, such as "/api/v1/crashes". Complaints begin with `subject`, if there is
+// one. After a success, the caller releases the reply.
+bool remote_call(struct remote *remote, const char *subject, struct http_call call,
+		 struct remote_reply *reply);
+void remote_reply_deinit(struct remote_reply *reply);
+
+// An object's member, or `fallback` unless that is a string.
+const char *member_text(const json_t *object, const char *key, const char *fallback);
+void print_json_line(const json_t *value);

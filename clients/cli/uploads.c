@@ -1,0 +1,90 @@
+#include "clients/cli/uploads.h"
+
+#include "base/decompress.h"
+#include "base/file.h"
+#include "clients/cli/paths.h"
+#include "clients/cli/terminal.h"
+#include "unwind/include/unspool.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+struct batch {
+	enum upload_kind kind;
+	upload_sender *send;
+	void *context;
+	size_t found;
+	bool wanted; // the verdict on the file being looked at
+};
+
+static bool mentions(struct bytes json, const char *key)
+{
+	return memmem(json.data, json.size, key, strlen(key)) != NULL;
+}
+
+static bool is_wanted(enum upload_kind kind, struct bytes start)
+{
+	enum file_kind found = unspool_file_type(start).kind;
+	if (kind == UPLOAD_SYMBOLS)
+		return found == FILE_ELF;
+	if (found == FILE_JSON)
+		return mentions(start, "\"arch\"") &&
+		       (mentions(start, "\"threads\"") || mentions(start, "\"memory\""));
+	return found == FILE_MINIDUMP || found == FILE_CORE;
+}
+
+static bool judge_first_piece(void *context, struct bytes piece, struct error *err)
+{
+	struct batch *batch = context;
+	batch->wanted = is_wanted(batch->kind, piece);
+	return error_set(err, ERR_LIMIT, "the start is enough");
+}
+
+static bool look_at(struct batch *batch, const char *path)
+{
+	struct bytes file;
+	struct error err;
+	if (!file_map(path, &file, &err)) {
+		complain("%s: %s", path, err.message);
+		return false;
+	}
+	batch->wanted = is_wanted(batch->kind, file);
+	if (is_compressed(file))
+		decompress(file, UINT64_MAX, judge_first_piece, batch, &err);
+	file_unmap(&file);
+	return true;
+}
+
+bool upload_is_readable(const char *path)
+{
+	bool readable = access(path, R_OK) == 0;
+	if (!readable)
+		complain("%s: %s", path, strerror(errno));
+	return readable;
+}
+
+static bool visit(void *context, const char *path, bool named)
+{
+	struct batch *batch = context;
+	if (named && strcmp(path, "-") == 0)
+		path = "/dev/stdin";
+	if (!(named ? upload_is_readable(path) : look_at(batch, path)))
+		return false;
+	if (!named && !batch->wanted)
+		return true;
+	batch->found++;
+	return batch->send(batch->context, path);
+}
+
+bool upload_all(char **operands, enum upload_kind kind, upload_sender *send, void *context)
+{
+	struct batch batch = { .kind = kind, .send = send, .context = context };
+	bool ok = true;
+	for (char **operand = operands; *operand; operand++)
+		ok &= visit_files(*operand, visit, &batch);
+	if (ok && batch.found == 0)
+		complain("found no %s in %s%s",
+			 kind == UPLOAD_SYMBOLS ? "binaries or debug files" : "snapshots",
+			 operands[0], operands[1] ? " or the other folders" : "");
+	return ok && batch.found > 0;
+}

@@ -1,0 +1,19 @@
+// Picks the files to send from a command's operands. For the main thread only.
+#pragma once
+
+#include "base/bytes.h"
+
+enum upload_kind {
+	UPLOAD_SYMBOLS,
+	UPLOAD_SNAPSHOTS,
+};
+
+typedef bool upload_sender(void *context, const char *path);
+
+// A file that is named is always sent, for the server to judge; "-" is standard input. From a
+// folder, only what looks like the right kind leaves the machine. A failure is complained of and
+// does not stop the rest. Returns whether there was none.
+bool upload_all(char **operands, enum upload_kind kind, upload_sender *send, void *context);
+
+// Whether the file is there to be read. Complains if not.
+bool upload_is_readable(const char *path);
