@@ -12,11 +12,11 @@ import shlex
 import shutil
 import signal
 import subprocess
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from daemon import eventually
 from harness import UNSPOOL, compile_program, functions, marked_line, run, unspool, walk
 from raw_minidump import Minidump
 
@@ -108,6 +108,14 @@ def test_threads_that_race_the_crash(cases, case):
     assert all(thread.stack for thread in dump.threads)
     if case == "all-at-once":
         assert len(dump.threads) == 8
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("case", ["all-at-once", "churn", "main-exits-first", "rekill"])
+def test_races_a_thousand_times(cases, case):
+    for _ in range(1000):
+        assert crash(cases, case).address == 0x45
+        os.remove(*dumps())
 
 
 def test_exec_is_followed(cases):
@@ -340,7 +348,7 @@ def test_a_handled_signal_arrives_once(cases, send, number):
             send(supervisor.pid, number)
             assert int(supervisor.stdout.readline()) == number
             assert echoes(supervisor)
-            wait_until(lambda: is_idle(supervisor.pid))
+            eventually(lambda: is_idle(supervisor.pid))
         supervisor.stdin.close()
         assert supervisor.stdout.read() == ""
 
@@ -348,13 +356,6 @@ def test_a_handled_signal_arrives_once(cases, send, number):
 def is_idle(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     return "State:\tS" in status and re.search(r"ShdPnd:\t0+\n", status)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 def test_sigquit_snapshots_a_hung_program(cases):
