@@ -1,44 +1,154 @@
-# `make` builds build/unspool and build/unspoold, and installs nothing.
+# make            builds build/unspool and build/unspoold, and installs nothing
+#
+# These first install the Debian packages that they lack:
+#
+# make demo       crashes a program, sends the crash to a server and prints the backtrace
+# make test       the quick tests; TESTS='-k NAME' or TESTS=FILE picks some
+# make test-all   those, and the tests that need large packages
+# make sanitize   the quick tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make soak       the tests that run for minutes
+# make bench      the measurements
+# make lint       formatting, static analysis, warnings and the layout
+# make format     mends the formatting
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+VENV ?= build/venv
+MAKEFLAGS += --no-print-directory
+.DELETE_ON_ERROR:
 
 # Debian ships llhttp as source.
 LLHTTP_SOURCE ?= /usr/share/llhttp
 LLHTTP_INCLUDE ?= /usr/share/include/llhttp
-LLHTTP_OBJECTS := $(addprefix $(BUILD)/obj/llhttp/,llhttp.o api.o http.o)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthread $(WARNINGS)
-
-sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
-objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources_in,$(1)))
-
 UNWIND_LIBS := -lelf -ljansson -liberty -ldeflate -lzstd -lz
 SERVER_LIBS := -luv -lsqlite3 -lcrypto
 
-.PHONY: all clean
+files_in = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
+objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(call files_in,$(1),*.c))
+
+LLHTTP_OBJECTS := $(addprefix $(BUILD)/obj/llhttp/,llhttp.o api.o http.o)
+SERVER_OBJECTS := $(call objects_in,server api store) $(LLHTTP_OBJECTS)
+UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/%,$(call files_in,tests/unit,test_*.c))
+
+PACKAGES := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LLHTTP_SOURCE='$(LLHTTP_SOURCE)' \
+	sh tests/tools/packages.sh
+# A second make starts after the packages are in, and uses every core unless told otherwise.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+# Building
+
+.PHONY: all units clean
 all: $(BUILD)/unspool $(BUILD)/unspoold
+units: $(UNIT_TESTS)
 
 $(BUILD)/libunspool.a: $(call objects_in,base arch unwind)
+$(BUILD)/libserver.a: $(filter-out %/server/main.o,$(SERVER_OBJECTS))
+$(BUILD)/libunspool.a $(BUILD)/libserver.a:
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/unspool: $(call objects_in,clients/cli clients/capture) $(BUILD)/libunspool.a
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(UNWIND_LIBS)
+	$(LINK) $(UNWIND_LIBS)
 
-$(BUILD)/unspoold: $(call objects_in,server api store) $(LLHTTP_OBJECTS) $(BUILD)/libunspool.a
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(UNWIND_LIBS) $(SERVER_LIBS)
+$(BUILD)/unspoold: $(SERVER_OBJECTS) $(BUILD)/libunspool.a
+	$(LINK) $(UNWIND_LIBS) $(SERVER_LIBS)
 
-$(BUILD)/obj/%.o: %.c
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libserver.a $(BUILD)/libunspool.a
+	@mkdir -p $(@D)
+	$(LINK) $(UNWIND_LIBS) $(SERVER_LIBS) -lcmocka
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCE)/%.c
+# The source is no prerequisite, or its absence would be make's complaint and not ours.
+$(LLHTTP_OBJECTS): $(BUILD)/obj/llhttp/%.o: $(wildcard $(LLHTTP_SOURCE)/*.c) | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
-	$(CC) -I$(LLHTTP_INCLUDE) $(CPPFLAGS) $(CFLAGS) -w -c -o $@ $<
+	$(CC) -I$(LLHTTP_INCLUDE) $(CPPFLAGS) $(CFLAGS) -w -c -o $@ $(LLHTTP_SOURCE)/$*.c
+
+$(BUILD)/libraries-found: tests/tools/packages.sh
+	@$(PACKAGES) check build
+	@mkdir -p $(@D) && touch $@
 
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(call files_in,$(BUILD)/obj,*.d)
+
+# Running
+
+.PHONY: demo bench test test-all soak sanitize
+export UNSPOOL_BUILD := $(BUILD)
+
+$(VENV)/installed: tests/tools/requirements.txt
+	@echo "Installing into $(VENV):" $$(cat $<)
+	@python3 -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+demo:
+	@$(PACKAGES) install build
+	@echo "Building Unspool"
+	@$(MAKE) $(PARALLEL) --silent all
+	@CC='$(CC)' sh demo/demo.sh $(BUILD)
+
+bench:
+	@$(PACKAGES) install build bench
+	@$(MAKE) $(PARALLEL) --silent all
+	@python3 tests/bench/walk.py
+
+test: MARKERS := not large and not soak
+test-all: MARKERS := not soak
+soak: MARKERS := soak
+test-all soak: PURPOSES := large
+test test-all: UNITS := $(if $(TESTS),,$(UNIT_TESTS))
+test test-all soak:
+	@$(PACKAGES) install build test $(PURPOSES)
+	@$(MAKE) $(PARALLEL) --silent all units $(VENV)/installed
+	@$(VENV)/bin/python tests/tools/run_tests.py $(UNITS) -- -q -n auto -m '$(MARKERS)' $(TESTS)
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+sanitize:
+	@$(PACKAGES) install build test sanitize
+	@$(MAKE) test BUILD=$(BUILD)/sanitized CC=clang CFLAGS='-O1 -g $(SANITIZERS)'
+
+# Checking
+
+C_FILES := $(call files_in,base arch unwind store api server clients demo tests,*.[ch]) \
+	$(call files_in,tests,*.cc) $(call files_in,tests,*.cpp)
+TIDY_CHECKS := $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
+LINT_CHECKS := lint-format lint-includes lint-python lint-gcc lint-clang $(TIDY_CHECKS)
+.PHONY: lint format $(LINT_CHECKS)
+
+lint:
+	@$(PACKAGES) install build lint
+	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync $(LINT_CHECKS)
+
+format:
+	@$(PACKAGES) install lint
+	@$(MAKE) --silent $(VENV)/installed
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format --quiet
+
+lint-format:
+	clang-format --dry-run -Werror $(C_FILES)
+
+lint-includes:
+	python3 tests/tools/check_includes.py
+
+lint-python: $(VENV)/installed
+	$(VENV)/bin/ruff check --quiet
+	$(VENV)/bin/ruff format --quiet --diff
+	$(VENV)/bin/mypy --no-error-summary
+
+lint-gcc lint-clang: lint-%:
+	$(MAKE) all units BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='-O2 -Werror'
+
+# Without carets, it also stops counting aloud the warnings that it hid in system headers.
+$(TIDY_CHECKS): tidy/%:
+	clang-tidy --quiet $* -- $(if $(filter %.c,$*),$(PROJECT_FLAGS),-std=gnu++17) \
+		-fno-caret-diagnostics

@@ -1,0 +1,96 @@
+#!/bin/sh
+# The one list of what Unspool needs, by purpose, under Debian 12's names.
+#
+#     packages.sh check PURPOSE...      fails with the command that would get what is missing
+#     packages.sh install PURPOSE...    gets it
+#
+# Each package comes with a test for what it provides, so one that came some other way counts.
+set -eu
+
+list() {
+	need build gcc program "${CC:-cc}"
+	need build libc6-dev header stdio.h
+	need build libuv1-dev header uv.h
+	need build node-llhttp test -f "${LLHTTP_SOURCE:-/usr/share/llhttp}/llhttp.c"
+	need build libjansson-dev header jansson.h
+	need build libsqlite3-dev header sqlite3.h
+	need build libelf-dev header gelf.h
+	need build libiberty-dev header libiberty/demangle.h
+	need build libdeflate-dev header libdeflate.h
+	need build zlib1g-dev header zlib.h
+	need build libzstd-dev header zstd.h
+	need build libcurl4-openssl-dev header curl/curl.h
+	need build libssl-dev header openssl/evp.h
+
+	need test,lint python3-venv python3 -c 'import ensurepip'
+	need test,lint libcmocka-dev header stdarg.h stddef.h setjmp.h cmocka.h
+	need test,lint g++ program g++
+	need test,lint clang program clang
+	need test lld program ld.lld
+	need test binutils program readelf
+	need test,bench gdb program gdb
+	need test libc6-dbg debian_package libc6-dbg
+	need test curl program curl
+
+	need large chromium program chromium
+	need large gcc-aarch64-linux-gnu program aarch64-linux-gnu-gcc
+	need large libc6-dev-arm64-cross debian_package libc6-dev-arm64-cross
+	need large qemu-user program qemu-aarch64
+	need large rustc program rustc
+	need large,sanitize llvm program llvm-symbolizer
+	need large,bench elfutils program eu-stack
+
+	need sanitize libclang-rt-14-dev debian_package libclang-rt-14-dev
+
+	need lint clang-format program clang-format
+	need lint clang-tidy program clang-tidy
+
+	need bench python3 program python3
+	need bench python3.11-dbg program python3.11-dbg
+}
+
+program() {
+	command -v "${1%% *}"
+}
+
+header() {
+	printf '#include <%s>\n' "$@" | ${CC:-cc} ${CPPFLAGS:-} -E -
+}
+
+# For what leaves no trace that can be tested for. Other systems are taken on trust.
+debian_package() {
+	! program dpkg-query || [ "$(dpkg-query -Wf '${db:Status-Status}' "$1")" = installed ]
+}
+
+need() {
+	serves=$1 package=$2
+	shift 2
+	for purpose in $purposes; do
+		case ",$serves," in *",$purpose,"*)
+			"$@" >/dev/null 2>&1 || missing="$missing $package"
+			return
+			;;
+		esac
+	done
+}
+
+action=$1
+shift
+purposes=$* missing=
+list
+[ -n "$missing" ] || exit 0
+
+sudo=
+[ "$(id -u)" = 0 ] || sudo="sudo "
+install="apt-get install --no-install-recommends"
+if [ "$action" = check ] || ! program apt-get >/dev/null; then
+	printf 'Some packages are missing. On Debian 12, this gets them:\n\n' >&2
+	printf '    %sapt-get update && %s%s%s\n\n' "$sudo" "$sudo" "$install" "$missing" >&2
+	exit 1
+fi
+
+echo "Installing${sudo:+, with sudo}:$missing"
+install="${sudo}env DEBIAN_FRONTEND=noninteractive $install -qq$missing"
+# A new machine has no package lists, and an old one's name files that are gone.
+$install --download-only >/dev/null 2>&1 || ${sudo}apt-get -qq update
+$install -o Dpkg::Use-Pty=0 >/dev/null
