@@ -3,13 +3,17 @@
 #define _GNU_SOURCE
 #endif
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -146,7 +150,46 @@ static void *replace_process(void *unused)
 	return unused;
 }
 
+static int linger(void *unused)
+{
+	(void)unused;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	sink = 1;
+	return pause();
+}
+
+// Until its child ends, the parent of a vfork can be killed but not stopped.
+static void *wait_in_kernel(void *unused)
+{
+	static _Alignas(16) char stack[65536];
+	clone(linger, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+	return unused;
+}
+
 // Cases
+
+static void stuck_thread(void)
+{
+	start(wait_in_kernel, NULL);
+	while (!sink)
+		sched_yield();
+	fault();
+}
+
+static void call_null(void)
+{
+	void (*volatile function)(void) = NULL;
+	function();
+	sink++;
+}
+
+static void forbidden_call(void)
+{
+	struct sock_filter kill_all = BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &kill_all });
+	getppid();
+}
 
 static void threads(void)
 {
@@ -275,6 +318,9 @@ static const struct {
 	{ "abort", .run = abort },
 	{ "threads", .run = threads },
 	{ "all-at-once", .run = all_at_once },
+	{ "stuck-thread", .run = stuck_thread },
+	{ "call-null", .run = call_null },
+	{ "forbidden-call", .run = forbidden_call },
 	{ "churn", .run = churn },
 	{ "main-exits-first", .run = main_exits_first },
 	{ "exec-from-thread", .run = exec_from_thread },

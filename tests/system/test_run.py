@@ -118,6 +118,22 @@ def test_races_a_thousand_times(cases, case):
         os.remove(*dumps())
 
 
+def test_a_thread_that_cannot_be_stopped_is_left_out(cases):
+    dump = crash(cases, "stuck-thread")
+    assert dump.threads == [dump.crashed]
+
+
+def test_a_call_through_null_keeps_its_stack(cases):
+    dump = crash(cases, "call-null")
+    assert dump.crashed.pc == 0
+    assert dump.crashed.sp in dump.crashed.stack
+
+
+def test_a_death_without_warning_is_still_reported(cases):
+    done = unspool("run", cases, "forbidden-call", status=128 + signal.SIGSYS)
+    assert "cases crashed: Bad system call (SIGSYS)" in done.stderr
+
+
 def test_exec_is_followed(cases):
     other = shutil.copy(cases, Path("other").resolve())
     dump = crash("sh", "-c", 'exec "$@"', "sh", cases, "exec-from-thread", other, "fault")
