@@ -9,13 +9,12 @@
 #include "clients/cli/uploads.h"
 
 #define ROUTE "/api/v1/crashes"
-#define SNAPSHOT_PART \
-	"upload_file_minidump" // the name that every reporter uses, whatever the format
+#define SNAPSHOT_PART "upload_file_minidump" // for cores and JSON snapshots too
 #define SPACE " \t\r\n"
 
 struct submission {
 	struct remote remote;
-	VECTOR(struct http_form_part) form; // the snapshot's part comes last
+	VECTOR(struct http_form_part) form; // the snapshot's part comes first
 	bool one_line_each;
 };
 
@@ -44,13 +43,13 @@ static void print_receipt(const char *path, const struct remote_reply *reply)
 static bool submit(void *context, const char *path)
 {
 	struct submission *s = context;
-	vector_last(&s->form)->path = path;
+	s->form.items[0].path = path;
 	struct http_call call = { .url = ROUTE, .form = s->form.items, .form_size = s->form.count };
 	struct remote_reply reply;
 	if (!remote_call(&s->remote, path, call, &reply))
 		return false;
 	// A token that may only submit gets an id back, and no report.
-	bool brief = s->one_line_each || !json_object_get(reply.json, "state");
+	bool brief = s->one_line_each || !json_object_get(reply.json, "annotations");
 	bool ok = true;
 	if (brief && !s->remote.json)
 		print_receipt(path, &reply);
@@ -63,23 +62,22 @@ static bool submit(void *context, const char *path)
 static bool fill_form(struct submission *s, const string_list *annotations,
 		      const string_list *attachments)
 {
-	vector_each(annotation, annotations)
+	vector_push(&s->form, (struct http_form_part){ .name = SNAPSHOT_PART });
+	vector_each(annotation, annotations) {
+		const char *key = arena_string(&s->remote.arena, annotation_key(*annotation));
 		vector_push(&s->form,
-			    (struct http_form_part){
-				    arena_string(&s->remote.arena, annotation_key(*annotation)),
-				    .text = annotation_value(*annotation) });
+			    (struct http_form_part){ key, .text = annotation_value(*annotation) });
+	}
 	vector_each(path, attachments) {
 		if (!upload_is_readable(*path))
 			return false;
-		const char *name = text_base_name(*path);
-		if (is_folder(*path) || strcmp(name, SNAPSHOT_PART) == 0) {
-			complain("%s: an attachment must be a file, not called " SNAPSHOT_PART,
-				 *path);
+		if (is_folder(*path)) {
+			complain("%s: this is a folder; --attach takes a file", *path);
 			return false;
 		}
-		vector_push(&s->form, (struct http_form_part){ name, .path = *path });
+		vector_push(&s->form,
+			    (struct http_form_part){ text_base_name(*path), .path = *path });
 	}
-	vector_push(&s->form, (struct http_form_part){ .name = SNAPSHOT_PART });
 	if (s->form.failed)
 		complain("out of memory");
 	return !s->form.failed;

@@ -119,7 +119,7 @@ def test_submit_and_show_print_the_backtrace(server, program, dump):
 
 
 def test_annotations_and_attachments_are_stored(server, dump):
-    annotations = {"version": "1.0", "key": "a&b=c", 'say "é"': "two\r\nlines", "empty": ""}
+    annotations = {"version": "1.0", "key": "a&b=c", 'say "é"': "two\r\nlines", "snapshot": ""}
     Path("app.log").write_text("last words")
     options = [f"--annotate={key}={value}" for key, value in annotations.items()]
     (stored,) = documents("submit", *options, "--attach", "app.log", dump)
