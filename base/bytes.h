@@ -65,12 +65,16 @@ static inline bool bytes_start_with(struct bytes b, const char *prefix)
 	return bytes_equal(bytes_clip(b, 0, strlen(prefix)), bytes_of_string(prefix));
 }
 
-// The text at an offset in a string table, or NULL if it is not terminated inside the table.
-static inline const char *bytes_string_at(struct bytes table, uint64_t offset)
+// Drops whatever follows the last NUL, so that any offset into the result starts a whole string.
+static inline struct bytes string_table(struct bytes b)
 {
-	struct bytes rest = bytes_from(table, offset);
-	if (rest.size == 0)
-		return NULL;
-	bool terminated = rest.data[rest.size - 1] == 0 || memchr(rest.data, 0, rest.size);
-	return terminated ? (const char *)rest.data : NULL;
+	while (b.size > 0 && b.data[b.size - 1] != 0)
+		b.size--;
+	return b;
+}
+
+// The text at an offset in a string_table, or NULL.
+static inline const char *string_table_at(struct bytes table, uint64_t offset)
+{
+	return offset < table.size ? (const char *)table.data + offset : NULL;
 }

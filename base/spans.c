@@ -1,0 +1,75 @@
+#include "base/spans.h"
+
+static int by_start(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+	return COMPARE(a->start, b->start);
+}
+
+static bool beats(const struct span *a, const struct span *b)
+{
+	return (COMPARE(a->rank, b->rank) ?: COMPARE(a->start, b->start) ?: COMPARE(b->value, a->value)) > 0;
+}
+
+static void heap_push(span_list *heap, struct span span)
+{
+	if (!vector_push(heap, span))
+		return;
+	size_t at = heap->count - 1;
+	for (; at > 0 && beats(&span, &heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+		heap->items[at] = heap->items[(at - 1) / 2];
+	heap->items[at] = span;
+}
+
+static void heap_pop(span_list *heap)
+{
+	struct span sinking = heap->items[--heap->count];
+	size_t at = 0;
+	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+		if (child + 1 < heap->count && beats(&heap->items[child + 1], &heap->items[child]))
+			child++;
+		if (!beats(&heap->items[child], &sinking))
+			break;
+		heap->items[at] = heap->items[child];
+	}
+	heap->items[at] = sinking;
+}
+
+static void append_or_join(span_list *flat, struct span piece)
+{
+	struct span *last = flat->count ? vector_last(flat) : NULL;
+	if (last && last->end == piece.start && last->value == piece.value &&
+	    last->rank == piece.rank)
+		last->end = piece.end;
+	else
+		vector_push(flat, piece);
+}
+
+// A sweep from left to right, with the spans that have begun in a heap, the winner on top.
+void spans_flatten(span_list *spans)
+{
+	vector_sort(spans, by_start);
+	span_list flat = { 0 }, begun = { 0 };
+	uint32_t at = 0;
+	for (size_t next = 0; next < spans->count || begun.count > 0;) {
+		if (begun.count == 0)
+			at = spans->items[next].start;
+		while (next < spans->count && spans->items[next].start == at)
+			heap_push(&begun, spans->items[next++]);
+		while (begun.count > 0 && begun.items[0].end <= at)
+			heap_pop(&begun);
+		if (begun.count == 0)
+			continue;
+
+		struct span piece = begun.items[0];
+		piece.start = at;
+		if (next < spans->count && spans->items[next].start < piece.end)
+			piece.end = spans->items[next].start;
+		append_or_join(&flat, piece);
+		at = piece.end;
+	}
+	flat.failed |= spans->failed || begun.failed;
+	vector_deinit(&begun);
+	vector_deinit(spans);
+	*spans = flat;
+}

@@ -1,0 +1,116 @@
+#include "unwind/objects/identity.h"
+
+#include "base/text.h"
+#include "unwind/include/unspool.h"
+
+#include <inttypes.h>
+
+#define GUID_SIZE 16
+#define HASHED_TEXT_SIZE 4096
+#define MAX_NOTE_AREAS 32
+
+static bool is_blank(struct bytes id)
+{
+	for (size_t i = 0; i < id.size; i++)
+		if (id.data[i])
+			return false;
+	return true;
+}
+
+const char *debug_id_from_guid(struct arena *arena, struct bytes guid, uint32_t age)
+{
+	uint8_t padded[GUID_SIZE] = { 0 };
+	guid = bytes_clip(guid, 0, GUID_SIZE);
+	if (is_blank(guid))
+		return NULL;
+	memcpy(padded, guid.data, guid.size);
+	struct cursor c = cursor_over((struct bytes){ padded, GUID_SIZE }, false);
+	unsigned first = cursor_u32(&c), second = cursor_u16(&c), third = cursor_u16(&c);
+	c.big_endian = true;
+	return arena_printf(arena, "%08X%04X%04X%016" PRIX64 "%" PRIX32, first, second, third,
+			    cursor_u64(&c), age);
+}
+
+struct identity identity_from_build_id(struct arena *arena, struct bytes build_id)
+{
+	const char *debug_id = debug_id_from_guid(arena, build_id, 0);
+	if (!debug_id)
+		return (struct identity){ 0 };
+	build_id = bytes_clip(build_id, 0, UNSPOOL_MAX_NAME_SIZE / 2);
+	return (struct identity){ text_hex(arena, build_id), debug_id };
+}
+
+struct bytes build_id_in_notes(struct bytes notes, uint64_t alignment, bool big_endian)
+{
+	struct cursor c = cursor_over(notes, big_endian);
+	for (struct note note; note_next(&c, alignment, &note);)
+		if (note.type == NT_GNU_BUILD_ID && note_is_from(&note, "GNU"))
+			return note.contents;
+	return (struct bytes){ 0 };
+}
+
+static struct bytes find_build_id(const struct object *object)
+{
+	struct bytes id = { 0 };
+	unsigned areas = 0;
+	// Sections first: splitting off a debug file moves the notes, but not always their segment.
+	for (size_t i = 0; i < object->section_count && !id.size; i++) {
+		const struct section *s = &object->sections[i];
+		if (s->type == SHT_NOTE && areas++ < MAX_NOTE_AREAS)
+			id = build_id_in_notes(s->stored, s->alignment, object->big_endian);
+	}
+	for (size_t i = 0; i < object->segment_count && !id.size; i++) {
+		const struct segment *s = &object->segments[i];
+		if (s->type == PT_NOTE && areas++ < MAX_NOTE_AREAS)
+			id = build_id_in_notes(bytes_clip(object->file, s->offset, s->file_size),
+					       s->alignment, object->big_endian);
+	}
+	return id;
+}
+
+static const char *debug_id_from_text(const struct object *object, struct arena *arena)
+{
+	const struct section *text = object_section(object, ".text");
+	if (!text)
+		return NULL;
+	// Breakpad takes whole blocks, so the last one runs on into whatever follows a short .text.
+	uint64_t size = round_up(min_u64(text->stored.size, HASHED_TEXT_SIZE), GUID_SIZE);
+	struct bytes hashed =
+		bytes_clip(object->file, (size_t)(text->stored.data - object->file.data), size);
+	uint8_t hash[GUID_SIZE] = { 0 };
+	for (size_t i = 0; i < hashed.size; i++)
+		hash[i % GUID_SIZE] ^= hashed.data[i];
+	return debug_id_from_guid(arena, (struct bytes){ hash, GUID_SIZE }, 0);
+}
+
+struct identity identity_of_object(const struct object *object, struct arena *arena)
+{
+	struct identity identity = identity_from_build_id(arena, find_build_id(object));
+	if (!identity.debug_id)
+		identity.debug_id = debug_id_from_text(object, arena);
+	return identity;
+}
+
+bool identity_matches(struct identity claims, struct identity is)
+{
+	if (!claims.debug_id || !is.debug_id || strcmp(claims.debug_id, is.debug_id) != 0)
+		return false;
+	// A claim the size of a GUID may be a longer or shorter id that a reporter made to fit.
+	return !claims.code_id || !is.code_id || strlen(claims.code_id) == (size_t)2 * GUID_SIZE ||
+	       strcmp(claims.code_id, is.code_id) == 0;
+}
+
+const char *key_for_id(struct arena *arena, const char *debug_id)
+{
+	return arena_printf(arena, "id:%s", debug_id);
+}
+
+const char *key_for_name(struct arena *arena, const char *path)
+{
+	return arena_printf(arena, "name:%.255s", text_base_name(path));
+}
+
+const char *key_for_entry(struct arena *arena, uint64_t distance)
+{
+	return arena_printf(arena, "entry:%" PRIx64, distance);
+}

@@ -1,0 +1,182 @@
+#include "unwind/objects/object.h"
+
+#include <gelf.h>
+#include <libdeflate.h>
+#include <zstd.h>
+
+#define ELF_COMPRESS_ZSTD 2
+#define MAX_COMPRESSION_RATIO 1032 // deflate's own; zstd could claim far more
+
+__attribute__((constructor)) static void introduce_ourselves_to_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+static void read_segments(struct object *object, Elf *elf, struct arena *arena)
+{
+	size_t count = 0;
+	if (elf_getphdrnum(elf, &count) != 0 ||
+	    !(object->segments = arena_array(arena, count, sizeof *object->segments)))
+		return;
+	uint64_t lowest = UINT64_MAX;
+	for (GElf_Phdr h;
+	     object->segment_count < count && gelf_getphdr(elf, (int)object->segment_count, &h);) {
+		object->segments[object->segment_count++] = (struct segment){
+			.type = h.p_type,
+			.flags = h.p_flags,
+			.address = h.p_vaddr,
+			.memory_size = h.p_memsz,
+			.offset = h.p_offset,
+			.file_size = h.p_filesz,
+			.alignment = h.p_align,
+		};
+		if (h.p_type != PT_LOAD)
+			continue;
+		lowest = min_u64(lowest, h.p_vaddr);
+		object->base = lowest & ~(SMALLEST_PAGE - 1);
+		object->end = max_u64(object->end, add_saturating(h.p_vaddr, h.p_memsz));
+	}
+}
+
+static void read_sections(struct object *object, Elf *elf, struct arena *arena)
+{
+	size_t count = 0, names_index;
+	GElf_Shdr h;
+	if (elf_getshdrnum(elf, &count) != 0 || count == 0 ||
+	    !(object->sections = arena_array(arena, count, sizeof *object->sections)))
+		return;
+	struct bytes names = { 0 };
+	if (elf_getshdrstrndx(elf, &names_index) == 0 &&
+	    gelf_getshdr(elf_getscn(elf, names_index), &h))
+		names = string_table(bytes_clip(object->file, h.sh_offset, h.sh_size));
+
+	while (object->section_count < count &&
+	       gelf_getshdr(elf_getscn(elf, object->section_count), &h)) {
+		uint64_t stored_size =
+			h.sh_type == SHT_NOBITS || h.sh_type == SHT_NULL ? 0 : h.sh_size;
+		struct section *section = &object->sections[object->section_count++];
+		*section = (struct section){
+			.name = string_table_at(names, h.sh_name) ?: "",
+			.type = h.sh_type,
+			.link = h.sh_link,
+			.flags = h.sh_flags,
+			.address = h.sh_addr,
+			.size = h.sh_size,
+			.alignment = h.sh_addralign,
+			.stored = bytes_clip(object->file, h.sh_offset, stored_size),
+		};
+		object->truncated |= section->stored.size < stored_size;
+	}
+}
+
+bool object_read(struct object *object, struct bytes file, struct arena *arena, struct error *err)
+{
+	// libelf wants writable bytes, but leaves them alone unless it is asked to edit.
+	Elf *elf = bytes_start_with(file, ELFMAG) ? elf_memory((char *)file.data, file.size) : NULL;
+	GElf_Ehdr h;
+	if (!gelf_getehdr(elf, &h)) {
+		elf_end(elf);
+		return error_set(err, ERR_MALFORMED, "its ELF header is damaged or cut short");
+	}
+	*object = (struct object){
+		.file = file,
+		.type = h.e_type,
+		.machine = h.e_machine,
+		.word_size = h.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
+		.big_endian = h.e_ident[EI_DATA] == ELFDATA2MSB,
+		.entry = h.e_entry,
+		.segments_offset = h.e_phoff,
+	};
+	object->arch = arch_by_elf(object->machine, object->word_size);
+	read_segments(object, elf, arena);
+	read_sections(object, elf, arena);
+	object->truncated |= h.e_shoff != 0 && object->section_count < h.e_shnum;
+	elf_end(elf);
+	return !arena->failed || error_no_memory(err);
+}
+
+const struct section *object_section(const struct object *object, const char *name)
+{
+	for (size_t i = 0; i < object->section_count; i++)
+		if (object->sections[i].stored.size && strcmp(object->sections[i].name, name) == 0)
+			return &object->sections[i];
+	return NULL;
+}
+
+const struct segment *object_segment(const struct object *object, uint32_t type)
+{
+	for (size_t i = 0; i < object->segment_count; i++)
+		if (object->segments[i].type == type && object->segments[i].file_size)
+			return &object->segments[i];
+	return NULL;
+}
+
+struct bytes object_bytes_at(const struct object *object, uint64_t address)
+{
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const struct segment *s = &object->segments[i];
+		if (s->type == PT_LOAD && address - s->address < s->file_size)
+			return bytes_from(bytes_clip(object->file, s->offset, s->file_size),
+					  address - s->address);
+	}
+	return (struct bytes){ 0 };
+}
+
+static bool inflate_section(unsigned method, struct bytes packed, uint8_t *out, size_t size)
+{
+	if (method == ELF_COMPRESS_ZSTD)
+		return ZSTD_decompress(out, size, packed.data, packed.size) == size;
+	struct libdeflate_decompressor *inflater =
+		method == ELFCOMPRESS_ZLIB ? libdeflate_alloc_decompressor() : NULL;
+	bool ok = inflater && libdeflate_zlib_decompress(inflater, packed.data, packed.size, out,
+							 size, NULL) == LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(inflater);
+	return ok;
+}
+
+bool section_contents(const struct object *object, const struct section *section,
+		      struct arena *arena, struct bytes *contents, struct error *err)
+{
+	*contents = section->flags & SHF_COMPRESSED ? (struct bytes){ 0 } : section->stored;
+	if (!(section->flags & SHF_COMPRESSED))
+		return true;
+
+	struct cursor c = cursor_over(section->stored, object->big_endian);
+	unsigned method = cursor_u32(&c);
+	cursor_skip(&c, object->word_size - 4);
+	uint64_t size = cursor_uint(&c, object->word_size);
+	cursor_skip(&c, object->word_size);
+	struct bytes packed = cursor_bytes(&c, cursor_left(&c));
+	bool plausible = !c.failed && size / MAX_COMPRESSION_RATIO <= packed.size;
+	uint8_t *out = plausible ? arena_array(arena, size, 1) : NULL;
+	if (plausible && !out)
+		return error_no_memory(err);
+	if (!out || !inflate_section(method, packed, out, size))
+		return error_set(err, ERR_MALFORMED, "%.64s cannot be decompressed", section->name);
+	*contents = (struct bytes){ out, size };
+	return true;
+}
+
+static void skip_padding(struct cursor *c, size_t alignment)
+{
+	cursor_skip(c, min_u64(-c->pos % alignment, cursor_left(c)));
+}
+
+bool note_next(struct cursor *notes, uint64_t alignment, struct note *note)
+{
+	if (!cursor_more(notes))
+		return false;
+	uint32_t owner_size = cursor_u32(notes), size = cursor_u32(notes);
+	note->type = cursor_u32(notes);
+	note->owner = cursor_bytes(notes, owner_size);
+	skip_padding(notes, alignment == 8 ? 8 : 4);
+	note->contents = cursor_bytes(notes, size);
+	skip_padding(notes, alignment == 8 ? 8 : 4);
+	return !notes->failed;
+}
+
+bool note_is_from(const struct note *note, const char *owner)
+{
+	return bytes_equal(note->owner,
+			   (struct bytes){ (const uint8_t *)owner, strlen(owner) + 1 });
+}
