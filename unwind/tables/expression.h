@@ -1,0 +1,33 @@
+// DWARF expressions, as far as unwind rules may use them. No state.
+#pragma once
+
+#include "arch/arch.h"
+#include "base/buffer.h"
+
+// The frame that an expression is about.
+struct expression_frame {
+	const struct arch *arch;
+	bool big_endian;
+	const struct registers *registers;
+	uint64_t load_bias; // added to the module's own addresses
+	bool (*read)(void *context, uint64_t address, size_t width, uint64_t *value);
+	void *context;
+};
+
+enum evaluation {
+	EVALUATED,
+	EVALUATION_LACKS_MEMORY,
+	EVALUATION_FAILED
+};
+
+// Takes a bounded number of steps. `pushed`, unless NULL, is the value that the stack starts with.
+enum evaluation expression_evaluate(struct bytes code, const struct expression_frame *frame,
+				    const uint64_t *pushed, uint64_t *result);
+
+// Appends code for `register + offset`, or with `load` for the word there.
+void expression_append_register(struct buffer *code, uint64_t dwarf_register, int64_t offset,
+				bool load);
+
+// Appends the expression in postfix words, such as "rsp+8 deref".
+void expression_describe(struct buffer *text, struct bytes code, const struct arch *arch,
+			 bool big_endian);

@@ -1,0 +1,53 @@
+// Where table readers put their rows: each distinct rule once, and the spans that it covers. A
+// table belongs to the thread that fills it.
+#pragma once
+
+#include "base/interner.h"
+#include "base/warnings.h"
+#include "unwind/objects/code_range.h"
+#include "unwind/tables/rule.h"
+
+// A rule while it is being worked out. Expressions are borrowed.
+struct draft_recipe {
+	enum recipe_kind kind;
+	unsigned base;
+	int64_t offset;
+	struct bytes expression;
+};
+
+struct draft_rule {
+	enum rule_source source;
+	unsigned flags, return_register;
+	struct draft_recipe cfa;
+	uint64_t described; // a bit for each entry of `saved` that is in use
+	struct draft_recipe saved[MAX_REGISTERS];
+};
+
+struct rule_table {
+	const struct arch *arch;
+	struct code_range code;
+	struct warnings *warnings;
+	uint64_t budget; // of steps and bytes, so that a small table cannot cause large work
+	struct interner rules;
+	span_list rows; // each value is a number in `rules`
+};
+
+// One table, as it lies in a module.
+struct table_bytes {
+	struct bytes contents;
+	uint64_t address;
+	bool big_endian;
+	bool end_is_unknown; // found without section headers, so other data may follow it
+};
+
+void rule_table_deinit(struct rule_table *table);
+
+// Takes from the budget, and returns false with a warning once it is used up.
+bool rule_table_spend(struct rule_table *table, uint64_t cost);
+
+// Ignores a register that the CPU's descriptor lacks.
+void draft_describe(struct draft_rule *draft, unsigned slot, struct draft_recipe recipe);
+
+// Gives the rule to the addresses from `start` up to `end`. Returns false when the budget is gone.
+bool rule_table_add(struct rule_table *table, uint64_t start, uint64_t end,
+		    const struct draft_rule *draft);

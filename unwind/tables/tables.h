@@ -1,0 +1,14 @@
+// Finds the unwind tables in a module's files, and compiles them together.
+#pragma once
+
+#include "unwind/tables/rule_table.h"
+
+#define ALL_SOURCES ((1u << SOURCE_COUNT) - 1)
+
+bool has_unwind_tables(const struct object *object);
+
+// Leaves the table's rows sorted and disjoint, with the best source at each address. `sources` has
+// a bit for each kind to use; each is taken from the file that holds the most of it. Returns false
+// only for want of memory.
+bool tables_compile(struct rule_table *table, const struct object *objects, size_t object_count,
+		    unsigned sources);
