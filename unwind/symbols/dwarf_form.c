@@ -1,0 +1,142 @@
+#include "unwind/symbols/dwarf_form.h"
+
+int form_size(uint64_t form)
+{
+	// clang-format off
+	switch (form) {
+	case DW_FORM_flag_present: case DW_FORM_implicit_const:
+		return 0;
+	case DW_FORM_data1: case DW_FORM_ref1: case DW_FORM_strx1: case DW_FORM_addrx1:
+	case DW_FORM_flag:
+		return 1;
+	case DW_FORM_data2: case DW_FORM_ref2: case DW_FORM_strx2: case DW_FORM_addrx2:
+		return 2;
+	case DW_FORM_strx3: case DW_FORM_addrx3:
+		return 3;
+	case DW_FORM_data4: case DW_FORM_ref4: case DW_FORM_strx4: case DW_FORM_addrx4:
+	case DW_FORM_ref_sup4:
+		return 4;
+	case DW_FORM_data8: case DW_FORM_ref8: case DW_FORM_ref_sig8: case DW_FORM_ref_sup8:
+		return 8;
+	case DW_FORM_data16:
+		return 16;
+	case DW_FORM_addr:
+		return SIZE_OF_ADDRESS;
+	case DW_FORM_strp: case DW_FORM_line_strp: case DW_FORM_sec_offset: case DW_FORM_strp_sup:
+	case DW_FORM_GNU_ref_alt: case DW_FORM_GNU_strp_alt:
+		return SIZE_OF_OFFSET;
+	default:
+		return SIZE_VARIES;
+	}
+	// clang-format on
+}
+
+static uint64_t read_varying(struct cursor *c, uint64_t form, struct dwarf_format format)
+{
+	switch (form) {
+	case DW_FORM_ref_addr:
+		return cursor_uint(c,
+				   format.version == 2 ? format.address_size : format.offset_size);
+	case DW_FORM_sdata:
+		return cursor_leb(c, true);
+	case DW_FORM_udata:
+	case DW_FORM_ref_udata:
+	case DW_FORM_strx:
+	case DW_FORM_addrx:
+	case DW_FORM_loclistx:
+	case DW_FORM_rnglistx:
+	case DW_FORM_GNU_addr_index:
+	case DW_FORM_GNU_str_index:
+		return cursor_uleb(c);
+	case DW_FORM_block1:
+		cursor_skip(c, cursor_u8(c));
+		return 0;
+	case DW_FORM_block2:
+	case DW_FORM_block4:
+		cursor_skip(c, form == DW_FORM_block2 ? cursor_u16(c) : cursor_u32(c));
+		return 0;
+	case DW_FORM_block:
+	case DW_FORM_exprloc:
+		cursor_skip(c, cursor_uleb(c));
+		return 0;
+	default:
+		cursor_fail(c);
+		return 0;
+	}
+}
+
+struct attribute form_read(struct cursor *c, uint64_t form, struct dwarf_format format)
+{
+	if (form == DW_FORM_indirect)
+		form = cursor_uleb(c);
+	struct attribute read = { .form = (uint32_t)form };
+	int size = form_size(form);
+	if (size == SIZE_OF_ADDRESS || size == SIZE_OF_OFFSET)
+		size = size == SIZE_OF_ADDRESS ? format.address_size : format.offset_size;
+	// Constant widths let the compiler make each of the common reads a single load.
+	if (size == 1 || size == 2)
+		read.value = size == 1 ? cursor_u8(c) : cursor_u16(c);
+	else if (size == 4 || size == 8)
+		read.value = size == 4 ? cursor_u32(c) : cursor_u64(c);
+	else if (size == 3)
+		read.value = cursor_uint(c, 3);
+	else if (size != SIZE_VARIES)
+		cursor_skip(c, (size_t)size);
+	else if (form == DW_FORM_string)
+		read.text = cursor_string(c);
+	else
+		read.value = read_varying(c, form, format);
+	return read;
+}
+
+uint64_t dwarf_table_entry(const struct dwarf *dwarf, enum dwarf_section section, uint64_t base,
+			   uint64_t index, unsigned width)
+{
+	struct cursor c = dwarf_cursor(dwarf, section, base);
+	cursor_skip(&c, min_u64(index, UINT32_MAX) * width);
+	return cursor_uint(&c, width);
+}
+
+const char *attribute_string(const struct dwarf_unit *unit, struct attribute attribute)
+{
+	const struct dwarf *dwarf = unit->dwarf;
+	switch (attribute.form) {
+	case DW_FORM_string:
+		return attribute.text;
+	case DW_FORM_strp:
+		return string_table_at(dwarf->sections[DEBUG_STR], attribute.value);
+	case DW_FORM_line_strp:
+		return string_table_at(dwarf->sections[DEBUG_LINE_STR], attribute.value);
+	case DW_FORM_strx:
+	case DW_FORM_strx1 ... DW_FORM_strx4:
+		return string_table_at(dwarf->sections[DEBUG_STR],
+				       dwarf_table_entry(dwarf, DEBUG_STR_OFFSETS,
+							 unit->strings_base, attribute.value,
+							 unit->format.offset_size));
+	default:
+		return NULL;
+	}
+}
+
+bool form_is_address(uint32_t form)
+{
+	return form == DW_FORM_addr || form == DW_FORM_addrx || form == DW_FORM_GNU_addr_index ||
+	       (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
+}
+
+uint64_t attribute_address(const struct dwarf_unit *unit, struct attribute attribute)
+{
+	if (attribute.form == DW_FORM_addr)
+		return attribute.value;
+	if (!form_is_address(attribute.form))
+		return 0;
+	return dwarf_table_entry(unit->dwarf, DEBUG_ADDR, unit->addresses_base, attribute.value,
+				 unit->format.address_size);
+}
+
+uint64_t attribute_reference(const struct dwarf_unit *unit, struct attribute attribute)
+{
+	if (attribute.form >= DW_FORM_ref1 && attribute.form <= DW_FORM_ref_udata)
+		return unit->start + attribute.value;
+	return attribute.form == DW_FORM_ref_addr ? attribute.value : 0;
+}

@@ -1,0 +1,53 @@
+// DWARF's forms: how a value is encoded, and what it then stands for. Safe from any thread.
+#pragma once
+
+#include "unwind/symbols/dwarf.h"
+
+// clang-format off
+enum form {
+	DW_FORM_addr = 0x01, DW_FORM_block2 = 0x03, DW_FORM_block4, DW_FORM_data2, DW_FORM_data4,
+	DW_FORM_data8, DW_FORM_string, DW_FORM_block, DW_FORM_block1, DW_FORM_data1, DW_FORM_flag,
+	DW_FORM_sdata, DW_FORM_strp, DW_FORM_udata,
+	DW_FORM_ref_addr = 0x10, DW_FORM_ref1, DW_FORM_ref2, DW_FORM_ref4, DW_FORM_ref8,
+	DW_FORM_ref_udata, DW_FORM_indirect, DW_FORM_sec_offset, DW_FORM_exprloc,
+	DW_FORM_flag_present, DW_FORM_strx, DW_FORM_addrx, DW_FORM_ref_sup4, DW_FORM_strp_sup,
+	DW_FORM_data16, DW_FORM_line_strp,
+	DW_FORM_ref_sig8 = 0x20, DW_FORM_implicit_const, DW_FORM_loclistx, DW_FORM_rnglistx,
+	DW_FORM_ref_sup8, DW_FORM_strx1, DW_FORM_strx2, DW_FORM_strx3, DW_FORM_strx4,
+	DW_FORM_addrx1, DW_FORM_addrx2, DW_FORM_addrx3, DW_FORM_addrx4,
+	DW_FORM_GNU_addr_index = 0x1f01, DW_FORM_GNU_str_index,
+	DW_FORM_GNU_ref_alt = 0x1f20, DW_FORM_GNU_strp_alt,
+};
+// clang-format on
+
+// Decoded, but not yet resolved. A form of 0 means that the attribute is absent.
+struct attribute {
+	uint32_t form;
+	union {
+		uint64_t value;
+		const char *text; // for DW_FORM_string
+	};
+};
+
+// A form's size in bytes, or else what its size depends on.
+enum {
+	SIZE_OF_ADDRESS = -1,
+	SIZE_OF_OFFSET = -2,
+	SIZE_VARIES = -3
+};
+int form_size(uint64_t form);
+
+// A form that is not known fails the cursor, since nothing after it can be found.
+struct attribute form_read(struct cursor *c, uint64_t form, struct dwarf_format format);
+
+// These give NULL or 0 for an attribute that is absent, damaged or of another class.
+const char *attribute_string(const struct dwarf_unit *unit, struct attribute attribute);
+uint64_t attribute_address(const struct dwarf_unit *unit, struct attribute attribute);
+// An offset in .debug_info.
+uint64_t attribute_reference(const struct dwarf_unit *unit, struct attribute attribute);
+
+bool form_is_address(uint32_t form);
+
+// Reads entry number `index` of a table of `width`-byte values that starts at `base`.
+uint64_t dwarf_table_entry(const struct dwarf *dwarf, enum dwarf_section section, uint64_t base,
+			   uint64_t index, unsigned width);

@@ -1,0 +1,252 @@
+#include "unwind/symbols/dwarf_lines.h"
+
+#include "unwind/symbols/dwarf_form.h"
+#include "unwind/symbols/source_path.h"
+
+enum {
+	DW_LNS_extended,
+	DW_LNS_copy,
+	DW_LNS_advance_pc,
+	DW_LNS_advance_line,
+	DW_LNS_set_file,
+	DW_LNS_const_add_pc = 8,
+	DW_LNS_fixed_advance_pc,
+};
+enum {
+	DW_LNE_end_sequence = 1,
+	DW_LNE_set_address
+};
+enum {
+	DW_LNCT_path = 1,
+	DW_LNCT_directory_index
+};
+
+struct program {
+	struct line_table *table;
+	struct dwarf_format format;
+	unsigned instruction_size, line_range, first_special;
+	int line_base;
+	struct bytes operand_counts; // of the standard opcodes, from 1
+
+	uint64_t address, file, line;
+	// The sequence under way.
+	bool begun, live;
+	uint64_t start;
+	size_t first_row;
+};
+
+static void read_old_lists(struct line_table *table, struct cursor *c)
+{
+	vector_push(&table->directories, table->unit->directory);
+	for (const char *name; *(name = cursor_string(c));)
+		vector_push(&table->directories, name);
+	vector_push(&table->files, (struct line_file){ 0 }); // these count from 1
+	for (const char *name; *(name = cursor_string(c));) {
+		vector_push(&table->files,
+			    (struct line_file){ .name = name, .directory = cursor_uleb(c) });
+		cursor_uleb(c); // its time
+		cursor_uleb(c); // its size
+	}
+}
+
+// From version 5, a list starts by saying what its entries hold.
+static void read_described_list(struct program *p, struct cursor *c, bool of_files)
+{
+	unsigned field_count = cursor_u8(c);
+	struct cursor fields = *c;
+	for (unsigned i = 0; i < 2 * field_count; i++)
+		cursor_uleb(c);
+	uint64_t count = cursor_uleb(c);
+	if (count > cursor_left(c) || !dwarf_spend(p->table->unit->dwarf, count * field_count))
+		cursor_fail(c);
+	for (; count > 0 && !c->failed; count--) {
+		struct line_file entry = { 0 };
+		struct cursor field = fields;
+		for (unsigned i = 0; i < field_count; i++) {
+			uint64_t content = cursor_uleb(&field);
+			struct attribute value = form_read(c, cursor_uleb(&field), p->format);
+			if (content == DW_LNCT_path)
+				entry.name = attribute_string(p->table->unit, value);
+			else if (content == DW_LNCT_directory_index)
+				entry.directory = value.value;
+		}
+		if (of_files)
+			vector_push(&p->table->files, entry);
+		else
+			vector_push(&p->table->directories, entry.name ?: "");
+	}
+}
+
+static bool read_header(struct program *p, struct cursor *c)
+{
+	unsigned version = cursor_u16(c);
+	p->format.version = (uint8_t)version;
+	if (version >= 5)
+		cursor_skip(c, 2); // the sizes of addresses and segments
+	struct cursor header = cursor_part(c, cursor_uint(c, p->format.offset_size));
+	p->instruction_size = cursor_u8(&header);
+	cursor_skip(&header, version >= 4 ? 2 : 1); // operations an instruction; is_stmt
+	p->line_base = (int)cursor_int(&header, 1);
+	p->line_range = cursor_u8(&header);
+	p->first_special = cursor_u8(&header);
+	if (version < 2 || version > 5 || p->line_range == 0 || p->first_special == 0)
+		return false;
+	p->operand_counts = cursor_bytes(&header, p->first_special - 1);
+	if (version >= 5) {
+		read_described_list(p, &header, false);
+		read_described_list(p, &header, true);
+	} else {
+		read_old_lists(p->table, &header);
+	}
+	return !header.failed;
+}
+
+uint32_t line_table_file(struct line_table *table, uint64_t index)
+{
+	if (index >= table->files.count || !table->files.items[index].name)
+		return 0;
+	// A unit lists every header that it saw, so a path is put together only when code needs it.
+	struct line_file *file = &table->files.items[index];
+	if (file->number)
+		return file->number;
+	// Directory 0 is the compiler's own, and the others may be relative to it.
+	const char *parts[] = { "", "", file->name };
+	if (table->directories.count > 0)
+		parts[0] = table->directories.items[0];
+	if (file->directory > 0 && file->directory < table->directories.count)
+		parts[1] = table->directories.items[file->directory];
+	const char *path = source_path(&table->map->arena, parts, COUNT_OF(parts));
+	if (dwarf_spend(table->unit->dwarf, strlen(path)) && vector_push(&table->map->files, path))
+		file->number = (uint32_t)table->map->files.count;
+	else
+		file->name = NULL;
+	return file->number;
+}
+
+static void begin_sequence(struct program *p)
+{
+	p->address = 0;
+	p->file = p->line = 1;
+	p->begun = p->live = false;
+	p->first_row = p->table->rows.count;
+}
+
+static void add_row(struct program *p)
+{
+	struct line_table *table = p->table;
+	struct span at;
+	bool in_code = code_span(&table->unit->dwarf->code, p->address, UINT64_MAX, &at);
+	if (!p->begun) {
+		p->begun = true;
+		p->live = in_code;
+		p->start = p->address;
+	}
+	if (!p->live || !in_code)
+		return;
+	struct location row = { at.start, line_table_file(table, p->file), (uint32_t)p->line, 0 };
+	struct location *last = table->rows.count > p->first_row ? vector_last(&table->rows) : NULL;
+	if (!last || last->offset < row.offset)
+		vector_push(&table->rows, row);
+	else if (last->offset == row.offset) // the earlier row covered no instruction
+		*last = row;
+}
+
+static void end_sequence(struct program *p)
+{
+	struct line_table *table = p->table;
+	struct line_sequence sequence = { p->first_row, table->rows.count - p->first_row };
+	struct span span = { .value = (uint32_t)table->sequences.count };
+	if (sequence.row_count > 0 &&
+	    code_span(&table->unit->dwarf->code, p->start, p->address, &span) &&
+	    vector_push(&table->sequences, sequence))
+		vector_push(&table->spans, span);
+	begin_sequence(p);
+}
+
+static void execute_extended(struct program *p, struct cursor *c)
+{
+	struct cursor operands = cursor_part(c, cursor_uleb(c));
+	unsigned op = cursor_u8(&operands);
+	if (op == DW_LNE_end_sequence)
+		end_sequence(p);
+	else if (op == DW_LNE_set_address)
+		p->address = cursor_uint(&operands, cursor_left(&operands));
+}
+
+static void execute_standard(struct program *p, struct cursor *c, unsigned op)
+{
+	switch (op) {
+	case DW_LNS_extended:
+		execute_extended(p, c);
+		break;
+	case DW_LNS_copy:
+		add_row(p);
+		break;
+	case DW_LNS_advance_pc:
+		p->address += cursor_uleb(c) * p->instruction_size;
+		break;
+	case DW_LNS_advance_line:
+		p->line += cursor_leb(c, true);
+		break;
+	case DW_LNS_set_file:
+		p->file = cursor_uleb(c);
+		break;
+	case DW_LNS_const_add_pc:
+		p->address +=
+			(uint64_t)((255 - p->first_special) / p->line_range) * p->instruction_size;
+		break;
+	case DW_LNS_fixed_advance_pc:
+		p->address += cursor_u16(c);
+		break;
+	default:
+		for (unsigned left = p->operand_counts.data[op - 1]; left > 0; left--)
+			cursor_uleb(c);
+	}
+}
+
+static void run(struct program *p, struct cursor *c)
+{
+	begin_sequence(p);
+	while (cursor_more(c)) {
+		unsigned op = cursor_u8(c);
+		if (op < p->first_special) {
+			execute_standard(p, c, op);
+			continue;
+		}
+		unsigned step = op - p->first_special;
+		p->address += (uint64_t)(step / p->line_range) * p->instruction_size;
+		p->line += (uint64_t)(p->line_base + (int)(step % p->line_range));
+		add_row(p);
+	}
+	end_sequence(p); // in case the program was cut short
+}
+
+void line_table_read(struct line_table *table, const struct dwarf_unit *unit,
+		     struct source_map *map)
+{
+	*table = (struct line_table){ .unit = unit, .map = map };
+	if (!unit->has_lines)
+		return;
+	struct program p = { .table = table, .format = unit->format };
+	struct cursor section = dwarf_cursor(unit->dwarf, DEBUG_LINE, unit->lines_offset);
+	uint64_t length = dwarf_read_length(&section, &p.format);
+	struct cursor c = cursor_part(&section, min_u64(length, cursor_left(&section)));
+	bool whole = length == cursor_left(&c);
+	bool readable = dwarf_spend(unit->dwarf, cursor_left(&c)) && read_header(&p, &c);
+	if (readable)
+		run(&p, &c);
+	map->damaged |= !whole || !readable || c.failed;
+	spans_flatten(&table->spans);
+}
+
+void line_table_deinit(struct line_table *table)
+{
+	table->map->locations.failed |= table->directories.failed || table->files.failed ||
+					table->rows.failed || table->sequences.failed ||
+					table->spans.failed;
+	vector_deinit(&table->directories);
+	vector_deinit(&table->files);
+	vector_deinit(&table->rows);
+	vector_deinit(&table->sequences);
+	vector_deinit(&table->spans);
+}

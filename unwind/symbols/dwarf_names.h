@@ -1,0 +1,18 @@
+// Names functions from their entries. A namer belongs to one thread, and remembers the scopes of
+// other units that it had to look into, as link-time optimisation calls for all the time.
+#pragma once
+
+#include "unwind/symbols/dwarf_tree.h"
+
+struct namer {
+	struct interner scanned;       // the offsets of those other units
+	VECTOR(scope_list) scopes;     // in the same order
+	const struct dwarf_unit *unit; // the unit being read, and its scopes: set by the caller
+	const scope_list *unit_scopes;
+};
+
+void namer_deinit(struct namer *namer);
+
+// The linkage name, still mangled; or else the plain name qualified by its scopes, in the arena; or
+// else NULL. `offset` is in .debug_info.
+const char *namer_name(struct namer *namer, uint64_t offset, struct arena *arena);

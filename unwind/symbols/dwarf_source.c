@@ -1,0 +1,146 @@
+#include "unwind/symbols/dwarf_source.h"
+
+#include "base/parallel.h"
+#include "unwind/symbols/dwarf_lines.h"
+#include "unwind/symbols/dwarf_names.h"
+#include "unwind/symbols/dwarf_ranges.h"
+
+struct job {
+	struct dwarf *dwarf;
+	struct source_map *maps;
+	struct namer namers[MAX_PARALLEL_THREADS];
+};
+
+struct unit_reader {
+	const struct dwarf_unit *unit;
+	struct source_map *map;
+	struct line_table lines;
+	scope_list scopes;
+	span_list call_spans; // a child outranks its parent, since it is numbered above it
+	// The entries whose names are wanted, numbered as the map's names will be. They are named
+	// after the scan, because a name's scope may lie further on.
+	struct interner named;
+};
+
+static uint32_t name_of(struct unit_reader *r, const struct die *die, uint64_t offset)
+{
+	// Every inlined copy of a function points at one origin, so that is named just once.
+	if (die_has(die, AT_ORIGIN) && !die_has(die, AT_NAME) && !die_has(die, AT_LINKAGE_NAME))
+		offset = attribute_reference(r->unit, die->attributes[AT_ORIGIN]);
+	return intern_u64(&r->named, offset) + 1;
+}
+
+static bool add_ranges(struct unit_reader *r, const struct die *die, size_t number,
+		       span_list *spans)
+{
+	size_t before = spans->count;
+	if (r->unit->dwarf->budget <= 0 ||
+	    !die_append_ranges(r->unit, die, (uint32_t)number, spans))
+		r->map->damaged = true;
+	return spans->count > before;
+}
+
+static uint32_t visit_code(void *visitor, const struct die *die, uint64_t offset, uint32_t caller)
+{
+	struct unit_reader *r = visitor;
+	struct source_map *map = r->map;
+	if (die->abbrev->role == ROLE_FUNCTION) {
+		size_t first = map->function_spans.count;
+		if (!add_ranges(r, die, map->functions.count + 1, &map->function_spans))
+			return CONTEXT_DEAD;
+		// Of a function in parts, compilers list the one with the entry point first.
+		vector_push(&map->functions,
+			    (struct source_function){
+				    .entry = map->function_spans.items[first].start,
+				    .name = name_of(r, die, offset),
+			    });
+		return 0;
+	}
+	// A call with no code of its own is still kept, as its children may have some.
+	add_ranges(r, die, map->calls.count + 1, &r->call_spans);
+	bool has_file = die_has(die, AT_CALL_FILE);
+	vector_push(&map->calls,
+		    (struct inlined_call){
+			    .name = name_of(r, die, offset),
+			    .file = has_file ? line_table_file(&r->lines,
+							       die->attributes[AT_CALL_FILE].value)
+					     : 0,
+			    .line = (uint32_t)die->attributes[AT_CALL_LINE].value,
+			    .parent = caller,
+		    });
+	return (uint32_t)map->calls.count;
+}
+
+static void resolve_names(struct unit_reader *r, struct namer *namer)
+{
+	namer->unit = r->unit;
+	namer->unit_scopes = &r->scopes;
+	for (uint32_t i = 0; i < interned_count(&r->named); i++) {
+		struct cursor key = cursor_over(interned(&r->named, i), HOST_BIG_ENDIAN);
+		vector_push(&r->map->names, namer_name(namer, cursor_u64(&key), &r->map->arena));
+	}
+	namer->unit_scopes = NULL;
+}
+
+// Gives each point of a span its line and its innermost call, cutting wherever either changes.
+// `*next_call` is the first of the calls' spans that is not yet wholly behind.
+static void locate_span(struct unit_reader *r, struct span span, size_t *next_call)
+{
+	const struct line_sequence *sequence = &r->lines.sequences.items[span.value];
+	const struct location *rows = r->lines.rows.items + sequence->first_row;
+	const struct location *rows_end = rows + sequence->row_count;
+	const struct location *row = location_at(rows, sequence->row_count, span.start);
+	const span_list *calls = &r->call_spans;
+	struct location last = { 0 };
+	for (uint32_t at = span.start, until; at < span.end; at = until) {
+		if (row + 1 < rows_end && row[1].offset <= at)
+			row++;
+		while (*next_call < calls->count && calls->items[*next_call].end <= at)
+			++*next_call;
+
+		struct location here = { at, row->file, row->line, 0 };
+		until = row + 1 < rows_end ? row[1].offset : span.end;
+		if (*next_call < calls->count) {
+			const struct span *call = &calls->items[*next_call];
+			here.call = call->start <= at ? call->value : 0;
+			until = (uint32_t)min_u64(until, here.call ? call->end : call->start);
+		}
+		if (at == span.start || here.file != last.file || here.line != last.line ||
+		    here.call != last.call)
+			vector_push(&r->map->locations, here);
+		last = here;
+	}
+	vector_push(&r->map->located, span);
+}
+
+static void read_unit(void *context, size_t number, unsigned worker)
+{
+	struct job *job = context;
+	struct unit_reader r = { .unit = &job->dwarf->units.items[number],
+				 .map = &job->maps[number] };
+	if (!r.unit->describes_code)
+		return;
+	line_table_read(&r.lines, r.unit, r.map);
+	if (!dwarf_tree_scan(r.unit, &r.scopes, visit_code, &r))
+		r.map->damaged = true;
+	resolve_names(&r, &job->namers[worker]);
+
+	spans_flatten(&r.call_spans);
+	size_t next_call = 0;
+	vector_each(span, &r.lines.spans)
+		locate_span(&r, *span, &next_call);
+
+	r.map->arena.failed |= r.scopes.failed || r.call_spans.failed || r.named.failed;
+	line_table_deinit(&r.lines);
+	vector_deinit(&r.scopes);
+	vector_deinit(&r.call_spans);
+	interner_deinit(&r.named);
+}
+
+void dwarf_read_sources(struct dwarf *dwarf, unsigned threads, struct source_map *maps)
+{
+	struct job job = { .dwarf = dwarf, .maps = maps };
+	parallel_for(dwarf->units.count, threads, read_unit, &job);
+	for (size_t i = 0; i < COUNT_OF(job.namers); i++)
+		namer_deinit(&job.namers[i]);
+}

@@ -1,0 +1,9 @@
+// Reads every compilation unit into a source map, several at once.
+#pragma once
+
+#include "unwind/symbols/dwarf.h"
+#include "unwind/symbols/source_map.h"
+
+// `maps` is zeroed and has a place for each unit. They borrow from the DWARF, so release them
+// first.
+void dwarf_read_sources(struct dwarf *dwarf, unsigned threads, struct source_map *maps);
