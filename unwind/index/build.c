@@ -1,0 +1,213 @@
+#include "unwind/index/build.h"
+
+#include "unwind/index/draft.h"
+#include "unwind/objects/identity.h"
+#include "unwind/symbols/dwarf_source.h"
+#include "unwind/tables/tables.h"
+
+struct builder {
+	struct build_options options;
+	struct arena arena;
+	struct warnings warnings;
+	struct object *objects; // the first is the one that loads, if any does
+	size_t object_count;
+	struct code_range code;
+	struct index_draft draft;
+};
+
+static bool holds_code(const struct object *object)
+{
+	return object_bytes_at(object, code_range_of(object).start).size > 0;
+}
+
+// Any order would do, so long as it depends on the contents alone.
+static int by_usefulness(const void *left, const void *right)
+{
+	const struct object *a = left, *b = right;
+	return (int)holds_code(b) - (int)holds_code(a) ?: COMPARE(a->truncated, b->truncated) ?:
+		COMPARE(b->file.size, a->file.size)   ?: memcmp(a->file.data, b->file.data, a->file.size);
+}
+
+static bool read_objects(struct builder *b, const struct bytes *files, size_t count,
+			 struct error *err)
+{
+	b->objects = arena_array(&b->arena, count, sizeof *b->objects);
+	if (!b->objects)
+		return error_no_memory(err);
+	error_set(err, ERR_INVALID, "there are no files to index");
+	for (size_t i = 0; i < count; i++)
+		b->object_count +=
+			object_read(&b->objects[b->object_count], files[i], &b->arena, err);
+	if (b->object_count == 0)
+		return false;
+	if (b->object_count < count)
+		warn(&b->warnings, "a file was left out, as %s", err->message);
+	qsort(b->objects, b->object_count, sizeof *b->objects, by_usefulness);
+
+	for (size_t i = 0; i < b->object_count; i++)
+		if (b->objects[i].truncated)
+			warn(&b->warnings, "the file is cut short; check that it was copied whole");
+	if (!b->objects->arch)
+		warn(&b->warnings, "unwind tables are read for %s only, and this is ELF machine %u",
+		     arch_names, b->objects->machine);
+	b->code = code_range_of(b->objects);
+	return true;
+}
+
+static void describe_module(struct builder *b)
+{
+	const struct object *object = b->objects;
+	struct identity identity = identity_of_object(object, &b->arena);
+	struct index_header *header = &b->draft.header;
+	*header = (struct index_header){
+		.version = UNSPOOL_INDEX_VERSION,
+		.machine = (uint16_t)object->machine,
+		.word_size = (uint8_t)object->word_size,
+		.big_endian = object->big_endian,
+		.base = object->base,
+		.span = object->end - object->base,
+		.entry = object->entry > object->base ? object->entry - object->base : 0,
+		.code_start = (uint32_t)(b->code.start - object->base),
+		.code_end = (uint32_t)(b->code.end - object->base),
+		.is_fixed = object->type == ET_EXEC,
+	};
+	memcpy(header->magic, INDEX_MAGIC, sizeof header->magic);
+	header->code_id = draft_text(&b->draft, identity.code_id);
+	header->debug_id = draft_text(&b->draft, identity.debug_id);
+
+	// A debug file keeps its segments' addresses, but not their places in the binary.
+	size_t count = holds_code(object) ? object->segment_count : 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct segment *s = &object->segments[i];
+		struct index_segment entry = { s->address - object->base, s->memory_size, s->offset,
+					       s->file_size, (s->flags & PF_X) != 0 };
+		if (s->type == PT_LOAD)
+			buffer_append(&b->draft.parts[PART_SEGMENTS], &entry, sizeof entry);
+	}
+}
+
+static void add_rules(struct builder *b)
+{
+	struct rule_table table = { .arch = b->objects->arch,
+				    .code = b->code,
+				    .warnings = &b->warnings };
+	if (tables_compile(&table, b->objects, b->object_count, b->options.sources))
+		draft_rules(&b->draft, &table);
+	else
+		b->draft.lacked_memory = true;
+	rule_table_deinit(&table);
+}
+
+static const struct object *richest_in_dwarf(const struct builder *b)
+{
+	const struct object *best = NULL;
+	for (const struct object *o = b->objects; o < b->objects + b->object_count; o++)
+		if (has_dwarf(o) &&
+		    (!best || object_section(o, ".debug_info")->stored.size >
+				      object_section(best, ".debug_info")->stored.size))
+			best = o;
+	return best;
+}
+
+static void add_symbols(struct builder *b, const struct source_map *maps, size_t map_count)
+{
+	size_t damaged = 0;
+	for (size_t i = 0; i < map_count; i++) {
+		damaged += maps[i].damaged;
+		b->draft.lacked_memory |= source_map_lacked_memory(&maps[i]);
+	}
+	if (b->draft.lacked_memory)
+		return; // the maps' numbers may point at what was never stored
+	if (damaged)
+		warn(&b->warnings,
+		     "the debug information has damaged units (%zu), which were read in part",
+		     damaged);
+
+	elf_symbol_list symbols = { 0 };
+	elf_symbols_read(&symbols, b->objects, b->object_count, b->code);
+	draft_functions(&b->draft, &symbols, maps, map_count);
+	draft_locations(&b->draft, maps, map_count);
+	b->draft.lacked_memory |= symbols.failed;
+	vector_deinit(&symbols);
+}
+
+static void add_sources(struct builder *b)
+{
+	const struct object *object = b->options.skip_lines ? NULL : richest_in_dwarf(b);
+	struct dwarf dwarf = { 0 };
+	bool opened =
+		!object || dwarf_open(&dwarf, object, b->code, b->options.threads, &b->warnings);
+	struct source_map *maps = opened ? calloc(dwarf.units.count + 1, sizeof *maps) : NULL;
+	if (maps) {
+		dwarf_read_sources(&dwarf, b->options.threads, maps);
+		add_symbols(b, maps, dwarf.units.count);
+		for (size_t i = 0; i < dwarf.units.count; i++)
+			source_map_deinit(&maps[i]);
+	}
+	b->draft.lacked_memory |= !maps;
+	free(maps);
+	dwarf_close(&dwarf);
+}
+
+static void add_warnings(struct builder *b)
+{
+	struct index_header *header = &b->draft.header;
+	header->first_warning = (uint32_t)interned_count(&b->draft.strings) + 1;
+	for (size_t i = 0; i < b->warnings.count; i++)
+		draft_text(&b->draft, b->warnings.items[i]);
+	header->warning_count =
+		(uint32_t)interned_count(&b->draft.strings) + 1 - header->first_warning;
+}
+
+static bool assemble(struct index_draft *draft, struct buffer *out, struct error *err)
+{
+	struct index_header *header = &draft->header;
+	header->size = sizeof *header;
+	for (size_t i = 0; i < PART_COUNT; i++) {
+		if (draft->parts[i].size > UINT32_MAX)
+			return error_set(err, ERR_LIMIT, "a part of its index would pass 4 GiB");
+		draft->lacked_memory |= draft->parts[i].failed;
+		header->parts[i].offset = header->size;
+		header->parts[i].size = draft->parts[i].size;
+		header->size = round_up(header->size + draft->parts[i].size, 8);
+	}
+	buffer_reserve(out, header->size);
+	buffer_append(out, header, sizeof *header);
+	for (size_t i = 0; i < PART_COUNT; i++) {
+		buffer_append(out, draft->parts[i].data, draft->parts[i].size);
+		buffer_align(out, 8);
+		buffer_deinit(&draft->parts[i]);
+	}
+	if (draft->lacked_memory || draft->strings.failed || draft->scratch.failed || out->failed)
+		return error_no_memory(err);
+	return true;
+}
+
+bool index_build(const struct bytes *files, size_t file_count, struct build_options options,
+		 struct buffer *out, struct error *err)
+{
+	struct builder b = { .options = options, .warnings.arena = &b.arena };
+	bool ok = read_objects(&b, files, file_count, err);
+	if (ok) {
+		describe_module(&b);
+		add_rules(&b);
+		add_sources(&b);
+		add_warnings(&b);
+		draft_strings(&b.draft, options.threads);
+		b.draft.lacked_memory |= b.arena.failed;
+		ok = assemble(&b.draft, out, err);
+	}
+	for (size_t i = 0; i < PART_COUNT; i++)
+		buffer_deinit(&b.draft.parts[i]);
+	interner_deinit(&b.draft.strings);
+	buffer_deinit(&b.draft.scratch);
+	arena_deinit(&b.arena);
+	return ok;
+}
+
+bool unspool_build_index(const struct bytes *files, size_t file_count, unsigned threads,
+			 struct buffer *out, struct error *err)
+{
+	struct build_options everything = { .threads = threads, .sources = ALL_SOURCES };
+	return index_build(files, file_count, everything, out, err);
+}

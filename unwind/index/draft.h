@@ -1,0 +1,31 @@
+// An index while it is being built, and the steps that fill it. Private to the builder.
+#pragma once
+
+#include "unwind/index/format.h"
+#include "unwind/symbols/elf_symbols.h"
+#include "unwind/symbols/source_map.h"
+#include "unwind/tables/rule_table.h"
+
+struct index_draft {
+	struct index_header header;
+	struct buffer parts[PART_COUNT];
+	struct interner strings; // a string's kind, then its text, still mangled
+	struct buffer scratch;
+	bool lacked_memory;
+};
+
+typedef VECTOR(uint32_t) number_list;
+
+// These give a string's number. Only text that the index refers to is stored, and demangled.
+uint32_t draft_text(struct index_draft *draft, const char *text);
+uint32_t draft_name(struct index_draft *draft, const char *name);
+
+// Writes the address map, and releases the offsets.
+void draft_map(struct index_draft *draft, enum index_part part, number_list *offsets);
+
+void draft_rules(struct index_draft *draft, const struct rule_table *table);
+void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,
+		     const struct source_map *maps, size_t map_count);
+void draft_locations(struct index_draft *draft, const struct source_map *maps, size_t map_count);
+// This comes last.
+void draft_strings(struct index_draft *draft, unsigned threads);

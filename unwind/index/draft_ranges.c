@@ -1,0 +1,97 @@
+// The two parts of an index that are plain ranges of code: rules and functions.
+#include "unwind/index/draft.h"
+
+#include "unwind/index/address_map.h"
+
+enum function_rank {
+	FROM_LABEL,
+	FROM_SYMBOL,
+	FROM_DEBUG_INFO
+};
+
+struct named_range {
+	uint32_t start;
+	const char *name;
+};
+
+void draft_map(struct index_draft *draft, enum index_part part, number_list *offsets)
+{
+	address_map_write(&draft->parts[part], offsets->items, offsets->count);
+	draft->lacked_memory |= offsets->failed;
+	vector_deinit(offsets);
+}
+
+static void add_row(struct index_draft *draft, number_list *offsets, uint32_t offset,
+		    uint32_t value)
+{
+	vector_push(offsets, offset);
+	uint16_t narrow = (uint16_t)value;
+	size_t size = draft->header.rule_row_size;
+	buffer_append(&draft->parts[PART_RULE_ROWS], size == 2 ? (void *)&narrow : &value, size);
+}
+
+void draft_rules(struct index_draft *draft, const struct rule_table *table)
+{
+	const struct buffer *pool = &table->rules.pool;
+	buffer_append(&draft->parts[PART_RULES], pool->data, pool->size);
+	draft->header.rule_row_size = pool->size / 4 < UINT16_MAX ? 2 : 4;
+
+	number_list offsets = { 0 };
+	vector_each(row, &table->rows) {
+		add_row(draft, &offsets, row->start,
+			1 + interned_offset(&table->rules, row->value) / 4);
+		if (row == vector_last(&table->rows) || row[1].start > row->end)
+			add_row(draft, &offsets, row->end, 0);
+	}
+	draft_map(draft, PART_RULE_MAP, &offsets);
+}
+
+// A symbol at the entry is the better name: it is what the program was linked by.
+static const char *function_name(const elf_symbol_list *symbols, const struct source_map *map,
+				 uint32_t number)
+{
+	const struct source_function *function = &map->functions.items[number - 1];
+	const struct elf_symbol *symbol = elf_symbol_at(symbols, function->entry);
+	return symbol ? symbol->name : map->names.items[function->name - 1];
+}
+
+void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,
+		     const struct source_map *maps, size_t map_count)
+{
+	VECTOR(struct named_range) ranges = { 0 };
+	span_list spans = { 0 };
+	vector_each(symbol, symbols) {
+		struct span span = { symbol->start, symbol->end, (uint32_t)ranges.count,
+				     symbol->sized ? FROM_SYMBOL : FROM_LABEL };
+		if (vector_push(&ranges, (struct named_range){ span.start, symbol->name }))
+			vector_push(&spans, span);
+	}
+	for (const struct source_map *map = maps; map < maps + map_count; map++) {
+		vector_each(part, &map->function_spans) {
+			struct span span = { part->start, part->end, (uint32_t)ranges.count,
+					     FROM_DEBUG_INFO };
+			const char *name = function_name(symbols, map, part->value);
+			if (name && vector_push(&ranges, (struct named_range){ span.start, name }))
+				vector_push(&spans, span);
+		}
+	}
+	spans_flatten(&spans);
+
+	number_list offsets = { 0 };
+	struct index_header *header = &draft->header;
+	vector_each(span, &spans) {
+		const struct named_range *range = &ranges.items[span->value];
+		struct index_function function = { range->start, span->end,
+						   draft_name(draft, range->name) };
+		buffer_append(&draft->parts[PART_FUNCTIONS], &function, sizeof function);
+		vector_push(&offsets, span->start);
+		if (span->start == header->entry && span->rank != FROM_LABEL) {
+			header->start_function = span->start;
+			header->start_function_end = span->end;
+		}
+	}
+	draft_map(draft, PART_FUNCTION_MAP, &offsets);
+	draft->lacked_memory |= ranges.failed || spans.failed;
+	vector_deinit(&ranges);
+	vector_deinit(&spans);
+}

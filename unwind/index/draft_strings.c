@@ -1,0 +1,86 @@
+#include "unwind/index/draft.h"
+
+#include "base/parallel.h"
+#include "unwind/include/unspool.h"
+#include "unwind/symbols/demangle.h"
+
+#define STRINGS_PER_BATCH 2048
+
+enum string_kind {
+	STRING_TEXT,
+	STRING_NAME
+};
+
+// Demangling is the slowest part of indexing C++, so it is shared out.
+struct job {
+	const struct interner *strings;
+	struct buffer *batches;
+	uint32_t *sizes;
+};
+
+static uint32_t add(struct index_draft *draft, enum string_kind kind, struct bytes text)
+{
+	if (text.size == 0)
+		return 0;
+	draft->scratch.size = 0;
+	buffer_byte(&draft->scratch, kind);
+	buffer_append(&draft->scratch, text.data, text.size);
+	return intern(&draft->strings, buffer_bytes(&draft->scratch)) + 1;
+}
+
+uint32_t draft_text(struct index_draft *draft, const char *text)
+{
+	return text ? add(draft, STRING_TEXT,
+			  bytes_clip(bytes_of_string(text), 0, UNSPOOL_MAX_NAME_SIZE))
+		    : 0;
+}
+
+uint32_t draft_name(struct index_draft *draft, const char *name)
+{
+	return name ? add(draft, STRING_NAME, name_without_suffixes(name)) : 0;
+}
+
+static void finish_batch(void *context, size_t batch, unsigned worker)
+{
+	(void)worker;
+	struct job *job = context;
+	struct buffer out = { 0 };
+	size_t end = min_u64((batch + 1) * STRINGS_PER_BATCH, interned_count(job->strings));
+	for (size_t i = batch * STRINGS_PER_BATCH; i < end; i++) {
+		struct bytes entry = interned(job->strings, (uint32_t)i),
+			     text = bytes_from(entry, 1);
+		size_t start = out.size;
+		if (entry.size > 0 && entry.data[0] == STRING_NAME)
+			append_demangled(&out, text);
+		else
+			buffer_append(&out, text.data, text.size);
+		buffer_byte(&out, 0);
+		job->sizes[i] = (uint32_t)(out.size - start);
+	}
+	job->batches[batch] = out;
+}
+
+void draft_strings(struct index_draft *draft, unsigned threads)
+{
+	size_t count = interned_count(&draft->strings), batch_count = count / STRINGS_PER_BATCH + 1;
+	struct job job = {
+		.strings = &draft->strings,
+		.batches = calloc(batch_count, sizeof *job.batches),
+		.sizes = calloc(count + 1, sizeof *job.sizes),
+	};
+	draft->lacked_memory |= !job.batches || !job.sizes;
+	if (job.batches && job.sizes) {
+		parallel_for(batch_count, threads, finish_batch, &job);
+		uint32_t start = 0;
+		for (size_t i = 0; i <= count; start += job.sizes[i++])
+			buffer_append(&draft->parts[PART_STRING_STARTS], &start, sizeof start);
+		for (struct buffer *batch = job.batches; batch < job.batches + batch_count;
+		     batch++) {
+			buffer_append(&draft->parts[PART_STRINGS], batch->data, batch->size);
+			draft->lacked_memory |= batch->failed;
+			buffer_deinit(batch);
+		}
+	}
+	free(job.batches);
+	free(job.sizes);
+}

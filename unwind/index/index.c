@@ -1,0 +1,159 @@
+#include "unwind/index/index.h"
+
+#include <stdlib.h>
+
+struct position {
+	uint64_t file, line, call;
+};
+
+static bool holds_array(struct bytes part, uint64_t count, size_t size)
+{
+	return part.size >= count * size;
+}
+
+static bool open_parts(struct index *index, struct bytes bytes)
+{
+	const struct index_header *header = index->header;
+	struct bytes *parts = index->parts;
+	for (size_t i = 0; i < PART_COUNT; i++) {
+		parts[i] = bytes_clip(bytes, header->parts[i].offset, header->parts[i].size);
+		if (header->parts[i].offset % 8 != 0 || parts[i].size != header->parts[i].size)
+			return false;
+	}
+	return address_map_open(&index->rows, parts[PART_RULE_MAP]) &&
+	       address_map_open(&index->functions, parts[PART_FUNCTION_MAP]) &&
+	       address_map_open(&index->blocks, parts[PART_BLOCK_MAP]) &&
+	       (header->rule_row_size == 2 || header->rule_row_size == 4) &&
+	       holds_array(parts[PART_RULE_ROWS], index->rows.count, header->rule_row_size) &&
+	       holds_array(parts[PART_FUNCTIONS], index->functions.count,
+			   sizeof(struct index_function));
+}
+
+struct index *unspool_open_index(struct bytes bytes, struct error *err)
+{
+	const struct index_header *header = (const void *)bytes.data;
+	struct index opened = { .header = header };
+	if (bytes.size < sizeof *header || (uintptr_t)bytes.data % 8 != 0 ||
+	    !bytes_start_with(bytes, INDEX_MAGIC)) {
+		error_set(err, ERR_MALFORMED, "this is not an index");
+		return NULL;
+	}
+	if (header->version != UNSPOOL_INDEX_VERSION) {
+		error_set(err, ERR_UNSUPPORTED,
+			  "the index was built by another version; rebuild it");
+		return NULL;
+	}
+	if (header->size != bytes.size || !open_parts(&opened, bytes)) {
+		error_set(err, ERR_MALFORMED, "the index is damaged; rebuild it");
+		return NULL;
+	}
+	opened.arch = arch_by_elf(header->machine, header->word_size);
+	opened.identity.code_id = (const char *)index_string(&opened, header->code_id).data;
+	opened.identity.debug_id = (const char *)index_string(&opened, header->debug_id).data;
+	opened.segments = (const void *)opened.parts[PART_SEGMENTS].data;
+	opened.segment_count = opened.parts[PART_SEGMENTS].size / sizeof *opened.segments;
+
+	struct index *index = malloc(sizeof *index);
+	if (index)
+		*index = opened;
+	else
+		error_no_memory(err);
+	return index;
+}
+
+void unspool_close_index(struct index *index)
+{
+	free(index);
+}
+
+const char *unspool_index_warning(const struct index *index, size_t number)
+{
+	if (number >= index->header->warning_count)
+		return NULL;
+	return (const char *)index_string(index, index->header->first_warning + number).data;
+}
+
+// Item `number` of a part whose items' starts are listed in the part before it.
+static struct bytes listed_item(const struct index *index, enum index_part part, uint64_t number)
+{
+	struct cursor starts =
+		cursor_at(index->parts[part - 1], min_u64(number, UINT32_MAX) * 4, HOST_BIG_ENDIAN);
+	uint32_t start = cursor_u32(&starts), end = cursor_u32(&starts);
+	return bytes_clip(index->parts[part], start, end > start ? end - start : 0);
+}
+
+struct bytes index_string(const struct index *index, uint64_t number)
+{
+	struct bytes text = listed_item(index, PART_STRINGS, number - 1);
+	if (text.size < 2 || text.size > UNSPOOL_MAX_NAME_SIZE + 1 || text.data[text.size - 1] != 0)
+		return (struct bytes){ 0 };
+	return (struct bytes){ text.data, text.size - 1 };
+}
+
+const struct rule *index_row_rule(const struct index *index, uint32_t row)
+{
+	if (row >= index->rows.count)
+		return NULL;
+	const void *rows = index->parts[PART_RULE_ROWS].data;
+	uint64_t value = index->header->rule_row_size == 2 ? ((const uint16_t *)rows)[row]
+							   : ((const uint32_t *)rows)[row];
+	struct bytes rest = bytes_from(index->parts[PART_RULES], (value - 1) * 4);
+	const struct rule *rule = (const void *)rest.data;
+	bool sound = rest.size >= sizeof *rule && rule->size <= rest.size &&
+		     rule->size >= sizeof *rule + rule->count * sizeof(struct recipe) &&
+		     rule->source < SOURCE_COUNT;
+	return sound ? rule : NULL;
+}
+
+const struct index_function *index_function(const struct index *index, uint64_t offset)
+{
+	uint32_t entry = address_map_find(&index->functions, (uint32_t)offset);
+	if (entry == NOT_IN_MAP)
+		return NULL;
+	const struct index_function *functions = (const void *)index->parts[PART_FUNCTIONS].data;
+	return offset < functions[entry].end ? &functions[entry] : NULL;
+}
+
+static struct position position_at(const struct index *index, uint64_t offset)
+{
+	struct position found = { 0 };
+	uint32_t block = address_map_find(&index->blocks, (uint32_t)min_u64(offset, UINT32_MAX));
+	struct cursor c = cursor_over(listed_item(index, PART_LOCATIONS, block), false);
+	uint64_t at = 0;
+	for (unsigned i = 0; i < LOCATIONS_PER_BLOCK && cursor_more(&c); i++) {
+		uint64_t step = cursor_uleb(&c);
+		at += step >> LOCATION_FLAG_BITS;
+		if (at > offset)
+			break;
+		found.line += cursor_leb(&c, true);
+		if (step & LOCATION_NEW_FILE)
+			found.file += cursor_leb(&c, true);
+		if (step & LOCATION_NEW_CALL)
+			found.call += cursor_leb(&c, true);
+	}
+	return found;
+}
+
+void index_symbol(const struct index *index, uint64_t offset, struct symbol *symbol)
+{
+	// Each call hands its own place to the function around it, and so on out to the physical
+	// one.
+	struct position at = position_at(index, offset);
+	symbol->inline_count = 0;
+	for (uint64_t child = UINT64_MAX; at.call != 0 && at.call < child;) {
+		struct cursor call = cursor_at(index->parts[PART_CALLS], at.call - 1, false);
+		struct bytes callee = index_string(index, cursor_uleb(&call));
+		if (symbol->inline_count < MAX_INLINES)
+			symbol->inlines[symbol->inline_count++] =
+				(struct place){ callee, index_string(index, at.file),
+						(uint32_t)at.line };
+		child = at.call;
+		at.file = cursor_uleb(&call);
+		at.line = cursor_uleb(&call);
+		at.call = cursor_uleb(&call);
+	}
+	const struct index_function *function = index_function(index, offset);
+	symbol->function_start = function ? function->start : 0;
+	symbol->place = (struct place){ index_string(index, function ? function->name : 0),
+					index_string(index, at.file), (uint32_t)at.line };
+}

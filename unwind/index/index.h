@@ -1,0 +1,49 @@
+// Looking things up in an open index. Nothing here allocates, locks or parses more than it returns,
+// and a damaged file gives wrong answers at worst. Results point into the index's bytes. Safe from
+// any thread.
+#pragma once
+
+#include "unwind/include/unspool.h"
+#include "unwind/index/address_map.h"
+#include "unwind/index/format.h"
+#include "unwind/objects/identity.h"
+#include "unwind/tables/rule.h"
+
+struct index {
+	const struct index_header *header;
+	const struct arch *arch; // NULL for a CPU without a descriptor
+	struct identity identity;
+	const struct index_segment *segments;
+	size_t segment_count;
+	struct bytes parts[PART_COUNT];
+	struct address_map rows, functions, blocks;
+};
+
+// Strings are followed by a NUL; `data` is NULL for what is not known. A line of 0 is not known.
+struct place {
+	struct bytes function, file;
+	uint32_t line;
+};
+
+#define MAX_INLINES 128
+
+struct symbol {
+	struct place place; // in the physical function
+	uint32_t function_start;
+	size_t inline_count;
+	struct place inlines[MAX_INLINES]; // innermost first
+};
+
+// The rule of one row, or NULL if the row is a gap. Only its size and source are checked.
+const struct rule *index_row_rule(const struct index *index, uint32_t row);
+
+static inline const struct rule *index_rule(const struct index *index, uint64_t offset)
+{
+	if (offset > UINT32_MAX)
+		return NULL;
+	return index_row_rule(index, address_map_find(&index->rows, (uint32_t)offset));
+}
+
+const struct index_function *index_function(const struct index *index, uint64_t offset);
+struct bytes index_string(const struct index *index, uint64_t number);
+void index_symbol(const struct index *index, uint64_t offset, struct symbol *symbol);
