@@ -1,0 +1,229 @@
+// ELF core files, as Linux, gdb and qemu write them.
+#include "unwind/snapshot/readers.h"
+
+#define VDSO_NAME "linux-vdso.so.1"
+#define DELETED_SUFFIX " (deleted)"
+#define COMMAND_SIZE 16
+#define ARGUMENTS_SIZE 80
+
+struct core {
+	struct snapshot *snapshot;
+	struct object object;
+	const char *command;
+	// From the auxiliary vector.
+	uint64_t entry, program_headers, vdso, page_size, executable_name;
+};
+
+static uint64_t read_word(const struct core *core, struct cursor *c)
+{
+	return cursor_uint(c, core->object.word_size);
+}
+
+static void read_status(struct core *core, struct cursor c)
+{
+	struct snapshot *s = core->snapshot;
+	size_t word = core->object.word_size;
+	cursor_skip(&c, 12); // a siginfo that is never filled in
+	unsigned signal = cursor_u16(&c);
+	cursor_skip(&c, 2 + 2 * word); // padding; signals pending and held
+	struct thread thread = { .id = cursor_u32(&c) };
+	cursor_skip(&c, 12 + 8 * word); // parent, group and session; four times
+	arch_read_registers(s->arch, LAYOUT_CORE, cursor_bytes(&c, cursor_left(&c)), c.big_endian,
+			    &thread.registers);
+
+	// Every thread's note has the signal; the one that took it is written first.
+	bool crashed = s->threads.count == 0 && signal != 0;
+	if (crashed) {
+		s->ending = ENDING_SIGNAL;
+		s->signal = signal;
+	}
+	snapshot_add_thread(s, &thread, crashed);
+}
+
+static void read_signal(struct core *core, struct cursor c)
+{
+	struct snapshot *s = core->snapshot;
+	uint32_t signal = cursor_u32(&c);
+	cursor_skip(&c, 4); // errno
+	int32_t code = (int32_t)cursor_u32(&c);
+	cursor_skip(&c, core->object.word_size - 4);
+	uint64_t address = read_word(core, &c);
+	if (c.failed || s->has_code || s->ending != ENDING_SIGNAL || signal != s->signal)
+		return;
+	s->has_code = s->has_fault_address = true;
+	s->code = code;
+	s->fault_address = address;
+}
+
+static void read_process(struct core *core, struct cursor c)
+{
+	// The start of this note differs between CPUs, and its end does not.
+	cursor_seek(&c, c.size - ARGUMENTS_SIZE - COMMAND_SIZE - 4 * sizeof(uint32_t));
+	core->snapshot->pid = cursor_u32(&c);
+	cursor_skip(&c, 3 * sizeof(uint32_t));
+	core->command = snapshot_text(core->snapshot, cursor_bytes(&c, COMMAND_SIZE), COMMAND_SIZE);
+}
+
+static void read_auxiliary_vector(struct core *core, struct cursor c)
+{
+	for (uint64_t type; (type = read_word(core, &c)) != AT_NULL;) {
+		uint64_t value = read_word(core, &c);
+		if (type == AT_ENTRY)
+			core->entry = value;
+		else if (type == AT_PHDR)
+			core->program_headers = value;
+		else if (type == AT_SYSINFO_EHDR)
+			core->vdso = value;
+		else if (type == AT_EXECFN)
+			core->executable_name = value;
+		else if (type == AT_PAGESZ && value >= SMALLEST_PAGE && (value & (value - 1)) == 0)
+			core->page_size = value;
+	}
+}
+
+static const char *mapped_path(struct snapshot *s, const char *path)
+{
+	struct bytes text = bytes_of_string(path), suffix = bytes_of_string(DELETED_SUFFIX);
+	if (bytes_equal(bytes_from(text, text.size - suffix.size), suffix))
+		text.size -= suffix.size;
+	else if (text.size <= UNSPOOL_MAX_NAME_SIZE)
+		return path;
+	return snapshot_text(s, text, UNSPOOL_MAX_NAME_SIZE);
+}
+
+static void read_files(struct core *core, struct cursor c)
+{
+	struct snapshot *s = core->snapshot;
+	uint64_t count = read_word(core, &c), offset_unit = read_word(core, &c);
+	struct cursor ranges =
+		cursor_part(&c, min_u64(count, UINT32_MAX) * 3 * core->object.word_size);
+	while (cursor_more(&ranges)) {
+		struct mapping mapping = { .start = read_word(core, &ranges) };
+		mapping.end = read_word(core, &ranges);
+		mapping.file_offset = read_word(core, &ranges) * offset_unit;
+		mapping.path = mapped_path(s, cursor_string(&c));
+		if (c.failed || !snapshot_add_mapping(s, mapping))
+			break;
+	}
+	if (c.failed)
+		warn(s->warnings, "the core's list of mapped files is damaged");
+}
+
+static void read_notes(struct core *core, struct bytes notes)
+{
+	struct cursor c = cursor_over(notes, core->object.big_endian);
+	for (struct note note; note_next(&c, 4, &note);) {
+		struct cursor contents = cursor_over(note.contents, c.big_endian);
+		if (!note_is_from(&note, "CORE"))
+			continue;
+		if (note.type == NT_PRSTATUS)
+			read_status(core, contents);
+		else if (note.type == NT_SIGINFO)
+			read_signal(core, contents);
+		else if (note.type == NT_PRPSINFO)
+			read_process(core, contents);
+		else if (note.type == NT_AUXV)
+			read_auxiliary_vector(core, contents);
+		else if (note.type == NT_FILE)
+			read_files(core, contents);
+	}
+	if (c.failed)
+		warn(core->snapshot->warnings,
+		     "the core's notes are damaged; threads may be missing");
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct address_range *a = left, *b = right;
+	return COMPARE(a->start, b->start);
+}
+
+static void read_segments(struct core *core)
+{
+	struct snapshot *s = core->snapshot;
+	const struct object *object = &core->object;
+	uint64_t expected = object->segment_count ? 0 : object->segments_offset + 1;
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const struct segment *segment = &object->segments[i];
+		if (segment->file_size)
+			expected = max_u64(expected,
+					   add_saturating(segment->offset, segment->file_size));
+	}
+	if (expected > object->file.size)
+		warn(s->warnings,
+		     "the core is cut short at %zu bytes of %ju; check `ulimit -c` and the free "
+		     "disk space",
+		     object->file.size, (uintmax_t)expected);
+
+	// Segments may overlap in the file, so notes get no more bytes than it has.
+	uint64_t allowance = object->file.size;
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const struct segment *segment = &object->segments[i];
+		struct bytes held = bytes_clip(object->file, segment->offset, segment->file_size);
+		if (segment->type == PT_NOTE && held.size <= allowance) {
+			allowance -= held.size;
+			read_notes(core, held);
+		}
+		if (segment->type != PT_LOAD)
+			continue;
+		memory_add(&s->memory, segment->address, held);
+		uint64_t end = add_saturating(segment->address, segment->memory_size);
+		if (segment->flags & PF_X)
+			vector_push(&s->executable,
+				    (struct address_range){ segment->address, end });
+	}
+	memory_seal(&s->memory);
+	vector_sort(&s->executable, by_start);
+}
+
+// Without a list of files, the auxiliary vector still says where the executable is.
+static void add_unlisted_executable(struct core *core)
+{
+	struct snapshot *s = core->snapshot;
+	struct module module = {
+		.start = core->program_headers & ~(SMALLEST_PAGE - 1),
+		.path = snapshot_text(s, memory_at(&s->memory, core->executable_name),
+				      UNSPOOL_MAX_NAME_SIZE)
+				?: core->command,
+		.entry = core->entry,
+		.program_headers = core->program_headers,
+	};
+	vector_each(range, &s->executable)
+		if (core->entry >= range->start && core->entry < range->end)
+			module.end = range->end;
+	module_read_header(s, &module, &(uint64_t){ 0 });
+	snapshot_add_module(s, module);
+	warn(s->warnings, "the core does not list its files, so no shared library is known");
+}
+
+static void add_modules(struct core *core)
+{
+	struct snapshot *s = core->snapshot;
+	modules_from_mappings(s, core->page_size);
+	if (s->mappings.count == 0 && core->program_headers)
+		add_unlisted_executable(core);
+	vector_each(module, &s->modules)
+		module->is_main = core->entry >= module->start && core->entry < module->end;
+
+	struct module vdso = { .start = core->vdso, .path = VDSO_NAME };
+	if (core->vdso && module_read_header(s, &vdso, &(uint64_t){ 0 }))
+		snapshot_add_module(s, vdso);
+}
+
+bool core_read(struct snapshot *s, struct bytes file, struct error *err)
+{
+	struct core core = { .snapshot = s, .page_size = SMALLEST_PAGE };
+	if (!object_read(&core.object, file, s->arena, err))
+		return false;
+	s->arch = core.object.arch;
+	if (!s->arch)
+		return unsupported_cpu(err, "ELF machine", core.object.machine);
+	s->memory.big_endian = core.object.big_endian;
+	read_segments(&core);
+	add_modules(&core);
+	// A core names only the process, which is to say its first thread.
+	vector_each(thread, &s->threads)
+		if (thread->id == s->pid)
+			thread->name = core.command;
+	return true;
+}

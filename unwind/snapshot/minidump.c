@@ -1,0 +1,360 @@
+// Minidumps, as Crashpad and Breakpad write them. Each stream is read by itself, so that damage to
+// one costs no other.
+#include "unwind/snapshot/minidump.h"
+
+#include "base/text.h"
+
+enum stream {
+	STREAM_SYSTEM,
+	STREAM_EXCEPTION,
+	STREAM_THREADS,
+	STREAM_THREAD_NAMES,
+	STREAM_MODULES,
+	STREAM_MEMORY,
+	STREAM_MEMORY64,
+	STREAM_MISC,
+	STREAM_LINUX_STATUS,
+	STREAM_CRASHPAD,
+	STREAM_COUNT,
+};
+
+static const uint32_t stream_types[STREAM_COUNT] = {
+	[STREAM_SYSTEM] = 7,
+	[STREAM_EXCEPTION] = 6,
+	[STREAM_THREADS] = 3,
+	[STREAM_THREAD_NAMES] = 24,
+	[STREAM_MODULES] = 4,
+	[STREAM_MEMORY] = 5,
+	[STREAM_MEMORY64] = 9,
+	[STREAM_MISC] = 15,
+	[STREAM_LINUX_STATUS] = 0x47670004,
+	[STREAM_CRASHPAD] = 0x43500001,
+};
+
+enum {
+	THREAD_SIZE = 48,
+	THREAD_NAME_SIZE = 12,
+	MODULE_SIZE = 108,
+	MEMORY_SIZE = 16
+};
+enum {
+	THREAD_CONTEXT_AT = 40,
+	EXCEPTION_CONTEXT_AT = 160,
+	MODULE_CODEVIEW_AT = 76
+};
+
+#define CODEVIEW_ELF 0x4270454c	 // "BpEL"
+#define CODEVIEW_GUID 0x53445352 // "RSDS"
+#define DUMP_REQUESTED 0xffffffff
+#define MISC_HAS_PID 1
+
+static const struct platform {
+	const char *name;
+	uint32_t id;
+	bool has_linux_signals;
+} platforms[] = {
+	{ "Windows NT", 2, false }, { "Mac OS X", 0x8101, false }, { "iOS", 0x8102, false },
+	{ "Linux", 0x8201, true },  { "Solaris", 0x8202, false },  { "Android", 0x8203, true },
+};
+
+struct named_thread {
+	uint32_t id;
+	uint64_t name_offset;
+};
+
+static const char *read_string(struct minidump *dump, uint64_t offset, size_t limit)
+{
+	struct bytes utf16 = bytes_clip(minidump_counted(dump, offset), 0, 2 * limit);
+	const char *text = text_from_utf16(dump->snapshot->arena, utf16, dump->big_endian);
+	if (strlen(text) > limit)
+		return snapshot_text(dump->snapshot, bytes_of_string(text), limit);
+	return *text ? text : NULL;
+}
+
+// The whole entries of a counted list.
+static struct cursor read_list(struct minidump *dump, struct cursor stream, size_t entry_size,
+			       const char *what)
+{
+	uint64_t count = cursor_u32(&stream);
+	if (cursor_left(&stream) == 4 + count * entry_size) // some writers pad the count
+		cursor_skip(&stream, 4);
+	uint64_t held = min_u64(count, cursor_left(&stream) / entry_size);
+	if (held < count)
+		warn(dump->snapshot->warnings, "the minidump lists %ju %s but holds %ju",
+		     (uintmax_t)count, what, (uintmax_t)held);
+	return cursor_part(&stream, held * entry_size);
+}
+
+static struct cursor next_entry(struct cursor *list, size_t entry_size)
+{
+	return cursor_over(cursor_bytes(list, entry_size), list->big_endian);
+}
+
+static void read_directory(struct minidump *dump, struct cursor streams[STREAM_COUNT])
+{
+	struct cursor header = cursor_at(dump->file, 8, dump->big_endian);
+	uint64_t count = cursor_u32(&header);
+	struct cursor c = minidump_range(dump, cursor_u32(&header), 12 * count);
+	cursor_skip(&header, 4); // a checksum that nobody fills in
+	dump->snapshot->time = cursor_u32(&header);
+	dump->cut_short |= header.failed;
+	while (cursor_more(&c)) {
+		uint32_t type = cursor_u32(&c);
+		struct cursor contents = minidump_location(dump, &c);
+		for (size_t i = 0; i < STREAM_COUNT; i++)
+			if (type == stream_types[i] && streams[i].size == 0)
+				streams[i] = contents;
+	}
+}
+
+// Without the stream that names the CPU, the size of a thread's registers gives it away.
+static void guess_cpu(struct minidump *dump, const struct cursor *streams)
+{
+	struct snapshot *s = dump->snapshot;
+	struct cursor exception = streams[STREAM_EXCEPTION], threads = streams[STREAM_THREADS];
+	cursor_seek(&exception, EXCEPTION_CONTEXT_AT);
+	cursor_seek(&threads, 4 + THREAD_CONTEXT_AT);
+	s->arch = arch_by_context_size(cursor_u32(&threads))
+			  ?: arch_by_context_size(cursor_u32(&exception));
+	if (s->arch)
+		warn(s->warnings,
+		     "the minidump lacks its system information; it was read as Linux on %s",
+		     s->arch->name);
+}
+
+// Returns whether the system's exceptions are Linux signals.
+static bool read_platform(struct minidump *dump, struct cursor c)
+{
+	struct snapshot *s = dump->snapshot;
+	cursor_seek(&c, 6);
+	s->cpu_count = cursor_u8(&c);
+	cursor_skip(&c, 1);
+	unsigned major = cursor_u32(&c), minor = cursor_u32(&c), build = cursor_u32(&c);
+	uint32_t id = cursor_u32(&c);
+	const char *details = read_string(dump, cursor_u32(&c), 256);
+	if (c.failed)
+		return true;
+	s->os_version = major ? arena_printf(s->arena, "%u.%u.%u", major, minor, build) : details;
+	s->os = arena_printf(s->arena, "0x%08x", id);
+	for (size_t i = 0; i < COUNT_OF(platforms); i++) {
+		if (platforms[i].id == id) {
+			s->os = platforms[i].name;
+			return platforms[i].has_linux_signals;
+		}
+	}
+	return false;
+}
+
+static bool read_context(struct minidump *dump, struct cursor *location, struct registers *out)
+{
+	struct cursor context = minidump_location(dump, location);
+	return arch_read_registers(dump->snapshot->arch, LAYOUT_MINIDUMP,
+				   cursor_bytes(&context, cursor_left(&context)), dump->big_endian,
+				   out);
+}
+
+static bool read_exception(struct minidump *dump, struct cursor c, bool is_signal,
+			   struct thread *crashed)
+{
+	struct snapshot *s = dump->snapshot;
+	crashed->id = cursor_u32(&c);
+	cursor_skip(&c, 4);
+	s->signal = cursor_u32(&c);
+	s->code = (int32_t)cursor_u32(&c);
+	cursor_skip(&c, 8); // a nested record
+	s->fault_address = cursor_u64(&c);
+	if (c.failed)
+		return false;
+	s->has_code = s->has_fault_address = true;
+	s->ending = s->signal == DUMP_REQUESTED ? ENDING_REQUESTED
+		    : is_signal			? ENDING_SIGNAL
+						: ENDING_EXCEPTION;
+	cursor_seek(&c, EXCEPTION_CONTEXT_AT);
+	if (!read_context(dump, &c, &crashed->registers)) {
+		crashed->registers.known = 0;
+		warn(s->warnings,
+		     "the registers at the crash are missing; its stack may start later");
+	}
+	return true;
+}
+
+static void read_memory_descriptor(struct minidump *dump, struct cursor *c)
+{
+	uint64_t address = cursor_u64(c);
+	struct cursor contents = minidump_location(dump, c);
+	memory_add(&dump->snapshot->memory, address,
+		   cursor_bytes(&contents, cursor_left(&contents)));
+}
+
+// `crashed` is NULL without an exception. Its registers win over the thread list's, which by then
+// were those of the signal handler.
+static void read_threads(struct minidump *dump, struct cursor stream, const struct thread *crashed)
+{
+	struct snapshot *s = dump->snapshot;
+	for (struct cursor list = read_list(dump, stream, THREAD_SIZE, "threads");
+	     cursor_more(&list);) {
+		struct cursor c = next_entry(&list, THREAD_SIZE);
+		struct thread thread = { .id = cursor_u32(&c) };
+		cursor_skip(&c, 20); // scheduling details
+		read_memory_descriptor(dump, &c);
+		read_context(dump, &c, &thread.registers);
+		bool is_crashed = crashed && thread.id == crashed->id;
+		snapshot_add_thread(s, is_crashed && crashed->registers.known ? crashed : &thread,
+				    is_crashed);
+	}
+	if (crashed && !s->has_crashing_thread) {
+		warn(s->warnings, "the thread that crashed is missing from the minidump's list");
+		snapshot_add_thread(s, crashed, true);
+	}
+}
+
+static int by_id(const void *left, const void *right)
+{
+	const struct named_thread *a = left, *b = right;
+	return COMPARE(a->id, b->id);
+}
+
+static void read_thread_names(struct minidump *dump, struct cursor stream)
+{
+	struct snapshot *s = dump->snapshot;
+	struct cursor list = read_list(dump, stream, THREAD_NAME_SIZE, "thread names");
+	size_t count = min_u64(cursor_left(&list) / THREAD_NAME_SIZE, 4 * (size_t)MAX_THREADS);
+	struct named_thread *names = arena_array(s->arena, count, sizeof *names);
+	if (!names)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		names[i].id = cursor_u32(&list);
+		names[i].name_offset = cursor_u64(&list);
+	}
+	qsort(names, count, sizeof *names, by_id);
+	vector_each(thread, &s->threads) {
+		const struct named_thread *named =
+			bsearch(&(struct named_thread){ .id = thread->id }, names, count,
+				sizeof *names, by_id);
+		if (named)
+			thread->name = read_string(dump, named->name_offset, MAX_THREAD_NAME_SIZE);
+	}
+}
+
+static void read_codeview(struct minidump *dump, struct cursor c, struct module *module)
+{
+	struct snapshot *s = dump->snapshot;
+	uint32_t signature = cursor_u32(&c);
+	if (signature == CODEVIEW_ELF) {
+		module->identity =
+			identity_from_build_id(s->arena, cursor_bytes(&c, cursor_left(&c)));
+	} else if (signature == CODEVIEW_GUID) {
+		struct bytes guid = cursor_bytes(&c, 16);
+		module->identity.debug_id = debug_id_from_guid(s->arena, guid, cursor_u32(&c));
+		module->debug_file =
+			snapshot_text(s, cursor_bytes(&c, cursor_left(&c)), UNSPOOL_MAX_NAME_SIZE);
+	}
+}
+
+static void read_modules(struct minidump *dump, struct cursor stream)
+{
+	struct snapshot *s = dump->snapshot;
+	// Entries may share their text, which must not multiply a small file into a large job.
+	size_t ceiling = s->arena->held + 8 * dump->file.size + MIB;
+	for (struct cursor list = read_list(dump, stream, MODULE_SIZE, "modules");
+	     cursor_more(&list);) {
+		struct cursor c = next_entry(&list, MODULE_SIZE);
+		struct module module = { .start = cursor_u64(&c),
+					 .is_main = s->modules.count == 0 };
+		module.end = add_saturating(module.start, cursor_u32(&c));
+		cursor_skip(&c, 8); // a checksum and a time
+		if (s->arena->held < ceiling) {
+			module.path = read_string(dump, cursor_u32(&c), UNSPOOL_MAX_NAME_SIZE);
+			cursor_seek(&c, MODULE_CODEVIEW_AT);
+			read_codeview(dump, minidump_location(dump, &c), &module);
+		} else {
+			warn(s->warnings,
+			     "the modules' names expand beyond reason, and some were left out");
+		}
+		if (!snapshot_add_module(s, module))
+			return;
+	}
+}
+
+static void read_memory(struct minidump *dump, struct cursor stream, struct cursor stream64)
+{
+	struct memory *memory = &dump->snapshot->memory;
+	for (struct cursor list = read_list(dump, stream, MEMORY_SIZE, "memory ranges");
+	     cursor_more(&list);)
+		read_memory_descriptor(dump, &list);
+
+	// In a full dump, the contents of all ranges follow one another.
+	uint64_t count = cursor_u64(&stream64), offset = cursor_u64(&stream64);
+	for (; count > 0 && cursor_more(&stream64); count--) {
+		uint64_t address = cursor_u64(&stream64), size = cursor_u64(&stream64);
+		struct cursor contents = minidump_range(dump, offset, size);
+		memory_add(memory, address, cursor_bytes(&contents, cursor_left(&contents)));
+		offset = add_saturating(offset, size);
+	}
+	memory->big_endian = dump->big_endian;
+	memory_seal(memory);
+}
+
+static uint32_t read_pid(struct cursor misc, struct cursor status)
+{
+	cursor_skip(&misc, 4);
+	if (cursor_u32(&misc) & MISC_HAS_PID)
+		return cursor_u32(&misc);
+	// Breakpad on Linux has no such stream, but copies /proc/PID/status.
+	static const char label[] = "\nPid:\t";
+	const uint8_t *found =
+		status.size ? memmem(status.data, status.size, label, strlen(label)) : NULL;
+	if (!found)
+		return 0;
+	cursor_seek(&status, (size_t)(found - status.data) + strlen(label));
+	uint32_t pid = 0;
+	for (unsigned digit; (digit = cursor_u8(&status) - (unsigned)'0') < 10;)
+		pid = 10 * pid + digit;
+	return pid;
+}
+
+static void read_streams(struct minidump *dump, const struct cursor *streams)
+{
+	struct snapshot *s = dump->snapshot;
+	bool has_signals = read_platform(dump, streams[STREAM_SYSTEM]);
+	struct thread crashed = { 0 };
+	bool has_exception = read_exception(dump, streams[STREAM_EXCEPTION], has_signals, &crashed);
+	read_threads(dump, streams[STREAM_THREADS], has_exception ? &crashed : NULL);
+	read_thread_names(dump, streams[STREAM_THREAD_NAMES]);
+	read_modules(dump, streams[STREAM_MODULES]);
+	read_memory(dump, streams[STREAM_MEMORY], streams[STREAM_MEMORY64]);
+	s->pid = read_pid(streams[STREAM_MISC], streams[STREAM_LINUX_STATUS]);
+	crashpad_info_read(dump, streams[STREAM_CRASHPAD]);
+	if (s->modules.count == 0)
+		warn(s->warnings, "the minidump lists no modules");
+}
+
+bool minidump_read(struct snapshot *s, struct bytes file, struct error *err)
+{
+	struct minidump dump = { .snapshot = s,
+				 .file = file,
+				 .big_endian = bytes_start_with(file, "PMDM") };
+	struct cursor streams[STREAM_COUNT] = { 0 };
+	read_directory(&dump, streams);
+
+	struct cursor system = streams[STREAM_SYSTEM];
+	unsigned processor = cursor_u16(&system);
+	if (system.failed)
+		guess_cpu(&dump, streams);
+	else if (!(s->arch = arch_by_minidump(processor)))
+		return unsupported_cpu(err, "minidump architecture", processor);
+	if (s->arch)
+		read_streams(&dump, streams);
+
+	if (dump.cut_short)
+		warn(s->warnings,
+		     "the minidump refers to data beyond its %zu bytes; check that it was copied "
+		     "whole",
+		     file.size);
+	if (!s->arch)
+		return error_set(err, dump.cut_short ? ERR_TRUNCATED : ERR_MALFORMED,
+				 "the minidump holds no threads in its %zu bytes; check that it "
+				 "was copied whole",
+				 file.size);
+	return true;
+}

@@ -1,0 +1,28 @@
+// The readers of each format, and what they share. Private to this folder.
+#pragma once
+
+#include "unwind/snapshot/snapshot.h"
+
+// Each seals the memory, and may leave the modules in any order.
+bool minidump_read(struct snapshot *snapshot, struct bytes file, struct error *err);
+bool core_read(struct snapshot *snapshot, struct bytes file, struct error *err);
+bool json_snapshot_read(struct snapshot *snapshot, struct bytes file, struct error *err);
+
+// These keep to the limits, with a warning. There is always room for the thread that crashed.
+void snapshot_add_thread(struct snapshot *snapshot, const struct thread *thread, bool crashed);
+bool snapshot_add_module(struct snapshot *snapshot, struct module module);
+bool snapshot_add_mapping(struct snapshot *snapshot, struct mapping mapping);
+bool snapshot_add_annotation(struct snapshot *snapshot, struct bytes key, struct bytes value);
+
+// A copy in the arena, cut to `limit`; NULL if empty.
+const char *snapshot_text(struct snapshot *snapshot, struct bytes text, size_t limit);
+
+// Fills in a module's id, extent and entry from its ELF header, if the memory holds that. The
+// header's first segment is to end at `*first_segment_end`.
+bool module_read_header(struct snapshot *snapshot, struct module *module,
+			uint64_t *first_segment_end);
+
+// Gathers the mappings into modules. The memory must be sealed.
+void modules_from_mappings(struct snapshot *snapshot, uint64_t page_size);
+
+bool unsupported_cpu(struct error *err, const char *what, unsigned number);

@@ -1,0 +1,167 @@
+#include "base/text.h"
+#include "unwind/snapshot/readers.h"
+
+bool unsupported_cpu(struct error *err, const char *what, unsigned number)
+{
+	return error_set(err, ERR_UNSUPPORTED, "the snapshot is from another CPU than %s (%s %u)",
+			 arch_names, what, number);
+}
+
+const char *snapshot_text(struct snapshot *snapshot, struct bytes text, size_t limit)
+{
+	text = utf8_prefix(text, limit);
+	return text.size > 0 && text.data[0] ? arena_string(snapshot->arena, text) : NULL;
+}
+
+void snapshot_add_thread(struct snapshot *s, const struct thread *thread, bool crashed)
+{
+	crashed = crashed && !s->has_crashing_thread;
+	if (s->threads.count == MAX_THREADS) {
+		warn(s->warnings, "only %d of the threads were kept", MAX_THREADS);
+		if (!crashed)
+			return;
+		s->threads.count--;
+	}
+	if (vector_push(&s->threads, *thread) && crashed) {
+		s->has_crashing_thread = true;
+		s->crashing_thread = s->threads.count - 1;
+	}
+}
+
+static bool has_room(struct snapshot *s, size_t count, int limit, const char *what)
+{
+	if (count == (size_t)limit)
+		warn(s->warnings, "only the first %d %s were kept", limit, what);
+	return count < (size_t)limit && !s->arena->failed;
+}
+
+bool snapshot_add_module(struct snapshot *s, struct module module)
+{
+	module.base = module.start;
+	module.path = module.path ?: "";
+	return has_room(s, s->modules.count, MAX_MAPPINGS, "modules") &&
+	       (module.end <= module.start || vector_push(&s->modules, module));
+}
+
+bool snapshot_add_mapping(struct snapshot *s, struct mapping mapping)
+{
+	mapping.path = mapping.path ?: "";
+	return has_room(s, s->mappings.count, MAX_MAPPINGS, "mappings") &&
+	       (mapping.end <= mapping.start || vector_push(&s->mappings, mapping));
+}
+
+bool snapshot_add_annotation(struct snapshot *s, struct bytes key, struct bytes value)
+{
+	if (!has_room(s, s->annotations.count, UNSPOOL_MAX_ANNOTATIONS, "annotations"))
+		return false;
+	// A byte over the limit is kept, so that the report sees what it has to cut.
+	struct annotation annotation = {
+		snapshot_text(s, key, UNSPOOL_MAX_NAME_SIZE),
+		arena_string(s->arena, bytes_clip(value, 0, UNSPOOL_MAX_ANNOTATION_SIZE + 1)),
+	};
+	return !annotation.key || vector_push(&s->annotations, annotation);
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct module *a = left, *b = right;
+	return COMPARE(a->start, b->start) ?: COMPARE(a->end, b->end) ?: strcmp(a->path, b->path);
+}
+
+static void settle_modules(struct snapshot *s)
+{
+	vector_sort(&s->modules, by_start);
+	size_t kept = 0;
+	vector_each(module, &s->modules) {
+		struct module *last = kept ? &s->modules.items[kept - 1] : NULL;
+		if (last && last->start == module->start) {
+			module->is_main |= last->is_main;
+			kept--;
+		} else if (last) {
+			last->end = min_u64(last->end, module->start);
+		}
+		s->modules.items[kept++] = *module;
+	}
+	s->modules.count = kept;
+}
+
+static bool check_threads(struct snapshot *s, struct error *err)
+{
+	size_t unwalkable = 0;
+	vector_each(thread, &s->threads)
+		unwalkable += !register_is_known(&thread->registers, s->arch->pc);
+	if (unwalkable < s->threads.count) {
+		if (unwalkable)
+			warn(s->warnings, "the registers of some threads are missing (%zu of %zu)",
+			     unwalkable, s->threads.count);
+		return true;
+	}
+	return error_set(err, ERR_MALFORMED, "no thread's registers can be read%s%s",
+			 s->warnings->count ? ": " : "",
+			 s->warnings->count ? s->warnings->items[0] : "");
+}
+
+static bool read_by_kind(struct snapshot *s, struct bytes file, struct error *err)
+{
+	struct file_type type = unspool_file_type(file);
+	switch (type.kind) {
+	case FILE_MINIDUMP:
+		return minidump_read(s, file, err);
+	case FILE_CORE:
+		return core_read(s, file, err);
+	case FILE_JSON:
+		return json_snapshot_read(s, file, err);
+	default:
+		return error_set(
+			err, ERR_WRONG_KIND,
+			"this looks like %s, not a minidump, a core file or a JSON snapshot%s",
+			type.description,
+			type.kind == FILE_ELF ? "; give it as symbols instead" : "");
+	}
+}
+
+bool snapshot_read(struct snapshot *s, struct bytes file, struct arena *arena,
+		   struct warnings *warnings, struct error *err)
+{
+	*s = (struct snapshot){ .arena = arena, .warnings = warnings, .os = "Linux" };
+	bool ok = read_by_kind(s, file, err);
+	if (arena->failed || s->threads.failed || s->modules.failed || s->mappings.failed ||
+	    s->executable.failed || s->annotations.failed || s->memory.ranges.failed)
+		return error_no_memory(err);
+	settle_modules(s);
+	return ok && check_threads(s, err);
+}
+
+void snapshot_deinit(struct snapshot *s)
+{
+	vector_deinit(&s->threads);
+	vector_deinit(&s->modules);
+	vector_deinit(&s->mappings);
+	vector_deinit(&s->executable);
+	vector_deinit(&s->annotations);
+	vector_deinit(&s->memory.ranges);
+}
+
+// Serves modules too, which begin with the same two fields.
+static int address_against_range(const void *key, const void *item)
+{
+	uint64_t address = *(const uint64_t *)key;
+	struct address_range range;
+	memcpy(&range, item, sizeof range);
+	return (address >= range.end) - (address < range.start);
+}
+
+struct module *snapshot_module_at(const struct snapshot *s, uint64_t address)
+{
+	if (s->modules.count == 0)
+		return NULL;
+	return bsearch(&address, s->modules.items, s->modules.count, sizeof *s->modules.items,
+		       address_against_range);
+}
+
+bool snapshot_is_executable(const struct snapshot *s, uint64_t address)
+{
+	return s->executable.count > 0 &&
+	       bsearch(&address, s->executable.items, s->executable.count,
+		       sizeof *s->executable.items, address_against_range);
+}

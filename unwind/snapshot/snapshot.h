@@ -1,0 +1,89 @@
+// A crashed process, in no format's terms. A snapshot borrows the bytes that it was read from,
+// keeps its strings in the arena, and belongs to one thread.
+#pragma once
+
+#include "base/warnings.h"
+#include "unwind/include/unspool.h"
+#include "unwind/objects/identity.h"
+#include "unwind/snapshot/memory.h"
+
+#define MAX_THREADS 32768
+#define MAX_MAPPINGS 262144
+#define MAX_THREAD_NAME_SIZE 256
+
+struct thread {
+	uint32_t id;
+	const char *name; // may be NULL
+	struct registers registers;
+};
+
+struct address_range {
+	uint64_t start, end;
+};
+
+// Part of a file, mapped into the process.
+struct mapping {
+	uint64_t start, end, file_offset;
+	const char *path;
+	struct identity identity; // where the snapshot states one
+};
+
+struct module {
+	uint64_t start, end;
+	const char *path;
+	const char *debug_file; // NULL if it is the same file
+	struct identity identity;
+	bool is_main;
+	// What there is to know a module by, where it has no id. Any of these may be missing.
+	const struct mapping *mappings;
+	size_t mapping_count;
+	uint64_t entry, program_headers;
+
+	// Filled in by the walk, when a frame first falls in the module.
+	bool looked_up, has_frames;
+	const struct index *index;
+	uint64_t base; // where the index's offset 0 lies
+};
+
+enum ending {
+	ENDING_UNKNOWN,
+	ENDING_SIGNAL,	  // with Linux's numbers
+	ENDING_EXCEPTION, // another system's
+	ENDING_REQUESTED, // the process was not dying, but asked for a dump
+};
+
+struct snapshot {
+	struct arena *arena;
+	struct warnings *warnings;
+
+	const struct arch *arch;
+	const char *os, *os_version; // the version may be NULL
+	uint32_t pid;		     // 0 if unknown, like the next three
+	uint32_t cpu_count;
+	int64_t time;
+	const char *report_id;
+
+	enum ending ending;
+	uint32_t signal;
+	bool has_code, has_fault_address;
+	int32_t code;
+	uint64_t fault_address;
+	bool has_crashing_thread;
+	size_t crashing_thread; // an index
+
+	VECTOR(struct thread) threads;
+	VECTOR(struct module) modules; // once read: sorted and disjoint
+	VECTOR(struct mapping) mappings;
+	VECTOR(struct address_range) executable; // where known; sorted
+	VECTOR(struct annotation) annotations;
+	struct memory memory;
+};
+
+// Reads any kind of snapshot. Damage gives warnings, and fails only if it leaves no thread to walk.
+// Release the snapshot either way.
+bool snapshot_read(struct snapshot *snapshot, struct bytes file, struct arena *arena,
+		   struct warnings *warnings, struct error *err);
+void snapshot_deinit(struct snapshot *snapshot);
+
+struct module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address);
+bool snapshot_is_executable(const struct snapshot *snapshot, uint64_t address);
