@@ -1,0 +1,112 @@
+// The whole way from a snapshot's bytes to its report.
+#include "base/decompress.h"
+#include "base/file.h"
+#include "unwind/report/report.h"
+#include "unwind/report/signature.h"
+
+#define ARENA_BUDGET GIB
+
+// A device with no clock starts in 1970, and one with a wrong zone is ahead by under a day.
+#define EARLIEST_PLAUSIBLE_TIME 946684800 // 2000
+#define LATEST_PLAUSIBLE_TIME 4102444800  // 2100
+#define CLOCK_TOLERANCE (INT64_C(24) * 60 * 60)
+
+struct unspool {
+	struct arena arena;
+	struct image_cache images;
+};
+
+struct unspool *unspool_create(void)
+{
+	struct unspool *processor = calloc(1, sizeof *processor);
+	if (processor)
+		processor->arena.budget = ARENA_BUDGET;
+	return processor;
+}
+
+void unspool_destroy(struct unspool *processor)
+{
+	if (!processor)
+		return;
+	arena_deinit(&processor->arena);
+	image_cache_deinit(&processor->images);
+	free(processor);
+}
+
+static int64_t crash_time(int64_t claimed, int64_t received)
+{
+	int64_t latest = received ? received + CLOCK_TOLERANCE : LATEST_PLAUSIBLE_TIME;
+	return claimed >= EARLIEST_PLAUSIBLE_TIME && claimed <= latest ? claimed : received;
+}
+
+static bool walk_and_report(struct unspool *processor, const struct crash_input *input,
+			    struct snapshot *s, struct json_writer *report,
+			    struct crash_summary *summary)
+{
+	struct binder binder = { .snapshot = s,
+				 .source = input->symbols,
+				 .images = &processor->images };
+	const struct stack *stacks = walk_threads(&binder);
+	if (!stacks)
+		return false;
+	struct annotation_set set =
+		annotations_merge(s, input->annotations, input->annotation_count);
+	*summary = (struct crash_summary){
+		.signature = signature_of(&stacks[s->has_crashing_thread ? s->crashing_thread : 0],
+					  s->arena),
+		.product = annotation_find(set.items, set.count, "product"),
+		.version = annotation_find(set.items, set.count, "version"),
+		.install_id = annotation_find(set.items, set.count, "install_id"),
+		.report_id = s->report_id,
+		.crashed_at = crash_time(s->time, input->received),
+	};
+	report_write(report, s, stacks, set, summary);
+	return !s->arena->failed && !report->out->failed;
+}
+
+static bool too_large(uint64_t limit, struct error *err)
+{
+	return error_set(
+		err, ERR_LIMIT,
+		"the snapshot is larger than %ju bytes, after any decompression (--max-crash-size)",
+		(uintmax_t)limit);
+}
+
+// What was recovered of a damaged stream is a truncated snapshot like any other.
+static bool unpack(struct bytes packed, uint64_t limit, struct bytes *unpacked,
+		   struct warnings *warnings, struct error *err)
+{
+	if (decompress_to_mapping(packed, limit, unpacked, err))
+		return true;
+	if (err->code == ERR_LIMIT)
+		return too_large(limit, err);
+	if (unpacked->size == 0 || (err->code != ERR_TRUNCATED && err->code != ERR_MALFORMED))
+		return false;
+	warn(warnings, "%s", err->message);
+	return true;
+}
+
+bool unspool_process(struct unspool *processor, const struct crash_input *input,
+		     struct json_writer *report, struct crash_summary *summary, struct error *err)
+{
+	arena_deinit(&processor->arena);
+	image_cache_trim(&processor->images);
+	struct warnings warnings = { .arena = &processor->arena };
+	uint64_t limit = input->max_size ?: UNSPOOL_MAX_SNAPSHOT_SIZE;
+	if (input->snapshot.size > limit)
+		return too_large(limit, err);
+
+	struct bytes unpacked = { 0 };
+	struct snapshot snapshot = { 0 };
+	bool packed = is_compressed(input->snapshot);
+	bool ok = (!packed || unpack(input->snapshot, limit, &unpacked, &warnings, err)) &&
+		  snapshot_read(&snapshot, packed ? unpacked : input->snapshot, &processor->arena,
+				&warnings, err);
+	for (size_t i = 0; i < input->warning_count; i++)
+		warn(&warnings, "%s", input->warnings[i]);
+	ok = ok && (walk_and_report(processor, input, &snapshot, report, summary) ||
+		    error_no_memory(err));
+	snapshot_deinit(&snapshot);
+	file_unmap(&unpacked);
+	return ok;
+}

@@ -1,0 +1,109 @@
+#include "unwind/report/annotations.h"
+
+#include "base/interner.h"
+#include "base/text.h"
+
+#define MAX_STANDARD_SIZE 256
+
+// In order of preference. Electron's own are in prod and ver, and the application's have a _.
+static const struct standard {
+	const char *key;
+	const char *others[3];
+} standards[] = {
+	{ "product", { "_productName", "ProductName", "prod" } },
+	{ "version", { "_version", "Version", "ver" } },
+	{ "install_id", { "guid", "TelemetryClientId" } },
+};
+
+struct merger {
+	struct snapshot *snapshot;
+	struct annotation_set set;
+	struct interner keys;
+	struct buffer scratch;
+};
+
+const char *annotation_find(const struct annotation *annotations, size_t count, const char *key)
+{
+	for (size_t i = 0; i < count && key; i++)
+		if (strcmp(annotations[i].key, key) == 0 && *annotations[i].value)
+			return annotations[i].value;
+	return NULL;
+}
+
+const char *unspool_standard_annotation(const struct annotation *annotations, size_t count,
+					const char *key)
+{
+	const char *value = annotation_find(annotations, count, key);
+	for (const struct standard *s = standards; s < standards + COUNT_OF(standards); s++) {
+		if (strcmp(s->key, key) != 0)
+			continue;
+		// Crashpad repeats prod and ver in the query, as product and version. That is no
+		// choice.
+		const char *echoed = annotation_find(annotations, count, s->others[2]);
+		if (value && echoed && strcmp(value, echoed) == 0)
+			value = NULL;
+		for (size_t i = 0; i < COUNT_OF(s->others) && !value; i++)
+			value = annotation_find(annotations, count, s->others[i]);
+	}
+	return value;
+}
+
+static struct bytes repaired(struct merger *m, const char *text, size_t limit)
+{
+	struct bytes whole = { (const uint8_t *)text, strnlen(text, limit + 1) };
+	m->scratch.size = 0;
+	text_append_repaired(&m->scratch, utf8_prefix(whole, limit));
+	if (whole.size > limit)
+		warn(m->snapshot->warnings, "an annotation was cut to %zu bytes", limit);
+	return buffer_bytes(&m->scratch);
+}
+
+static void add(struct merger *m, const char *key, const char *value, size_t limit)
+{
+	struct arena *arena = m->snapshot->arena;
+	struct bytes name = repaired(m, key, UNSPOOL_MAX_NAME_SIZE);
+	if (m->set.count == UNSPOOL_MAX_ANNOTATIONS) {
+		warn(m->snapshot->warnings, "only the first %d annotations were kept",
+		     UNSPOOL_MAX_ANNOTATIONS);
+	} else if (intern(&m->keys, name) == m->set.count) {
+		struct annotation *added = &m->set.items[m->set.count++];
+		added->key = arena_string(arena, name);
+		added->value = arena_string(arena, repaired(m, value, limit));
+	}
+}
+
+static const char *main_module_name(const struct snapshot *s)
+{
+	vector_each(module, &s->modules)
+		if (module->is_main && *module->path)
+			return text_base_name(module->path);
+	return NULL;
+}
+
+struct annotation_set annotations_merge(struct snapshot *s, const struct annotation *sent,
+					size_t sent_count)
+{
+	size_t count = sent_count + s->annotations.count;
+	struct annotation *all = arena_array(s->arena, count, sizeof *all);
+	struct merger m = { .snapshot = s };
+	m.set.items = arena_array(s->arena, count + COUNT_OF(standards), sizeof *m.set.items);
+	if (!all || !m.set.items)
+		return m.set;
+	for (size_t i = 0; i < count; i++)
+		all[i] = i < sent_count ? sent[i] : s->annotations.items[i - sent_count];
+
+	for (size_t i = 0; i < COUNT_OF(standards); i++) {
+		const char *value = unspool_standard_annotation(all, count, standards[i].key);
+		if (!value && i == 0)
+			value = main_module_name(s);
+		if (value)
+			add(&m, standards[i].key, value, MAX_STANDARD_SIZE);
+	}
+	for (size_t i = 0; i < count; i++)
+		add(&m, all[i].key, all[i].value, UNSPOOL_MAX_ANNOTATION_SIZE);
+
+	s->arena->failed |= m.keys.failed || m.scratch.failed;
+	interner_deinit(&m.keys);
+	buffer_deinit(&m.scratch);
+	return m.set;
+}

@@ -1,0 +1,267 @@
+#include "unwind/report/report.h"
+
+#include "base/text.h"
+#include "unwind/report/crash_reason.h"
+
+// Each part of a report stops at its share of the 32 MiB.
+#define ANNOTATIONS_SHARE (4 * MIB)
+#define MODULES_SHARE (4 * MIB)
+#define CRASHING_THREAD_SHARE (4 * MIB) // it is written twice
+#define THREADS_CEILING (24 * MIB)	// past this threads are bare: 200 bytes for each of 32,768
+
+struct reporter {
+	struct json_writer *w;
+	const struct snapshot *snapshot;
+	unsigned digits; // in an address
+	size_t start;	 // of the report, in the buffer
+	bool was_cut;
+};
+
+// Where an item began, so that it can be taken back if it goes past the limit.
+struct mark {
+	size_t size;
+	bool needs_comma;
+};
+
+static struct mark mark_here(const struct reporter *r)
+{
+	return (struct mark){ r->w->out->size, r->w->needs_comma };
+}
+
+static bool keep_within(struct reporter *r, struct mark mark, size_t limit)
+{
+	if (r->w->out->size <= limit)
+		return true;
+	r->w->out->size = mark.size;
+	r->w->needs_comma = mark.needs_comma;
+	r->was_cut = true;
+	return false;
+}
+
+static void text_or_null(struct json_writer *w, const char *key, struct bytes text)
+{
+	if (text.data)
+		jw_text(w, key, text);
+	else
+		jw_null(w, key);
+}
+
+static void number_or_null(struct json_writer *w, const char *key, bool known, uint64_t number)
+{
+	if (known)
+		jw_uint(w, key, number);
+	else
+		jw_null(w, key);
+}
+
+static void address_or_null(const struct reporter *r, const char *key, bool known, uint64_t address)
+{
+	if (known)
+		jw_hex(r->w, key, address, r->digits);
+	else
+		jw_null(r->w, key);
+}
+
+static void write_place(struct json_writer *w, const struct place *place)
+{
+	text_or_null(w, "function", place->function);
+	text_or_null(w, "file", place->file);
+	number_or_null(w, "line", place->line != 0, place->line);
+}
+
+void report_write_symbol(struct json_writer *w, const struct symbol *symbol, uint64_t offset,
+			 unsigned digits)
+{
+	write_place(w, &symbol->place);
+	if (symbol->place.function.data)
+		jw_hex(w, "function_offset", offset - symbol->function_start, digits);
+	else
+		jw_null(w, "function_offset");
+	jw_array(w, "inlines");
+	for (size_t i = 0; i < symbol->inline_count; i++) {
+		jw_object(w, NULL);
+		write_place(w, &symbol->inlines[i]);
+		jw_end_object(w);
+	}
+	jw_end_array(w);
+}
+
+static void write_registers(const struct reporter *r, const struct registers *registers)
+{
+	const struct arch *arch = r->snapshot->arch;
+	jw_object(r->w, "registers");
+	for (unsigned slot = 0; slot < arch->register_count; slot++)
+		if (register_is_known(registers, slot))
+			jw_hex(r->w, arch->registers[slot].name, registers->value[slot], r->digits);
+	jw_end_object(r->w);
+}
+
+// `registers` may be NULL.
+static void write_frame(const struct reporter *r, const struct frame *frame, size_t number,
+			const struct registers *registers)
+{
+	struct json_writer *w = r->w;
+	const struct module *module = frame->module;
+	uint64_t address = frame_address(frame), offset = module ? address - module->base : 0;
+	struct symbol symbol;
+	frame_symbol(frame, &symbol);
+
+	jw_object(w, NULL);
+	jw_uint(w, "frame", number);
+	jw_hex(w, "pc", frame->pc, r->digits);
+	address_or_null(r, "sp", frame->has_sp, frame->sp);
+	jw_hex(w, "offset", address, r->digits);
+	jw_string(w, "trust", method_trust(frame->method));
+	jw_string(w, "unwound_by", method_name(frame->method));
+	jw_string(w, "module", module ? text_base_name(module->path) : NULL);
+	address_or_null(r, "module_offset", module, offset);
+	report_write_symbol(w, &symbol, offset, r->digits);
+	jw_bool(w, "missing_symbols", !symbol.place.function.data);
+	if (registers)
+		write_registers(r, registers);
+	jw_end_object(w);
+}
+
+static void write_thread_members(struct reporter *r, const struct thread *thread,
+				 const struct stack *stack, bool crashed, size_t limit)
+{
+	struct json_writer *w = r->w;
+	bool has_room = w->out->size < limit;
+	jw_uint(w, "thread_id", thread->id);
+	jw_string(w, "thread_name", has_room ? thread->name : NULL);
+	jw_array(w, "frames");
+	size_t written = 0;
+	for (; written < stack->count && has_room; written += has_room) {
+		struct mark mark = mark_here(r);
+		write_frame(r, &stack->frames[written], written,
+			    crashed && written == 0 ? &thread->registers : NULL);
+		has_room = keep_within(r, mark, limit);
+	}
+	jw_end_array(w);
+	r->was_cut |= !has_room;
+	jw_uint(w, "frame_count", written);
+	size_t omitted = stack->omitted + stack->count - written;
+	jw_uint(w, "frames_omitted", omitted);
+	if (omitted > 0)
+		jw_uint(w, "frames_omitted_at",
+			stack->omitted ? min_u64(written, INNERMOST_KEPT) : written);
+	jw_string(w, "stop_reason", stop_reason_name(stack->stop_reason));
+}
+
+static void write_threads(struct reporter *r, const struct stack *stacks)
+{
+	struct json_writer *w = r->w;
+	const struct snapshot *s = r->snapshot;
+	size_t crashed = s->has_crashing_thread ? s->crashing_thread : SIZE_MAX, from = 0, size = 0;
+	if (s->has_crashing_thread) {
+		jw_object(w, "crashing_thread");
+		jw_uint(w, "threads_index", crashed);
+		from = w->out->size + strlen(",");
+		write_thread_members(r, &s->threads.items[crashed], &stacks[crashed], true,
+				     from + CRASHING_THREAD_SHARE);
+		size = w->out->size - from;
+		jw_end_object(w);
+	} else {
+		jw_null(w, "crashing_thread");
+	}
+
+	jw_array(w, "threads");
+	for (size_t i = 0; i < s->threads.count; i++) {
+		jw_object(w, NULL);
+		if (i != crashed)
+			write_thread_members(r, &s->threads.items[i], &stacks[i], false,
+					     r->start + THREADS_CEILING - (i < crashed ? size : 0));
+		else if (!w->out->failed && buffer_reserve(w->out, size))
+			buffer_append(w->out, w->out->data + from, size);
+		jw_end_object(w);
+	}
+	jw_end_array(w);
+}
+
+static void write_module(const struct reporter *r, const struct module *module)
+{
+	struct json_writer *w = r->w;
+	jw_object(w, NULL);
+	jw_string(w, "filename", text_base_name(module->path));
+	jw_string(w, "debug_file", text_base_name(module->debug_file ?: module->path));
+	jw_string(w, "code_id", module->identity.code_id);
+	jw_string(w, "debug_id", module->identity.debug_id);
+	jw_hex(w, "base_addr", module->base, r->digits);
+	jw_hex(w, "end_addr", module->end, r->digits);
+	jw_bool(w, "loaded_symbols", module->has_frames && module->index);
+	jw_bool(w, "missing_symbols", module->has_frames && !module->index);
+	jw_end_object(w);
+}
+
+static void write_modules(struct reporter *r)
+{
+	size_t limit = r->w->out->size + MODULES_SHARE, main_module = SIZE_MAX;
+	jw_array(r->w, "modules");
+	vector_each(module, &r->snapshot->modules) {
+		struct mark mark = mark_here(r);
+		write_module(r, module);
+		if (!keep_within(r, mark, limit))
+			break;
+		if (module->is_main)
+			main_module = (size_t)(module - r->snapshot->modules.items);
+	}
+	jw_end_array(r->w);
+	number_or_null(r->w, "main_module", main_module != SIZE_MAX, main_module);
+}
+
+static void write_annotations(struct reporter *r, struct annotation_set annotations)
+{
+	size_t limit = r->w->out->size + ANNOTATIONS_SHARE;
+	jw_object(r->w, "annotations");
+	for (size_t i = 0; i < annotations.count; i++) {
+		struct mark mark = mark_here(r);
+		jw_key(r->w, annotations.items[i].key);
+		jw_string(r->w, NULL, annotations.items[i].value);
+		keep_within(r, mark, limit);
+	}
+	jw_end_object(r->w);
+}
+
+static void write_circumstances(const struct reporter *r)
+{
+	struct json_writer *w = r->w;
+	const struct snapshot *s = r->snapshot;
+	number_or_null(w, "pid", s->pid != 0, s->pid);
+	jw_uint(w, "thread_count", s->threads.count);
+
+	jw_object(w, "system_info");
+	jw_string(w, "os", s->os);
+	jw_string(w, "os_ver", s->os_version);
+	jw_string(w, "cpu_arch", s->arch->name);
+	number_or_null(w, "cpu_count", s->cpu_count != 0, s->cpu_count);
+	jw_end_object(w);
+
+	jw_object(w, "crash_info");
+	jw_string(w, "type", crash_type(s));
+	address_or_null(r, "address", crash_has_address(s), s->fault_address);
+	number_or_null(w, "crashing_thread", s->has_crashing_thread, s->crashing_thread);
+	jw_end_object(w);
+}
+
+void report_write(struct json_writer *w, const struct snapshot *s, const struct stack *stacks,
+		  struct annotation_set annotations, const struct crash_summary *summary)
+{
+	struct reporter r = { w, s, .digits = 2 * s->arch->word_size, .start = w->out->size };
+	jw_string(w, "status", "OK");
+	if (summary->crashed_at)
+		jw_time(w, "crashed_at", summary->crashed_at);
+	else
+		jw_null(w, "crashed_at");
+	jw_string(w, "signature", summary->signature);
+	write_annotations(&r, annotations);
+	write_circumstances(&r);
+	write_modules(&r);
+	write_threads(&r, stacks);
+
+	if (r.was_cut)
+		warn(s->warnings, "the report was cut to stay under 32 MiB");
+	jw_array(w, "warnings");
+	for (size_t i = 0; i < s->warnings->count; i++)
+		jw_string(w, NULL, s->warnings->items[i]);
+	jw_end_array(w);
+}

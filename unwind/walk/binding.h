@@ -1,0 +1,18 @@
+// Decides which index, if any, describes each of a snapshot's modules. A binder serves one snapshot
+// on one thread.
+#pragma once
+
+#include "unwind/index/index.h"
+#include "unwind/snapshot/snapshot.h"
+#include "unwind/walk/image_cache.h"
+
+struct binder {
+	struct snapshot *snapshot;
+	struct symbol_source source;
+	struct image_cache *images;
+	struct module *recent;
+	size_t queries;
+};
+
+// The module at an address, with its index and base filled in if there is one to be had; or NULL.
+struct module *bound_module_at(struct binder *binder, uint64_t address);

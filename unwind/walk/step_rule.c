@@ -1,0 +1,137 @@
+// Applying a compiled rule.
+#include "unwind/tables/expression.h"
+#include "unwind/walk/step.h"
+
+struct application {
+	struct walker *walker;
+	const struct rule *rule;
+	const struct module *module;
+	const struct registers *registers;
+	const uint64_t *cfa; // NULL until it is known
+};
+
+static bool read_for_expression(void *walker, uint64_t address, size_t width, uint64_t *value)
+{
+	struct walker *w = walker;
+	return memory_read(&w->snapshot->memory, &w->recent, address, width, value);
+}
+
+static enum stop_reason evaluate(const struct application *a, const struct recipe *recipe,
+				 uint64_t *value)
+{
+	struct walker *w = a->walker;
+	if (w->expressions_left == 0)
+		return STOP_FRAME_LIMIT;
+	w->expressions_left--;
+	struct expression_frame frame = {
+		.arch = w->arch,
+		.big_endian = a->module->index->header->big_endian,
+		.registers = a->registers,
+		.load_bias = a->module->base - a->module->index->header->base,
+		.read = read_for_expression,
+		.context = w,
+	};
+	switch (expression_evaluate(recipe_expression(a->rule, recipe), &frame, a->cfa, value)) {
+	case EVALUATED:
+		return KEEP_WALKING;
+	case EVALUATION_LACKS_MEMORY:
+		return STOP_MEMORY_MISSING;
+	default:
+		return STOP_BAD_UNWIND_INFO;
+	}
+}
+
+static inline enum stop_reason follow(const struct application *a, const struct recipe *recipe,
+				      uint64_t *value)
+{
+	enum stop_reason result = KEEP_WALKING;
+	uint64_t offset = (uint64_t)(int64_t)recipe->offset;
+	unsigned kind = recipe->kind;
+	if ((kind == RECIPE_AT_CFA || kind == RECIPE_CFA) && a->cfa)
+		*value = *a->cfa + offset;
+	else if (kind == RECIPE_REGISTER && register_is_known(a->registers, recipe->base))
+		*value = a->registers->value[recipe->base] + offset;
+	else if (kind == RECIPE_AT_EXPRESSION || kind == RECIPE_EXPRESSION)
+		result = evaluate(a, recipe, value);
+	else
+		return STOP_BAD_UNWIND_INFO;
+
+	bool loads = kind == RECIPE_AT_CFA || kind == RECIPE_AT_EXPRESSION;
+	if (result == KEEP_WALKING && loads && !read_word(a->walker, *value, value))
+		return STOP_MEMORY_MISSING;
+	return result;
+}
+
+// After a step by frame pointer, sp may fall short. But fp still points at this frame's record, and
+// the rule says how far below the CFA that lies.
+static bool cfa_from_frame_record(const struct application *a, uint64_t *cfa)
+{
+	const struct arch *arch = a->walker->arch;
+	for (const struct recipe *saved = a->rule->saved; saved < a->rule->saved + a->rule->count;
+	     saved++) {
+		if (saved->target == arch->fp && saved->kind == RECIPE_AT_CFA &&
+		    register_is_known(a->registers, arch->fp)) {
+			*cfa = a->registers->value[arch->fp] +
+			       (uint64_t)((int64_t)arch->frame_record.saved_fp - saved->offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+static enum stop_reason find_cfa(const struct application *a, const struct state *from,
+				 uint64_t *cfa)
+{
+	const struct recipe *recipe = &a->rule->cfa;
+	if (from->sp_is_a_guess && recipe->kind == RECIPE_REGISTER &&
+	    recipe->base == a->walker->arch->sp)
+		return cfa_from_frame_record(a, cfa) ? KEEP_WALKING : STOP_BAD_UNWIND_INFO;
+	return follow(a, recipe, cfa);
+}
+
+enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
+			      const struct module *module, const struct state *from,
+			      struct state *to)
+{
+	const struct arch *arch = w->arch;
+	if (rule->flags & RULE_OUTERMOST)
+		return STOP_END_OF_STACK;
+	struct application a = { w, rule, module, &from->registers, NULL };
+	uint64_t cfa;
+	enum stop_reason result = find_cfa(&a, from, &cfa);
+	if (result != KEEP_WALKING)
+		return result;
+	a.cfa = &cfa;
+
+	struct registers *caller = &to->registers;
+	*caller = from->registers;
+	register_forget(caller, arch->pc);
+	if (rule->flags & RULE_PARTIAL)
+		caller->known &= UINT64_C(1) << arch->fp | UINT64_C(1)
+								   << (rule->return_register & 63);
+	register_set(caller, arch->sp, cfa);
+	// A register that cannot be recovered matters only if some later rule turns out to need it.
+	for (const struct recipe *saved = rule->saved; saved < rule->saved + rule->count; saved++) {
+		uint64_t value;
+		if (saved->target >= arch->register_count)
+			return STOP_BAD_UNWIND_INFO;
+		enum stop_reason outcome = follow(&a, saved, &value);
+		if (outcome == KEEP_WALKING)
+			register_set(caller, saved->target, value);
+		else if (saved->target == rule->return_register || saved->target == arch->sp)
+			return outcome;
+		else
+			register_forget(caller, saved->target);
+	}
+	if (!register_is_known(caller, rule->return_register))
+		return STOP_BAD_UNWIND_INFO;
+
+	// The call overwrote the link register, so what the caller had there is gone.
+	uint64_t return_address = caller->value[rule->return_register];
+	register_forget(caller, rule->return_register);
+	register_set(caller, arch->pc, return_address);
+	to->interrupted = rule->flags & RULE_SIGNAL_FRAME;
+	to->method = to->interrupted ? BY_SIGNAL_FRAME : rule->source;
+	to->sp_is_a_guess = false;
+	return KEEP_WALKING;
+}
