@@ -1,0 +1,191 @@
+// Drawn from the JSON, so that a crash reads the same from a server as from `unspool walk`.
+#include "clients/cli/backtrace.h"
+
+#include "base/interner.h"
+#include "clients/cli/stack_text.h"
+#include "clients/cli/terminal.h"
+
+// Worker pools have many threads in one place, and each such stack is printed once.
+struct seen_stacks {
+	struct interner stacks;
+	VECTOR(intmax_t) first_thread; // in the same order
+};
+
+static void print_headline(const json_t *report)
+{
+	const json_t *crash = json_object_get(report, "crash_info");
+	print(STYLE_ALARM, "%s", member_text(crash, "type") ?: "Snapshot");
+	if (member_text(crash, "address"))
+		print(STYLE_PLAIN, " at 0x%jx", member_address(crash, "address"));
+	print(STYLE_PLAIN, " in ");
+	print(STYLE_STRONG, "%s", member_text(report, "signature") ?: "");
+	end_line();
+
+	const json_t *system = json_object_get(report, "system_info");
+	const json_t *annotations = json_object_get(report, "annotations");
+	const char *product = member_text(annotations, "product"),
+		   *version = member_text(annotations, "version");
+	if (product)
+		print(STYLE_FAINT, "%s%s%s, ", product, version ? " " : "", version ?: "");
+	if (member_number(report, "pid"))
+		print(STYLE_FAINT, "pid %jd, ", member_number(report, "pid"));
+	print(STYLE_FAINT, "%s on %s", member_text(system, "os") ?: "?",
+	      member_text(system, "cpu_arch") ?: "?");
+	if (member_text(report, "crashed_at"))
+		print(STYLE_FAINT, ", %s", member_text(report, "crashed_at"));
+	end_line();
+	if (member_text(report, "id")) {
+		print(STYLE_FAINT, "id %s", member_text(report, "id"));
+		end_line();
+	}
+}
+
+// Returns the id of an earlier thread with the same stack, or -1.
+static intmax_t earlier_twin(struct seen_stacks *seen, const json_t *thread)
+{
+	struct buffer key = { 0 };
+	size_t i;
+	const json_t *frame;
+	json_array_foreach(json_object_get(thread, "frames"), i, frame)
+		buffer_text(&key, member_text(frame, "pc") ?: "");
+	buffer_printf(&key, " %s %jd", member_text(thread, "stop_reason") ?: "",
+		      member_number(thread, "frames_omitted"));
+	uint32_t number = intern(&seen->stacks, buffer_bytes(&key));
+	bool reliable = i > 0 && !key.failed && !seen->stacks.failed && !seen->first_thread.failed;
+	buffer_deinit(&key);
+	if (number < seen->first_thread.count)
+		return reliable ? seen->first_thread.items[number] : -1;
+	vector_push(&seen->first_thread, member_number(thread, "thread_id"));
+	return -1;
+}
+
+static void print_thread(struct seen_stacks *seen, const json_t *thread, const char *role,
+			 bool *after_twin)
+{
+	intmax_t twin = earlier_twin(seen, thread);
+	if (twin < 0 || !*after_twin)
+		end_line();
+	*after_twin = twin >= 0;
+	print(STYLE_STRONG, "Thread %jd", member_number(thread, "thread_id"));
+	if (member_text(thread, "thread_name"))
+		print(STYLE_STRONG, " \"%s\"", member_text(thread, "thread_name"));
+	if (role)
+		print(STYLE_ALARM, " %s", role);
+	if (twin >= 0)
+		print(STYLE_FAINT, ": the same stack as thread %jd", twin);
+	end_line();
+	if (twin < 0)
+		print_stack(thread);
+}
+
+static void print_threads(const json_t *report)
+{
+	struct seen_stacks seen = { 0 };
+	bool after_twin = false;
+	const json_t *crashing = json_object_get(report, "crashing_thread"), *thread;
+	const char *type = member_text(json_object_get(report, "crash_info"), "type") ?: "";
+	if (json_is_object(crashing))
+		print_thread(&seen, crashing,
+			     strcmp(type, "DUMP_REQUESTED") == 0 ? "asked for the dump" : "crashed",
+			     &after_twin);
+	size_t i;
+	json_array_foreach(json_object_get(report, "threads"), i, thread)
+		if (!json_is_object(crashing) ||
+		    (intmax_t)i != member_number(crashing, "threads_index"))
+			print_thread(&seen, thread, NULL, &after_twin);
+	interner_deinit(&seen.stacks);
+	vector_deinit(&seen.first_thread);
+}
+
+// Starts an item of a list, and the list itself before its first.
+static void begin_item(const char **heading)
+{
+	if (*heading) {
+		end_line();
+		print(STYLE_STRONG, "%s", *heading);
+		end_line();
+	}
+	*heading = NULL;
+	print(STYLE_PLAIN, "  ");
+}
+
+static void print_annotations(const json_t *report)
+{
+	const char *heading = "Annotations", *key;
+	json_t *value;
+	json_object_foreach(json_object_get(report, "annotations"), key, value) {
+		if (strcmp(key, "product") == 0 || strcmp(key, "version") == 0)
+			continue;
+		begin_item(&heading);
+		const char *text = json_string_value(value) ?: "";
+		print(STYLE_FAINT, "%s: ", key);
+		print(STYLE_PLAIN, "%.200s%s", text, strlen(text) > 200 ? "..." : "");
+		end_line();
+	}
+}
+
+static void print_notes(const json_t *report)
+{
+	const char *heading = "Attachments";
+	size_t i;
+	const json_t *item;
+	json_array_foreach(json_object_get(report, "attachments"), i, item) {
+		begin_item(&heading);
+		print(STYLE_PLAIN, "%s", member_text(item, "name") ?: "");
+		print(STYLE_FAINT, "  %jd bytes", member_number(item, "size"));
+		end_line();
+	}
+
+	heading = member_text(report, "id")
+			  ? "Missing symbols (send them with `unspool symbols upload`)"
+			  : "Missing symbols (give them with --symbols)";
+	json_array_foreach(json_object_get(report, "modules"), i, item) {
+		if (!json_is_true(json_object_get(item, "missing_symbols")))
+			continue;
+		const char *build_id = member_text(item, "code_id"),
+			   *debug_id = member_text(item, "debug_id");
+		begin_item(&heading);
+		print(STYLE_PLAIN, "%s", member_text(item, "filename") ?: "");
+		if (build_id || debug_id)
+			print(STYLE_FAINT, "  %s id %s", build_id ? "build" : "debug",
+			      build_id ?: debug_id);
+		end_line();
+	}
+
+	heading = "Warnings";
+	json_array_foreach(json_object_get(report, "warnings"), i, item) {
+		begin_item(&heading);
+		print(STYLE_CAUTION, "%s", json_string_value(item) ?: "");
+		end_line();
+	}
+}
+
+static void print_unprocessed(const json_t *crash)
+{
+	const char *why = member_text(crash, "error");
+	print(STYLE_STRONG, "Crash %s", member_text(crash, "id") ?: "");
+	if (why)
+		print(STYLE_CAUTION, " is stored, but could not be processed: %s", why);
+	else
+		print(STYLE_PLAIN, " is stored, and is waiting to be processed");
+	end_line();
+}
+
+bool print_backtrace(struct bytes text, struct error *err)
+{
+	json_error_t where;
+	json_t *report = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, &where);
+	bool has_threads = json_object_get(report, "threads"),
+	     has_state = json_object_get(report, "state");
+	if (has_threads) {
+		print_headline(report);
+		print_threads(report);
+		print_annotations(report);
+		print_notes(report);
+	} else if (has_state) {
+		print_unprocessed(report);
+	}
+	json_decref(report);
+	return has_threads || has_state ||
+	       error_set(err, ERR_MALFORMED, "the answer is not a crash report");
+}

@@ -1,0 +1,85 @@
+// unspool lookup: what the index says of an address.
+#include "clients/cli/addresses.h"
+#include "clients/cli/commands.h"
+#include "clients/cli/local_symbols.h"
+#include "clients/cli/terminal.h"
+#include "unwind/report/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void print_place(const struct place *place, int indent, bool inlined)
+{
+	print(STYLE_STRONG, "%*s%s", indent, "", (const char *)place->function.data ?: "??");
+	if (inlined)
+		print(STYLE_FAINT, " (inlined)");
+	if (place->file.data)
+		print(STYLE_PLACE, "  %s", (const char *)place->file.data);
+	if (place->file.data && place->line)
+		print(STYLE_PLACE, ":%" PRIu32, place->line);
+	end_line();
+}
+
+static void print_text(uint64_t address, const struct symbol *symbol)
+{
+	int indent = printf("0x%" PRIx64 "  ", address);
+	for (size_t i = 0; i < symbol->inline_count; i++)
+		print_place(&symbol->inlines[i], i ? indent : 0, true);
+	print_place(&symbol->place, symbol->inline_count ? indent : 0, false);
+}
+
+static void print_json(const struct index *index, uint64_t address, const struct symbol *symbol)
+{
+	struct buffer line = { 0 };
+	struct json_writer w = { .out = &line };
+	unsigned digits = index->header->word_size == 4 ? 8 : 16;
+	jw_object(&w, NULL);
+	jw_hex(&w, "address", address, digits);
+	report_write_symbol(&w, symbol, address_to_offset(index, address), digits);
+	jw_end_object(&w);
+	puts(buffer_string(&line));
+	buffer_deinit(&line);
+}
+
+int command_lookup(int argc, char **argv)
+{
+	struct local_symbols symbols = { 0 };
+	bool json = false;
+	const struct usage usage = {
+		.command = "unspool lookup",
+		.operands = "FILE ADDRESS...",
+		.about = "Prints the function, inlined calls, file and line at each address of a "
+			 "binary.\n"
+			 "Addresses are in hex: the file's own, or a report's module_offset.",
+		.options =
+			(const struct option_spec[]){
+				{ "cache", "DIR",
+				  "where to keep indexes (default ~/.cache/unspool)",
+				  "UNSPOOL_CACHE", .text = &symbols.cache_folder },
+				{ "json", NULL, "print a line of JSON for each address",
+				  .flag = &json },
+				{ 0 },
+			},
+		.min_operands = 2,
+		.max_operands = SIZE_MAX,
+	};
+	int first = options_parse(&usage, argc, argv);
+	for (int i = first + 1; i < argc; i++) // a typing mistake should not wait for indexing
+		address_parse(&usage, argv[i]);
+
+	const struct index *index = local_symbols_open(&symbols, argv[first]);
+	if (index)
+		complain_of_damage(index, argv[first]);
+	for (int i = first + 1; i < argc && index; i++) {
+		uint64_t address = address_parse(&usage, argv[i]);
+		struct symbol symbol;
+		index_symbol(index, address_to_offset(index, address), &symbol);
+		if (json)
+			print_json(index, address, &symbol);
+		else
+			print_text(address, &symbol);
+	}
+	int status = index ? EXIT_DONE : EXIT_FAILED;
+	local_symbols_deinit(&symbols);
+	return status;
+}
