@@ -1,0 +1,72 @@
+#include "store/blobs/blobs.h"
+
+#include "base/log.h"
+#include "base/vector.h"
+#include "store/clock.h"
+#include "store/uuid.h"
+
+#include <stdio.h>
+
+typedef VECTOR(struct blob_key) key_list;
+
+void blob_adopt(struct db *db, const char *key)
+{
+	db_run(db, "DELETE FROM loose_blobs WHERE blob_key = $1", sql_text(key));
+}
+
+void blob_disown(struct db *db, const char *key)
+{
+	db_run(db, "INSERT INTO loose_blobs VALUES ($1, $2)", sql_text(key), sql_int(clock_now()));
+}
+
+static void announce(struct db *db, void *key)
+{
+	blob_disown(db, key);
+}
+
+static void forget(struct db *db, void *key)
+{
+	blob_adopt(db, key);
+}
+
+bool blob_put(struct store *store, const char *kind, struct spool *spool, struct blob_key *key,
+	      struct error *err)
+{
+	struct uuid name = uuid_random();
+	snprintf(key->text, sizeof key->text, "%s/%.2s/%s", kind, name.text, name.text);
+	return catalog_write(store->catalog, announce, key->text, err) &&
+	       spool_install(spool, key->text, err);
+}
+
+bool blob_open(struct store *store, const char *key, struct content *content, struct error *err)
+{
+	return content_open(content, folder_path(&store->folder, key).text, err);
+}
+
+void blob_discard(struct store *store, const char *key)
+{
+	struct error err;
+	if (!folder_remove(&store->folder, key, &err) ||
+	    !catalog_write_unsynced(store->catalog, forget, (void *)key, &err))
+		log_warning("%s is left until the next start: %s", key, err.message);
+}
+
+static void list_loose(struct db *db, void *context)
+{
+	struct rows rows = db_query(db, "SELECT blob_key FROM loose_blobs");
+	while (rows_next(&rows)) {
+		struct blob_key key;
+		snprintf(key.text, sizeof key.text, "%s", column_text(&rows, 0) ?: "");
+		vector_push((key_list *)context, key);
+	}
+}
+
+bool blobs_collect(struct store *store, struct error *err)
+{
+	key_list loose = { 0 };
+	bool ok = catalog_read(store->catalog, list_loose, &loose, err);
+	vector_each(key, &loose)
+		blob_discard(store, key->text);
+	vector_deinit(&loose);
+	return ok;
+}

@@ -1,0 +1,106 @@
+#include "store/blobs/folder.h"
+
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define MAX_NAME_SIZE 128
+
+static bool sync_folder(const struct folder *folder, const char *name, struct error *err)
+{
+	int fd = openat(folder->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool ok = (fd >= 0 && fsync(fd) == 0) ||
+		  error_from_errno(err, "cannot sync %s/%s", folder->path, name);
+	if (fd >= 0)
+		close(fd);
+	return ok;
+}
+
+bool folder_open(struct folder *folder, const char *path, struct error *err)
+{
+	*folder = (struct folder){ .path = path, .fd = -1 };
+	if (!*path || strlen(path) >= PATH_MAX - MAX_NAME_SIZE)
+		return error_set(err, ERR_INVALID, "the data folder's path is empty or too long");
+	bool fresh = access(path, F_OK) != 0;
+	if (fresh && !file_make_folders(path, err))
+		return false;
+	folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (folder->fd < 0 || (fresh && syncfs(folder->fd) != 0))
+		return error_from_errno(err, "cannot open the data folder %s", path);
+	if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0)
+		return true;
+	if (errno != EWOULDBLOCK)
+		return error_from_errno(err, "cannot lock the data folder %s", path);
+	return error_set(
+		err, ERR_IO,
+		"another unspoold is using %s; stop it, or name another folder with --data", path);
+}
+
+void folder_close(struct folder *folder)
+{
+	if (folder->fd >= 0)
+		close(folder->fd);
+	folder->fd = -1;
+}
+
+struct path folder_path(const struct folder *folder, const char *name)
+{
+	struct path path;
+	snprintf(path.text, sizeof path.text, "%s/%s", folder->path, name);
+	return path;
+}
+
+bool folder_prune(const struct folder *folder, const char *name, const char *suffix,
+		  struct error *err)
+{
+	struct path path = folder_path(folder, name);
+	if (!file_make_folders(path.text, err))
+		return false;
+	DIR *listing = opendir(path.text);
+	if (!listing)
+		return error_from_errno(err, "cannot read %s", path.text);
+	for (struct dirent *entry; (entry = readdir(listing));) {
+		const char *dot = strrchr(entry->d_name, '.');
+		if (!suffix || !dot || strcmp(dot, suffix) != 0)
+			unlinkat(dirfd(listing), entry->d_name, 0);
+	}
+	closedir(listing);
+	return true;
+}
+
+// All of them, every time: another thread may have made a folder and not synced it yet.
+static bool sync_parents(const struct folder *folder, const char *name, struct error *err)
+{
+	char copy[MAX_NAME_SIZE], *parent = copy;
+	snprintf(copy, sizeof copy, "%s", name);
+	do {
+		parent = dirname(parent);
+		if (!sync_folder(folder, parent, err))
+			return false;
+	} while (strcmp(parent, ".") != 0);
+	return true;
+}
+
+bool folder_install(const struct folder *folder, int fd, const char *from, const char *name,
+		    struct error *err)
+{
+	struct path to = folder_path(folder, name), parent = to;
+	if (!file_make_folders(dirname(parent.text), err))
+		return false;
+	if (fsync(fd) != 0 || rename(from, to.text) != 0)
+		return error_from_errno(err, "cannot store %s", to.text);
+	return sync_parents(folder, name, err);
+}
+
+bool folder_remove(const struct folder *folder, const char *name, struct error *err)
+{
+	if (unlinkat(folder->fd, name, 0) == 0)
+		return sync_parents(folder, name, err);
+	return errno == ENOENT || error_from_errno(err, "cannot remove %s/%s", folder->path, name);
+}

@@ -1,0 +1,34 @@
+// The data folder, held by one server at a time. Once open it is safe from any thread.
+#pragma once
+
+#include "base/error.h"
+
+#include <limits.h>
+
+struct folder {
+	const char *path; // borrowed
+	int fd;		  // holds the lock
+};
+
+struct path {
+	char text[PATH_MAX];
+};
+
+// Creates the folder if need be and locks it, but changes nothing inside.
+bool folder_open(struct folder *folder, const char *path, struct error *err);
+void folder_close(struct folder *folder);
+
+// Names are relative to the folder, and are the program's own: never a stranger's text.
+struct path folder_path(const struct folder *folder, const char *name);
+
+// Makes a subfolder if need be, and removes the files in it whose names do not end in `suffix`, or
+// all of them if that is NULL.
+bool folder_prune(const struct folder *folder, const char *name, const char *suffix,
+		  struct error *err);
+
+// Moves a file to `name`, making folders as needed. Its bytes and every entry that leads to it are
+// on disk when this returns.
+bool folder_install(const struct folder *folder, int fd, const char *from, const char *name,
+		    struct error *err);
+// Removes a file for good. One that is absent is no error.
+bool folder_remove(const struct folder *folder, const char *name, struct error *err);

@@ -1,0 +1,48 @@
+// Collects a file as it arrives, and hashes it on the way. It stays in memory while it is small,
+// then moves to a temporary file in the data folder. A spool belongs to one thread at a time, and
+// that thread may block on the disk.
+#pragma once
+
+#include "store/blobs/content.h"
+#include "store/blobs/folder.h"
+#include "store/digest.h"
+
+#define SPOOL_FOLDER "tmp"
+
+struct spool {
+	const struct folder *folder;
+	size_t memory_limit;
+	struct content content;
+	char *path; // of the temporary file, while there is one
+	uint8_t head[512];
+	struct hasher hasher;
+	struct digest sha256; // once finished
+};
+
+// With a `memory_limit` of 0, even an empty file goes to disk.
+static inline struct spool spool_in(const struct folder *folder, size_t memory_limit)
+{
+	return (struct spool){ .folder = folder, .memory_limit = memory_limit };
+}
+
+// Also removes the temporary file, unless it has been moved.
+void spool_deinit(struct spool *spool);
+
+bool spool_write(struct spool *spool, struct bytes data, struct error *err);
+// Sets `sha256`, and leaves `content` read-only, fit to be handed to a worker.
+bool spool_finish(struct spool *spool, struct error *err);
+// Moves the temporary file as folder_install does. `content` stays open.
+bool spool_install(struct spool *spool, const char *name, struct error *err);
+// For a caller that has moved the file itself.
+void spool_disown(struct spool *spool);
+
+static inline uint64_t spool_size(const struct spool *spool)
+{
+	return content_size(&spool->content);
+}
+
+// Enough of the start to tell what kind of file it is.
+static inline struct bytes spool_head(const struct spool *spool)
+{
+	return (struct bytes){ spool->head, min_u64(spool_size(spool), sizeof spool->head) };
+}

@@ -1,0 +1,201 @@
+#include "store/catalog/catalog.h"
+
+#include "base/vector.h"
+#include "store/catalog/schema.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#define MAX_BATCH 256
+
+struct catalog {
+	char *path;
+	struct db *writer;
+	pthread_t thread;
+	bool started;
+
+	pthread_mutex_t lock; // over the rest
+	pthread_cond_t submitted;
+	STAILQ_HEAD(, change) pending;
+	VECTOR(struct db *) idle_readers;
+	bool closing;
+};
+
+// Waits for changes. Returns 0 only when the catalog closes.
+static size_t take_batch(struct catalog *catalog, struct change *batch[MAX_BATCH])
+{
+	size_t count = 0;
+	pthread_mutex_lock(&catalog->lock);
+	while (STAILQ_EMPTY(&catalog->pending) && !catalog->closing)
+		pthread_cond_wait(&catalog->submitted, &catalog->lock);
+	while (!STAILQ_EMPTY(&catalog->pending) && count < MAX_BATCH) {
+		batch[count++] = STAILQ_FIRST(&catalog->pending);
+		STAILQ_REMOVE_HEAD(&catalog->pending, link);
+	}
+	pthread_mutex_unlock(&catalog->lock);
+	return count;
+}
+
+static bool commit(struct db *db, struct change *const *changes, size_t count, struct error *err)
+{
+	bool durable = false;
+	for (size_t i = 0; i < count; i++)
+		durable |= changes[i]->durable;
+	db_begin_write(db, durable);
+	for (size_t i = 0; i < count; i++)
+		changes[i]->apply(db, changes[i]->context);
+	return db_end(db, err);
+}
+
+static void *write_batches(void *context)
+{
+	struct catalog *catalog = context;
+	struct change *batch[MAX_BATCH];
+	struct error err;
+	for (size_t count; (count = take_batch(catalog, batch)) > 0;) {
+		bool together = commit(catalog->writer, batch, count, &err);
+		for (size_t i = 0; i < count; i++) {
+			// One bad change must not fail its neighbours, so each gets a try alone.
+			bool ok = together || commit(catalog->writer, &batch[i], 1, &err);
+			batch[i]->settled(batch[i]->context, ok ? NULL : &err);
+		}
+	}
+	return NULL;
+}
+
+static bool start(struct catalog *catalog, const char *path, struct error *err)
+{
+	catalog->path = strdup(path);
+	if (!catalog->path)
+		return error_no_memory(err);
+	catalog->writer = db_open(path, err);
+	if (!catalog->writer || !schema_migrate(catalog->writer, err))
+		return false;
+	db_script(catalog->writer, "PRAGMA journal_mode = WAL;"
+				   "PRAGMA journal_size_limit = 67108864;"
+				   "PRAGMA wal_autocheckpoint = 4000;"
+				   "PRAGMA cache_size = -4096;");
+	if (!db_end(catalog->writer, err))
+		return false;
+	catalog->started = pthread_create(&catalog->thread, NULL, write_batches, catalog) == 0;
+	return catalog->started || error_set(err, ERR_IO, "cannot start the catalog's thread");
+}
+
+struct catalog *catalog_open(const char *path, struct error *err)
+{
+	struct catalog *catalog = malloc(sizeof *catalog);
+	if (!catalog) {
+		error_no_memory(err);
+		return NULL;
+	}
+	*catalog = (struct catalog){
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.submitted = PTHREAD_COND_INITIALIZER,
+		.pending = STAILQ_HEAD_INITIALIZER(catalog->pending),
+	};
+	if (start(catalog, path, err))
+		return catalog;
+	catalog_close(catalog);
+	return NULL;
+}
+
+void catalog_close(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	pthread_mutex_lock(&catalog->lock);
+	catalog->closing = true;
+	pthread_cond_signal(&catalog->submitted);
+	pthread_mutex_unlock(&catalog->lock);
+	if (catalog->started)
+		pthread_join(catalog->thread, NULL);
+	vector_each(reader, &catalog->idle_readers)
+		db_close(*reader);
+	vector_deinit(&catalog->idle_readers);
+	db_close(catalog->writer);
+	free(catalog->path);
+	free(catalog);
+}
+
+bool catalog_read(struct catalog *catalog, transaction *read, void *context, struct error *err)
+{
+	struct db *db = NULL;
+	pthread_mutex_lock(&catalog->lock);
+	if (catalog->idle_readers.count > 0)
+		db = catalog->idle_readers.items[--catalog->idle_readers.count];
+	pthread_mutex_unlock(&catalog->lock);
+	db = db ?: db_open(catalog->path, err);
+	if (!db)
+		return false;
+
+	db_begin_read(db);
+	read(db, context);
+	bool ok = db_end(db, err);
+
+	pthread_mutex_lock(&catalog->lock);
+	bool kept = vector_push(&catalog->idle_readers, db);
+	pthread_mutex_unlock(&catalog->lock);
+	if (!kept)
+		db_close(db);
+	return ok;
+}
+
+void catalog_submit(struct catalog *catalog, struct change *change)
+{
+	pthread_mutex_lock(&catalog->lock);
+	STAILQ_INSERT_TAIL(&catalog->pending, change, link);
+	pthread_cond_signal(&catalog->submitted);
+	pthread_mutex_unlock(&catalog->lock);
+}
+
+struct awaited {
+	transaction *apply;
+	void *context;
+	struct error *err;
+	bool ok;
+	sem_t settled;
+};
+
+static void apply_awaited(struct db *db, void *context)
+{
+	struct awaited *awaited = context;
+	awaited->apply(db, awaited->context);
+}
+
+static void settle_awaited(void *context, const struct error *err)
+{
+	struct awaited *awaited = context;
+	awaited->ok = !err;
+	if (err)
+		*awaited->err = *err;
+	sem_post(&awaited->settled);
+}
+
+static bool submit_and_wait(struct catalog *catalog, struct awaited awaited, bool durable)
+{
+	struct change change = {
+		.apply = apply_awaited,
+		.settled = settle_awaited,
+		.context = &awaited,
+		.durable = durable,
+	};
+	sem_init(&awaited.settled, 0, 0);
+	catalog_submit(catalog, &change);
+	while (sem_wait(&awaited.settled) != 0)
+		continue;
+	sem_destroy(&awaited.settled);
+	return awaited.ok;
+}
+
+bool catalog_write(struct catalog *catalog, transaction *apply, void *context, struct error *err)
+{
+	struct awaited awaited = { .apply = apply, .context = context, .err = err };
+	return submit_and_wait(catalog, awaited, true);
+}
+
+bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *context,
+			    struct error *err)
+{
+	struct awaited awaited = { .apply = apply, .context = context, .err = err };
+	return submit_and_wait(catalog, awaited, false);
+}

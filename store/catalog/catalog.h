@@ -1,0 +1,39 @@
+// The catalog: any number of readers, and one thread that writes. Changes that arrive while a
+// commit is being synced share the next one, so load makes each of them cheaper. Safe from any
+// thread.
+#pragma once
+
+#include "store/catalog/db.h"
+
+#include <sys/queue.h>
+
+struct catalog;
+
+// Creates or migrates it. One from a newer build is refused, and not written to.
+struct catalog *catalog_open(const char *path, struct error *err);
+// Settles every change that has been submitted.
+void catalog_close(struct catalog *catalog);
+
+// Runs inside a transaction. A function that writes may be run again after a rollback, so it
+// assigns its results afresh and has no effect outside the catalog.
+typedef void transaction(struct db *db, void *context);
+
+bool catalog_read(struct catalog *catalog, transaction *read, void *context, struct error *err);
+
+struct change {
+	transaction *apply;
+	// Called on the writer's thread, in order of submission, and must not block. `err` is NULL
+	// if the change has been committed.
+	void (*settled)(void *context, const struct error *err);
+	void *context;
+	bool durable; // on disk by the time that it settles
+	STAILQ_ENTRY(change) link;
+};
+
+// The change is borrowed until it settles.
+void catalog_submit(struct catalog *catalog, struct change *change);
+
+// These submit a change and wait for it. The second is for what may be lost in a power cut.
+bool catalog_write(struct catalog *catalog, transaction *apply, void *context, struct error *err);
+bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *context,
+			    struct error *err);

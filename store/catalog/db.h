@@ -1,0 +1,79 @@
+// One connection to the catalog, for one thread at a time. Like a cursor, it remembers failure:
+// after an error every query yields nothing, so run a whole transaction and test once, at db_end.
+//
+// SQL is a string literal, prepared once, with $1, $2... for values. Values are borrowed until the
+// last row has been read.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct db;
+
+struct db *db_open(const char *path, struct error *err);
+void db_close(struct db *db);
+
+void db_begin_read(struct db *db);
+// What is not durable is still atomic and ordered, but a power cut may undo it.
+void db_begin_write(struct db *db, bool durable);
+// Commits, or after a failure rolls back. The connection is then ready again.
+bool db_end(struct db *db, struct error *err);
+// Fails the transaction for a reason of the caller's own.
+void db_fail(struct db *db, const struct error *err);
+// Runs statements that take no values, and keeps none of them prepared.
+void db_script(struct db *db, const char *sql);
+
+struct value {
+	enum {
+		VALUE_NULL,
+		VALUE_INT,
+		VALUE_TEXT,
+		VALUE_BYTES
+	} type;
+	int64_t number;
+	struct bytes bytes;
+};
+
+static inline struct value sql_int(int64_t number)
+{
+	return (struct value){ .type = VALUE_INT, .number = number };
+}
+
+static inline struct value sql_bytes(struct bytes bytes)
+{
+	return (struct value){ .type = VALUE_BYTES, .bytes = bytes };
+}
+
+// Valid UTF-8, or NULL.
+static inline struct value sql_text(const char *text)
+{
+	return text ? (struct value){ .type = VALUE_TEXT, .bytes = bytes_of_string(text) }
+		    : (struct value){ .type = VALUE_NULL };
+}
+
+// Rows need not be read to the end. They last until the same SQL runs again, or db_end.
+struct rows {
+	struct db *db;
+	struct sqlite3_stmt *statement;
+};
+
+struct rows db_start(struct db *db, const char *sql, const struct value *values);
+bool rows_next(struct rows *rows);
+int64_t rows_first_int(struct rows rows);
+int64_t rows_changed(struct rows rows);
+
+#define db_query(db, sql, ...) db_start(db, sql, (struct value[]){ { 0 }, __VA_ARGS__ })
+// The first column of the first row, or 0.
+#define db_int(...) rows_first_int(db_query(__VA_ARGS__))
+// Yields how many rows were changed.
+#define db_run(...) rows_changed(db_query(__VA_ARGS__))
+
+int64_t column_int(const struct rows *rows, int column);
+// These last until the next row. Text is NULL for NULL.
+struct bytes column_bytes(const struct rows *rows, int column);
+const char *column_text(const struct rows *rows, int column);
+// The same, copied. An exhausted arena fails the transaction.
+struct bytes column_copy_bytes(const struct rows *rows, int column, struct arena *arena);
+const char *column_copy_text(const struct rows *rows, int column, struct arena *arena);
+// Zeroed memory for results, or NULL, which fails the transaction.
+void *db_array(struct db *db, struct arena *arena, size_t count, size_t size);

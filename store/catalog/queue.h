@@ -1,0 +1,48 @@
+// The durable queue of jobs. Every function runs in its caller's transaction, so a job appears
+// together with its cause and ends together with its result.
+//
+// Claiming a job leases it. If the lease runs out, anyone may claim the job again, and whatever the
+// first holder then tries is refused.
+#pragma once
+
+#include "store/catalog/db.h"
+
+// Each lane has threads and workers of its own, so none can starve another. The numbers are stored.
+enum lane_id {
+	LANE_LIVE = 0,	// new crashes
+	LANE_REDO = 1,	// reports that are out of date
+	LANE_INDEX = 2, // symbol files
+	LANE_COUNT,
+};
+
+#define JOB_PROCESS "process" // a crash
+#define JOB_INDEX "index"     // a module whose index is missing
+#define JOB_SWEEP "sweep"     // a module that has changed
+
+struct job {
+	int64_t number, subject, created;
+	int64_t lease, lease_end;
+	int64_t strikes; // workers lost to it so far
+	enum lane_id lane;
+	char kind[16];
+};
+
+// Does nothing if such a job exists, even a leased one: a job checks before it ends that its work
+// is still current.
+void queue_add(struct db *db, enum lane_id lane, const char *kind, int64_t subject);
+void queue_cancel(struct db *db, const char *kind, int64_t subject);
+
+bool queue_holds_lease(struct db *db, const struct job *job);
+void queue_finish(struct db *db, const struct job *job);
+// Gives the job back with its strikes, to be claimed again at `due`.
+void queue_postpone(struct db *db, const struct job *job, int64_t due);
+// When the lane's next job can be claimed, or NEVER.
+int64_t queue_next_due(struct db *db, enum lane_id lane);
+
+// These two depend on the engine.
+
+// Leases up to `limit` of the jobs that have been due for longest, and returns how many.
+size_t queue_claim(struct db *db, enum lane_id lane, int64_t lease_end, struct job *jobs,
+		   size_t limit);
+// At start: takes back the leases that an earlier run left behind.
+void queue_recover(struct db *db);

@@ -1,0 +1,31 @@
+// The store's time is Unix milliseconds: leases are compared across restarts and machines.
+#pragma once
+
+#include <pthread.h>
+#include <stdint.h>
+#include <time.h>
+
+#define SECOND INT64_C(1000)
+#define NEVER INT64_MAX
+
+static inline int64_t clock_now(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * SECOND + now.tv_nsec / 1000000;
+}
+
+static inline int64_t earliest(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
+}
+
+// Waits for the condition, but not past a time, which may be NEVER.
+static inline void wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t time)
+{
+	struct timespec limit = { time / SECOND, time % SECOND * 1000000 };
+	if (time == NEVER)
+		pthread_cond_wait(condition, lock);
+	else
+		pthread_cond_timedwait(condition, lock, &limit);
+}

@@ -1,0 +1,237 @@
+#include "store/crashes.h"
+
+#include "base/vector.h"
+#include "store/blobs/blobs.h"
+#include "store/catalog/queue.h"
+
+#define MAX_COUNTED 100000
+
+#define CRASH_COLUMNS \
+	"number, id, state, received, crashed_at, error, signature, product, version, install_id"
+
+static struct crash read_crash(const struct rows *row, struct arena *arena)
+{
+	return (struct crash){
+		.number = column_int(row, 0),
+		.id = column_copy_text(row, 1, arena),
+		.state = column_copy_text(row, 2, arena),
+		.received = column_int(row, 3),
+		.crashed_at = column_int(row, 4),
+		.error = column_copy_text(row, 5, arena),
+		.signature = column_copy_text(row, 6, arena),
+		.product = column_copy_text(row, 7, arena),
+		.version = column_copy_text(row, 8, arena),
+		.install_id = column_copy_text(row, 9, arena),
+	};
+}
+
+static void fail_for_absence(struct db *db, const char *id)
+{
+	struct error err;
+	error_set(&err, ERR_NOT_FOUND, "no crash has the id %s", id);
+	db_fail(db, &err);
+}
+
+struct details_query {
+	const char *id;
+	struct arena *arena;
+	struct crash_details *details;
+};
+
+static void read_attachments(struct db *db, struct arena *arena, struct crash_details *details)
+{
+	struct value crash = sql_int(details->crash.number);
+	size_t count =
+		(size_t)db_int(db, "SELECT count(*) FROM crash_files WHERE crash = $1", crash);
+	details->attachments = db_array(db, arena, count, sizeof *details->attachments);
+	struct rows rows = db_query(db,
+				    "SELECT name, size FROM crash_files WHERE crash = $1 AND "
+				    "ordinal > 0 ORDER BY ordinal",
+				    crash);
+	while (details->attachment_count < count && rows_next(&rows))
+		details->attachments[details->attachment_count++] = (struct attachment){
+			.name = column_copy_text(&rows, 0, arena),
+			.size = (uint64_t)column_int(&rows, 1),
+		};
+}
+
+static void read_details(struct db *db, void *context)
+{
+	const struct details_query *query = context;
+	struct rows row =
+		db_query(db,
+			 "SELECT " CRASH_COLUMNS ", annotations, warnings, packed FROM crashes"
+			 " JOIN submissions ON submissions.crash = number"
+			 " LEFT JOIN reports ON reports.crash = number WHERE id = $1",
+			 sql_text(query->id));
+	if (!rows_next(&row)) {
+		fail_for_absence(db, query->id);
+		return;
+	}
+	*query->details = (struct crash_details){
+		.crash = read_crash(&row, query->arena),
+		.annotations = column_copy_bytes(&row, 10, query->arena),
+		.warnings = column_copy_bytes(&row, 11, query->arena),
+		.packed_report = column_copy_bytes(&row, 12, query->arena),
+	};
+	read_attachments(db, query->arena, query->details);
+}
+
+bool crash_get(struct store *store, const char *id, struct arena *arena,
+	       struct crash_details *details, struct error *err)
+{
+	struct details_query query = { id, arena, details };
+	return catalog_read(store->catalog, read_details, &query, err);
+}
+
+struct list_query {
+	struct page *page;
+	struct arena *arena;
+	struct crash *crashes;
+};
+
+static void read_page(struct db *db, void *context)
+{
+	struct list_query *query = context;
+	struct page *page = query->page;
+	page->total = db_int(db, "SELECT count(*) FROM (SELECT 1 FROM crashes LIMIT $1) AS counted",
+			     sql_int(MAX_COUNTED));
+	page->total_is_lower_bound = page->total == MAX_COUNTED;
+	query->crashes = db_array(db, query->arena, page->limit, sizeof *query->crashes);
+	struct rows rows =
+		db_query(db,
+			 "SELECT " CRASH_COLUMNS
+			 " FROM crashes WHERE number < $1 ORDER BY number DESC LIMIT $2",
+			 sql_int(page->cursor ?: INT64_MAX), sql_int((int64_t)page->limit + 1));
+	while (page->count < page->limit && rows_next(&rows))
+		query->crashes[page->count++] = read_crash(&rows, query->arena);
+	if (rows_next(&rows))
+		page->next = query->crashes[page->count - 1].number;
+}
+
+bool crashes_list(struct store *store, struct page *page, struct arena *arena,
+		  struct crash **crashes, struct error *err)
+{
+	struct list_query query = { .page = page, .arena = arena };
+	bool ok = catalog_read(store->catalog, read_page, &query, err);
+	*crashes = query.crashes;
+	return ok;
+}
+
+// The row starts with blob_key and packed.
+static void open_file(struct store *store, const struct rows *row, struct content *content)
+{
+	struct error err;
+	const char *key = column_text(row, 0);
+	if (!(key ? blob_open(store, key, content, &err)
+		  : content_unpack(column_bytes(row, 1), &content->memory, &err)))
+		db_fail(row->db, &err);
+}
+
+struct file_query {
+	struct store *store;
+	const char *id, *name;
+	struct content *content;
+};
+
+static void read_file(struct db *db, void *context)
+{
+	const struct file_query *query = context;
+	int64_t crash = db_int(db, "SELECT number FROM crashes WHERE id = $1", sql_text(query->id));
+	if (!crash)
+		fail_for_absence(db, query->id);
+	struct rows row = query->name ? db_query(db,
+						 "SELECT blob_key, packed FROM crash_files"
+						 " WHERE crash = $1 AND ordinal > 0 AND name = $2",
+						 sql_int(crash), sql_text(query->name))
+				      : db_query(db,
+						 "SELECT blob_key, packed FROM crash_files"
+						 " WHERE crash = $1 AND ordinal = 0",
+						 sql_int(crash));
+	if (rows_next(&row)) {
+		open_file(query->store, &row, query->content);
+		return;
+	}
+	struct error err;
+	error_set(&err, ERR_NOT_FOUND, "crash %s has no file '%s'; its report lists those it has",
+		  query->id, query->name ?: "raw");
+	db_fail(db, &err);
+}
+
+bool crash_open_file(struct store *store, const char *id, const char *name, struct content *content,
+		     struct error *err)
+{
+	struct file_query query = { store, id, name, content };
+	return catalog_read(store->catalog, read_file, &query, err);
+}
+
+struct original_query {
+	struct store *store;
+	int64_t number;
+	struct arena *arena;
+	struct crash_original *original;
+};
+
+static void read_original(struct db *db, void *context)
+{
+	const struct original_query *query = context;
+	struct rows row =
+		db_query(db,
+			 "SELECT blob_key, packed, annotations, warnings, received FROM crashes"
+			 " JOIN submissions ON submissions.crash = number"
+			 " JOIN crash_files ON crash_files.crash = number"
+			 " WHERE number = $1 AND ordinal = 0",
+			 sql_int(query->number));
+	if (!rows_next(&row)) {
+		struct error err;
+		error_set(&err, ERR_NOT_FOUND, "the snapshot is no longer held");
+		db_fail(db, &err);
+		return;
+	}
+	open_file(query->store, &row, &query->original->snapshot);
+	query->original->annotations = column_copy_bytes(&row, 2, query->arena);
+	query->original->warnings = column_copy_bytes(&row, 3, query->arena);
+	query->original->received = column_int(&row, 4);
+}
+
+bool crash_open_original(struct store *store, int64_t number, struct arena *arena,
+			 struct crash_original *original, struct error *err)
+{
+	struct original_query query = { store, number, arena, original };
+	return catalog_read(store->catalog, read_original, &query, err);
+}
+
+struct withdrawal {
+	const char *id;
+	struct arena arena;
+	VECTOR(const char *) blobs;
+};
+
+static void erase_unless_resent(struct db *db, void *context)
+{
+	struct withdrawal *withdrawal = context;
+	withdrawal->blobs.count = 0;
+	int64_t crash = db_int(db, "SELECT number FROM crashes WHERE id = $1 AND resends = 0",
+			       sql_text(withdrawal->id));
+	struct rows rows = db_query(
+		db, "SELECT blob_key FROM crash_files WHERE crash = $1 AND blob_key IS NOT NULL",
+		sql_int(crash));
+	while (rows_next(&rows)) {
+		const char *key = column_copy_text(&rows, 0, &withdrawal->arena);
+		blob_disown(db, key);
+		vector_push(&withdrawal->blobs, key);
+	}
+	queue_cancel(db, JOB_PROCESS, crash);
+	db_run(db, "DELETE FROM crashes WHERE number = $1", sql_int(crash));
+}
+
+bool crash_withdraw(struct store *store, const char *id, struct error *err)
+{
+	struct withdrawal withdrawal = { .id = id };
+	bool ok = catalog_write(store->catalog, erase_unless_resent, &withdrawal, err);
+	for (size_t i = 0; ok && i < withdrawal.blobs.count; i++)
+		blob_discard(store, withdrawal.blobs.items[i]);
+	vector_deinit(&withdrawal.blobs);
+	arena_deinit(&withdrawal.arena);
+	return ok;
+}

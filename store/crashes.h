@@ -1,0 +1,51 @@
+// Reading the crashes that are held. Safe from any thread that may block. Results live in the
+// caller's arena, and an id that is not held fails with ERR_NOT_FOUND.
+#pragma once
+
+#include "store/blobs/content.h"
+#include "store/store.h"
+
+struct crash {
+	int64_t number;
+	const char *id;
+	const char *state; // "queued", "processed" or "failed"
+	int64_t received, crashed_at;
+	const char *error, *signature, *product, *version, *install_id; // each may be NULL
+};
+
+struct attachment {
+	const char *name;
+	uint64_t size;
+};
+
+struct crash_details {
+	struct crash crash;
+	struct bytes annotations, warnings; // as submitted; see store/string_pack.h
+	struct attachment *attachments;
+	size_t attachment_count;
+	struct bytes packed_report; // see content_unpack; empty unless it is processed
+};
+
+bool crash_get(struct store *store, const char *id, struct arena *arena,
+	       struct crash_details *details, struct error *err);
+bool crashes_list(struct store *store, struct page *page, struct arena *arena,
+		  struct crash **crashes, struct error *err);
+
+// Opens an attachment, or with a NULL name the snapshot. The caller releases `content`, even after
+// a failure.
+bool crash_open_file(struct store *store, const char *id, const char *name, struct content *content,
+		     struct error *err);
+
+// What processing a crash starts from.
+struct crash_original {
+	struct content snapshot;
+	struct bytes annotations, warnings;
+	int64_t received;
+};
+
+bool crash_open_original(struct store *store, int64_t number, struct arena *arena,
+			 struct crash_original *original, struct error *err);
+
+// Erases a crash that its sender is about to be refused, unless it has been sent again meanwhile:
+// that sender may have been told that it is kept.
+bool crash_withdraw(struct store *store, const char *id, struct error *err);

@@ -1,0 +1,45 @@
+#include "store/digest.h"
+
+#include "base/cursor.h"
+
+#include <endian.h>
+#include <openssl/evp.h>
+
+void hasher_add(struct hasher *hasher, struct bytes data)
+{
+	if (!hasher->state && !hasher->failed) {
+		hasher->state = EVP_MD_CTX_new();
+		hasher->failed = !hasher->state || !EVP_DigestInit(hasher->state, EVP_sha256());
+	}
+	hasher->failed = hasher->failed || !EVP_DigestUpdate(hasher->state, data.data, data.size);
+}
+
+void hasher_add_field(struct hasher *hasher, struct bytes field)
+{
+	uint64_t size = htole64(field.size);
+	hasher_add(hasher, (struct bytes){ (const uint8_t *)&size, sizeof size });
+	hasher_add(hasher, field);
+}
+
+bool hasher_finish(struct hasher *hasher, struct digest *digest, struct error *err)
+{
+	*digest = (struct digest){ 0 };
+	hasher_add(hasher, (struct bytes){ 0 });
+	bool ok = !hasher->failed && EVP_DigestFinal(hasher->state, digest->bytes, NULL);
+	hasher_deinit(hasher);
+	for (size_t i = 0; i < 2 * DIGEST_SIZE; i++)
+		digest->hex[i] = "0123456789abcdef"[digest->bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+	return ok || error_no_memory(err);
+}
+
+void hasher_deinit(struct hasher *hasher)
+{
+	EVP_MD_CTX_free(hasher->state);
+	*hasher = (struct hasher){ 0 };
+}
+
+int64_t digest_prefix(const struct digest *digest)
+{
+	struct cursor c = cursor_over(digest_bytes(digest), true);
+	return cursor_int(&c, 8);
+}

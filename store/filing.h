@@ -1,0 +1,42 @@
+// Takes a crash into the store, unless it is there already. Nothing here parses the snapshot.
+#pragma once
+
+#include "store/blobs/blobs.h"
+#include "store/uuid.h"
+#include "store/watches.h"
+
+struct submitted_file {
+	const char *name;
+	struct spool spool; // finished
+
+	// Where filing puts it: one or the other.
+	struct buffer packed;
+	struct blob_key blob;
+};
+
+// What a reporter sent, in an order that does not depend on how it was sent. Text is valid UTF-8.
+struct submission {
+	struct submitted_file *files; // the snapshot, then the attachments
+	size_t file_count;
+	struct bytes annotations, warnings;			// see store/string_pack.h
+	const char *product, *version, *install_id, *report_id; // each may be NULL
+};
+
+struct filing {
+	struct store *store;
+	struct submission submission; // borrowed
+	int64_t patience;	      // milliseconds to wait for the report, if any
+
+	struct uuid id;
+	bool is_resend;
+	struct watch watch;
+
+	struct digest resend_key;
+	struct change change;
+	bool is_queued, is_committed;
+};
+
+// Completes once the crash is on disk, and then processed or out of patience. It may block first.
+void filing_start(struct filing *filing, struct completion *completion);
+// After completion. Removes what a resend or a failure left over, and may block.
+void filing_deinit(struct filing *filing);

@@ -1,0 +1,70 @@
+// Messages between the server and one worker, over a stream socket. Each end belongs to one thread.
+// A worker has read strangers' bytes, so what it sends is checked like theirs.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/error.h"
+
+#define MAX_DESCRIPTORS 80
+
+// Each is listed with its fields; then its bulk; then its descriptors.
+enum message_type {
+	// To a worker. It ends each of these three with DONE or FAILED.
+	MESSAGE_DESCRIBE, // name; ; the file
+	MESSAGE_INDEX,	  // threads; ; the output, then the module's files
+	MESSAGE_PROCESS,  // received, size limit, annotations, warnings; the snapshot; or its file
+	MESSAGE_ANSWER,	  // ; ; the indexes that the last FIND asked for
+
+	// From a worker.
+	MESSAGE_FIND,	 // ; a symbol key
+	MESSAGE_DAMAGED, // the position of an index in the last ANSWER
+	MESSAGE_DONE,	 // see worker_main.c
+	MESSAGE_FAILED,	 // error code, message
+};
+
+struct channel {
+	int fd;
+	int cancel_fd;	   // waiting ends when this is readable; may be -1
+	int64_t deadline;  // or NEVER
+	uint64_t max_size; // of a message that is received
+};
+
+enum channel_status {
+	CHANNEL_OK,
+	CHANNEL_BROKEN, // closed by the other end, or sent nonsense
+	CHANNEL_LATE,
+	CHANNEL_CANCELLED,
+	CHANNEL_NO_MEMORY,
+};
+
+// A message to send. Sending releases `fields`; the rest is borrowed.
+struct letter {
+	enum message_type type;
+	struct buffer fields;
+	struct bytes bulk;
+	int fds[MAX_DESCRIPTORS];
+	size_t fd_count;
+};
+
+// A message received. It owns its bytes and descriptors until it is reused or released. A zeroed
+// one is ready.
+struct message {
+	enum message_type type;
+	struct cursor fields;
+	struct bytes bulk; // aligned as by malloc
+	int fds[MAX_DESCRIPTORS];
+	size_t fd_count;
+	struct buffer storage;
+};
+
+enum channel_status channel_send(const struct channel *channel, struct letter *letter);
+enum channel_status channel_receive(const struct channel *channel, struct message *message);
+void message_deinit(struct message *message);
+
+// Fields are LEB128 numbers, and these.
+void put_bytes(struct buffer *fields, struct bytes bytes);
+struct bytes take_bytes(struct cursor *fields);
+// Text may be NULL. It is made valid UTF-8 on its way in.
+void put_text(struct buffer *fields, const char *text);
+const char *take_text(struct cursor *fields);

@@ -1,0 +1,22 @@
+// The folder of indexes. It is a cache: each index is built from all of its module's originals, and
+// is named by their hash and the builder's version. Safe from any thread that may block.
+#pragma once
+
+#include "store/jobs/lanes.h"
+#include "store/symbols.h"
+
+// At start: removes indexes of other versions, each of which is rebuilt when a crash needs it, and
+// gives modules that were set aside another try.
+bool indexes_recover(struct store *store, struct error *err);
+
+struct path index_path(const struct store *store, const char *files_hash);
+bool index_is_usable(const struct store *store, const struct module *module);
+// Removes an index, unless it is the one that its module has now.
+void index_retire(const struct store *store, const char *files_hash, const char *current_hash);
+
+// Builds the index of these files, and appends its warnings. A file without a blob is `fresh_fd`.
+enum outcome index_from_originals(struct worker *worker, const struct module *module, int fresh_fd,
+				  struct buffer *warnings, struct error *err);
+
+// Rebuilds one that has been lost.
+job_function index_job;

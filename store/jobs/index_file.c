@@ -1,0 +1,93 @@
+#include "store/jobs/index_file.h"
+
+#include "base/cursor.h"
+#include "base/file.h"
+
+#include <endian.h>
+#include <libdeflate.h>
+
+#define MAX_MAPPED_INDEXES 512
+#define MAX_MAPPED_SIZE (16 * GIB)
+#define CHECKSUM_SIZE 4
+
+bool index_file_write(int fd, struct bytes index, struct error *err)
+{
+	uint32_t checksum = htole32(libdeflate_crc32(0, index.data, index.size));
+	struct bytes trailer = { (const uint8_t *)&checksum, CHECKSUM_SIZE };
+	return (file_write_all(fd, index) && file_write_all(fd, trailer)) ||
+	       error_from_errno(err, "cannot write an index");
+}
+
+static struct index *open_checked(struct bytes file, struct error *err)
+{
+	struct cursor c = cursor_over(file, false);
+	struct bytes body = cursor_bytes(&c, file.size - CHECKSUM_SIZE);
+	uint32_t checksum = cursor_u32(&c);
+	struct index *index = NULL;
+	err->code = ERR_MALFORMED;
+	if (!c.failed && checksum == libdeflate_crc32(0, body.data, body.size))
+		index = unspool_open_index(body, err);
+	if (!index && err->code != ERR_NO_MEMORY)
+		error_set(err, ERR_MALFORMED, "an index is damaged");
+	return index;
+}
+
+// A mapping keeps its inode's number from being used again. A file that has been written over since
+// it was checked counts as another.
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_ino == b->st_ino && a->st_dev == b->st_dev && a->st_size == b->st_size &&
+	       a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static void release(struct mapped_index *entry)
+{
+	if (entry->index)
+		unspool_close_index(entry->index);
+	file_unmap(&entry->bytes);
+}
+
+const struct index *index_cache_get(struct index_cache *cache, int fd, struct error *err)
+{
+	struct mapped_index fresh = { .last_use = ++cache->uses };
+	if (fstat(fd, &fresh.file) != 0) {
+		error_from_errno(err, "cannot read an index");
+		return NULL;
+	}
+	vector_each(entry, &cache->entries) {
+		if (is_same_file(&entry->file, &fresh.file)) {
+			entry->last_use = fresh.last_use;
+			return entry->index;
+		}
+	}
+	if (file_map_fd(fd, &fresh.bytes, err))
+		fresh.index = open_checked(fresh.bytes, err);
+	if (fresh.index && (vector_push(&cache->entries, fresh) || error_no_memory(err))) {
+		cache->mapped_size += fresh.bytes.size;
+		return fresh.index;
+	}
+	release(&fresh);
+	return NULL;
+}
+
+static int most_recent_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct mapped_index *)b)->last_use,
+		       ((const struct mapped_index *)a)->last_use);
+}
+
+static bool is_overfull(const struct index_cache *cache)
+{
+	return cache->entries.count > MAX_MAPPED_INDEXES || cache->mapped_size > MAX_MAPPED_SIZE;
+}
+
+void index_cache_trim(struct index_cache *cache)
+{
+	if (is_overfull(cache))
+		vector_sort(&cache->entries, most_recent_first);
+	for (; is_overfull(cache); cache->entries.count--) {
+		struct mapped_index *oldest = vector_last(&cache->entries);
+		cache->mapped_size -= oldest->bytes.size;
+		release(oldest);
+	}
+}

@@ -1,0 +1,332 @@
+#include "store/jobs/lanes.h"
+
+#include "base/log.h"
+#include "store/clock.h"
+#include "store/jobs/index.h"
+#include "store/jobs/process.h"
+#include "store/jobs/sweep.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define MAX_CLAIM 32
+#define INDEX_RUNNERS 2 // so that one huge file does not hold up the small ones
+#define INDEX_MEMORY_FACTOR 4
+#define INDEX_TIME_FACTOR 30
+#define BACKGROUND_NICENESS 10
+#define WORKER_IDLE_TIME (60 * SECOND)
+#define LEASE_SLACK (30 * SECOND)
+#define MIN_RETRY_DELAY 50
+#define MAX_RETRY_DELAY (30 * SECOND)
+#define TASK_RETRY_TIME (60 * SECOND)
+
+struct runner {
+	struct lane *lane;
+	pthread_t thread;
+	struct worker worker;
+};
+
+struct claim {
+	struct lane *lane;
+	struct job jobs[MAX_CLAIM];
+	size_t count, taken;
+	int64_t next_due;
+};
+
+struct lane {
+	struct store *store;
+	enum lane_id id;
+	struct worker_limits limits;
+	size_t claim_size;
+	int cancel_fd;
+	struct runner *runners;
+	size_t runner_count;
+
+	pthread_mutex_t lock; // over the rest
+	pthread_cond_t changed;
+	TAILQ_HEAD(, task) tasks;
+	struct claim claimed; // shared, so that a slow job holds up no other
+	int64_t next_due;     // of the jobs that are not claimed
+	bool claiming, jobs_turn, stopping;
+};
+
+static const struct {
+	const char *kind;
+	job_function *run;
+} job_kinds[] = {
+	{ JOB_PROCESS, process_job },
+	{ JOB_INDEX, index_job },
+	{ JOB_SWEEP, sweep_job },
+};
+
+static void enqueue(struct lane *lane, struct task *task)
+{
+	pthread_mutex_lock(&lane->lock);
+	TAILQ_INSERT_TAIL(&lane->tasks, task, link);
+	pthread_cond_signal(&lane->changed);
+	pthread_mutex_unlock(&lane->lock);
+}
+
+void lane_add_task(struct store *store, enum lane_id id, struct task *task)
+{
+	task->deadline = clock_now() + TASK_RETRY_TIME;
+	enqueue(&store->lanes[id], task);
+}
+
+void lane_expect_job(struct store *store, enum lane_id id, int64_t due)
+{
+	struct lane *lane = &store->lanes[id];
+	pthread_mutex_lock(&lane->lock);
+	if (due < lane->next_due) {
+		lane->next_due = due;
+		pthread_cond_signal(&lane->changed);
+	}
+	pthread_mutex_unlock(&lane->lock);
+}
+
+// The longer something has waited, the longer it waits.
+static int64_t retry_time(int64_t since)
+{
+	int64_t now = clock_now(), waited = now > since ? now - since : 0;
+	return now + earliest(MIN_RETRY_DELAY + waited / 4, MAX_RETRY_DELAY);
+}
+
+static void run_task(struct runner *runner, struct task *task)
+{
+	struct error err = { 0 };
+	enum outcome outcome = task->run(&runner->worker, task->context, &err);
+	if (outcome == OUTCOME_LOST)
+		log_warning("a request's file could not be read: %s", err.message);
+	outcome = count_strike(outcome, &task->strikes, &err);
+	if (outcome == OUTCOME_LOST || (outcome == OUTCOME_AGAIN && clock_now() < task->deadline)) {
+		task->due = retry_time(task->deadline - TASK_RETRY_TIME);
+		enqueue(runner->lane, task);
+		return;
+	}
+	if (outcome == OUTCOME_AGAIN)
+		error_set(&err, ERR_IO, "an index that this needs is being rebuilt");
+	if (outcome == OUTCOME_TROUBLE)
+		err.code = ERR_IO;
+	if (outcome != OUTCOME_DONE)
+		task->completion->err = err;
+	complete(task->completion);
+}
+
+struct postponement {
+	const struct job *job;
+	int64_t due;
+};
+
+static void postpone(struct db *db, void *context)
+{
+	const struct postponement *postponement = context;
+	queue_postpone(db, postponement->job, postponement->due);
+}
+
+static enum outcome dispatch(struct worker *worker, struct job *job, struct error *err)
+{
+	for (size_t i = 0; i < COUNT_OF(job_kinds); i++)
+		if (strcmp(job->kind, job_kinds[i].kind) == 0)
+			return job_kinds[i].run(worker, job, err);
+	error_set(err, ERR_UNSUPPORTED, "this build has no such job");
+	return OUTCOME_TROUBLE;
+}
+
+static void run_job(struct runner *runner, struct job *job)
+{
+	struct lane *lane = runner->lane;
+	if (clock_now() + lane->limits.timeout > job->lease_end)
+		return; // it waited too long for a runner, and comes back when its lease ends
+	struct error err = { 0 };
+	enum outcome outcome = dispatch(&runner->worker, job, &err);
+	if (outcome == OUTCOME_DONE)
+		return;
+	if (outcome != OUTCOME_AGAIN)
+		log_warning("%s job %" PRId64 " will be tried again: %s", job->kind, job->number,
+			    err.message);
+	struct postponement later = { job,
+				      retry_time(outcome == OUTCOME_LOST ? NEVER : job->created) };
+	catalog_write_unsynced(lane->store->catalog, postpone, &later, &err);
+	lane_expect_job(lane->store, lane->id, later.due);
+}
+
+static void claim_jobs(struct db *db, void *context)
+{
+	struct claim *claim = context;
+	const struct lane *lane = claim->lane;
+	int64_t lease_end = clock_now() + lane->limits.timeout + LEASE_SLACK;
+	claim->count = queue_claim(db, lane->id, lease_end, claim->jobs, lane->claim_size);
+	claim->next_due = queue_next_due(db, lane->id);
+}
+
+// Called with the lock held, and lets go of it meanwhile.
+static void refill(struct lane *lane)
+{
+	struct claim claim = { .lane = lane };
+	struct error err;
+	lane->claiming = true;
+	lane->next_due = NEVER;
+	pthread_mutex_unlock(&lane->lock);
+	if (!catalog_write_unsynced(lane->store->catalog, claim_jobs, &claim, &err)) {
+		log_error("cannot claim jobs: %s", err.message);
+		claim = (struct claim){ .next_due = clock_now() + SECOND };
+	}
+	pthread_mutex_lock(&lane->lock);
+	lane->claiming = false;
+	lane->claimed = claim;
+	lane->next_due = earliest(lane->next_due, claim.next_due);
+}
+
+// When there will be a job to take or to claim.
+static int64_t job_time(const struct lane *lane)
+{
+	if (lane->claimed.taken < lane->claimed.count)
+		return 0;
+	return lane->claiming ? NEVER : lane->next_due;
+}
+
+// The first task that is due, or else the next to be.
+static struct task *next_task(struct lane *lane, int64_t now)
+{
+	struct task *next = NULL;
+	for (struct task *task = TAILQ_FIRST(&lane->tasks); task; task = TAILQ_NEXT(task, link)) {
+		if (task->due <= now)
+			return task;
+		if (!next || task->due < next->due)
+			next = task;
+	}
+	return next;
+}
+
+struct work {
+	struct task *task;
+	struct job job; // unless its number is 0
+};
+
+// Waits for work, but not past `limit`. Returns false when the lane stops.
+static bool take_work(struct lane *lane, int64_t limit, struct work *work)
+{
+	*work = (struct work){ 0 };
+	pthread_mutex_lock(&lane->lock);
+	for (int64_t now; !lane->stopping && (now = clock_now()) < limit;) {
+		struct task *task = next_task(lane, now);
+		int64_t task_due = task ? task->due : NEVER, job_due = job_time(lane);
+		if (task && task_due <= now && !(lane->jobs_turn && job_due <= now)) {
+			TAILQ_REMOVE(&lane->tasks, task, link);
+			work->task = task;
+			break;
+		}
+		if (lane->claimed.taken < lane->claimed.count) {
+			work->job = lane->claimed.jobs[lane->claimed.taken++];
+			break;
+		}
+		if (job_due <= now)
+			refill(lane);
+		else
+			wait_until(&lane->changed, &lane->lock,
+				   earliest(limit, earliest(task_due, job_due)));
+	}
+	lane->jobs_turn = work->task != NULL;
+	// This runner may be gone for long, so another has to watch over what is left.
+	if (!TAILQ_EMPTY(&lane->tasks) || job_time(lane) != NEVER)
+		pthread_cond_signal(&lane->changed);
+	bool running = !lane->stopping;
+	pthread_mutex_unlock(&lane->lock);
+	return running;
+}
+
+static void *run_lane(void *context)
+{
+	struct runner *runner = context;
+	struct worker *worker = &runner->worker;
+	struct work work;
+	while (take_work(runner->lane, worker->pid ? clock_now() + WORKER_IDLE_TIME : NEVER,
+			 &work)) {
+		if (work.task)
+			run_task(runner, work.task);
+		else if (work.job.number)
+			run_job(runner, &work.job);
+		else
+			worker_stop(worker); // an idle server gives its memory back
+	}
+	worker_stop(worker);
+	return NULL;
+}
+
+static void init_lane(struct lane *lane, struct store *store, enum lane_id id)
+{
+	bool indexes = id == LANE_INDEX;
+	*lane = (struct lane){
+		.store = store,
+		.id = id,
+		.limits = {
+			.memory = store->settings.worker_memory * (indexes ? INDEX_MEMORY_FACTOR : 1),
+			.timeout = store->settings.worker_timeout * (indexes ? INDEX_TIME_FACTOR : 1),
+			.niceness = id == LANE_LIVE ? 0 : BACKGROUND_NICENESS,
+		},
+		.claim_size = indexes ? 1 : MAX_CLAIM,
+		.cancel_fd = eventfd(0, EFD_CLOEXEC),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.tasks = TAILQ_HEAD_INITIALIZER(lane->tasks),
+	};
+}
+
+static bool start_runners(struct lane *lane, size_t count)
+{
+	lane->runners = calloc(count, sizeof *lane->runners);
+	if (!lane->runners || lane->cancel_fd < 0)
+		return false;
+	for (; lane->runner_count < count; lane->runner_count++) {
+		struct runner *runner = &lane->runners[lane->runner_count];
+		runner->lane = lane;
+		runner->worker = (struct worker){
+			.store = lane->store,
+			.limits = lane->limits,
+			.cancel_fd = lane->cancel_fd,
+		};
+		if (pthread_create(&runner->thread, NULL, run_lane, runner) != 0)
+			return false;
+	}
+	return true;
+}
+
+bool lanes_start(struct store *store, struct error *err)
+{
+	store->lanes = calloc(LANE_COUNT, sizeof *store->lanes);
+	if (!store->lanes)
+		return error_no_memory(err);
+	for (enum lane_id id = 0; id < LANE_COUNT; id++)
+		init_lane(&store->lanes[id], store, id);
+	for (enum lane_id id = 0; id < LANE_COUNT; id++)
+		if (!start_runners(&store->lanes[id],
+				   id == LANE_INDEX ? INDEX_RUNNERS : store->settings.workers))
+			return error_set(err, ERR_IO, "cannot start threads; try fewer --workers");
+	return true;
+}
+
+void lanes_stop(struct store *store)
+{
+	for (size_t id = 0; store->lanes && id < LANE_COUNT; id++) {
+		struct lane *lane = &store->lanes[id];
+		pthread_mutex_lock(&lane->lock);
+		lane->stopping = true;
+		pthread_cond_broadcast(&lane->changed);
+		pthread_mutex_unlock(&lane->lock);
+		eventfd_write(lane->cancel_fd, 1);
+		for (size_t i = 0; i < lane->runner_count; i++)
+			pthread_join(lane->runners[i].thread, NULL);
+	}
+}
+
+void lanes_destroy(struct store *store)
+{
+	for (size_t id = 0; store->lanes && id < LANE_COUNT; id++) {
+		close(store->lanes[id].cancel_fd);
+		free(store->lanes[id].runners);
+	}
+	free(store->lanes);
+	store->lanes = NULL;
+}

@@ -1,0 +1,32 @@
+// Where work runs. A lane is a few threads, each with a worker, that take turns between two
+// sources: jobs from the catalog's durable queue, and tasks that a request is waiting for. Apart
+// from starting and stopping, all of this is safe from any thread and does not block.
+#pragma once
+
+#include "store/catalog/queue.h"
+#include "store/completion.h"
+#include "store/jobs/worker.h"
+
+// Work that is not stored, because nothing is promised until it completes.
+struct task {
+	// Runs again after OUTCOME_AGAIN or a first lost worker.
+	enum outcome (*run)(struct worker *worker, void *context, struct error *err);
+	void *context;
+	struct completion *completion;
+
+	int64_t strikes, due, deadline;
+	TAILQ_ENTRY(task) link;
+};
+
+// A job that returns OUTCOME_DONE has seen to its own end. Any other is tried again later.
+typedef enum outcome job_function(struct worker *worker, struct job *job, struct error *err);
+
+bool lanes_start(struct store *store, struct error *err);
+// Ends the threads and their workers. No task may be left.
+void lanes_stop(struct store *store);
+void lanes_destroy(struct store *store);
+
+// The task is borrowed until it completes.
+void lane_add_task(struct store *store, enum lane_id id, struct task *task);
+// Says that the queue holds a job for the lane, due at that time. Lanes do not poll.
+void lane_expect_job(struct store *store, enum lane_id id, int64_t due);

@@ -1,0 +1,124 @@
+#include "store/jobs/process.h"
+
+#include "base/log.h"
+#include "store/clock.h"
+#include "store/crashes.h"
+#include "store/jobs/unwinding.h"
+#include "store/watches.h"
+
+#include <inttypes.h>
+
+// Handed to the catalog's writer, so that the runner can go on to the next crash.
+struct result {
+	struct store *store;
+	struct job job;
+	struct unwinding unwinding;
+	struct buffer packed;
+	struct error failure; // ERR_NONE if there is a report
+	bool is_unreadable;   // as opposed to too much for a worker
+	struct change change;
+	bool is_saved;
+};
+
+static void result_destroy(struct result *result)
+{
+	unwinding_deinit(&result->unwinding);
+	buffer_deinit(&result->packed);
+	free(result);
+}
+
+static void save(struct db *db, void *context)
+{
+	struct result *result = context;
+	const struct unwinding *unwinding = &result->unwinding;
+	int64_t crash = result->job.subject;
+	result->is_saved = false;
+	if (!queue_holds_lease(db, &result->job))
+		return; // the crash has been erased, or another runner has it
+	if (!lookups_are_current(db, unwinding->lookups.items, unwinding->lookups.count)) {
+		queue_postpone(db, &result->job, clock_now());
+		return;
+	}
+	if (result->failure.code)
+		report_save_failure(db, crash, result->failure.message);
+	else
+		report_save(db, crash, &unwinding->report);
+	lookups_save(db, crash, unwinding->lookups.items, unwinding->lookups.count);
+	queue_finish(db, &result->job);
+	result->is_saved = true;
+}
+
+static void settle_result(void *context, const struct error *err)
+{
+	struct result *result = context;
+	if (err)
+		log_error("cannot save a report, so it will be made again: %s", err->message);
+	else if (result->is_saved)
+		watches_notify(result->store->watches, result->job.subject,
+			       result->is_unreadable ? &result->failure : NULL);
+	else
+		lane_expect_job(result->store, result->job.lane, 0);
+	result_destroy(result);
+}
+
+static enum outcome unwind_original(struct worker *worker, int64_t crash, struct result *result,
+				    struct error *err)
+{
+	struct arena arena = { 0 };
+	struct crash_original original = { 0 };
+	struct unwinding *unwinding = &result->unwinding;
+	enum outcome outcome;
+	if (crash_open_original(worker->store, crash, &arena, &original, err)) {
+		unwinding->snapshot = &original.snapshot;
+		unwinding->annotations = original.annotations;
+		unwinding->warnings = original.warnings;
+		unwinding->received = original.received;
+		outcome = unwinding_run(worker, unwinding, err);
+		result->is_unreadable = outcome == OUTCOME_REFUSED;
+	} else {
+		outcome = err->code == ERR_NOT_FOUND ? OUTCOME_REFUSED : OUTCOME_TROUBLE;
+	}
+	content_deinit(&original.snapshot);
+	arena_deinit(&arena);
+	return outcome;
+}
+
+static enum outcome make_result(struct worker *worker, struct job *job, struct result *result,
+				struct error *err)
+{
+	enum outcome outcome = unwind_original(worker, job->subject, result, err);
+	outcome = count_strike(outcome, &job->strikes, err);
+	if (outcome == OUTCOME_REFUSED) {
+		if (!result->is_unreadable)
+			log_warning("process job %" PRId64 " failed: %s", job->number,
+				    err->message);
+		result->failure = *err;
+		return OUTCOME_DONE;
+	}
+	if (outcome == OUTCOME_DONE &&
+	    !content_pack(result->unwinding.members, &result->packed, err))
+		return OUTCOME_TROUBLE;
+	result->unwinding.report.packed = buffer_bytes(&result->packed);
+	return outcome;
+}
+
+enum outcome process_job(struct worker *worker, struct job *job, struct error *err)
+{
+	struct result *result = calloc(1, sizeof *result);
+	if (!result) {
+		error_no_memory(err);
+		return OUTCOME_TROUBLE;
+	}
+	enum outcome outcome = make_result(worker, job, result, err);
+	if (outcome != OUTCOME_DONE) {
+		result_destroy(result);
+		return outcome;
+	}
+	result->store = worker->store;
+	result->job = *job;
+	// Not durable: if a power cut takes the report, it brings back the job.
+	result->change =
+		(struct change){ .apply = save, .settled = settle_result, .context = result };
+	catalog_submit(worker->store->catalog, &result->change);
+	return OUTCOME_DONE;
+}

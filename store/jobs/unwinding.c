@@ -1,0 +1,188 @@
+#include "store/jobs/unwinding.h"
+
+#include "base/log.h"
+#include "store/clock.h"
+#include "store/jobs/index.h"
+#include "unwind/include/unspool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+// Past these, a key is told that nothing is held, and is not recorded.
+#define MAX_KEY_SIZE 512 // no file has so long a name
+#define MAX_LOOKUPS 2048
+
+_Static_assert(MAX_CANDIDATES == UNSPOOL_MAX_CANDIDATES, "an answer fills the library's list");
+
+struct conversation {
+	struct worker *worker;
+	struct unwinding *unwinding;
+	struct bytes key;
+	struct answer answer;	 // to that key; in the end, just the candidates that were sent
+	VECTOR(int64_t) missing; // modules that have no index
+};
+
+static void read_answer(struct db *db, void *context)
+{
+	struct conversation *talk = context;
+	symbols_answer(db, talk->key, &talk->answer);
+}
+
+static bool look_up(struct conversation *talk, struct bytes key, struct error *err)
+{
+	struct unwinding *unwinding = talk->unwinding;
+	talk->answer.count = 0;
+	if (key.size > MAX_KEY_SIZE || unwinding->lookups.count == MAX_LOOKUPS)
+		return true;
+	talk->key = (struct bytes){ arena_copy(&unwinding->arena, key.data, key.size), key.size };
+	if (!talk->key.data)
+		return error_no_memory(err);
+	return catalog_read(talk->worker->store->catalog, read_answer, talk, err) &&
+	       (vector_push(&unwinding->lookups, (struct lookup){ talk->key, talk->answer.hash }) ||
+		error_no_memory(err));
+}
+
+// Opened anew for every crash, so that a deleted or altered index is noticed at once. The worker
+// knows by the descriptor whether it has the file mapped.
+static bool open_indexes(struct conversation *talk, struct letter *letter, struct error *err)
+{
+	struct answer *answer = &talk->answer;
+	for (size_t i = 0; i < answer->count; i++) {
+		struct candidate candidate = answer->candidates[i];
+		struct path path = index_path(talk->worker->store, candidate.files_hash);
+		int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+		if (fd < 0 && errno != ENOENT)
+			return error_from_errno(err, "cannot open %s", path.text);
+		if (fd < 0) {
+			vector_push(&talk->missing, candidate.module);
+			continue;
+		}
+		answer->candidates[letter->fd_count] = candidate;
+		letter->fds[letter->fd_count++] = fd;
+	}
+	answer->count = letter->fd_count;
+	return true;
+}
+
+static enum outcome answer_question(struct conversation *talk, struct bytes key, struct error *err)
+{
+	struct letter letter = { .type = MESSAGE_ANSWER };
+	enum outcome outcome = OUTCOME_TROUBLE;
+	if (look_up(talk, key, err) && open_indexes(talk, &letter, err))
+		outcome = worker_tell(talk->worker, &letter, err);
+	else
+		worker_stop(talk->worker);
+	for (size_t i = 0; i < letter.fd_count; i++)
+		close(letter.fds[i]);
+	return outcome;
+}
+
+static void drop_damaged(struct conversation *talk, uint64_t position)
+{
+	if (position >= talk->answer.count)
+		return;
+	const struct candidate *candidate = &talk->answer.candidates[position];
+	struct path path = index_path(talk->worker->store, candidate->files_hash);
+	if (unlink(path.text) == 0)
+		log_warning("%s is damaged, and will be rebuilt", path.text);
+	vector_push(&talk->missing, candidate->module);
+}
+
+static enum outcome read_report(struct worker *worker, struct unwinding *unwinding,
+				struct error *err)
+{
+	struct cursor *fields = &unwinding->reply.fields;
+	struct report *report = &unwinding->report;
+	if (__builtin_mul_overflow(cursor_sleb(fields), SECOND, &report->crashed_at))
+		cursor_fail(fields);
+	report->signature = take_text(fields);
+	report->product = take_text(fields);
+	report->version = take_text(fields);
+	report->install_id = take_text(fields);
+	report->report_id = take_text(fields);
+	unwinding->members = unwinding->reply.bulk;
+	return worker_check_reply(worker, &unwinding->reply, err);
+}
+
+static enum outcome send_snapshot(struct worker *worker, const struct unwinding *unwinding,
+				  struct error *err)
+{
+	const struct content *snapshot = unwinding->snapshot;
+	struct letter request = {
+		.type = MESSAGE_PROCESS,
+		.bulk = buffer_bytes(&snapshot->memory),
+		.fds = { snapshot->fd },
+		.fd_count = snapshot->in_file,
+	};
+	buffer_uleb(&request.fields, (uint64_t)(unwinding->received / SECOND));
+	buffer_uleb(&request.fields, worker->store->settings.max_crash_size);
+	put_bytes(&request.fields, unwinding->annotations);
+	put_bytes(&request.fields, unwinding->warnings);
+	return worker_ask(worker, &request, err);
+}
+
+static enum outcome converse(struct conversation *talk, struct error *err)
+{
+	struct message *message = &talk->unwinding->reply;
+	enum outcome outcome = send_snapshot(talk->worker, talk->unwinding, err);
+	while (outcome == OUTCOME_DONE) {
+		outcome = worker_listen(talk->worker, message, err);
+		if (outcome != OUTCOME_DONE)
+			break;
+		if (message->type == MESSAGE_FIND)
+			outcome = answer_question(talk, message->bulk, err);
+		else if (message->type == MESSAGE_DAMAGED)
+			drop_damaged(talk, cursor_uleb(&message->fields));
+		else
+			return read_report(talk->worker, talk->unwinding, err);
+	}
+	return outcome;
+}
+
+static void queue_rebuilds(struct db *db, void *context)
+{
+	const struct conversation *talk = context;
+	vector_each(module, &talk->missing)
+		queue_add(db, LANE_INDEX, JOB_INDEX, *module);
+}
+
+enum outcome unwinding_run(struct worker *worker, struct unwinding *unwinding, struct error *err)
+{
+	unwinding_deinit(unwinding);
+	struct conversation talk = { .worker = worker, .unwinding = unwinding };
+	enum outcome outcome = converse(&talk, err);
+	// A report made without an index that is held would be wrong, so it waits for the rebuild.
+	if (outcome == OUTCOME_DONE && (talk.missing.count > 0 || talk.missing.failed)) {
+		bool queued =
+			catalog_write_unsynced(worker->store->catalog, queue_rebuilds, &talk, err);
+		lane_expect_job(worker->store, LANE_INDEX, 0);
+		outcome = queued ? OUTCOME_AGAIN : OUTCOME_TROUBLE;
+	}
+	vector_deinit(&talk.missing);
+	return outcome;
+}
+
+static enum outcome run_for_request(struct worker *worker, void *unwinding, struct error *err)
+{
+	return unwinding_run(worker, unwinding, err);
+}
+
+void unwinding_start(struct store *store, struct unwinding *unwinding,
+		     struct completion *completion)
+{
+	unwinding->received = clock_now();
+	unwinding->task = (struct task){
+		.run = run_for_request,
+		.context = unwinding,
+		.completion = completion,
+	};
+	lane_add_task(store, LANE_LIVE, &unwinding->task);
+}
+
+void unwinding_deinit(struct unwinding *unwinding)
+{
+	vector_deinit(&unwinding->lookups);
+	message_deinit(&unwinding->reply);
+	arena_deinit(&unwinding->arena);
+}

@@ -1,0 +1,175 @@
+#include "store/jobs/worker.h"
+
+#include "store/clock.h"
+#include "store/jobs/worker_main.h"
+#include "unwind/include/unspool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_REPLY_SIZE (2 * UNSPOOL_MAX_REPORT_SIZE)
+
+enum outcome count_strike(enum outcome outcome, int64_t *strikes, struct error *err)
+{
+	if (outcome != OUTCOME_LOST || ++*strikes < MAX_STRIKES)
+		return outcome;
+	error_set(err, ERR_MALFORMED, "it was set aside after %d tries: %s", MAX_STRIKES,
+		  err->message);
+	return OUTCOME_REFUSED;
+}
+
+// The environment may hold secrets, so a worker gets only what it takes to run and to be checked.
+static void choose_environment(char *chosen[], size_t room)
+{
+	size_t count = 0;
+	for (char **entry = environ; *entry && count + 1 < room; entry++) {
+		struct bytes text = bytes_of_string(*entry);
+		if (bytes_start_with(text, "LD_LIBRARY_PATH=") || strstr(*entry, "SAN_OPTIONS="))
+			chosen[count++] = *entry;
+	}
+	chosen[count] = NULL;
+}
+
+// Returns an error number. /proc/self/exe stays this very build even when the file is upgraded.
+static int spawn(struct worker *worker, int socket)
+{
+	char name[] = "unspoold", role[] = WORKER_ARGUMENT, memory[24], *environment[8];
+	snprintf(memory, sizeof memory, "%" PRIu64, worker->limits.memory);
+	choose_environment(environment, COUNT_OF(environment));
+	posix_spawn_file_actions_t files;
+	posix_spawn_file_actions_init(&files);
+	int failure = posix_spawn_file_actions_adddup2(&files, socket, WORKER_CHANNEL_FD);
+	failure =
+		failure ?: posix_spawn_file_actions_addclosefrom_np(&files, WORKER_CHANNEL_FD + 1);
+	for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && !failure; fd++)
+		failure = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+	if (!failure)
+		failure = posix_spawn(&worker->pid, "/proc/self/exe", &files, NULL,
+				      (char *[]){ name, role, memory, NULL }, environment);
+	posix_spawn_file_actions_destroy(&files);
+	return failure;
+}
+
+static bool start_process(struct worker *worker, struct error *err)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return error_from_errno(err, "cannot start a worker");
+	int failure = spawn(worker, ends[1]);
+	close(ends[1]);
+	if (failure) {
+		close(ends[0]);
+		worker->pid = 0;
+		return error_set(err, ERR_IO, "cannot start a worker: %s",
+				 strerrordesc_np(failure));
+	}
+	if (worker->limits.niceness)
+		setpriority(PRIO_PROCESS, (id_t)worker->pid,
+			    getpriority(PRIO_PROCESS, 0) + worker->limits.niceness);
+	worker->channel = (struct channel){
+		.fd = ends[0],
+		.cancel_fd = worker->cancel_fd,
+		.max_size = MAX_REPLY_SIZE,
+	};
+	return true;
+}
+
+// Returns the wait status. A worker holds nothing that needs saving, so it is simply killed.
+static int end_process(struct worker *worker)
+{
+	int status = 0;
+	kill(worker->pid, SIGKILL);
+	while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
+		continue;
+	close(worker->channel.fd);
+	worker->pid = 0;
+	return status;
+}
+
+void worker_stop(struct worker *worker)
+{
+	if (worker->pid)
+		end_process(worker);
+}
+
+// After any failure the conversation is out of step, so the process has to go.
+static enum outcome judge(struct worker *worker, enum channel_status status, struct error *err)
+{
+	if (status == CHANNEL_OK)
+		return OUTCOME_DONE;
+	int end = end_process(worker);
+	if (status == CHANNEL_CANCELLED)
+		error_set(err, ERR_IO, "the server is stopping");
+	else if (status == CHANNEL_NO_MEMORY)
+		error_no_memory(err);
+	else if (status == CHANNEL_LATE)
+		error_set(err, ERR_LIMIT,
+			  "its worker stalled for %" PRId64 " s (see --worker-timeout)",
+			  worker->limits.timeout / SECOND);
+	else if (WIFSIGNALED(end))
+		error_set(err, ERR_IO, "its worker died of signal %d", WTERMSIG(end));
+	else
+		error_set(err, ERR_IO, "its worker exited with status %d", WEXITSTATUS(end));
+	return status == CHANNEL_LATE || status == CHANNEL_BROKEN ? OUTCOME_LOST : OUTCOME_TROUBLE;
+}
+
+enum outcome worker_ask(struct worker *worker, struct letter *request, struct error *err)
+{
+	// One that died while it was idle must not count against this input.
+	if (worker->pid && poll(&(struct pollfd){ worker->channel.fd, POLLIN, 0 }, 1, 0) > 0)
+		end_process(worker);
+	if (!worker->pid && !start_process(worker, err)) {
+		buffer_deinit(&request->fields);
+		return OUTCOME_TROUBLE;
+	}
+	worker->channel.deadline = clock_now() + worker->limits.timeout;
+	return worker_tell(worker, request, err);
+}
+
+enum outcome worker_tell(struct worker *worker, struct letter *letter, struct error *err)
+{
+	return judge(worker, channel_send(&worker->channel, letter), err);
+}
+
+static enum outcome read_failure(struct worker *worker, struct cursor *fields, struct error *err)
+{
+	uint64_t code = cursor_uleb(fields);
+	const char *text = take_text(fields) ?: "";
+	if (code == ERR_NO_MEMORY) {
+		end_process(worker);
+		error_set(err, ERR_LIMIT,
+			  "its worker needed more than %" PRIu64 " MiB (see --worker-memory)",
+			  worker->limits.memory / MIB);
+		return OUTCOME_LOST;
+	}
+	bool is_verdict = code >= ERR_WRONG_KIND && code <= ERR_LIMIT;
+	error_set(err, is_verdict || code == ERR_IO ? (enum error_code)code : ERR_MALFORMED, "%s",
+		  text);
+	return code == ERR_IO ? OUTCOME_TROUBLE : OUTCOME_REFUSED;
+}
+
+enum outcome worker_listen(struct worker *worker, struct message *message, struct error *err)
+{
+	bool late = clock_now() > worker->channel.deadline; // it may talk without end
+	enum outcome outcome = judge(
+		worker, late ? CHANNEL_LATE : channel_receive(&worker->channel, message), err);
+	if (outcome == OUTCOME_DONE && message->type == MESSAGE_FAILED)
+		return read_failure(worker, &message->fields, err);
+	return outcome;
+}
+
+enum outcome worker_check_reply(struct worker *worker, const struct message *reply,
+				struct error *err)
+{
+	bool sound = reply->type == MESSAGE_DONE && !reply->fields.failed;
+	return judge(worker, sound ? CHANNEL_OK : CHANNEL_BROKEN, err);
+}

@@ -1,0 +1,10 @@
+// The worker's side: the only place where the server's program parses a snapshot or a symbol file.
+// Once set up it opens nothing, and sees only the descriptors that the server hands it.
+#pragma once
+
+// The command line is `unspoold --worker MEMORY_LIMIT`.
+#define WORKER_ARGUMENT "--worker"
+#define WORKER_CHANNEL_FD 3
+
+// Serves until the channel closes, then exits.
+_Noreturn void worker_main(const char *memory_limit);

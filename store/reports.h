@@ -1,0 +1,31 @@
+// What processing a crash leaves in the catalog, and how it is known to be out of date. Every
+// function runs in its caller's transaction.
+//
+// A report is saved with the answers that it was made from. When symbols change, a sweep queues the
+// reports that hold another answer. A report that is still being made escapes the sweep, so its
+// answers are checked again as it is saved. Between them, the two miss nothing.
+#pragma once
+
+#include "store/catalog/db.h"
+
+struct lookup {
+	struct bytes key;
+	int64_t answer; // as in `struct answer`
+};
+
+struct report {
+	struct bytes packed;
+	const char *signature;
+	const char *product, *version, *install_id, *report_id; // each may be NULL
+	int64_t crashed_at;
+};
+
+void report_save(struct db *db, int64_t crash, const struct report *report);
+// A crash that has a report keeps it.
+void report_save_failure(struct db *db, int64_t crash, const char *reason);
+
+bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t count);
+void lookups_save(struct db *db, int64_t crash, const struct lookup *lookups, size_t count);
+
+// Queues some of the reports that a change to the module has outdated. Returns whether any remain.
+bool reports_sweep(struct db *db, int64_t module);

@@ -1,0 +1,37 @@
+#include "store/store.h"
+
+#include "store/blobs/blobs.h"
+#include "store/jobs/index.h"
+#include "store/jobs/lanes.h"
+#include "store/watches.h"
+
+static void recover_jobs(struct db *db, void *unused)
+{
+	(void)unused;
+	queue_recover(db);
+}
+
+bool store_open(struct store *store, const struct store_settings *settings, struct error *err)
+{
+	*store = (struct store){ .settings = *settings };
+	if (!folder_open(&store->folder, settings->folder, err))
+		return false;
+	// The catalog comes first: if it is from a newer build, nothing may be touched.
+	store->catalog = catalog_open(folder_path(&store->folder, "catalog.db").text, err);
+	if (!store->catalog)
+		return false;
+	store->watches = watches_start(err);
+	return store->watches && folder_prune(&store->folder, SPOOL_FOLDER, NULL, err) &&
+	       blobs_collect(store, err) && indexes_recover(store, err) &&
+	       catalog_write(store->catalog, recover_jobs, NULL, err) && lanes_start(store, err);
+}
+
+void store_close(struct store *store)
+{
+	// The last results to settle still wake lanes and watches, so those are freed afterwards.
+	lanes_stop(store);
+	catalog_close(store->catalog);
+	lanes_destroy(store);
+	watches_stop(store->watches);
+	folder_close(&store->folder);
+}

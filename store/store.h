@@ -1,0 +1,38 @@
+// The store: originals, the catalog that describes them, and the jobs that keep reports and indexes
+// current. Once open it is safe from any thread, but nearly every call may block on the disk.
+#pragma once
+
+#include "store/blobs/folder.h"
+#include "store/catalog/catalog.h"
+
+struct store_settings {
+	const char *folder;
+	uint64_t max_crash_size;
+	unsigned workers;	// for new crashes; as many again may redo old ones
+	uint64_t worker_memory; // bytes, for one crash
+	int64_t worker_timeout; // milliseconds, for one crash
+};
+
+struct store {
+	struct store_settings settings;
+	struct folder folder;
+	struct catalog *catalog;
+	struct watches *watches;
+	struct lane *lanes;
+};
+
+// Call store_close even after a failure, and only once every operation has completed. Jobs that it
+// interrupts run again after the next start.
+bool store_open(struct store *store, const struct store_settings *settings, struct error *err);
+void store_close(struct store *store);
+
+// One page of a list, newest first.
+struct page {
+	size_t limit;
+	int64_t cursor; // the previous page's `next`, or 0
+
+	size_t count;
+	int64_t next; // 0 on the last page
+	int64_t total;
+	bool total_is_lower_bound;
+};
