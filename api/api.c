@@ -1,0 +1,156 @@
+#include "api/route.h"
+
+#include <strings.h>
+
+const char *request_header(const struct request *request, const char *name)
+{
+	for (size_t i = 0; i < request->header_count; i++)
+		if (strcasecmp(request->headers[i].name, name) == 0)
+			return request->headers[i].value;
+	return NULL;
+}
+
+static void refuse_for_memory(struct response *response)
+{
+	struct error err;
+	error_no_memory(&err);
+	response_deinit(response);
+	respond_error(response, &err);
+}
+
+void *call_make_state(struct call *call, size_t size, void (*release)(void *state))
+{
+	call->state = arena_array(call->arena, 1, size);
+	if (call->state)
+		call->release = release;
+	else
+		refuse_for_memory(call->response);
+	return call->state;
+}
+
+struct completion *call_await(struct call *call, void (*resume)(struct call *call))
+{
+	call->resume = resume;
+	call->request->completion.err.code = ERR_NONE;
+	return &call->request->completion;
+}
+
+void api_abandon(struct request *request)
+{
+	struct call *call = request->call;
+	request->call = NULL;
+	request->phase = PHASE_ANSWERED;
+	if (!call)
+		return;
+	body_deinit(&call->body);
+	if (call->release)
+		call->release(call->state);
+}
+
+// While the store has the call, nothing that it borrows may be looked at, not even the arena.
+static void end_step(struct request *request)
+{
+	struct response *response = &request->response;
+	if (request->call && request->call->resume) {
+		request->phase = PHASE_WAITING;
+		return;
+	}
+	if (request->arena.failed || response->headers.failed || response->body.memory.failed)
+		refuse_for_memory(response);
+	if (response->status)
+		api_abandon(request);
+	else
+		request->phase = PHASE_READING;
+}
+
+static bool method_suits(const char *method, const struct route *route)
+{
+	return strcmp(strcmp(method, "HEAD") == 0 ? "GET" : method, route->method) == 0;
+}
+
+static bool find_route(struct call *call)
+{
+	const char *method = call->request->method, *allowed = NULL;
+	for (const struct route *route = routes; route->pattern; route++) {
+		if (!target_matches(&call->target, route->pattern, call->captures,
+				    COUNT_OF(call->captures)))
+			continue;
+		if (method_suits(method, route)) {
+			call->route = route;
+			return true;
+		}
+		allowed = arena_printf(call->arena, "%s%s%s%s", allowed ?: "", allowed ? ", " : "",
+				       route->method, method_suits("HEAD", route) ? ", HEAD" : "");
+	}
+	if (!allowed)
+		return respond_problem(call->response, 404,
+				       "there is no route %.200s; crash reporters post to /submit, "
+				       "and the API is under /api/v1",
+				       call->target.path);
+	response_header(call->response, "Allow", "%s", allowed);
+	return respond_problem(call->response, 405, "this route takes %s, not %s", allowed, method);
+}
+
+static void open_call(struct call *call)
+{
+	struct request *request = call->request;
+	struct error err;
+	if (!target_parse(request->target, call->arena, &call->target, &err)) {
+		respond_error(call->response, &err);
+		return;
+	}
+	if (!find_route(call) || !authorize(call))
+		return;
+	if (call->route->prepare)
+		call->route->prepare(call);
+	if (!call->response->status &&
+	    !body_begin(&call->body, request_header(request, "Content-Encoding"),
+			request->declared_size, &err))
+		respond_error(call->response, &err);
+}
+
+void api_begin(struct request *request)
+{
+	request->call = arena_array(&request->arena, 1, sizeof *request->call);
+	if (request->call) {
+		*request->call = (struct call){
+			.request = request,
+			.response = &request->response,
+			.store = request->api->store,
+			.arena = &request->arena,
+		};
+		open_call(request->call);
+	}
+	end_step(request);
+}
+
+void api_feed(struct request *request, struct bytes piece)
+{
+	struct error err;
+	if (!body_feed(&request->call->body, piece, &err))
+		respond_error(&request->response, &err);
+	end_step(request);
+}
+
+void api_end(struct request *request)
+{
+	struct call *call = request->call;
+	struct error err;
+	if (body_end(&call->body, &err))
+		call->route->handle(call);
+	else
+		respond_error(call->response, &err);
+	end_step(request);
+}
+
+void api_resume(struct request *request)
+{
+	struct call *call = request->call;
+	void (*resume)(struct call *) = call->resume;
+	call->resume = NULL;
+	if (request->completion.err.code)
+		respond_error(call->response, &request->completion.err);
+	else
+		resume(call);
+	end_step(request);
+}

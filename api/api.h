@@ -1,0 +1,54 @@
+// All that the server knows of routes: it brings a request in steps, and takes away a response.
+//
+// A request belongs to one thread at a time. Every function here may block, so none is for the
+// loop's thread. After each step, `phase` says what is wanted next.
+#pragma once
+
+#include "api/response.h"
+#include "store/completion.h"
+#include "store/store.h"
+
+struct api {
+	struct store *store;
+	uint64_t max_symbol_size;
+	bool no_auth, open_submit;
+};
+
+// A header, or a parameter of the query.
+struct field {
+	const char *name, *value;
+};
+
+enum phase {
+	PHASE_NEW,	// wants api_begin
+	PHASE_READING,	// wants api_feed or api_end; or api_abandon, if the client has gone
+	PHASE_WAITING,	// wants api_resume, once `completion` has been notified
+	PHASE_ANSWERED, // perhaps before the whole body has come; only `arena` and `response` are
+			// left
+};
+
+struct request {
+	// Set by the server.
+	const struct api *api;
+	struct arena arena; // holds these strings, and serves routes too
+	const char *method, *target;
+	struct field *headers;
+	size_t header_count;
+	uint64_t declared_size; // Content-Length, or 0
+	struct completion completion;
+
+	// Read by the server.
+	enum phase phase;
+	struct response response;
+
+	struct call *call; // see route.h
+};
+
+void api_begin(struct request *request);
+void api_feed(struct request *request, struct bytes piece);
+void api_end(struct request *request);
+void api_resume(struct request *request);
+void api_abandon(struct request *request);
+
+// The first header of that name, or NULL. This one does not block.
+const char *request_header(const struct request *request, const char *name);

@@ -1,0 +1,113 @@
+#include "api/body.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define GZIP_FIRST_BYTE 0x1f
+
+bool size_limit_check(const struct size_limit *limit, uint64_t size, struct error *err)
+{
+	if (size <= add_saturating(limit->size, limit->allowance))
+		return true;
+	if (!limit->what)
+		return error_set(err, ERR_LIMIT, "this route takes no body");
+	return error_set(err, ERR_LIMIT,
+			 "%s may be at most %" PRIu64
+			 " bytes, after decompression; to send a larger "
+			 "one, raise the server's %s",
+			 limit->what, limit->size, limit->flag);
+}
+
+// Gzip may grow its input a little. It may not go on for ever without output.
+static bool check_wire_size(const struct body *body, uint64_t size, struct error *err)
+{
+	uint64_t growth = body->gzip ? min_u64(size, size / 8 + KIB) : 0;
+	return size_limit_check(&body->limit, size - growth, err);
+}
+
+static bool suffer(struct body *body, const char *damage, struct error *err)
+{
+	body->damage = body->damage ?: damage;
+	return body->salvages || error_set(err, ERR_INVALID, "%s; send it again", damage);
+}
+
+bool body_begin(struct body *body, const char *encoding, uint64_t declared_size, struct error *err)
+{
+	if (encoding &&
+	    (strcasecmp(encoding, "gzip") == 0 || strcasecmp(encoding, "x-gzip") == 0)) {
+		body->gzip = calloc(1, sizeof *body->gzip);
+		if (!body->gzip || inflateInit2(body->gzip, 16 + MAX_WBITS) != Z_OK)
+			return error_no_memory(err);
+	} else if (encoding && *encoding && strcasecmp(encoding, "identity") != 0) {
+		body->damage = "the body's Content-Encoding is not gzip, and was not undone";
+		if (!body->salvages)
+			return error_set(err, ERR_WRONG_KIND,
+					 "the Content-Encoding is '%.40s'; use gzip, or none",
+					 encoding);
+	}
+	return check_wire_size(body, declared_size, err);
+}
+
+static bool pass_on(struct body *body, struct bytes piece, struct error *err)
+{
+	body->size += piece.size;
+	return size_limit_check(&body->limit, body->size, err) &&
+	       (piece.size == 0 || body->sink(body->context, piece, err));
+}
+
+static bool inflate_piece(struct body *body, struct bytes piece, struct error *err)
+{
+	z_stream *stream = body->gzip;
+	uint8_t chunk[64 * KIB];
+	stream->next_in = piece.data;
+	stream->avail_in = (uInt)piece.size;
+	do {
+		if (body->at_member_end)
+			inflateReset(stream);
+		stream->next_out = chunk;
+		stream->avail_out = sizeof chunk;
+		int status = inflate(stream, Z_NO_FLUSH);
+		body->at_member_end = status == Z_STREAM_END;
+		if (!pass_on(body, (struct bytes){ chunk, sizeof chunk - stream->avail_out }, err))
+			return false;
+		if (status == Z_MEM_ERROR)
+			return error_no_memory(err);
+		if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+			return suffer(body, "the body's gzip stream is damaged", err);
+	} while (stream->avail_in > 0 || (stream->avail_out == 0 && !body->at_member_end));
+	return true;
+}
+
+bool body_feed(struct body *body, struct bytes piece, struct error *err)
+{
+	if (piece.size == 0)
+		return true;
+	if (body->gzip && body->wire_size == 0 && piece.data[0] != GZIP_FIRST_BYTE) {
+		body_deinit(body);
+		if (!suffer(body, "the body is not gzip, though its Content-Encoding says so", err))
+			return false;
+	}
+	body->wire_size += piece.size;
+	if (!check_wire_size(body, body->wire_size, err))
+		return false;
+	if (!body->gzip)
+		return pass_on(body, piece, err);
+	return body->damage || inflate_piece(body, piece, err);
+}
+
+bool body_end(struct body *body, struct error *err)
+{
+	return !body->gzip || body->at_member_end || body->wire_size == 0 ||
+	       suffer(body, "the body's gzip stream ends early", err);
+}
+
+void body_deinit(struct body *body)
+{
+	if (body->gzip)
+		inflateEnd(body->gzip);
+	free(body->gzip);
+	body->gzip = NULL;
+}

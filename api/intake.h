@@ -1,0 +1,12 @@
+// The state of a call that brings a crash to be stored, whichever protocol it speaks.
+#pragma once
+
+#include "api/crash_form.h"
+
+struct intake {
+	struct crash_form form;
+	struct filing filing;
+};
+
+// Makes an intake the call's state, and opens its form.
+void intake_prepare(struct call *call, bool salvages);

@@ -1,0 +1,139 @@
+#include "api/native/crashes.h"
+
+#include "api/native/list.h"
+#include "api/native/native.h"
+#include "base/cursor.h"
+#include "store/clock.h"
+#include "store/uuid.h"
+
+static void write_identity(struct json_writer *w, const struct crash *crash)
+{
+	jw_string(w, "id", crash->id);
+	jw_string(w, "state", crash->state);
+	jw_time(w, "received", crash->received / SECOND);
+}
+
+static void write_attachments(struct json_writer *w, const struct crash_details *details)
+{
+	jw_array(w, "attachments");
+	for (size_t i = 0; i < details->attachment_count; i++) {
+		jw_object(w, NULL);
+		jw_string(w, "name", details->attachments[i].name);
+		jw_uint(w, "size", details->attachments[i].size);
+		jw_end_object(w);
+	}
+	jw_end_array(w);
+}
+
+static void write_submission(struct json_writer *w, const struct crash_details *details)
+{
+	if (details->crash.error)
+		jw_string(w, "error", details->crash.error);
+	jw_object(w, "annotations");
+	for (struct cursor c = cursor_over(details->annotations, false); cursor_more(&c);) {
+		jw_key(w, cursor_string(&c));
+		jw_string(w, NULL, cursor_string(&c));
+	}
+	jw_end_object(w);
+	write_strings(w, "warnings", details->warnings);
+}
+
+static bool write_details(struct json_writer *w, const struct crash_details *details,
+			  struct error *err)
+{
+	write_attachments(w, details);
+	if (details->packed_report.size == 0) {
+		write_submission(w, details);
+		return true;
+	}
+	buffer_byte(w->out, ',');
+	return content_unpack(details->packed_report, w->out, err);
+}
+
+void respond_crash(struct call *call, int status, const struct crash_details *details)
+{
+	struct json_writer w = respond_json(call->response, status);
+	struct error err;
+	jw_object(&w, NULL);
+	write_identity(&w, &details->crash);
+	if (!(call->granted & MAY_READ) || write_details(&w, details, &err))
+		jw_end_object(&w);
+	else
+		respond_error(call->response, &err);
+}
+
+// Reporters show their users the id with "bp-" before it.
+static bool read_id(struct call *call, struct uuid *id)
+{
+	struct bytes text = bytes_of_string(call->captures[0]);
+	return uuid_parse(bytes_from(text, bytes_start_with(text, "bp-") ? 3 : 0), id) ||
+	       respond_problem(call->response, 404, "no crash has the id '%.100s'; an id is a UUID",
+			       call->captures[0]);
+}
+
+void get_crash(struct call *call)
+{
+	struct uuid id;
+	struct crash_details details;
+	struct error err;
+	if (!read_id(call, &id))
+		return;
+	if (crash_get(call->store, id.text, call->arena, &details, &err))
+		respond_crash(call, 200, &details);
+	else
+		respond_error(call->response, &err);
+}
+
+void get_crash_file(struct call *call)
+{
+	struct response *response = call->response;
+	struct uuid id;
+	struct error err;
+	if (!read_id(call, &id))
+		return;
+	if (!crash_open_file(call->store, id.text, call->captures[1], &response->body, &err)) {
+		respond_error(response, &err);
+		return;
+	}
+	// A stranger's file must never be shown as a page of ours.
+	response->status = 200;
+	response->content_type = "application/octet-stream";
+	response_header(response, "Content-Disposition", "attachment");
+}
+
+static void write_item(struct json_writer *w, const struct crash *crash)
+{
+	jw_object(w, NULL);
+	write_identity(w, crash);
+	jw_time(w, "crashed_at", crash->crashed_at / SECOND);
+	jw_string(w, "signature", crash->signature);
+	jw_string(w, "product", crash->product);
+	jw_string(w, "version", crash->version);
+	jw_string(w, "install_id", crash->install_id);
+	if (crash->error)
+		jw_string(w, "error", crash->error);
+	jw_end_object(w);
+}
+
+void list_crashes(struct call *call)
+{
+	const char *query = target_parameter(&call->target, "q");
+	if (query && *query) {
+		respond_problem(call->response, 400,
+				"this server does not search; leave out q to list every crash");
+		return;
+	}
+	struct page page;
+	struct crash *crashes;
+	struct error err;
+	if (!list_read_page(call, &page))
+		return;
+	if (!crashes_list(call->store, &page, call->arena, &crashes, &err)) {
+		respond_error(call->response, &err);
+		return;
+	}
+	struct json_writer w = list_begin(call, 200);
+	for (size_t i = 0; i < page.count; i++)
+		write_item(&w, &crashes[i]);
+	list_end(&w, &page);
+}

@@ -1,0 +1,106 @@
+// The two routes that take a snapshot and answer with its report.
+#include "api/intake.h"
+#include "api/native/crashes.h"
+#include "api/native/native.h"
+#include "store/clock.h"
+#include "store/jobs/unwinding.h"
+#include "unwind/include/unspool.h"
+
+#define REPORT_PATIENCE (5 * SECOND)
+
+// Most wrong files are plain from their first bytes, and need neither the disk nor a worker.
+static bool finish_snapshot(struct crash_form *form, struct submission *submission)
+{
+	if (!crash_form_finish(form, submission))
+		return false;
+	struct bytes head = spool_head(&submission->files[0].spool);
+	struct file_type type = unspool_file_type(head);
+	if (type.kind == FILE_MINIDUMP || type.kind == FILE_CORE || type.kind == FILE_JSON ||
+	    type.kind == FILE_COMPRESSED)
+		return true;
+	struct response *response = form->call->response;
+	if (form->is_multipart && head.size == 0)
+		return respond_problem(response, 400,
+				       "the form holds no snapshot; send one as a file named "
+				       "upload_file_minidump");
+	return respond_problem(
+		response, 415, "this looks like %s, not a snapshot; %s", type.description,
+		type.kind == FILE_ELF ? "binaries go to /api/v1/symbols"
+				      : "send a minidump, an ELF core or a JSON snapshot");
+}
+
+void prepare_crash(struct call *call)
+{
+	intake_prepare(call, false);
+}
+
+static void answer_crash(struct call *call)
+{
+	const struct filing *filing = &((struct intake *)call->state)->filing;
+	struct crash_details details;
+	struct error err;
+	if (filing->watch.verdict.code) {
+		if (crash_withdraw(call->store, filing->id.text, &err))
+			respond_error(call->response, &filing->watch.verdict);
+		else
+			respond_error(call->response, &err);
+		return;
+	}
+	if (!crash_get(call->store, filing->id.text, call->arena, &details, &err)) {
+		respond_error(call->response, &err);
+		return;
+	}
+	bool is_queued = strcmp(details.crash.state, "queued") == 0;
+	response_header(call->response, "Location", "/api/v1/crashes/%s", filing->id.text);
+	respond_crash(call, filing->is_resend ? 200 : is_queued ? 202 : 201, &details);
+}
+
+void post_crash(struct call *call)
+{
+	struct intake *intake = call->state;
+	intake->filing.patience = REPORT_PATIENCE;
+	if (finish_snapshot(&intake->form, &intake->filing.submission))
+		filing_start(&intake->filing, call_await(call, answer_crash));
+}
+
+struct unwind_call {
+	struct crash_form form;
+	struct unwinding unwinding;
+};
+
+static void release_unwind(void *context)
+{
+	struct unwind_call *state = context;
+	unwinding_deinit(&state->unwinding);
+	crash_form_deinit(&state->form);
+}
+
+void prepare_unwind(struct call *call)
+{
+	struct unwind_call *state = call_make_state(call, sizeof *state, release_unwind);
+	if (state)
+		crash_form_open(&state->form, call, false);
+}
+
+static void answer_unwind(struct call *call)
+{
+	const struct unwind_call *state = call->state;
+	struct json_writer w = respond_json(call->response, 200);
+	jw_object(&w, NULL);
+	jw_raw(&w, NULL, state->unwinding.members);
+	jw_end_object(&w);
+}
+
+void post_unwind(struct call *call)
+{
+	struct unwind_call *state = call->state;
+	struct submission submission;
+	if (!finish_snapshot(&state->form, &submission))
+		return;
+	state->unwinding = (struct unwinding){
+		.snapshot = &submission.files[0].spool.content,
+		.annotations = submission.annotations,
+		.warnings = submission.warnings,
+	};
+	unwinding_start(call->store, &state->unwinding, call_await(call, answer_unwind));
+}

@@ -1,0 +1,31 @@
+// What a route answers, before any framing. It belongs to its request.
+#pragma once
+
+#include "base/json_writer.h"
+#include "store/blobs/content.h"
+
+struct response {
+	int status; // 0 until there is an answer
+	const char *content_type;
+	struct buffer headers; // whole lines
+	struct content body;
+};
+
+// Blocks only if the body is a file.
+void response_deinit(struct response *response);
+
+// The value must be the program's own text, never a stranger's.
+void response_header(struct response *response, const char *name, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+// Each of these replaces any body written so far. The last two return false, so that a function can
+// refuse in one statement.
+struct json_writer respond_json(struct response *response, int status);
+// An RFC 9457 problem. The detail names the cause, and what to do.
+bool respond_problem(struct response *response, int status, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+// The one place where error codes become statuses.
+bool respond_error(struct response *response, const struct error *err);
+
+// "Not Found"
+const char *status_title(int status);

@@ -1,0 +1,47 @@
+// What a route is, and what it is given. See api.h for threads.
+#pragma once
+
+#include "api/api.h"
+#include "api/auth.h"
+#include "api/body.h"
+#include "api/target.h"
+
+// One request to one route.
+struct call {
+	struct request *request;
+	struct response *response;
+	struct store *store;
+	struct arena *arena;
+
+	const struct route *route;
+	struct target target;
+	const char *captures[2]; // what the pattern's stars matched
+	permissions granted;
+	struct body body;
+
+	// For routes that take more than one step.
+	void *state;
+	void (*release)(void *state); // once it is answered or abandoned
+	void (*resume)(struct call *call);
+};
+
+// A step that sets the response's status ends the call.
+struct route {
+	const char *method;  // GET serves HEAD too
+	const char *pattern; // a star stands for one segment
+	enum permission needs;
+	// Runs before the body, and says where it goes. Without this, the route takes no body.
+	void (*prepare)(struct call *call);
+	// Runs after the body.
+	void (*handle)(struct call *call);
+};
+
+// Ends with a zeroed entry.
+extern const struct route routes[];
+
+// Zeroed state for the call; or NULL, and the call is refused.
+void *call_make_state(struct call *call, size_t size, void (*release)(void *state));
+
+// For a step whose last act is to start an operation of the store, which is given this completion.
+// If it fails the call is refused, and otherwise `resume` runs.
+struct completion *call_await(struct call *call, void (*resume)(struct call *call));

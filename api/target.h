@@ -1,0 +1,26 @@
+// A request's path and query, taken apart and decoded. Every string lives in the arena, and is
+// valid UTF-8.
+#pragma once
+
+#include "api/api.h"
+
+struct target {
+	const char *path; // still encoded
+	const char *segments[16];
+	size_t segment_count;
+	struct field *parameters;
+	size_t parameter_count;
+};
+
+bool target_parse(const char *text, struct arena *arena, struct target *target, struct error *err);
+// Stores the segments that stars match, and NULL in the captures left over.
+bool target_matches(const struct target *target, const char *pattern, const char **captures,
+		    size_t capture_count);
+// The first parameter of that name, or NULL.
+const char *target_parameter(const struct target *target, const char *name);
+
+// A stranger's bytes as a string, with U+FFFD for each NUL and for what is not UTF-8.
+const char *clean_text(struct arena *arena, struct bytes text);
+// Undoes percent-encoding in place, and returns the new size. With `only`, other bytes stay
+// encoded.
+size_t percent_decode(char *text, size_t size, const char *only);
