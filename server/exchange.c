@@ -1,0 +1,98 @@
+#include "server/exchange.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FILE_PIECE_SIZE (256 * KIB)
+
+struct exchange *exchange_create(const struct api *api, void (*notify)(void *), void *context)
+{
+	struct exchange *exchange = calloc(1, sizeof *exchange);
+	if (!exchange)
+		return NULL;
+	exchange->request.api = api;
+	exchange->request.completion = (struct completion){ .notify = notify, .context = context };
+	parser_init(&exchange->parser, &exchange->request);
+	return exchange;
+}
+
+void exchange_destroy(struct exchange *exchange)
+{
+	parser_deinit(&exchange->parser);
+	response_deinit(&exchange->request.response);
+	arena_deinit(&exchange->request.arena);
+	buffer_deinit(&exchange->piece);
+	buffer_deinit(&exchange->reply_head);
+	free(exchange);
+}
+
+void exchange_take_body(struct exchange *exchange)
+{
+	struct buffer spent = exchange->piece;
+	spent.size = 0;
+	exchange->piece = exchange->parser.body;
+	exchange->parser.body = spent;
+	exchange->is_last_piece = exchange->parser.is_complete;
+}
+
+// A request that arrived whole goes from its head to its answer in this one trip.
+void exchange_serve(struct exchange *exchange)
+{
+	struct request *request = &exchange->request;
+	if (request->phase == PHASE_WAITING)
+		api_resume(request);
+	else if (exchange->is_abandoned)
+		api_abandon(request);
+	else if (request->phase == PHASE_NEW)
+		api_begin(request);
+	if (request->phase == PHASE_READING)
+		api_feed(request, buffer_bytes(&exchange->piece));
+	if (request->phase == PHASE_READING && exchange->is_last_piece)
+		api_end(request);
+	if (request->phase != PHASE_READING)
+		buffer_deinit(&exchange->piece);
+}
+
+void exchange_read_file(struct exchange *exchange)
+{
+	struct content *file = &exchange->request.response.body;
+	size_t wanted = min_u64(file->file_size - exchange->file_offset, FILE_PIECE_SIZE);
+	exchange->piece.size = 0;
+	if (wanted > 0 && !exchange->is_abandoned) {
+		uint8_t *room = buffer_reserve(&exchange->piece, wanted);
+		ssize_t size =
+			room ? pread(file->fd, room, wanted, (off_t)exchange->file_offset) : -1;
+		exchange->is_cut_short = size <= 0;
+		exchange->piece.size = size > 0 ? (size_t)size : 0;
+		exchange->file_offset += exchange->piece.size;
+	}
+	if (exchange->piece.size == 0)
+		content_deinit(file);
+}
+
+void exchange_begin_reply(struct exchange *exchange, bool keep_alive)
+{
+	struct response *response = &exchange->request.response;
+	if (!response->status) {
+		response_deinit(response);
+		*response = exchange->parser.refusal;
+		exchange->parser.refusal = (struct response){ .status = response->status };
+	}
+	char date[32];
+	strftime(date, sizeof date, "%a, %d %b %Y %T GMT",
+		 gmtime_r(&(time_t){ time(NULL) }, &(struct tm){ 0 }));
+
+	// Some reporters can read no chunked reply, and match "Content-Length" by its very case.
+	struct buffer *head = &exchange->reply_head;
+	buffer_printf(head,
+		      "HTTP/1.1 %d %s\r\nDate: %s\r\nContent-Type: %s\r\nContent-Length: %" PRIu64
+		      "\r\nX-Content-Type-Options: nosniff\r\n",
+		      response->status, status_title(response->status), date,
+		      response->content_type, content_size(&response->body));
+	if (!keep_alive || exchange->parser.is_old_version)
+		buffer_printf(head, "Connection: %s\r\n", keep_alive ? "keep-alive" : "close");
+	buffer_append(head, response->headers.data, response->headers.size);
+	buffer_text(head, "\r\n");
+}

@@ -1,0 +1,32 @@
+// One request and its reply. The loop's thread owns it, but lends all except the parser to a thread
+// of the pool for one step at a time, so that nothing which blocks runs on the loop.
+#pragma once
+
+#include "server/parser.h"
+
+struct exchange {
+	struct parser parser;
+	struct request request;
+
+	// What the next step is to do.
+	struct buffer piece; // of the request's body, or of a file that is being sent
+	bool is_last_piece;
+	bool is_abandoned;
+
+	struct buffer reply_head; // empty until the reply has begun
+	uint64_t file_offset;
+	bool is_cut_short; // the file could not be read, so the connection has to close
+};
+
+struct exchange *exchange_create(const struct api *api, void (*notify)(void *), void *context);
+void exchange_destroy(struct exchange *exchange);
+
+// Moves what the parser has gathered to where the next step finds it.
+void exchange_take_body(struct exchange *exchange);
+// Writes `reply_head`, for the route's answer or else the parser's refusal.
+void exchange_begin_reply(struct exchange *exchange, bool keep_alive);
+
+// The steps. The first takes the request as far as it can go. The second reads the next piece of a
+// file that is being sent, and closes the file at its end or if the exchange is abandoned.
+void exchange_serve(struct exchange *exchange);
+void exchange_read_file(struct exchange *exchange);

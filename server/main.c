@@ -1,0 +1,62 @@
+#include "base/log.h"
+#include "base/options.h"
+#include "server/server.h"
+#include "store/jobs/worker_main.h"
+#include "store/tokens.h"
+
+#include <sys/resource.h>
+
+static void prepare_process(const struct settings *settings)
+{
+	umask(077); // crashes hold users' memory
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); // or a worker could not be waited for
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+
+	// More threads than cores, since some will be waiting for the disk.
+	char threads[16];
+	snprintf(threads, sizeof threads, "%u", settings->store.workers + 4);
+	setenv("UV_THREADPOOL_SIZE", threads, false);
+}
+
+static bool serve(const struct settings *settings, struct store *store, struct error *err)
+{
+	bool is_new;
+	if (!tokens_set_up_admin(store, &is_new, err))
+		return false;
+	struct path token = folder_path(&store->folder, ADMIN_TOKEN_FILE);
+	if (settings->no_auth)
+		log_warning("with --no-auth, every user of this machine can read every crash");
+	else if (is_new)
+		log_info("wrote the admin token; to use it: export UNSPOOL_TOKEN=$(cat %s)",
+			 token.text);
+
+	const struct api api = {
+		.store = store,
+		.max_symbol_size = settings->max_symbol_size,
+		.no_auth = settings->no_auth,
+		.open_submit = settings->open_submit,
+	};
+	return server_run(settings, &api, err);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
+		worker_main(argv[2]);
+
+	struct settings settings;
+	settings_read(&settings, argc, argv);
+	prepare_process(&settings);
+
+	struct store store;
+	struct error err;
+	bool ok = store_open(&store, &settings.store, &err) && serve(&settings, &store, &err);
+	if (!ok)
+		log_error("%s", err.message);
+	store_close(&store);
+	return ok ? EXIT_DONE : EXIT_FAILED;
+}

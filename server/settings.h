@@ -1,0 +1,17 @@
+// What the operator has asked for, by flags or by the environment. For the main thread.
+#pragma once
+
+#include "store/store.h"
+
+#include <sys/socket.h>
+
+struct settings {
+	struct store_settings store;
+	struct sockaddr_storage address;
+	uint64_t max_symbol_size;
+	uint64_t stall_timeout; // milliseconds
+	bool no_auth, open_submit;
+};
+
+// Exits for --help, --version or a mistake.
+void settings_read(struct settings *settings, int argc, char **argv);
