@@ -1,0 +1,106 @@
+"""What the server's tests share: inputs, and ways to look behind the API."""
+
+import json
+import re
+import sqlite3
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from daemon import eventually
+from harness import compile_program, crash_to_minidump, functions
+
+CRASHES = "/api/v1/crashes"
+SYMBOLS = "/api/v1/symbols"
+UNWIND = "/api/v1/unwind"
+NAMES = ["parse_row", "load", "main"]
+ANONYMOUS = {"Authorization": None}
+
+
+@dataclass
+class Crashed:
+    binary: Path
+    dump: bytes
+
+
+def crash_simple(folder, name, *flags):
+    binary = compile_program(folder / name, "simple.c", *flags)
+    return Crashed(binary, crash_to_minidump(folder / f"{name}.dmp", binary).read_bytes())
+
+
+def json_snapshot(padding=0, **members):
+    """A snapshot of one frame, which needs no symbols."""
+    thread = {"id": 1, "crashed": True, "registers": {"rip": "0x1000", "rsp": "0x8000"}}
+    snapshot = {"snapshot": 1, "arch": "amd64", "threads": [thread]} | members
+    return json.dumps(snapshot).encode() + b" " * padding
+
+
+def form(*parts, boundary="---Boundary---"):
+    """Returns a body and its headers. A part is (name, text) or (name, filename, bytes)."""
+    body = b""
+    for name, *filename, content in parts:
+        labels = f'name="{name}"' + "".join(f'; filename="{label}"' for label in filename)
+        body += f"--{boundary}\r\nContent-Disposition: form-data; {labels}\r\n\r\n".encode()
+        body += (content if filename else content.encode()) + b"\r\n"
+    body += f"--{boundary}--\r\n".encode()
+    return body, {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+
+
+def dump_part(content, filename="crash.dmp"):
+    return "upload_file_minidump", filename, content
+
+
+def submit(server, body, headers=None, query=""):
+    """Posts to /submit, and returns the crash's id."""
+    reply = server.request("POST", f"/submit{query}", body, headers)
+    assert reply.status == 200, reply.body
+    return re.fullmatch(r"CrashID=bp-([-0-9a-f]{36})\n", reply.body.decode())[1]
+
+
+def problem(reply, status):
+    """Checks that a reply is a problem with that status, and returns its detail."""
+    assert reply.status == status, reply.body
+    assert reply.headers["Content-Type"] == "application/problem+json"
+    assert reply.json()["status"] == status
+    assert reply.json()["title"]
+    return reply.json()["detail"]
+
+
+def is_named(report):
+    return report["state"] == "processed" and names(report) == NAMES
+
+
+def names(report):
+    return functions(report["crashing_thread"])[: len(NAMES)]
+
+
+def total(server, route=CRASHES):
+    return server.request("GET", route).json()["total"]
+
+
+def download(server, crash_id, what="raw"):
+    reply = server.request("GET", f"{CRASHES}/{crash_id}/{what}")
+    assert reply.status == 200, reply.body
+    return reply.body
+
+
+def sql(server, statement, *values):
+    with closing(sqlite3.connect(server.data / "catalog.db", timeout=60)) as catalog, catalog:
+        return catalog.execute(statement, values).fetchall()
+
+
+def settle(server):
+    eventually(lambda: not sql(server, "SELECT 1 FROM jobs"))
+
+
+def files_in(server, folder):
+    return sorted(path for path in (server.data / folder).rglob("*") if path.is_file())
+
+
+def workers(server):
+    """The ids of the server's child processes."""
+    children = []
+    for thread in Path(f"/proc/{server.process.pid}/task").iterdir():
+        with suppress(FileNotFoundError):
+            children += (thread / "children").read_text().split()
+    return [int(child) for child in children]
