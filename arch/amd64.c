@@ -42,7 +42,7 @@ const struct arch arch_amd64 = {
 	.fp = RBP,
 	.link = NO_REGISTER,
 	.call_step = 1,
-	.frame_record = { .saved_fp = 0, .return_address = 8, .end = 16, .ends_frame = true },
+	.frame_record = { .saved_fp = 0, .return_address = 8, .end = 16, .ends_frame = true, .may_be_copied = true },
 	.sigreturn = {
 		.code = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", // mov $15, %rax; syscall
 		.code_size = 9,

@@ -50,7 +50,8 @@ struct arch {
 	// What the frame pointer points at, as byte offsets from it.
 	struct {
 		int8_t saved_fp, return_address, end;
-		bool ends_frame; // if not, the caller's sp is somewhere at or above `end`
+		bool ends_frame;    // if not, the caller's sp is somewhere at or above `end`
+		bool may_be_copied; // made anew, lower down, by a function that realigns the stack
 	} frame_record;
 
 	// The code that a signal handler returns to, and how far above sp the registers then lie.

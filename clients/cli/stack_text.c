@@ -7,15 +7,15 @@
 #include <unistd.h>
 
 #define NUMBER_WIDTH 4
-#define MAX_NAME_WIDTH 44 // a longer name gets a line to itself
+#define MAX_COLUMN_WIDTH 44 // a longer name gets a line to itself
 #define INLINED " (inlined)"
 #define MAX_CYCLE 8
 #define MIN_REPEATS 3
 
 struct layout {
-	int number_width, name_width;
+	int number_width, name_width, source_width;
 	char here[PATH_MAX]; // files beneath the current folder are shown from there
-	struct buffer label;
+	struct buffer label, source;
 };
 
 uintmax_t member_address(const json_t *object, const char *key)
@@ -50,19 +50,30 @@ static int width_of(const char *label, bool inlined)
 	return width;
 }
 
-static void widen_for(struct layout *layout, const json_t *place, bool inlined)
+// "src/load.c:31", or "". The text lasts until the next call.
+static const char *source_of(struct layout *layout, const json_t *place)
 {
-	int width = width_of(label_of(layout, place), inlined);
-	if (width > layout->name_width && width <= MAX_NAME_WIDTH)
-		layout->name_width = width;
+	const char *file = member_text(place, "file") ?: "";
+	size_t size = strlen(layout->here);
+	if (size > 1 && strncmp(file, layout->here, size) == 0 && file[size] == '/')
+		file += size + 1;
+	layout->source.size = 0;
+	buffer_text(&layout->source, file);
+	if (*file && member_number(place, "line"))
+		buffer_printf(&layout->source, ":%jd", member_number(place, "line"));
+	return buffer_string(&layout->source);
 }
 
-static const char *nearby(const struct layout *layout, const char *file)
+static void widen(int *column, int width)
 {
-	size_t size = strlen(layout->here);
-	return size > 1 && strncmp(file, layout->here, size) == 0 && file[size] == '/'
-		       ? file + size + 1
-		       : file;
+	if (width > *column && width <= MAX_COLUMN_WIDTH)
+		*column = width;
+}
+
+static void widen_for(struct layout *layout, const json_t *place, bool inlined)
+{
+	widen(&layout->name_width, width_of(label_of(layout, place), inlined));
+	widen(&layout->source_width, width_of(source_of(layout, place), false));
 }
 
 // Prints a function and where in it, without ending the line. `number` is negative for none.
@@ -72,28 +83,24 @@ static void print_place(struct layout *layout, intmax_t number, const json_t *pl
 		print(STYLE_PLAIN, "%*s  ", layout->number_width, "");
 	else
 		print(STYLE_FAINT, "%*jd  ", layout->number_width, number);
-	const char *label = label_of(layout, place);
+	const char *label = label_of(layout, place), *source = source_of(layout, place);
 	bool named = member_text(place, "function");
 	print(named ? STYLE_STRONG : STYLE_PLAIN, "%s", label);
 	if (inlined)
 		print(STYLE_FAINT, INLINED);
 
-	const char *file = member_text(place, "file"),
-		   *module = named ? member_text(place, "module") : NULL;
-	int gap = layout->name_width - width_of(label, inlined);
-	if (!file && !module)
+	const char *module = named ? member_text(place, "module") : NULL;
+	if (!*source && !module)
 		return;
+	int gap = layout->name_width - width_of(label, inlined);
 	if (gap < 0) {
 		end_line();
 		gap = layout->number_width + 2 + layout->name_width;
 	}
-	print(STYLE_PLAIN, "%*s", gap, "");
-	if (file)
-		print(STYLE_PLACE, "  %s", nearby(layout, file));
-	if (file && member_number(place, "line"))
-		print(STYLE_PLACE, ":%jd", member_number(place, "line"));
+	print(STYLE_PLACE, "%*s%s", gap + (layout->source_width || *source ? 2 : 0), "", source);
+	gap = layout->source_width - width_of(source, false);
 	if (module)
-		print(STYLE_FAINT, "  %s", module);
+		print(STYLE_FAINT, "%*s  %s", gap > 0 ? gap : 0, "", module);
 }
 
 static void print_aside(const struct layout *layout, enum style style, const char *text)
@@ -214,4 +221,5 @@ void print_stack(const json_t *thread)
 	print_stop(&layout, member_text(thread, "stop_reason") ?: "end_of_stack",
 		   json_array_get(frames, count - 1));
 	buffer_deinit(&layout.label);
+	buffer_deinit(&layout.source);
 }

@@ -2,6 +2,7 @@
 #include "unwind/index/draft.h"
 
 #include "unwind/index/address_map.h"
+#include "unwind/symbols/demangle.h"
 
 enum function_rank {
 	FROM_LABEL,
@@ -52,7 +53,9 @@ static const char *function_name(const elf_symbol_list *symbols, const struct so
 {
 	const struct source_function *function = &map->functions.items[number - 1];
 	const struct elf_symbol *symbol = elf_symbol_at(symbols, function->entry);
-	return symbol ? symbol->name : map->names.items[function->name - 1];
+	const char *described = map->names.items[function->name - 1];
+	bool unreadable = symbol && is_mangled(symbol->name) && !can_demangle(symbol->name);
+	return !symbol || (unreadable && described) ? described : symbol->name;
 }
 
 void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,

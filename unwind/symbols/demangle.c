@@ -19,11 +19,15 @@ struct output {
 	jmp_buf full;
 };
 
+bool is_mangled(const char *name)
+{
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
 bool can_demangle(const char *name)
 {
-	return name[0] == '_' &&
-	       (name[1] == 'R' ||
-		(name[1] == 'Z' && strnlen(name, MAX_CXX_SIZE + 1) <= MAX_CXX_SIZE));
+	return is_mangled(name) &&
+	       (name[1] == 'R' || strnlen(name, MAX_CXX_SIZE + 1) <= MAX_CXX_SIZE);
 }
 
 static bool is_clone_word(struct bytes word)

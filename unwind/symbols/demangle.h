@@ -3,7 +3,8 @@
 
 #include "base/buffer.h"
 
-// Whether this is a C++ or Rust name of a length that the demanglers take.
+// Whether this is a C++ or Rust name, and whether it is also of a length that the demanglers take.
+bool is_mangled(const char *name);
 bool can_demangle(const char *name);
 
 // Drops a symbol's version, and the suffixes of a compiler's clones, such as .isra.0 and .cold.

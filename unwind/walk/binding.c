@@ -7,11 +7,14 @@
 #define MAX_COMPARED_SEGMENTS 16
 #define LARGEST_PAGE (64 * KIB)
 
-// A snapshot may list a module's code and leave out the mapping that holds its start.
+// A snapshot may list a module's code and leave out the mapping that holds its start. Under lld
+// even the code may be mapped from offset 0, and it shows only in that the module is then too
+// short.
 static uint64_t base_for(const struct module *module, const struct index *index)
 {
 	const struct mapping *first = module->mappings;
-	if (!first || first->file_offset == 0)
+	if (!first ||
+	    (first->file_offset == 0 && module->end - module->start >= index->header->code_end))
 		return module->start;
 	for (size_t i = 0; i < min_u64(index->segment_count, MAX_COMPARED_SEGMENTS); i++) {
 		const struct index_segment *s = &index->segments[i];
@@ -70,8 +73,13 @@ static bool layout_fits(const struct module *module, const struct index *index)
 			      // page
 		return end <= file_end + page && segments_fit(module, index, base);
 	// A core with no list of files shows only where the code ends.
-	return end == file_end ||
-	       (module->program_headers && end == round_up(header->code_end, page));
+	for (size_t i = 0; i < min_u64(index->segment_count, MAX_COMPARED_SEGMENTS); i++) {
+		const struct index_segment *s = &index->segments[i];
+		if (module->program_headers && s->executable &&
+		    end == round_up(s->address + s->memory_size, page))
+			return true;
+	}
+	return end == file_end;
 }
 
 static size_t ask(struct binder *b, const struct module *module, const char *key,

@@ -3,6 +3,8 @@
 
 // Linux maps nothing below this by default.
 #define NULL_PAGES (64 * KIB)
+#define MAX_ALIGNMENT 4096
+#define MAX_SAVED_REGISTERS 6
 
 bool is_signal_trampoline(const struct walker *w, uint64_t pc)
 {
@@ -111,6 +113,23 @@ static bool step_by_link(struct walker *w, const struct frame *frame, const stru
 	return could_return_to(w, return_address);
 }
 
+// To realign the stack, gcc rounds sp down, pushes the return address again and makes its record
+// there. The caller's true sp is then among the registers saved next, and is known by the original
+// return address just below it. Taking the record's end for sp would show the caller twice.
+static uint64_t sp_before_realigning(struct walker *w, uint64_t fp, uint64_t saved_fp,
+				     uint64_t return_address)
+{
+	uint64_t word = w->arch->word_size, end = fp + (uint64_t)w->arch->frame_record.end;
+	uint64_t reach = min_u64(end & -end, MAX_ALIGNMENT) + 2 * word, sp, original;
+	for (uint64_t i = 1; i <= MAX_SAVED_REGISTERS && read_word(w, fp - i * word, &sp); i++) {
+		bool skips_caller = saved_fp > fp && saved_fp < sp;
+		if (sp > end && sp - end <= reach && !skips_caller &&
+		    read_word(w, sp - word, &original) && original == return_address)
+			return sp;
+	}
+	return end;
+}
+
 static bool step_by_frame_pointer(struct walker *w, const struct state *from, struct state *to)
 {
 	const struct arch *arch = w->arch;
@@ -122,8 +141,11 @@ static bool step_by_frame_pointer(struct walker *w, const struct state *from, st
 			      .sp_is_a_guess = !arch->frame_record.ends_frame };
 	register_set(&to->registers, arch->pc, return_address);
 	register_set(&to->registers, arch->fp, saved_fp);
+	uint64_t fp = from->registers.value[arch->fp];
 	register_set(&to->registers, arch->sp,
-		     from->registers.value[arch->fp] + (uint64_t)arch->frame_record.end);
+		     arch->frame_record.may_be_copied
+			     ? sp_before_realigning(w, fp, saved_fp, return_address)
+			     : fp + (uint64_t)arch->frame_record.end);
 	return true;
 }
 
