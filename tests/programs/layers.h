@@ -1,0 +1,3 @@
+#pragma once
+
+void library_each(void (*visit)(int), int count);

@@ -1,0 +1,84 @@
+#include "tests/unit/unit.h"
+#include "unwind/include/unspool.h"
+#include "unwind/symbols/demangle.h"
+#include "unwind/symbols/source_path.h"
+
+static void assert_named(const char *symbol, const char *expected)
+{
+	struct buffer name = { 0 };
+	append_demangled(&name, name_without_suffixes(symbol));
+	assert_string_equal(buffer_string(&name), expected);
+	buffer_deinit(&name);
+}
+
+TEST(symbols_read_as_their_source_does)
+{
+	assert_named("_ZN5table4loadIlEET_S1_", "table::load<long>(long)");
+	assert_named("_ZNK3Row4sizeEv.isra.0.cold", "Row::size() const");
+	assert_named("_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write");
+	assert_named("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar");
+	assert_named("memcpy@@GLIBC_2.14", "memcpy");
+	assert_named("parse.part.0.constprop.1", "parse");
+	assert_named("main.run.func1.2", "main.run.func1.2");
+	assert_named("_Znonsense", "_Znonsense");
+}
+
+TEST(a_name_that_explodes_is_cut_short)
+{
+	// Each pair holds the one before it twice, so this would come to gigabytes.
+	struct buffer symbol = { 0 }, name = { 0 };
+	buffer_text(&symbol, "_Z1f1pIiiE");
+	for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRST"; *digit; digit++)
+		buffer_printf(&symbol, "S_IS%c_S%c_E", *digit, *digit);
+	append_demangled(&name, buffer_bytes(&symbol));
+	assert_int_equal(name.size, UNSPOOL_MAX_NAME_SIZE);
+	assert_true(bytes_start_with(buffer_bytes(&name),
+				     "f(p<int, int>, p<p<int, int>, p<int, int> >"));
+	assert_string_equal(buffer_string(&name) + UNSPOOL_MAX_NAME_SIZE - 3, "...");
+	buffer_deinit(&symbol);
+	buffer_deinit(&name);
+}
+
+TEST(source_paths)
+{
+	static const char *const cases[][4] = {
+		{ "/build", "src", "a.c", "/build/src/a.c" },
+		{ "/build", "/usr/include", "stdio.h", "/usr/include/stdio.h" },
+		{ "/build/out/", "../src", "./a.c", "/build/src/a.c" },
+		{ "./csu", "../sysdeps", "start.S", "sysdeps/start.S" },
+		{ ".", "../..", "a.c", "../../a.c" },
+		{ "/build", "", "/a.c", "/a.c" },
+		{ "/build", "C:/src", "a.c", "C:/src/a.c" },
+	};
+	struct arena arena = { 0 };
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_string_equal(source_path(&arena, cases[i], 3), cases[i][3]);
+	arena_deinit(&arena);
+}
+
+TEST(each_reporter_has_its_own_word_for_the_product)
+{
+	const struct annotation electron[] = {
+		{ "product", "Electron" },
+		{ "prod", "Electron" },
+		{ "_productName", "Notes" },
+		{ "ver", "31.0" },
+	};
+	const struct annotation chosen[] = { { "prod", "notes-x64" }, { "product", "Notes" } };
+	assert_string_equal(unspool_standard_annotation(electron, 4, "product"), "Notes");
+	assert_string_equal(unspool_standard_annotation(electron, 2, "product"), "Electron");
+	assert_string_equal(unspool_standard_annotation(electron, 4, "version"), "31.0");
+	assert_string_equal(unspool_standard_annotation(chosen, 2, "product"), "Notes");
+	assert_null(unspool_standard_annotation(chosen, 2, "install_id"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(symbols_read_as_their_source_does),
+		cmocka_unit_test(a_name_that_explodes_is_cut_short),
+		cmocka_unit_test(source_paths),
+		cmocka_unit_test(each_reporter_has_its_own_word_for_the_product),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
