@@ -91,7 +91,9 @@ static enum outcome plan(struct admission *admission, struct error *err)
 		if (by_sha256(&after->files[i], &upload->file) == 0) {
 			upload->file = after->files[i];
 			upload->was_held = true;
-			return OUTCOME_DONE;
+			bool is_whole = blob_mend(admission->worker->store, upload->file.blob_key,
+						  upload->spool, err);
+			return is_whole ? OUTCOME_DONE : OUTCOME_TROUBLE;
 		}
 	}
 	if (after->file_count == MAX_MODULE_FILES) {

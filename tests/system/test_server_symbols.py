@@ -178,15 +178,21 @@ def test_an_index_of_another_version_is_replaced(server, simple):
     assert files_in(server, "indexes") == [index]
 
 
-def test_crashes_do_without_a_module_that_cannot_be_rebuilt(server, simple, tmp_path):
+@pytest.mark.parametrize("remedy", ["upload", "restore"])
+def test_crashes_do_without_a_lost_original_until_it_is_back(server, simple, remedy):
     server.upload(simple.binary)
     (original,), (index,) = files_in(server, "symbols"), files_in(server, "indexes")
-    original.rename(tmp_path / "mislaid")
+    original.unlink()
     index.unlink()
     crash = server.crash(submit(server, simple.dump))
     assert crash["crashing_thread"]["frames"][0]["missing_symbols"]
     assert "cannot be rebuilt" in server.log
 
-    server.stop()
-    (tmp_path / "mislaid").rename(original)
-    server.start().crash(crash["id"], until=is_named)
+    if remedy == "upload":
+        assert server.request("POST", SYMBOLS, simple.binary.read_bytes()).status == 200
+    else:
+        server.stop()
+        shutil.copy(simple.binary, original)
+        server.start()
+    server.crash(crash["id"], until=is_named)
+    assert original.read_bytes() == simple.binary.read_bytes()
