@@ -1,6 +1,10 @@
 #include "api/route.h"
 
+#include "unwind/include/unspool.h"
+
 #include <strings.h>
+
+const char api_version[] = UNSPOOL_VERSION;
 
 const char *request_header(const struct request *request, const char *name)
 {

@@ -8,6 +8,8 @@
 #include "store/completion.h"
 #include "store/store.h"
 
+extern const char api_version[];
+
 struct api {
 	struct store *store;
 	uint64_t max_symbol_size;

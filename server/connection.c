@@ -43,7 +43,7 @@ struct connection {
 	bool is_dropped; // the socket is closed, or closing
 };
 
-// Every callback notes what happened and then calls this, last: it may free the connection.
+// A callback notes what happened and then calls this, last: it may free the connection.
 static void advance(struct connection *c);
 
 static void on_closed(uv_handle_t *handle)
@@ -270,6 +270,12 @@ static void continue_file(struct connection *c)
 	start_step(c, exchange_read_file);
 }
 
+static void after_shutdown(uv_shutdown_t *shutdown, int status)
+{
+	if (status < 0)
+		drop(shutdown->handle->data);
+}
+
 static void end_exchange(struct connection *c)
 {
 	const struct parser *parser = &c->exchange->parser;
@@ -281,7 +287,7 @@ static void end_exchange(struct connection *c)
 	if (c->is_last && !c->is_dropped) {
 		clear_backlog(c);
 		c->linger_end = uv_now(&c->server->loop) + LINGER_TOTAL_TIME;
-		uv_shutdown(&c->shutdown, (uv_stream_t *)&c->socket, NULL);
+		uv_shutdown(&c->shutdown, (uv_stream_t *)&c->socket, after_shutdown);
 		note_progress(c);
 	}
 }

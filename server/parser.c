@@ -184,14 +184,16 @@ size_t parser_feed(struct parser *parser, struct bytes input)
 	const char *start = (const char *)input.data;
 	parser->framing_start = start;
 	llhttp_errno_t status = llhttp_execute(&parser->http, start, input.size);
-	if (status != HPE_OK && status != HPE_PAUSED) {
-		if (!parser->refusal.status)
-			respond_problem(&parser->refusal, 400, "this is not valid HTTP/1.1: %s",
-					llhttp_get_error_reason(&parser->http));
-		return input.size;
-	}
 	const char *end =
 		status == HPE_OK ? start + input.size : llhttp_get_error_pos(&parser->http);
-	parser->is_complete = check_framing(parser, end) && status == HPE_PAUSED;
+	// Ours come first, so that the fault named is the earliest, however the input was cut up.
+	if (!check_framing(parser, end) || parser->refusal.status)
+		return input.size;
+	if (status != HPE_OK && status != HPE_PAUSED) {
+		respond_problem(&parser->refusal, 400, "this is not valid HTTP/1.1: %s",
+				llhttp_get_error_reason(&parser->http));
+		return input.size;
+	}
+	parser->is_complete = status == HPE_PAUSED;
 	return (size_t)(end - start);
 }

@@ -1,8 +1,8 @@
 #include "server/settings.h"
 
+#include "api/api.h"
 #include "base/options.h"
 #include "store/clock.h"
-#include "unwind/include/unspool.h"
 
 #include <ctype.h>
 #include <netdb.h>
@@ -107,7 +107,7 @@ static void read_options(struct settings *settings, struct words *words, int arg
 	};
 	options_parse(&usage, argc, argv);
 	if (version) {
-		puts("unspoold " UNSPOOL_VERSION);
+		printf("unspoold %s\n", api_version);
 		exit(EXIT_DONE);
 	}
 }
