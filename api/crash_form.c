@@ -32,13 +32,14 @@ static bool check_snapshot_size(const struct crash_form *form, struct error *err
 static void add_annotation(struct crash_form *form, const char *key, struct bytes value)
 {
 	struct arena *arena = form->call->arena;
+	size_t limit = UNSPOOL_MAX_ANNOTATION_SIZE;
 	bool full = form->annotations.count == UNSPOOL_MAX_ANNOTATIONS;
-	form->cut_annotations |= full || value.size > UNSPOOL_MAX_ANNOTATION_SIZE;
+	form->cut_annotations |= full || value.size > limit;
 	if (full || !*key)
 		return;
 	struct form_annotation annotation = {
 		.key = key,
-		.value = clean_text(arena, utf8_prefix(value, UNSPOOL_MAX_ANNOTATION_SIZE)),
+		.value = clean_prefix(arena, utf8_prefix(value, limit), limit),
 		.order = form->annotations.count,
 	};
 	vector_push(&form->annotations, annotation);
@@ -68,7 +69,7 @@ static const char *choose_filename(struct arena *arena, struct bytes field, stru
 	const char *name = text_base_name(clean_text(arena, filename.size ? filename : field));
 	if (strspn(name, ".") == strlen(name))
 		return "attachment";
-	return arena_string(arena, utf8_prefix(bytes_of_string(name), MAX_FILENAME_SIZE));
+	return clean_prefix(arena, bytes_of_string(name), MAX_FILENAME_SIZE);
 }
 
 static bool names_the_snapshot(struct bytes name)
@@ -317,7 +318,9 @@ bool crash_form_finish(struct crash_form *form, struct submission *submission)
 		return respond_error(form->call->response, &err);
 	settle_annotations(form, submission);
 	list_warnings(form);
-	submission->report_id = find_report_id(form);
+	// A damaged copy must not claim the id, or a whole one would be taken for its resend.
+	bool is_damaged = form->call->body.damage || form->multipart.damage;
+	submission->report_id = is_damaged ? NULL : find_report_id(form);
 	if (form->call->arena->failed || form->annotations.failed || form->field_value.failed ||
 	    form->packed_annotations.failed || form->warnings.failed) {
 		error_no_memory(&err);

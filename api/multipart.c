@@ -69,6 +69,11 @@ enum match {
 	MATCH_LAST,
 };
 
+static bool starts_with_blank(struct bytes text)
+{
+	return bytes_start_with(text, " ") || bytes_start_with(text, "\t");
+}
+
 // A boundary counts only if two dashes or the end of the line follow it. `size` stops short of that
 // line's end, so that every head starts with one.
 static enum match match_delimiter(struct bytes text, struct bytes delimiter, size_t *size)
@@ -78,8 +83,7 @@ static enum match match_delimiter(struct bytes text, struct bytes delimiter, siz
 	if (bytes_start_with(bytes_from(text, delimiter.size), "--"))
 		return MATCH_LAST;
 	*size = delimiter.size;
-	while (*size < min_u64(text.size, delimiter.size + MAX_PADDING) &&
-	       (text.data[*size] == ' ' || text.data[*size] == '\t'))
+	while (*size < delimiter.size + MAX_PADDING && starts_with_blank(bytes_from(text, *size)))
 		++*size;
 	if (*size + 2 > text.size)
 		return MATCH_UNSURE;
@@ -195,6 +199,8 @@ bool multipart_feed(struct multipart *parser, struct bytes piece, struct error *
 	buffer_append(held, piece.data, piece.size);
 	if (held->failed)
 		return error_no_memory(err);
+	if (!held->data)
+		return true;
 	struct bytes input = buffer_bytes(held);
 	for (bool moved = true; moved && input.size > 0;) {
 		size_t size = input.size;

@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-const char *clean_text(struct arena *arena, struct bytes text)
+const char *clean_prefix(struct arena *arena, struct bytes text, size_t limit)
 {
 	struct buffer clean = { 0 };
 	while (text.size > 0) {
@@ -15,10 +15,15 @@ const char *clean_text(struct arena *arena, struct bytes text)
 			buffer_text(&clean, UTF8_REPLACEMENT);
 		text = bytes_from(text, run + 1);
 	}
-	const char *copy = arena_string(arena, buffer_bytes(&clean));
+	const char *copy = arena_string(arena, utf8_prefix(buffer_bytes(&clean), limit));
 	arena->failed |= clean.failed;
 	buffer_deinit(&clean);
 	return copy;
+}
+
+const char *clean_text(struct arena *arena, struct bytes text)
+{
+	return clean_prefix(arena, text, SIZE_MAX);
 }
 
 size_t percent_decode(char *text, size_t size, const char *only)

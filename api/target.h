@@ -21,6 +21,8 @@ const char *target_parameter(const struct target *target, const char *name);
 
 // A stranger's bytes as a string, with U+FFFD for each NUL and for what is not UTF-8.
 const char *clean_text(struct arena *arena, struct bytes text);
+// At most `limit` bytes of that. Repairs can triple a text, so this cuts afterwards.
+const char *clean_prefix(struct arena *arena, struct bytes text, size_t limit);
 // Undoes percent-encoding in place, and returns the new size. With `only`, other bytes stay
 // encoded.
 size_t percent_decode(char *text, size_t size, const char *only);

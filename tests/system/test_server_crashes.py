@@ -152,6 +152,12 @@ def test_a_report_id_marks_a_resend_within_its_product(server):
     assert send("Demo", uuid.uuid4(), "1") != first
 
 
+def test_a_damaged_copy_does_not_shut_out_a_whole_one(server, simple):
+    body, headers = form(dump_part(simple.dump, f"{uuid.uuid4()}.dmp"))
+    submit(server, body[: len(body) // 2], headers)
+    assert download(server, submit(server, body, headers)) == simple.dump
+
+
 def test_resends_that_race_get_one_id(server, simple):
     with ThreadPoolExecutor(8) as pool:
         replies = list(pool.map(lambda _: server.request("POST", CRASHES, simple.dump), range(16)))
