@@ -6,28 +6,35 @@
 
 #define ROUTE "/api/v1/symbols"
 
-static void print_contents(const json_t *file)
+// Prints what the file has, or what it lacks. Returns whether there was any.
+static bool print_contents(const json_t *file, bool has, const char *before_first)
 {
 	static const char *const contents[][2] = {
 		{ "has_unwind_tables", "unwind tables" },
 		{ "has_names", "names" },
 		{ "has_lines", "lines" },
 	};
+	bool any = false;
 	for (size_t i = 0; i < COUNT_OF(contents); i++) {
-		bool has = json_is_true(json_object_get(file, contents[i][0]));
-		print(STYLE_PLAIN, "%s", i ? ", " : "");
-		print(has ? STYLE_PLAIN : STYLE_CAUTION, "%s%s", has ? "" : "no ", contents[i][1]);
+		if (json_is_true(json_object_get(file, contents[i][0])) != has)
+			continue;
+		const char *between = has ? ", " : " or ";
+		print(has ? STYLE_PLAIN : STYLE_CAUTION, "%s%s", any ? between : before_first,
+		      contents[i][1]);
+		any = true;
 	}
+	return any;
 }
 
 static void print_file(const json_t *file, const char *outcome)
 {
 	print(STYLE_PLAIN, "%s", outcome);
 	print(STYLE_STRONG, "%-20s", member_text(file, "name", "?"));
-	print(STYLE_FAINT, "  %-40s  %-7s",
+	print(STYLE_FAINT, "  %-40s  %-7s ",
 	      member_text(file, "code_id", member_text(file, "debug_id", "no id")),
 	      member_text(file, "arch", "?"));
-	print_contents(file);
+	bool has_any = print_contents(file, true, "");
+	print_contents(file, false, has_any ? "; no " : "no ");
 	end_line();
 	size_t i;
 	const json_t *warning;

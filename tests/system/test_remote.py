@@ -55,15 +55,17 @@ def test_symbols_are_uploaded_once_and_listed(server, program):
 
 def test_an_upload_says_what_a_file_lacks(server, program):
     run("strip", "-o", "stripped", program)
-    assert "no lines" in unspool("symbols", "upload", "stripped").stdout
+    assert "unwind tables; no names or lines" in unspool("symbols", "upload", "stripped").stdout
 
 
 def test_a_long_list_is_read_to_its_end(server, program):
     original = program.read_bytes()
+    build_id = bytes.fromhex(server.upload(program)["code_id"])
     for number in range(120):
-        Path(f"copy{number}").write_bytes(original + bytes([number]))
+        Path(f"copy{number}").write_bytes(original.replace(build_id, b"%-20d" % number))
     unspool("symbols", "upload", *Path().glob("copy*"))
-    assert len({held["name"] for held in documents("symbols", "list")}) == 120
+    assert server.request("GET", "/api/v1/symbols").json()["next"]
+    assert len({held["name"] for held in documents("symbols", "list")}) == 121
 
 
 def test_a_name_stays_text(server, program):
