@@ -65,7 +65,13 @@ say "Run it. It crashes."
 show unspool run --output ledger.dmp --annotate version=1.0 -- ./ledger || test -f ledger.dmp
 
 say "Give the server the program, and the C library that it ran on."
-show unspool symbols upload ledger "$(ldd ledger | sed -n 's/.*libc\.so.* => \(.*\) (.*/\1/p')"
+libc=$(ldd ledger | sed -n 's/.*libc\.so.* => \(.*\) (.*/\1/p')
+show unspool symbols upload ledger "$libc"
+libc_debug=$(readelf -n "$libc" | sed -n 's|.*Build ID: \(..\)\(.*\)|/usr/lib/debug/.build-id/\1/\2.debug|p')
+if [ -f "$libc_debug" ]; then
+	say "This machine has libc's debug file too, which names its inner functions."
+	show unspool symbols upload "$libc_debug"
+fi
 
 say "Send the crash."
 show unspool submit ledger.dmp

@@ -38,7 +38,8 @@ static int by_currency(const void *currency, const void *rate)
 	return strcmp(currency, ((const struct rate *)rate)->currency);
 }
 
-static const struct rate *find_rate(const char *currency)
+// Were it inlined, a compiler could see the bug, and make of it something other than a crash.
+__attribute__((noinline)) static const struct rate *find_rate(const char *currency)
 {
 	return bsearch(currency, rates, COUNT_OF(rates), sizeof *rates, by_currency);
 }

@@ -10,9 +10,10 @@ from harness import BUILD, ROOT, run
 TOOLS = ROOT / "tests" / "tools"
 
 
-def test_the_demo_prints_the_bug_and_cleans_up(tmp_path):
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_demo_prints_the_bug_and_cleans_up(tmp_path, compiler):
     env = {**os.environ, "TMPDIR": str(tmp_path), "UNSPOOL_OPEN_SUBMIT": "meant for another server"}
-    shown = run("sh", ROOT / "demo" / "demo.sh", BUILD, env=env).stdout
+    shown = run("sh", ROOT / "demo" / "demo.sh", BUILD, env=env | {"CC": compiler}).stdout
     backtrace = shown.split("$ unspool submit")[1]
     assert re.search("in_euros.*largest_first.*qsort.*rank_invoices.*close_books", backtrace, re.S)
     source = (ROOT / "demo" / "ledger.c").read_text().splitlines()
