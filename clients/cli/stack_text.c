@@ -175,7 +175,7 @@ static void print_stop(const struct layout *layout, const char *reason, const js
 {
 	static const char *const explanations[][2] = {
 		{ "memory_missing", "the snapshot lacks the memory that leads further" },
-		{ "bad_unwind_info", "the stack or its unwind tables are damaged here" },
+		{ "bad_unwind_info", "the tables lead to no caller; the stack may be damaged" },
 		{ "no_progress", "the stack leads back on itself, so it is probably damaged" },
 		{ "frame_limit", "there are too many frames to walk" },
 	};

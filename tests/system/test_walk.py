@@ -121,6 +121,13 @@ def test_signal_frames(awkward, which):
     assert thread["stop_reason"] == "end_of_stack"
 
 
+def test_a_signal_trampoline_without_tables(tmp_path):
+    program = compile_program(tmp_path / "restorer", "restorer.c")
+    thread = walk(crash_to_minidump(tmp_path / "crash.dmp", program))["crashing_thread"]
+    assert functions(thread)[:4] == ["handler", "restore", "trap", "main"]
+    assert (methods(thread)[2], thread["stop_reason"]) == ("signal_frame", "end_of_stack")
+
+
 def test_a_call_through_null(awkward):
     thread = awkward("null")["crashing_thread"]
     assert int(thread["frames"][0]["pc"], 16) == 0

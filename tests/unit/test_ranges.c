@@ -54,7 +54,7 @@ TEST(flattening_gives_each_point_to_its_owner)
 TEST(an_address_map_finds_the_last_entry_at_or_below)
 {
 	for (uint64_t round = 0, dice = 1; round < ROUNDS; round++) {
-		uint32_t offsets[500], count = (uint32_t)round % COUNT_OF(offsets);
+		uint32_t offsets[500] = { 0 }, count = (uint32_t)round % COUNT_OF(offsets);
 		for (uint32_t i = 0, at = 0; i < count; i++)
 			offsets[i] = at += 1 + roll(&dice, 1u << roll(&dice, 1 + round % 23));
 		struct buffer bytes = { 0 };

@@ -86,6 +86,23 @@ static void describe_module(struct builder *b)
 	}
 }
 
+// musl and Go give theirs no tables, and a snapshot seldom holds the code to know it by.
+static void find_trampolines(struct builder *b)
+{
+	const struct arch *arch = b->objects->arch;
+	struct bytes code = bytes_clip(object_bytes_at(b->objects, b->code.start), 0,
+				       b->code.end - b->code.start);
+	size_t from = 0;
+	for (size_t i = 0; arch && i < MAX_TRAMPOLINES && from < code.size; i++) {
+		const uint8_t *found = memmem(code.data + from, code.size - from,
+					      arch->sigreturn.code, arch->sigreturn.code_size);
+		if (!found)
+			return;
+		from = (size_t)(found - code.data);
+		b->draft.header.trampolines[i] = b->draft.header.code_start + (uint32_t)from++;
+	}
+}
+
 static void add_rules(struct builder *b)
 {
 	struct rule_table table = { .arch = b->objects->arch,
@@ -190,6 +207,7 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 	bool ok = read_objects(&b, files, file_count, err);
 	if (ok) {
 		describe_module(&b);
+		find_trampolines(&b);
 		add_rules(&b);
 		add_sources(&b);
 		add_warnings(&b);

@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 
 #define INDEX_MAGIC "unspool\x1a"
+#define MAX_TRAMPOLINES 4
 
 enum index_part {
 	PART_SEGMENTS, // struct index_segment[]
@@ -40,6 +41,7 @@ struct index_header {
 	uint64_t entry; // an offset; 0 for none
 	uint32_t code_start, code_end;
 	uint32_t start_function, start_function_end; // the function at the entry point
+	uint32_t trampolines[MAX_TRAMPOLINES];	     // where signal handlers return to; 0 if unused
 	uint32_t code_id, debug_id;
 	uint32_t first_warning, warning_count;
 	uint32_t rule_row_size; // 2 or 4

@@ -33,7 +33,9 @@ enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 
 // Restores what the kernel saved. The pc must be at a signal trampoline.
 enum stop_reason step_through_signal(struct walker *w, const struct state *from, struct state *to);
-bool is_signal_trampoline(const struct walker *w, uint64_t pc);
+// `rule` is the frame's, or NULL.
+bool is_signal_trampoline(const struct walker *w, const struct frame *frame,
+			  const struct rule *rule);
 
 // Guesses, from what the CPU's calling convention leaves behind.
 enum stop_reason step_by_convention(struct walker *w, const struct frame *frame,

@@ -6,11 +6,21 @@
 #define MAX_ALIGNMENT 4096
 #define MAX_SAVED_REGISTERS 6
 
-bool is_signal_trampoline(const struct walker *w, uint64_t pc)
+bool is_signal_trampoline(const struct walker *w, const struct frame *frame,
+			  const struct rule *rule)
 {
+	const struct module *module = frame->module;
+	for (size_t i = 0; module && module->index && i < MAX_TRAMPOLINES; i++) {
+		uint32_t offset = module->index->header->trampolines[i];
+		if (offset && module->base + offset == frame->pc)
+			return true;
+	}
+	if (rule) // SFrame marks a trampoline without saying how to leave it
+		return (rule->flags & RULE_SIGNAL_FRAME) && rule->cfa.kind == RECIPE_UNKNOWN;
 	struct bytes code = { (const uint8_t *)w->arch->sigreturn.code,
 			      w->arch->sigreturn.code_size };
-	return bytes_equal(bytes_clip(memory_at(&w->snapshot->memory, pc), 0, code.size), code);
+	return bytes_equal(bytes_clip(memory_at(&w->snapshot->memory, frame->pc), 0, code.size),
+			   code);
 }
 
 enum stop_reason step_through_signal(struct walker *w, const struct state *from, struct state *to)

@@ -73,17 +73,13 @@ static enum stop_reason step(struct walker *w, struct frame *frame, const struct
 		module && module->index
 			? index_rule(module->index, frame_address(frame) - module->base)
 			: NULL;
-	// Some trampolines' own rules restore only part of what the kernel saved, so their code,
-	// where the snapshot holds it, comes first. Nothing called them, so their pc is exact.
-	bool marked = rule && (rule->flags & RULE_SIGNAL_FRAME);
-	if (marked || !rule) {
-		bool known = (marked && rule->cfa.kind == RECIPE_UNKNOWN) ||
-			     is_signal_trampoline(w, frame->pc);
-		if (marked || known)
-			frame->step_back = 0;
-		if (known && step_through_signal(w, from, to) == KEEP_WALKING)
-			return KEEP_WALKING;
-	}
+	// The kernel's layout comes before a trampoline's own rule, which may restore only part of
+	// it.
+	bool is_trampoline = is_signal_trampoline(w, frame, rule);
+	if (is_trampoline || (rule && (rule->flags & RULE_SIGNAL_FRAME)))
+		frame->step_back = 0; // nothing called it, so its pc is exact
+	if (is_trampoline)
+		return step_through_signal(w, from, to);
 
 	enum stop_reason result =
 		rule ? step_by_rule(w, rule, module, from, to) : STOP_NO_UNWIND_INFO;
