@@ -3,8 +3,6 @@
 // Usage: crashpad_client HANDLER [ARGUMENT]...
 // The handler is to be told --initial-client-fd=3. It lives as long as its client does, so after
 // the dump this waits for standard input to close.
-#define _GNU_SOURCE
-
 #include <signal.h>
 #include <spawn.h>
 #include <stdint.h>

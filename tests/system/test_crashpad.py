@@ -43,7 +43,7 @@ def crash_and_upload(client, database, *flags):
 
 @pytest.mark.parametrize("flags", [[], ["--no-upload-gzip"]], ids=["gzip", "plain"])
 def test_crashpad_reports_a_crash(tmp_path, flags):
-    client = compile_program(tmp_path / "client", SOURCE)
+    client = compile_program(tmp_path / "client", SOURCE, "-D_GNU_SOURCE")
     client_id = uuid.uuid4()
     database = make_database(tmp_path / "database", client_id)
     log = tmp_path / "app.log"
