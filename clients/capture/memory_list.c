@@ -49,17 +49,40 @@ static void write_range(struct memory_list *list, const struct address_space *sp
 	}
 }
 
-struct md_location memory_list_write(struct memory_list *list, const struct address_space *space,
-				     struct output *out)
+static void merge_wanted(struct memory_list *list)
 {
 	sort_ranges(list->wanted, list->wanted_count);
+	size_t count = 0;
 	for (size_t i = 0; i < list->wanted_count;) {
 		struct range merged = list->wanted[i++];
 		for (; i < list->wanted_count && list->wanted[i].start < merged.end; i++)
 			merged.end = max_u64(merged.end, list->wanted[i].end);
-		write_range(list, space, merged, out);
+		list->wanted[count++] = merged;
 	}
-	return output_list(out, list->written, list->written_count, sizeof *list->written);
+	list->wanted_count = count;
+}
+
+struct md_location memory_list_write(struct memory_list *list, const struct address_space *space,
+				     uint64_t foremost, struct output *out)
+{
+	merge_wanted(list);
+	list->capacity = min_u64(list->capacity, list->wanted_count + MEMORY_LIST_SPARE);
+	struct md_location room = output_reserve_list(out, list->capacity, sizeof *list->written);
+	size_t first = 0;
+	while (first < list->wanted_count && list->wanted[first].end <= foremost)
+		first++;
+	for (size_t i = first; i < list->wanted_count; i++)
+		write_range(list, space, list->wanted[i], out);
+	list->lowest = list->written_count;
+	for (size_t i = 0; i < first; i++)
+		write_range(list, space, list->wanted[i], out);
+	return output_fill_list(out, room, list->written, list->written_count,
+				sizeof *list->written);
+}
+
+static const struct md_memory *nth_lowest(const struct memory_list *list, size_t n)
+{
+	return &list->written[(list->lowest + n) % list->written_count];
 }
 
 static uint64_t end_of(const struct md_memory *part)
@@ -72,14 +95,14 @@ struct md_memory memory_list_find(const struct memory_list *list, struct range r
 	size_t low = 0, high = list->written_count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (end_of(&list->written[middle]) <= range.start)
+		if (end_of(nth_lowest(list, middle)) <= range.start)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (low == list->written_count || list->written[low].address >= range.end)
+	if (low == list->written_count || nth_lowest(list, low)->address >= range.end)
 		return (struct md_memory){ .address = range.start };
-	const struct md_memory *part = &list->written[low];
+	const struct md_memory *part = nth_lowest(list, low);
 	uint64_t start = max_u64(range.start, part->address);
 	struct md_location location = {
 		.size = (uint32_t)(min_u64(range.end, end_of(part)) - start),

@@ -1,5 +1,5 @@
-// Whatever a record points at is written before the record, so that the file grows front to back
-// and only the header is filled in afterwards.
+// Uploads get cut short, so a dump is laid out for its start to be of use alone: first all that
+// describes the crash, then the crashing thread's stack, then the rest of the memory.
 #include "clients/capture/minidump.h"
 
 #include "base/cursor.h"
@@ -15,7 +15,7 @@
 
 #define STACK_BUDGET GIB
 #define RANGES_PER_THREAD 4
-#define SPARE_RANGES 1024 // for the vDSO, and for ranges that unreadable pages split
+#define STREAM_COUNT 10
 
 struct writer {
 	const struct capture_process *process;
@@ -23,7 +23,7 @@ struct writer {
 	struct output out;
 	struct memory_list memory;
 	struct image image;
-	struct md_stream streams[16];
+	struct md_stream streams[STREAM_COUNT];
 	size_t stream_count;
 	struct mapping *mappings;
 	struct md_module *modules;
@@ -134,10 +134,11 @@ static void write_memory(struct writer *w)
 	const struct mapping *vdso = mapping_at(&w->space, w->space.vdso);
 	if (vdso && vdso->range.end - vdso->range.start <= MIB)
 		memory_list_want(&w->memory, vdso->range);
-	add_stream(w, MD_MEMORY_LIST, memory_list_write(&w->memory, &w->space, &w->out));
+	uint64_t foremost = w->stacks[process->crashing_thread].start;
+	add_stream(w, MD_MEMORY_LIST, memory_list_write(&w->memory, &w->space, foremost, &w->out));
 }
 
-static void write_threads(struct writer *w)
+static void write_contexts_and_names(struct writer *w)
 {
 	size_t count = w->process->thread_count;
 	for (size_t i = 0; i < count; i++) {
@@ -145,7 +146,6 @@ static void write_threads(struct writer *w)
 		w->threads[i] = (struct md_thread){
 			.id = thread->id,
 			.thread_pointer = thread->thread_pointer,
-			.stack = memory_list_find(&w->memory, w->stacks[i]),
 			.context = output_record(&w->out, &thread->context, sizeof thread->context),
 		};
 		struct bytes name = { (const uint8_t *)thread->name,
@@ -153,9 +153,17 @@ static void write_threads(struct writer *w)
 		w->thread_names[i] =
 			(struct md_thread_name){ thread->id, output_utf16(&w->out, name) };
 	}
-	add_stream(w, MD_THREAD_LIST, output_list(&w->out, w->threads, count, sizeof *w->threads));
 	add_stream(w, MD_THREAD_NAMES,
 		   output_list(&w->out, w->thread_names, count, sizeof *w->thread_names));
+}
+
+static void fill_thread_list(struct writer *w, struct md_location room)
+{
+	size_t count = w->process->thread_count;
+	for (size_t i = 0; i < count; i++)
+		w->threads[i].stack = memory_list_find(&w->memory, w->stacks[i]);
+	add_stream(w, MD_THREAD_LIST,
+		   output_fill_list(&w->out, room, w->threads, count, sizeof *w->threads));
 }
 
 static void write_exception(struct writer *w)
@@ -197,29 +205,34 @@ static void write_crashpad_info(struct writer *w)
 	write_stream(w, MD_CRASHPAD_INFO, &info, sizeof info);
 }
 
-static bool write_dump(struct writer *w)
+static void write_dump(struct writer *w)
 {
-	// Until the end the header is blank, so that half a dump cannot pass for a whole one.
-	struct md_header header = { 0 };
-	output_append(&w->out, &header, sizeof header);
+	struct output *out = &w->out;
+	const struct capture_process *process = w->process;
+	output_reserve(out, sizeof(struct md_header));
+	struct md_location directory = output_reserve(out, sizeof w->streams);
+	struct md_location threads =
+		output_reserve_list(out, process->thread_count, sizeof *w->threads);
 	write_system_info(w);
 	write_misc_info(w);
 	write_modules(w);
-	write_memory(w);
-	write_threads(w);
+	write_contexts_and_names(w);
 	write_exception(w);
 	write_crashpad_info(w);
-	write_stream(w, MD_LINUX_MAPS, w->process->maps.data, w->process->maps.size);
-	write_stream(w, MD_LINUX_AUXV, w->process->auxv.data, w->process->auxv.size);
-	size_t directory_size = w->stream_count * sizeof *w->streams;
-	header = (struct md_header){
+	write_stream(w, MD_LINUX_MAPS, process->maps.data, process->maps.size);
+	write_stream(w, MD_LINUX_AUXV, process->auxv.data, process->auxv.size);
+	write_memory(w);
+	fill_thread_list(w, threads);
+	output_fill(out, directory.offset, w->streams, sizeof w->streams);
+	// Last, so that a file that was never finished cannot pass for a dump.
+	struct md_header header = {
 		.signature = MD_SIGNATURE,
 		.version = MD_VERSION,
-		.stream_count = (uint32_t)w->stream_count,
-		.directory = output_record(&w->out, w->streams, directory_size).offset,
+		.stream_count = STREAM_COUNT,
+		.directory = directory.offset,
 		.time = (uint32_t)time(NULL),
 	};
-	return output_finish(&w->out, &header);
+	output_fill(out, 0, &header, sizeof header);
 }
 
 // Gives each of the writer's arrays its place after the writer itself, and returns the size of
@@ -227,7 +240,7 @@ static bool write_dump(struct writer *w)
 static size_t lay_out(struct writer *w, const struct capture_process *process)
 {
 	size_t threads = process->thread_count, mappings = address_space_measure(process);
-	size_t ranges = RANGES_PER_THREAD * threads + SPARE_RANGES;
+	size_t ranges = RANGES_PER_THREAD * threads + 1 /* the vDSO */ + MEMORY_LIST_SPARE;
 	size_t size = sizeof *w;
 #define PLACE(array, count)                          \
 	do {                                         \
@@ -266,7 +279,9 @@ bool minidump_write(int fd, const struct capture_process *process)
 	w->process = process;
 	w->out.fd = fd;
 	address_space_init(&w->space, process, w->mappings);
-	bool ok = write_dump(w);
+	write_dump(w);
+	int error = w->out.error;
 	munmap(w, size);
-	return ok;
+	errno = error;
+	return error == 0;
 }

@@ -108,10 +108,30 @@ uint32_t output_utf16(struct output *out, struct bytes text)
 	return start;
 }
 
-bool output_finish(struct output *out, const struct md_header *header)
+struct md_location output_reserve(struct output *out, size_t size)
+{
+	uint32_t start = output_begin(out);
+	flush(out);
+	out->flushed += size;
+	return output_since(out, start);
+}
+
+void output_fill(struct output *out, uint32_t offset, const void *data, size_t size)
 {
 	flush(out);
-	write_at(out, 0, (struct bytes){ (const uint8_t *)header, sizeof *header });
-	errno = out->error;
-	return !out->error;
+	write_at(out, offset, (struct bytes){ data, size });
+}
+
+struct md_location output_reserve_list(struct output *out, size_t count, size_t size)
+{
+	return output_reserve(out, sizeof(uint32_t) + count * size);
+}
+
+struct md_location output_fill_list(struct output *out, struct md_location room, const void *items,
+				    size_t count, size_t size)
+{
+	output_fill(out, room.offset, &(uint32_t){ (uint32_t)count }, sizeof(uint32_t));
+	output_fill(out, room.offset + sizeof(uint32_t), items, count * size);
+	room.size = (uint32_t)(sizeof(uint32_t) + count * size);
+	return room;
 }

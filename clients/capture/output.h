@@ -27,5 +27,9 @@ uint32_t output_utf8(struct output *out, struct bytes text);
 // Converts from UTF-8, with U+FFFD for each invalid byte.
 uint32_t output_utf16(struct output *out, struct bytes text);
 
-// Flushes, then puts the header in the room left for it at the start. Fails with errno set.
-bool output_finish(struct output *out, const struct md_header *header);
+// Leaves room for a record that is not known yet, and later fills it in. Filling flushes.
+struct md_location output_reserve(struct output *out, size_t size);
+void output_fill(struct output *out, uint32_t offset, const void *data, size_t size);
+struct md_location output_reserve_list(struct output *out, size_t count, size_t size);
+struct md_location output_fill_list(struct output *out, struct md_location room, const void *items,
+				    size_t count, size_t size);

@@ -97,7 +97,7 @@ def test_every_thread_has_its_name_stack_and_code(cases):
         assert thread.stack.start == thread.sp - red_zone
         assert dump.read(thread.stack.start, len(thread.stack))
         assert dump.read(thread.pc - 16, 32)
-    for (start, data), (following, _) in itertools.pairwise(dump.memory.items()):
+    for (start, data), (following, _) in itertools.pairwise(sorted(dump.memory.items())):
         assert start + len(data) <= following
 
 
@@ -116,6 +116,16 @@ def test_races_a_thousand_times(cases, case):
     for _ in range(1000):
         assert crash(cases, case).address == 0x45
         os.remove(*dumps())
+
+
+def test_the_start_of_a_dump_is_enough_for_the_crashing_thread(cases):
+    dump = crash(cases, "threads")
+    stack = dump.read(dump.crashed.stack.start, len(dump.crashed.stack))
+    assert next(iter(dump.memory.values())) == stack
+    end = dump.data.index(stack) + len(stack)
+    assert all(offset < end for offset, _ in dump.streams.values())
+    Path("start").write_bytes(dump.data[:end])
+    assert walk("start", cases)["crashing_thread"] == walk(*dumps(), cases)["crashing_thread"]
 
 
 def test_a_thread_that_cannot_be_stopped_is_left_out(cases):
