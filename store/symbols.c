@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#define FNV_PRIME UINT64_C(0x100000001b3)
+
 #define SELECT_FILES                                                                           \
 	"SELECT name, sha256, blob_key, code_id, debug_id, arch, size, has_unwind_tables,"     \
 	" has_names, has_lines, warnings, symbol_files.number FROM symbol_files JOIN modules " \
@@ -35,15 +37,17 @@ int64_t module_number(struct db *db, const char *id)
 void module_read(struct db *db, int64_t number, struct arena *arena, struct module *module)
 {
 	*module = (struct module){ 0 };
-	struct rows rows =
-		db_query(db, "SELECT module_id, files_hash, error FROM modules WHERE number = $1",
-			 sql_int(number));
+	struct rows rows = db_query(
+		db,
+		"SELECT module_id, files_hash, error, index_version FROM modules WHERE number = $1",
+		sql_int(number));
 	if (!rows_next(&rows))
 		return;
 	module->number = number;
 	module->id = column_copy_text(&rows, 0, arena);
 	module->files_hash = column_copy_text(&rows, 1, arena);
 	module->error = column_copy_text(&rows, 2, arena);
+	module->index_version = column_int(&rows, 3);
 	rows = db_query(db, SELECT_FILES " WHERE module = $1", sql_int(number));
 	while (module->file_count < MAX_MODULE_FILES && rows_next(&rows))
 		module->files[module->file_count++] = read_symbol_file(&rows, arena);
@@ -54,13 +58,15 @@ bool module_is_unchanged(const struct module *before, const struct module *after
 	return strcmp(before->files_hash ?: "", after->files_hash ?: "") == 0;
 }
 
-int64_t module_save(struct db *db, const char *id, const char *files_hash, struct bytes warnings)
+int64_t module_save(struct db *db, const char *id, const char *files_hash, int64_t index_version,
+		    struct bytes warnings)
 {
-	return db_int(db,
-		      "INSERT INTO modules (module_id, files_hash, warnings) VALUES ($1, $2, $3)"
-		      " ON CONFLICT (module_id) DO UPDATE"
-		      " SET files_hash = $2, warnings = $3, error = NULL RETURNING number",
-		      sql_text(id), sql_text(files_hash), sql_bytes(warnings));
+	return db_int(
+		db,
+		"INSERT INTO modules (module_id, files_hash, index_version, warnings)"
+		" VALUES ($1, $2, $3, $4) ON CONFLICT (module_id) DO UPDATE SET files_hash = $2,"
+		" index_version = $3, warnings = $4, error = NULL RETURNING number",
+		sql_text(id), sql_text(files_hash), sql_int(index_version), sql_bytes(warnings));
 }
 
 void module_add_file(struct db *db, int64_t module, const struct symbol_file *file,
@@ -101,19 +107,21 @@ void symbols_answer(struct db *db, struct bytes key, struct answer *answer)
 {
 	answer->count = 0;
 	uint64_t hash = 0;
-	struct rows rows = db_query(
-		db,
-		"SELECT module, files_hash FROM symbol_keys JOIN modules ON number = module"
-		" WHERE symbol_key = $1 AND error IS NULL ORDER BY module DESC LIMIT $2",
-		sql_bytes(key), sql_int(MAX_CANDIDATES));
+	struct rows rows =
+		db_query(db,
+			 "SELECT module, files_hash, index_version"
+			 " FROM symbol_keys JOIN modules ON number = module"
+			 " WHERE symbol_key = $1 AND error IS NULL ORDER BY module DESC LIMIT $2",
+			 sql_bytes(key), sql_int(MAX_CANDIDATES));
 	while (rows_next(&rows)) {
 		struct candidate *candidate = &answer->candidates[answer->count++];
 		candidate->module = column_int(&rows, 0);
 		snprintf(candidate->files_hash, sizeof candidate->files_hash, "%s",
 			 column_text(&rows, 1) ?: "");
 		// FNV's step is enough: what it mixes is SHA-256 already. Answers are stored.
+		hash = (hash ^ (uint64_t)column_int(&rows, 2)) * FNV_PRIME;
 		for (const char *digit = candidate->files_hash; *digit; digit++)
-			hash = (hash ^ (uint8_t)*digit) * UINT64_C(0x100000001b3);
+			hash = (hash ^ (uint8_t)*digit) * FNV_PRIME;
 	}
 	answer->hash = (int64_t)hash;
 }

@@ -20,6 +20,7 @@ struct symbol_file {
 struct module {
 	int64_t number; // 0 if there is none
 	const char *id, *files_hash;
+	int64_t index_version;
 	const char *error; // why it has no index, or NULL
 	struct symbol_file files[MAX_MODULE_FILES];
 	size_t file_count;
@@ -30,7 +31,8 @@ void module_read(struct db *db, int64_t number, struct arena *arena, struct modu
 // Whether two readings of a module show the same files.
 bool module_is_unchanged(const struct module *before, const struct module *after);
 // Records that the module has an index of these files, and returns its number.
-int64_t module_save(struct db *db, const char *id, const char *files_hash, struct bytes warnings);
+int64_t module_save(struct db *db, const char *id, const char *files_hash, int64_t index_version,
+		    struct bytes warnings);
 void module_add_file(struct db *db, int64_t module, const struct symbol_file *file,
 		     const char *blob_key);
 void module_add_key(struct db *db, int64_t module, const char *key);
@@ -46,7 +48,7 @@ struct answer {
 		char files_hash[2 * DIGEST_SIZE + 1];
 	} candidates[MAX_CANDIDATES];
 	size_t count;
-	int64_t hash; // differs when the candidates do; 0 for none
+	int64_t hash; // differs when the candidates or their indexes' versions do; 0 for none
 };
 
 void symbols_answer(struct db *db, struct bytes key, struct answer *answer);

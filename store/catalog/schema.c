@@ -58,6 +58,7 @@ static const char first_schema[] =
 	"  number " SERIAL_KEY ","
 	"  module_id TEXT NOT NULL UNIQUE,"
 	"  files_hash TEXT NOT NULL," // of all its files, which names its index
+	"  index_version BIGINT NOT NULL,"
 	"  warnings BYTEA NOT NULL,"
 	"  error TEXT);" // why its index, once lost, could not be built again
 

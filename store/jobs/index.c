@@ -36,7 +36,8 @@ struct path index_path(const struct store *store, const char *files_hash)
 
 bool index_is_usable(const struct store *store, const struct module *module)
 {
-	return !module->error && access(index_path(store, module->files_hash).text, F_OK) == 0;
+	return !module->error && module->index_version == UNSPOOL_INDEX_VERSION &&
+	       access(index_path(store, module->files_hash).text, F_OK) == 0;
 }
 
 void index_retire(const struct store *store, const char *files_hash, const char *current_hash)
@@ -132,7 +133,8 @@ static void save_rebuild(struct db *db, void *context)
 	if (rebuild->failure)
 		module_set_aside(db, module->number, rebuild->failure);
 	if (rebuild->is_built) {
-		module_save(db, module->id, module->files_hash, buffer_bytes(&rebuild->warnings));
+		module_save(db, module->id, module->files_hash, UNSPOOL_INDEX_VERSION,
+			    buffer_bytes(&rebuild->warnings));
 		queue_add(db, LANE_REDO, JOB_SWEEP, module->number);
 	}
 }

@@ -1,6 +1,7 @@
 #include "store/jobs/upload.h"
 
 #include "store/jobs/index.h"
+#include "unwind/include/unspool.h"
 
 #include <stdlib.h>
 
@@ -138,7 +139,7 @@ static void save_upload(struct db *db, void *context)
 	if (admission->is_overtaken)
 		return;
 	int64_t module = module_save(db, admission->module_id, admission->after.files_hash,
-				     upload->file.warnings);
+				     UNSPOOL_INDEX_VERSION, upload->file.warnings);
 	if (!upload->was_held) {
 		module_add_file(db, module, &upload->file, upload->blob.text);
 		blob_adopt(db, upload->blob.text);

@@ -170,12 +170,18 @@ def test_a_lost_index_is_rebuilt_before_it_is_needed(server, simple, harm):
 
 def test_an_index_of_another_version_is_replaced(server, simple):
     server.upload(simple.binary)
+    settle(server)
+    sql(server, "UPDATE modules SET index_version = 0")
+    server.crash(submit(server, simple.dump, query="?made=earlier"))
+    sql(server, "UPDATE crashes SET signature = 'as the older version had it'")
     server.stop()
     (index,) = files_in(server, "indexes")
     index.rename(index.with_suffix(".v0"))
     server.start()
     assert is_named(server.crash(submit(server, simple.dump)))
     assert files_in(server, "indexes") == [index]
+    settle(server)
+    assert sql(server, "SELECT signature FROM crashes") == [("parse_row | load",)] * 2
 
 
 @pytest.mark.parametrize("remedy", ["upload", "restore"])

@@ -47,7 +47,7 @@ static struct lookup look_up(struct db *db, const char *key)
 
 static int64_t upload(struct db *db, const char *files_hash)
 {
-	int64_t module = module_save(db, "code:abc", files_hash, BYTES(""));
+	int64_t module = module_save(db, "code:abc", files_hash, 1, BYTES(""));
 	module_add_key(db, module, KEY);
 	return module;
 }
