@@ -23,8 +23,10 @@ static bool grow(struct arena *arena, size_t needed)
 {
 	size_t allowed = (arena->budget ? arena->budget : SIZE_MAX / 2) - arena->held;
 	size_t usual = min_u64(max_u64(arena->held, 8 * KIB), MIB);
+	if (needed > allowed)
+		return false;
 	size_t size = max_u64(needed, min_u64(usual, allowed));
-	struct arena_block *block = size <= allowed ? malloc(sizeof *block + size) : NULL;
+	struct arena_block *block = malloc(add_saturating(sizeof *block, size));
 	if (!block)
 		return false;
 	block->previous = arena->blocks;

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -54,9 +53,9 @@ def their_stacks(text: str) -> Stacks:
 
 def milliseconds(command: Command) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    program = shutil.which(command[0]) or command[0]
+    words = [str(word) for word in command]
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(program, command, os.environ, file_actions=quiet), 0)
+    _, status = os.waitpid(os.posix_spawnp(words[0], words, os.environ, file_actions=quiet), 0)
     elapsed = time.perf_counter() - start
     if status != 0:
         sys.exit(f"{command[0]} failed")

@@ -108,7 +108,7 @@ void draft_locations(struct index_draft *draft, const struct source_map *maps, s
 	spans_flatten(&spans);
 
 	struct writer w = { .draft = draft };
-	for (size_t i = 0; i < spans.count && !arena.failed; i++) {
+	for (size_t i = 0; i < spans.count && renumberings && !arena.failed; i++) {
 		const struct span *span = &spans.items[i];
 		write_span(&w, &renumberings[span->value], span);
 		if (i + 1 == spans.count || span[1].start > span->end)

@@ -82,7 +82,8 @@ void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,
 
 	number_list offsets = { 0 };
 	struct index_header *header = &draft->header;
-	vector_each(span, &spans) {
+	for (size_t i = 0; i < spans.count && ranges.items; i++) {
+		const struct span *span = &spans.items[i];
 		const struct named_range *range = &ranges.items[span->value];
 		struct index_function function = { range->start, span->end,
 						   draft_name(draft, range->name) };

@@ -21,7 +21,7 @@ const char *debug_id_from_guid(struct arena *arena, struct bytes guid, uint32_t 
 {
 	uint8_t padded[GUID_SIZE] = { 0 };
 	guid = bytes_clip(guid, 0, GUID_SIZE);
-	if (is_blank(guid))
+	if (!guid.data || is_blank(guid))
 		return NULL;
 	memcpy(padded, guid.data, guid.size);
 	struct cursor c = cursor_over((struct bytes){ padded, GUID_SIZE }, false);

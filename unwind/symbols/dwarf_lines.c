@@ -134,7 +134,7 @@ static void begin_sequence(struct program *p)
 static void add_row(struct program *p)
 {
 	struct line_table *table = p->table;
-	struct span at;
+	struct span at = { 0 };
 	bool in_code = code_span(&table->unit->dwarf->code, p->address, UINT64_MAX, &at);
 	if (!p->begun) {
 		p->begun = true;
