@@ -131,8 +131,8 @@ lint:
 format:
 	@$(PACKAGES) install lint
 	@$(MAKE) --silent $(VENV)/installed
-	clang-format -i $(C_FILES)
-	$(VENV)/bin/ruff format --quiet
+	@clang-format -i $(C_FILES)
+	@$(VENV)/bin/ruff format --quiet
 
 lint-format:
 	clang-format --dry-run -Werror $(C_FILES)

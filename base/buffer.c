@@ -25,13 +25,17 @@ bool buffer_grow(struct buffer *b, size_t more)
 
 void buffer_vprintf(struct buffer *b, const char *format, va_list args)
 {
+	// Usually it fits, and is formatted just once.
 	va_list again;
 	va_copy(again, args);
-	int length = vsnprintf(NULL, 0, format, again);
+	char *room = (char *)buffer_reserve(b, 1);
+	int length = room ? vsnprintf(room, b->capacity - b->size, format, args) : -1;
+	if (length > 0 && (size_t)length >= b->capacity - b->size) {
+		room = (char *)buffer_reserve(b, (size_t)length + 1);
+		length = room ? vsnprintf(room, (size_t)length + 1, format, again) : -1;
+	}
 	va_end(again);
-	char *room = length > 0 ? (char *)buffer_reserve(b, (size_t)length + 1) : NULL;
-	if (room)
-		b->size += (size_t)vsnprintf(room, (size_t)length + 1, format, args);
+	b->size += length > 0 ? (size_t)length : 0;
 }
 
 void buffer_printf(struct buffer *b, const char *format, ...)

@@ -41,6 +41,13 @@ static bool moves_the_cursor(uint32_t code)
 static void append_valid(struct buffer *out, struct bytes text, bool escape_controls)
 {
 	while (text.size > 0) {
+		size_t plain = 0;
+		while (plain < text.size && text.data[plain] >= ' ' && text.data[plain] <= '~')
+			plain++;
+		buffer_append(out, text.data, plain);
+		text = bytes_from(text, plain);
+		if (text.size == 0)
+			return;
 		uint32_t code;
 		size_t size = utf8_decode(text, &code);
 		if (size == 0)

@@ -1,6 +1,7 @@
 // Drawn from the JSON, so that a crash reads the same from a server as from `unspool walk`.
 #include "clients/cli/backtrace.h"
 
+#include "base/arena.h"
 #include "base/interner.h"
 #include "clients/cli/stack_text.h"
 #include "clients/cli/terminal.h"
@@ -171,10 +172,25 @@ static void print_unprocessed(const json_t *crash)
 	end_line();
 }
 
+// A report is thousands of small values that are all dropped at once, and with malloc that takes
+// longer than the walk did.
+static struct arena parsed;
+
+static void *allocate_parsed(size_t size)
+{
+	return arena_array(&parsed, size, 1);
+}
+
+static void keep_parsed(void *memory)
+{
+	(void)memory;
+}
+
 bool print_backtrace(struct bytes text, struct error *err)
 {
-	json_error_t where;
-	json_t *report = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, &where);
+	json_set_alloc_funcs(allocate_parsed, keep_parsed);
+	json_t *report = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
+	json_set_alloc_funcs(malloc, free);
 	bool has_threads = json_object_get(report, "threads"),
 	     has_state = json_object_get(report, "state");
 	if (has_threads) {
@@ -185,7 +201,7 @@ bool print_backtrace(struct bytes text, struct error *err)
 	} else if (has_state) {
 		print_unprocessed(report);
 	}
-	json_decref(report);
+	arena_deinit(&parsed);
 	return has_threads || has_state ||
 	       error_set(err, ERR_MALFORMED, "the answer is not a crash report");
 }

@@ -23,12 +23,11 @@ static bool wants_colour(void)
 
 static PRINTF_LIKE(2, 0) void write_printable(FILE *to, const char *format, va_list args)
 {
-	struct buffer raw = { 0 }, printable = { 0 };
+	static struct buffer raw, printable; // a backtrace is thousands of small pieces
+	raw.size = printable.size = 0;
 	buffer_vprintf(&raw, format, args);
 	text_append_printable(&printable, buffer_bytes(&raw));
 	fputs(buffer_string(&printable), to);
-	buffer_deinit(&raw);
-	buffer_deinit(&printable);
 }
 
 void print(enum style style, const char *format, ...)
