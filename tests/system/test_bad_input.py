@@ -187,6 +187,7 @@ def test_json_as_people_save_it(tmp_path, document):
     shouting = copy.deepcopy(document)
     for module in shouting["modules"]:
         module["base"], module["build_id"] = module["base"].upper(), module["build_id"].upper()
+        module["size"] = float(module["size"])
     for memory in shouting["memory"]:
         memory["base64"] = base64.encodebytes(base64.b64decode(memory["base64"])).decode()
     text = "\ufeff\n" + json.dumps(shouting, indent=2).replace("\n", "\r\n")

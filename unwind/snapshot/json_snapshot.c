@@ -38,6 +38,13 @@ static bool to_number(const struct entry *entry, const char *key, const json_t *
 		*number = (uint64_t)json_integer_value(value);
 		return true;
 	}
+	// Some encoders write 4096.0, which is exact as far as a double is.
+	double real = json_real_value(value);
+	if (json_is_real(value) && real > -0x1p53 && real < 0x1p53 &&
+	    real == (double)(int64_t)real) {
+		*number = (uint64_t)(int64_t)real;
+		return true;
+	}
 	// Without its 0x, "10" could be meant either way.
 	const char *text = json_string_value(value) ?: "";
 	if (strncasecmp(text, "0x", 2) == 0 && text_parse_hex(text, number))
