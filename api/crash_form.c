@@ -6,6 +6,7 @@
 
 #define MAX_ATTACHMENTS 64
 #define MAX_ATTACHMENTS_SIZE (256 * MIB)
+#define MAX_FIELDS_SIZE (4 * MIB) // all that a report has room for
 #define MAX_FILENAME_SIZE 255
 #define FORM_ALLOWANCE \
 	(MAX_ATTACHMENTS_SIZE + UNSPOOL_MAX_ANNOTATIONS * UNSPOOL_MAX_ANNOTATION_SIZE + 16 * MIB)
@@ -58,8 +59,14 @@ static bool add_file(struct crash_form *form, const char *name, size_t memory, s
 
 static void end_part(struct crash_form *form)
 {
-	if (form->part == PART_FIELD)
-		add_annotation(form, form->field_name, buffer_bytes(&form->field_value));
+	if (form->part == PART_FIELD) {
+		size_t size = strlen(form->field_name) + form->field_value.size;
+		bool fits = size <= MAX_FIELDS_SIZE - form->fields_size;
+		if (fits)
+			add_annotation(form, form->field_name, buffer_bytes(&form->field_value));
+		form->fields_size += fits ? size : 0;
+		form->cut_annotations |= !fits;
+	}
 	form->field_value.size = 0;
 }
 
@@ -72,10 +79,11 @@ static const char *choose_filename(struct arena *arena, struct bytes field, stru
 	return clean_prefix(arena, bytes_of_string(name), MAX_FILENAME_SIZE);
 }
 
-static bool names_the_snapshot(struct bytes name)
+// The query's parameters come last and outrank fields, so room is kept for them.
+static bool has_room_for_a_field(const struct crash_form *form)
 {
-	return bytes_equal(name, bytes_of_string("upload_file_minidump")) ||
-	       bytes_equal(name, bytes_of_string("snapshot"));
+	return form->annotations.count + form->call->target.parameter_count <
+	       UNSPOOL_MAX_ANNOTATIONS;
 }
 
 static bool begin_form_part(void *context, struct bytes name, const struct bytes *filename,
@@ -91,16 +99,19 @@ static bool begin_form_part(void *context, struct bytes name, const struct bytes
 		*preamble = spool_in(preamble->folder, SNAPSHOT_MEMORY);
 	}
 	form->part = PART_SKIPPED;
-	if (names_the_snapshot(name) && !form->snapshot_filename) {
+	if (bytes_equal(name, bytes_of_string("upload_file_minidump")) &&
+	    !form->snapshot_filename) {
 		form->snapshot_filename = choose_filename(arena, name, filename ? *filename : name);
 		form->part = PART_FILE;
 		form->file = 0;
 	} else if (filename && form->files.count <= MAX_ATTACHMENTS + 1) {
+		if (bytes_equal(name, bytes_of_string("snapshot")))
+			form->likely_snapshot = form->likely_snapshot ?: form->files.count;
 		return add_file(form, choose_filename(arena, name, *filename), ATTACHMENT_MEMORY,
 				err);
 	} else if (filename) {
 		form->cut_attachments = true;
-	} else if (name.size > 0 && form->annotations.count < UNSPOOL_MAX_ANNOTATIONS) {
+	} else if (name.size > 0 && has_room_for_a_field(form)) {
 		form->field_name = clean_text(arena, name);
 		form->part = PART_FIELD;
 	} else {
@@ -163,13 +174,14 @@ static void remove_file(struct crash_form *form, size_t position)
 		(form->files.count - position) * sizeof *files);
 }
 
-// Where no part is named as the snapshot, it is the first that looks like one, or else the first.
+// Where no part is named as the snapshot, it is the first that looks like one. A JSON snapshot
+// looks like any JSON, so it has to be the first file, or be called `snapshot`.
 static void choose_snapshot(struct crash_form *form)
 {
 	struct submitted_file *files = form->files.items;
 	if (form->snapshot_filename || form->files.count == 1)
 		return;
-	size_t chosen = 1;
+	size_t chosen = form->likely_snapshot ?: 1;
 	for (size_t i = form->files.count - 1; i > 0; i--) {
 		enum file_kind kind = unspool_file_type(spool_head(&files[i].spool)).kind;
 		if (kind == FILE_MINIDUMP || kind == FILE_CORE)
@@ -214,25 +226,6 @@ static void settle_attachments(struct crash_form *form)
 	qsort(files + 1, form->files.count - 1, sizeof *files, by_name);
 }
 
-static const char *find_annotation(const struct crash_form *form, const char *key)
-{
-	vector_each(annotation, &form->annotations)
-		if (strcmp(annotation->key, key) == 0)
-			return annotation->value;
-	return NULL;
-}
-
-// Crashpad repeats its fields `prod` and `ver` in the URL under our own names. There they would
-// outrank better fields: Electron's, for one, which name the application and not Electron.
-static bool is_an_echo(const struct crash_form *form, const struct field *parameter)
-{
-	const char *original =
-		strcmp(parameter->name, "product") == 0	  ? find_annotation(form, "prod")
-		: strcmp(parameter->name, "version") == 0 ? find_annotation(form, "ver")
-							  : NULL;
-	return original && strcmp(original, parameter->value) == 0;
-}
-
 static int by_key_then_latest(const void *first, const void *second)
 {
 	const struct form_annotation *a = first, *b = second;
@@ -244,7 +237,7 @@ static void settle_annotations(struct crash_form *form, struct submission *submi
 	const struct target *target = &form->call->target;
 	for (size_t i = 0; i < target->parameter_count; i++) {
 		const struct field *parameter = &target->parameters[i];
-		if (strcmp(parameter->name, KEY_PARAMETER) != 0 && !is_an_echo(form, parameter))
+		if (strcmp(parameter->name, KEY_PARAMETER) != 0)
 			add_annotation(form, parameter->name, bytes_of_string(parameter->value));
 	}
 	vector_sort(&form->annotations, by_key_then_latest);
@@ -282,7 +275,8 @@ static void list_warnings(struct crash_form *form)
 	const char *warnings[] = {
 		form->call->body.damage,
 		form->multipart.damage,
-		form->cut_annotations ? "annotations were cut: the limit is 1,024 of 64 KiB each"
+		form->cut_annotations ? "annotations were cut: the limit is 1,024 of 64 KiB each, "
+					"and 4 MiB in all"
 				      : NULL,
 		form->cut_attachments
 			? "attachments were dropped: the limit is 64, and 256 MiB in all"

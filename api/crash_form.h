@@ -21,6 +21,8 @@ struct crash_form {
 	VECTOR(struct submitted_file) files; // the first is the snapshot
 	struct buffer packed_annotations, warnings;
 	const char *snapshot_filename; // once a part has been named as the snapshot
+	size_t likely_snapshot;
+	size_t fields_size; // of the keys and values so far
 
 	// The part that is arriving.
 	enum {

@@ -65,6 +65,14 @@ static inline bool bytes_start_with(struct bytes b, const char *prefix)
 	return bytes_equal(bytes_clip(b, 0, strlen(prefix)), bytes_of_string(prefix));
 }
 
+static inline struct bytes bytes_without_suffix(struct bytes b, const char *suffix)
+{
+	size_t kept = b.size - min_u64(strlen(suffix), b.size);
+	if (bytes_equal(bytes_from(b, kept), bytes_of_string(suffix)))
+		b.size = kept;
+	return b;
+}
+
 // Drops whatever follows the last NUL, so that any offset into the result starts a whole string.
 static inline struct bytes string_table(struct bytes b)
 {

@@ -95,16 +95,37 @@ bool decompress(struct bytes input, uint64_t limit, decompress_sink *sink, void 
 	return ok;
 }
 
+struct head {
+	uint8_t *room;
+	size_t size, capacity;
+};
+
+static bool fill_head(void *context, struct bytes piece, struct error *err)
+{
+	struct head *head = context;
+	size_t taken = min_u64(piece.size, head->capacity - head->size);
+	memcpy(head->room + head->size, piece.data, taken);
+	head->size += taken;
+	return head->size < head->capacity || error_set(err, ERR_LIMIT, "the start is enough");
+}
+
+struct bytes decompress_head(struct bytes input, uint8_t *room, size_t size)
+{
+	struct head head = { room, 0, size };
+	decompress(input, UINT64_MAX, fill_head, &head, &(struct error){ 0 });
+	return (struct bytes){ room, head.size };
+}
+
 static bool write_piece(void *fd, struct bytes piece, struct error *err)
 {
 	return file_write_all(*(int *)fd, piece) || error_from_errno(err, "cannot decompress");
 }
 
-bool decompress_to_mapping(struct bytes input, uint64_t limit, struct bytes *output,
+bool decompress_to_mapping(struct bytes input, uint64_t limit, int scratch_fd, struct bytes *output,
 			   struct error *err)
 {
 	*output = (struct bytes){ 0 };
-	int fd = memfd_create("decompressed", MFD_CLOEXEC);
+	int fd = scratch_fd ? dup(scratch_fd) : memfd_create("decompressed", MFD_CLOEXEC);
 	if (fd < 0)
 		return error_from_errno(err, "cannot decompress");
 	bool ok = decompress(input, limit, write_piece, &fd, err);

@@ -13,6 +13,10 @@ typedef bool decompress_sink(void *context, struct bytes piece, struct error *er
 bool decompress(struct bytes input, uint64_t limit, decompress_sink *sink, void *context,
 		struct error *err);
 
-// The same, into a mapping that the caller releases with file_unmap, even after a failure.
-bool decompress_to_mapping(struct bytes input, uint64_t limit, struct bytes *output,
+// Just the start of the output, as much as fits and is sound.
+struct bytes decompress_head(struct bytes input, uint8_t *room, size_t size);
+
+// Decompresses into a mapping that the caller releases with file_unmap, even after a failure. It is
+// backed by the empty file `scratch_fd`, or by memory if that is 0.
+bool decompress_to_mapping(struct bytes input, uint64_t limit, int scratch_fd, struct bytes *output,
 			   struct error *err);

@@ -22,7 +22,9 @@ void server_connection_ended(struct server *server)
 static void end_patience(uv_timer_t *timer)
 {
 	log_warning("closing the connections that have not finished");
-	connections_drop(timer->loop->data);
+	struct server *server = timer->loop->data;
+	store_interrupt(server->api->store);
+	connections_drop(server);
 }
 
 static void on_signal(uv_signal_t *handle, int number)

@@ -8,11 +8,22 @@
 #define SECOND INT64_C(1000)
 #define NEVER INT64_MAX
 
-static inline int64_t clock_now(void)
+static inline int64_t clock_read(clockid_t clock)
 {
 	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec / 1000000;
+}
+
+static inline int64_t clock_now(void)
+{
+	return clock_read(CLOCK_REALTIME);
+}
+
+// For workers' deadlines, since a clock that is set forward must not count against an input.
+static inline int64_t clock_steady(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
 }
 
 static inline int64_t earliest(int64_t a, int64_t b)

@@ -3,24 +3,32 @@
 #include "store/clock.h"
 #include "store/jobs/lanes.h"
 
-// Without the reporter's id, only what is the same in every part counts as a resend. The snapshot
-// alone would not do: two devices can fail byte for byte alike, and differ in an annotation.
-static bool make_resend_key(const struct submission *sent, struct digest *key, struct error *err)
+static bool hash_content(const struct submission *sent, struct digest *key, struct error *err)
 {
 	struct hasher hasher = { 0 };
-	if (sent->report_id) {
-		hasher_add_field(&hasher, bytes_of_string("report id"));
-		hasher_add_field(&hasher, bytes_of_string(sent->product ?: ""));
-		hasher_add_field(&hasher, bytes_of_string(sent->report_id));
-		return hasher_finish(&hasher, key, err);
-	}
 	hasher_add_field(&hasher, bytes_of_string("content"));
+	hasher_add_field(&hasher, bytes_of_string(sent->report_id ?: ""));
 	hasher_add_field(&hasher, sent->annotations);
 	for (size_t i = 0; i < sent->file_count; i++) {
 		hasher_add_field(&hasher, bytes_of_string(i > 0 ? sent->files[i].name : ""));
 		hasher_add_field(&hasher, digest_bytes(&sent->files[i].spool.sha256));
 	}
 	return hasher_finish(&hasher, key, err);
+}
+
+// Without the reporter's id, a resend has to bring nothing new: it is the same in every part, or is
+// the snapshot by itself. Two devices can fail byte for byte alike, and differ in an annotation.
+static bool make_resend_keys(struct filing *filing, struct error *err)
+{
+	const struct submission *sent = &filing->submission;
+	const struct submission bare = { .files = sent->files, .file_count = 1 };
+	struct hasher hasher = { 0 };
+	hasher_add_field(&hasher, bytes_of_string("report id"));
+	hasher_add_field(&hasher, bytes_of_string(sent->product ?: ""));
+	hasher_add_field(&hasher, bytes_of_string(sent->report_id ?: ""));
+	return hasher_finish(&hasher, &filing->id_key, err) &&
+	       hash_content(sent, &filing->content_key, err) &&
+	       hash_content(&bare, &filing->bare_key, err);
 }
 
 // A small file rides in the catalog's own commit, and costs no sync of its own.
@@ -45,42 +53,73 @@ static void insert_file(struct db *db, int64_t crash, size_t ordinal,
 		blob_adopt(db, key);
 }
 
-// Returns whether the crash is new.
-static bool insert_or_find(struct db *db, struct filing *filing)
+static int64_t crash_with_key(struct db *db, const struct digest *key)
 {
-	const struct submission *sent = &filing->submission;
-	struct uuid id = uuid_random();
-	struct rows row =
-		db_query(db,
-			 "INSERT INTO crashes (id, resend_key, received, crashed_at, state, "
-			 "product, version,"
-			 " install_id, report_id) VALUES ($1, $2, $3, $3, 'queued', $4, $5, $6, $7)"
-			 " ON CONFLICT (resend_key) DO UPDATE SET resends = crashes.resends + 1"
-			 " RETURNING number, id, resends, state",
-			 sql_text(id.text), sql_bytes(digest_bytes(&filing->resend_key)),
-			 sql_int(clock_now()), sql_text(sent->product), sql_text(sent->version),
-			 sql_text(sent->install_id), sql_text(sent->report_id));
-	if (!rows_next(&row))
-		return false;
-	filing->watch.crash = column_int(&row, 0);
-	uuid_parse(column_bytes(&row, 1), &filing->id);
-	filing->is_resend = column_int(&row, 2) > 0;
-	filing->is_queued = bytes_equal(column_bytes(&row, 3), bytes_of_string("queued"));
-	return !rows_next(&row) && !filing->is_resend;
+	return db_int(db, "SELECT crash FROM resend_keys WHERE resend_key = $1",
+		      sql_bytes(digest_bytes(key)));
 }
 
-static void insert_crash(struct db *db, void *context)
+static void add_key(struct db *db, int64_t crash, const struct digest *key, bool is_report_id)
 {
-	struct filing *filing = context;
+	db_run(db, "INSERT INTO resend_keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+	       sql_bytes(digest_bytes(key)), sql_int(crash), sql_int(is_report_id));
+}
+
+// One that failed gets another try, since the cause may have been the server's.
+static void count_resend(struct db *db, struct filing *filing)
+{
+	struct value crash = sql_int(filing->watch.crash);
+	db_run(db,
+	       "UPDATE crashes SET state = 'queued', error = NULL WHERE number = $1 AND state = "
+	       "'failed'",
+	       crash);
+	struct rows row = db_query(
+		db,
+		"UPDATE crashes SET resends = resends + 1 WHERE number = $1 RETURNING id, state",
+		crash);
+	while (rows_next(&row)) {
+		uuid_parse(column_bytes(&row, 0), &filing->id);
+		filing->is_queued = bytes_equal(column_bytes(&row, 1), bytes_of_string("queued"));
+	}
+	if (filing->is_queued)
+		queue_add(db, LANE_LIVE, JOB_PROCESS, filing->watch.crash);
+}
+
+static void insert_crash(struct db *db, struct filing *filing)
+{
 	const struct submission *sent = &filing->submission;
-	if (!insert_or_find(db, filing))
-		return;
+	filing->id = uuid_random();
+	filing->is_queued = true;
+	filing->watch.crash = db_int(
+		db,
+		"INSERT INTO crashes (id, received, crashed_at, state, product, version, "
+		"install_id,"
+		" report_id) VALUES ($1, $2, $2, 'queued', $3, $4, $5, $6) RETURNING number",
+		sql_text(filing->id.text), sql_int(clock_now()), sql_text(sent->product),
+		sql_text(sent->version), sql_text(sent->install_id), sql_text(sent->report_id));
 	int64_t crash = filing->watch.crash;
+	add_key(db, crash, &filing->content_key, false);
+	add_key(db, crash, &filing->bare_key, false);
+	if (sent->report_id)
+		add_key(db, crash, &filing->id_key, true);
 	db_run(db, "INSERT INTO submissions (crash, annotations, warnings) VALUES ($1, $2, $3)",
 	       sql_int(crash), sql_bytes(sent->annotations), sql_bytes(sent->warnings));
 	for (size_t i = 0; i < sent->file_count; i++)
 		insert_file(db, crash, i, &sent->files[i]);
 	queue_add(db, LANE_LIVE, JOB_PROCESS, crash);
+}
+
+static void file_crash(struct db *db, void *context)
+{
+	struct filing *filing = context;
+	filing->watch.crash = crash_with_key(db, &filing->content_key);
+	if (!filing->watch.crash && filing->submission.report_id)
+		filing->watch.crash = crash_with_key(db, &filing->id_key);
+	filing->is_resend = filing->watch.crash != 0;
+	if (filing->is_resend)
+		count_resend(db, filing);
+	else
+		insert_crash(db, filing);
 }
 
 // Reports settle on this same thread, and in order, so none can slip in before the watch.
@@ -90,7 +129,7 @@ static void settle(void *context, const struct error *err)
 	filing->is_committed = !err;
 	if (err)
 		filing->watch.completion->err = *err;
-	else if (!filing->is_resend)
+	else if (filing->is_queued)
 		lane_expect_job(filing->store, LANE_LIVE, 0);
 
 	if (!err && filing->is_queued && filing->patience > 0) {
@@ -106,12 +145,12 @@ void filing_start(struct filing *filing, struct completion *completion)
 	const struct submission *sent = &filing->submission;
 	filing->watch.completion = completion;
 	filing->change = (struct change){
-		.apply = insert_crash,
+		.apply = file_crash,
 		.settled = settle,
 		.context = filing,
 		.durable = true,
 	};
-	bool ok = make_resend_key(sent, &filing->resend_key, &completion->err);
+	bool ok = make_resend_keys(filing, &completion->err);
 	for (size_t i = 0; ok && i < sent->file_count; i++)
 		ok = put_file(filing->store, &sent->files[i], &completion->err);
 	if (ok)

@@ -31,7 +31,7 @@ struct filing {
 	bool is_resend;
 	struct watch watch;
 
-	struct digest resend_key;
+	struct digest content_key, bare_key, id_key;
 	struct change change;
 	bool is_queued, is_committed;
 };

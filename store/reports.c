@@ -6,8 +6,16 @@
 // Few enough that crashes which share the commit are not kept waiting.
 #define SWEEP_STEP 256
 
+// A damaged copy must not hold its reporter's id, or a whole one would be taken for its resend.
+static void release_report_id(struct db *db, int64_t crash)
+{
+	db_run(db, "DELETE FROM resend_keys WHERE crash = $1 AND is_report_id = 1", sql_int(crash));
+}
+
 void report_save(struct db *db, int64_t crash, const struct report *report)
 {
+	if (report->is_damaged)
+		release_report_id(db, crash);
 	db_run(db,
 	       "UPDATE crashes SET state = 'processed', error = NULL, crashed_at = $2,"
 	       " signature = $3, product = $4, version = $5, install_id = $6,"
@@ -15,6 +23,7 @@ void report_save(struct db *db, int64_t crash, const struct report *report)
 	       sql_int(crash), sql_int(report->crashed_at), sql_text(report->signature),
 	       sql_text(report->product), sql_text(report->version), sql_text(report->install_id),
 	       sql_text(report->report_id));
+	db_run(db, "DELETE FROM lookups WHERE crash = $1", sql_int(crash));
 	db_run(db,
 	       "INSERT INTO reports (crash, packed) VALUES ($1, $2)"
 	       " ON CONFLICT (crash) DO UPDATE SET packed = excluded.packed",
@@ -23,6 +32,7 @@ void report_save(struct db *db, int64_t crash, const struct report *report)
 
 void report_save_failure(struct db *db, int64_t crash, const char *reason)
 {
+	release_report_id(db, crash);
 	db_run(db,
 	       "UPDATE crashes SET state = 'failed', error = $2"
 	       " WHERE number = $1 AND state <> 'processed'",
@@ -42,23 +52,23 @@ bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t cou
 
 void lookups_save(struct db *db, int64_t crash, const struct lookup *lookups, size_t count)
 {
-	db_run(db, "DELETE FROM lookups WHERE crash = $1", sql_int(crash));
 	for (size_t i = 0; i < count; i++)
 		db_run(db,
 		       "INSERT INTO lookups (crash, symbol_key, answer) VALUES ($1, $2, $3)"
-		       " ON CONFLICT DO NOTHING",
+		       " ON CONFLICT (crash, symbol_key) DO UPDATE SET answer = $3",
 		       sql_int(crash), sql_bytes(lookups[i].key), sql_int(lookups[i].answer));
 }
 
-// Deleting each outdated lookup is the sweep's record of progress; the job writes a new one. The
-// two ranges step over the lookups that are current, of which there may be millions.
+// Giving each outdated lookup the current answer is the sweep's record of progress, and leaves the
+// key in place should the job fail. The two ranges step over the lookups that are current, of which
+// there may be millions.
 static size_t sweep_key(struct db *db, struct bytes key, size_t limit)
 {
 	struct answer current;
 	symbols_answer(db, key, &current);
 	struct rows rows = db_query(
 		db,
-		"DELETE FROM lookups WHERE symbol_key = $1 AND crash IN ("
+		"UPDATE lookups SET answer = $2 WHERE symbol_key = $1 AND crash IN ("
 		" SELECT crash FROM lookups WHERE symbol_key = $1 AND answer < $2 UNION ALL"
 		" SELECT crash FROM lookups WHERE symbol_key = $1 AND answer > $2 LIMIT $3)"
 		" RETURNING crash",

@@ -18,10 +18,12 @@ struct report {
 	const char *signature;
 	const char *product, *version, *install_id, *report_id; // each may be NULL
 	int64_t crashed_at;
+	bool is_damaged; // the snapshot, that is
 };
 
+// Drops the lookups of any earlier report; save the new ones after it.
 void report_save(struct db *db, int64_t crash, const struct report *report);
-// A crash that has a report keeps it.
+// A crash that has a report keeps it, and its lookups.
 void report_save_failure(struct db *db, int64_t crash, const char *reason);
 
 bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t count);

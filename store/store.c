@@ -21,9 +21,14 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 	if (!store->catalog)
 		return false;
 	store->watches = watches_start(err);
-	return store->watches && folder_prune(&store->folder, SPOOL_FOLDER, NULL, err) &&
-	       blobs_collect(store, err) && indexes_recover(store, err) &&
+	return store->watches && spools_recover(&store->folder, err) && blobs_collect(store, err) &&
+	       indexes_recover(store, err) &&
 	       catalog_write(store->catalog, recover_jobs, NULL, err) && lanes_start(store, err);
+}
+
+void store_interrupt(struct store *store)
+{
+	lanes_interrupt(store);
 }
 
 void store_close(struct store *store)

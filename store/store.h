@@ -25,6 +25,8 @@ struct store {
 // interrupts run again after the next start.
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err);
 void store_close(struct store *store);
+// Makes operations that wait for a worker fail, now and from now on. It does not block.
+void store_interrupt(struct store *store);
 
 // One page of a list, newest first.
 struct page {

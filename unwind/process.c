@@ -73,10 +73,14 @@ static bool too_large(uint64_t limit, struct error *err)
 }
 
 // What was recovered of a damaged stream is a truncated snapshot like any other.
-static bool unpack(struct bytes packed, uint64_t limit, struct bytes *unpacked,
+static bool unpack(const struct crash_input *input, uint64_t limit, struct bytes *unpacked,
 		   struct warnings *warnings, struct error *err)
 {
-	if (decompress_to_mapping(packed, limit, unpacked, err))
+	uint8_t room[KIB];
+	struct bytes head = decompress_head(input->snapshot, room, sizeof room);
+	if (head.size > 0 && !snapshot_check_kind(head, err))
+		return false;
+	if (decompress_to_mapping(input->snapshot, limit, input->scratch_fd, unpacked, err))
 		return true;
 	if (err->code == ERR_LIMIT)
 		return too_large(limit, err);
@@ -99,13 +103,15 @@ bool unspool_process(struct unspool *processor, const struct crash_input *input,
 	struct bytes unpacked = { 0 };
 	struct snapshot snapshot = { 0 };
 	bool packed = is_compressed(input->snapshot);
-	bool ok = (!packed || unpack(input->snapshot, limit, &unpacked, &warnings, err)) &&
+	bool ok = (!packed || unpack(input, limit, &unpacked, &warnings, err)) &&
 		  snapshot_read(&snapshot, packed ? unpacked : input->snapshot, &processor->arena,
 				&warnings, err);
+	bool is_damaged = warnings.count > 0;
 	for (size_t i = 0; i < input->warning_count; i++)
 		warn(&warnings, "%s", input->warnings[i]);
 	ok = ok && (walk_and_report(processor, input, &snapshot, report, summary) ||
 		    error_no_memory(err));
+	summary->is_damaged = is_damaged;
 	snapshot_deinit(&snapshot);
 	file_unmap(&unpacked);
 	return ok;

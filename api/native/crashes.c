@@ -117,12 +117,6 @@ static void write_item(struct json_writer *w, const struct crash *crash)
 
 void list_crashes(struct call *call)
 {
-	const char *query = target_parameter(&call->target, "q");
-	if (query && *query) {
-		respond_problem(call->response, 400,
-				"this server does not search; leave out q to list every crash");
-		return;
-	}
 	struct page page;
 	struct crash *crashes;
 	struct error err;

@@ -22,6 +22,10 @@ static bool read_positive(const struct call *call, const char *name, int64_t *va
 bool list_read_page(struct call *call, struct page *page)
 {
 	*page = (struct page){ 0 };
+	if (*(target_parameter(&call->target, "q") ?: ""))
+		return respond_problem(
+			call->response, 400,
+			"this server does not search; leave out q to list everything");
 	int64_t limit = DEFAULT_LIMIT;
 	if (!read_positive(call, "limit", &limit) || limit > MAX_LIMIT)
 		return respond_problem(call->response, 400, "limit must be a number from 1 to %d",

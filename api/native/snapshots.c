@@ -52,7 +52,12 @@ static void answer_crash(struct call *call)
 	}
 	bool is_queued = strcmp(details.crash.state, "queued") == 0;
 	response_header(call->response, "Location", "/api/v1/crashes/%s", filing->id.text);
-	respond_crash(call, filing->is_resend ? 200 : is_queued ? 202 : 201, &details);
+	if (details.crash.error)
+		respond_problem(call->response, 422,
+				"the crash is stored as %s, but %s; send it again for another try",
+				filing->id.text, details.crash.error);
+	else
+		respond_crash(call, filing->is_resend ? 200 : is_queued ? 202 : 201, &details);
 }
 
 void post_crash(struct call *call)

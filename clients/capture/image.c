@@ -68,9 +68,7 @@ static bool place_segments(struct image *image, const struct address_space *spac
 
 static void set_path(struct image *image, struct bytes path)
 {
-	struct bytes deleted = bytes_of_string(" (deleted)");
-	if (bytes_equal(bytes_from(path, path.size - deleted.size), deleted))
-		path.size -= deleted.size;
+	path = bytes_without_suffix(path, " (deleted)");
 	size_t size = min_u64(path.size, sizeof image->path - 1);
 	memcpy(image->path, path.data, size);
 	image->path[size] = '\0';

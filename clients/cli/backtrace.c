@@ -125,6 +125,47 @@ static void print_annotations(const json_t *report)
 	}
 }
 
+// A stripped binary gives tables but few names, and is worth mentioning just like an absent one.
+static void list_nameless_modules(const json_t *report, struct interner *modules)
+{
+	size_t i, j;
+	const json_t *thread, *frame;
+	json_array_foreach(json_object_get(report, "threads"), i, thread)
+		json_array_foreach(json_object_get(thread, "frames"), j, frame)
+			if (!member_text(frame, "function") && member_text(frame, "module"))
+				intern(modules, bytes_of_string(member_text(frame, "module")));
+}
+
+static void print_missing_symbols(const json_t *report)
+{
+	const char *heading = member_text(report, "id")
+				      ? "Missing symbols (send them with `unspool symbols upload`)"
+				      : "Missing symbols (give them with --symbols)";
+	struct interner nameless = { 0 };
+	list_nameless_modules(report, &nameless);
+	size_t nameless_count = interned_count(&nameless), i;
+	const json_t *module;
+	json_array_foreach(json_object_get(report, "modules"), i, module) {
+		const char *name = member_text(module, "filename") ?: "";
+		bool is_absent = json_is_true(json_object_get(module, "missing_symbols"));
+		bool is_stripped = json_is_true(json_object_get(module, "loaded_symbols")) &&
+				   intern(&nameless, bytes_of_string(name)) < nameless_count;
+		if (!is_absent && !is_stripped)
+			continue;
+		const char *build_id = member_text(module, "code_id"),
+			   *debug_id = member_text(module, "debug_id");
+		begin_item(&heading);
+		print(STYLE_PLAIN, "%s", name);
+		if (build_id || debug_id)
+			print(STYLE_FAINT, "  %s id %s", build_id ? "build" : "debug",
+			      build_id ?: debug_id);
+		if (is_stripped)
+			print(STYLE_PLAIN, "  (its debug file)");
+		end_line();
+	}
+	interner_deinit(&nameless);
+}
+
 static void print_notes(const json_t *report)
 {
 	const char *heading = "Attachments";
@@ -137,21 +178,7 @@ static void print_notes(const json_t *report)
 		end_line();
 	}
 
-	heading = member_text(report, "id")
-			  ? "Missing symbols (send them with `unspool symbols upload`)"
-			  : "Missing symbols (give them with --symbols)";
-	json_array_foreach(json_object_get(report, "modules"), i, item) {
-		if (!json_is_true(json_object_get(item, "missing_symbols")))
-			continue;
-		const char *build_id = member_text(item, "code_id"),
-			   *debug_id = member_text(item, "debug_id");
-		begin_item(&heading);
-		print(STYLE_PLAIN, "%s", member_text(item, "filename") ?: "");
-		if (build_id || debug_id)
-			print(STYLE_FAINT, "  %s id %s", build_id ? "build" : "debug",
-			      build_id ?: debug_id);
-		end_line();
-	}
+	print_missing_symbols(report);
 
 	heading = "Warnings";
 	json_array_foreach(json_object_get(report, "warnings"), i, item) {

@@ -50,7 +50,12 @@ static bool submit(void *context, const char *path)
 		return false;
 	// A token that may only submit gets an id back, and no report.
 	bool brief = s->one_line_each || !json_object_get(reply.json, "annotations");
-	bool ok = true;
+	bool ok = true, was_held = reply.http.status == 200;
+	note_upload(reply.json, path, was_held);
+	if (was_held && !brief && !s->remote.json)
+		complain("%s: the server holds this crash already, and keeps it as it was first "
+			 "sent",
+			 path);
 	if (brief && !s->remote.json)
 		print_receipt(path, &reply);
 	else

@@ -23,6 +23,8 @@ bool local_file_describe(struct local_file *file, const char *path, struct arena
 {
 	// A snapshot can name any path, and merely opening a device or a pipe may block or act.
 	struct stat status;
+	if (strcmp(path, "-") == 0)
+		return error_set(err, ERR_WRONG_KIND, "symbols cannot come from standard input");
 	if (stat(path, &status) != 0)
 		return error_from_errno(err, "cannot open the file");
 	if (!S_ISREG(status.st_mode))
@@ -113,7 +115,7 @@ bool cached_index_open(struct cached_index *out, const char *chosen_folder,
 	uint64_t name = UNSPOOL_INDEX_VERSION;
 	for (size_t i = 0; i < count; i++)
 		name += files[i]->stamp; // a sum, since their order makes no difference
-	const char *folder = chosen_folder ?: usual_folder(&arena);
+	const char *folder = chosen_folder && *chosen_folder ? chosen_folder : usual_folder(&arena);
 	const char *path =
 		arena_printf(&arena, "%s/" NAME_PREFIX "%016" PRIx64 ".index", folder ?: "", name);
 

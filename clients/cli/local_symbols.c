@@ -5,7 +5,6 @@
 #include "clients/cli/terminal.h"
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id"
-#define MAX_FILES_OF_MODULE 8
 
 // Crashpad names a library without its folder.
 static const char *const library_folders[] = {
@@ -17,10 +16,7 @@ static const char *const library_folders[] = {
 };
 
 // The files of one module.
-struct family {
-	const struct local_file *files[MAX_FILES_OF_MODULE];
-	size_t count;
-};
+typedef VECTOR(const struct local_file *) family_list;
 
 void local_symbols_deinit(struct local_symbols *s)
 {
@@ -76,15 +72,15 @@ static bool answers_to(const struct local_file *file, const char *key)
 }
 
 // Takes the file if it is of the same module, and not there already.
-static void adopt(struct family *family, const struct local_file *file)
+static void adopt(family_list *family, const struct local_file *file)
 {
-	if (!file || family->count == MAX_FILES_OF_MODULE ||
-	    (family->count > 0 && strcmp(module_id(file), module_id(family->files[0])) != 0))
+	if (!file ||
+	    (family->count > 0 && strcmp(module_id(file), module_id(family->items[0])) != 0))
 		return;
-	for (size_t i = 0; i < family->count; i++)
-		if (family->files[i]->stamp == file->stamp)
+	vector_each(member, family)
+		if ((*member)->stamp == file->stamp)
 			return;
-	family->files[family->count++] = file;
+	vector_push(family, file);
 }
 
 static const struct local_file *machine_file(struct local_symbols *s, const char *path,
@@ -117,16 +113,18 @@ static const struct local_file *machine_debug_file(struct local_symbols *s, cons
 		NULL);
 }
 
-static const struct index *open_family(struct local_symbols *s, const struct family *family)
+// Releases the list.
+static const struct index *open_family(struct local_symbols *s, family_list *family)
 {
-	struct cached_index cached;
+	struct cached_index cached = { 0 };
 	struct error err;
-	if (!cached_index_open(&cached, s->cache_folder, family->files, family->count, &err)) {
-		complain("%s: %s", family->files[0]->path, err.message);
-		return NULL;
-	}
-	if (!vector_push(&s->open, cached))
+	if (family->count == 0 || family->failed)
+		complain("out of memory");
+	else if (!cached_index_open(&cached, s->cache_folder, family->items, family->count, &err))
+		complain("%s: %s", family->items[0]->path, err.message);
+	else if (!vector_push(&s->open, cached))
 		cached_index_close(&cached);
+	vector_deinit(family);
 	return cached.index;
 }
 
@@ -156,7 +154,8 @@ static struct local_answer search(struct local_symbols *s, const struct symbol_q
 	size_t count = find_modules(s, query->key, own, COUNT_OF(own), modules);
 	struct local_answer answer = { 0 };
 	for (size_t i = 0; i < count; i++) {
-		struct family family = { { modules[i] }, 1 };
+		family_list family = { 0 };
+		adopt(&family, modules[i]);
 		adopt(&family, own[0]);
 		adopt(&family, own[1] ?: machine_debug_file(s, modules[i]->summary.code_id));
 		vector_each(file, &s->given)
@@ -194,11 +193,13 @@ struct symbol_source local_symbols_source(struct local_symbols *s)
 const struct index *local_symbols_open(struct local_symbols *s, const char *path)
 {
 	struct error err;
-	struct family family = { { describe(s, path, &err) }, 1 };
-	if (!family.files[0]) {
+	const struct local_file *file = describe(s, path, &err);
+	if (!file) {
 		complain("%s: %s", path, err.message);
 		return NULL;
 	}
-	adopt(&family, machine_debug_file(s, family.files[0]->summary.code_id));
+	family_list family = { 0 };
+	adopt(&family, file);
+	adopt(&family, machine_debug_file(s, file->summary.code_id));
 	return open_family(s, &family);
 }

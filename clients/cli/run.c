@@ -111,7 +111,8 @@ static bool label(struct run *run, struct capture_process *process, struct error
 static bool save(const char *path, const struct capture_process *process, struct error *err)
 {
 	struct buffer draft = { 0 };
-	buffer_printf(&draft, "%s.XXXXXX", path);
+	const char *slash = strrchr(path, '/'); // the name itself may have no room for a suffix
+	buffer_printf(&draft, "%.*s.unspool.dmp.XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
 	char *draft_path = (char *)buffer_string(&draft);
 	int fd = mkostemp(draft_path, O_CLOEXEC);
 	bool ok = (fd >= 0 && minidump_write(fd, process) && rename(draft_path, path) == 0) ||

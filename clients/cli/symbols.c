@@ -69,8 +69,12 @@ static bool upload(void *context, const char *path)
 	struct remote_reply reply;
 	if (!remote_call(remote, path, call, &reply))
 		return false;
-	print_files(remote, reply.json,
-		    reply.http.status == 201 ? "uploaded      " : "already held  ");
+	bool was_held = reply.http.status == 200;
+	size_t i;
+	json_t *file;
+	json_array_foreach(json_object_get(reply.json, "items"), i, file)
+		note_upload(file, path, was_held);
+	print_files(remote, reply.json, was_held ? "already held  " : "uploaded      ");
 	remote_reply_deinit(&reply);
 	return true;
 }

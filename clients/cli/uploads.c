@@ -2,6 +2,7 @@
 
 #include "base/decompress.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "clients/cli/paths.h"
 #include "clients/cli/terminal.h"
 #include "unwind/include/unspool.h"
@@ -33,13 +34,6 @@ static bool is_wanted(enum upload_kind kind, struct bytes start)
 	return found == FILE_MINIDUMP || found == FILE_CORE;
 }
 
-static bool judge_first_piece(void *context, struct bytes piece, struct error *err)
-{
-	struct batch *batch = context;
-	batch->wanted = is_wanted(batch->kind, piece);
-	return error_set(err, ERR_LIMIT, "the start is enough");
-}
-
 static bool look_at(struct batch *batch, const char *path)
 {
 	struct bytes file;
@@ -48,11 +42,21 @@ static bool look_at(struct batch *batch, const char *path)
 		complain("%s: %s", path, err.message);
 		return false;
 	}
-	batch->wanted = is_wanted(batch->kind, file);
-	if (is_compressed(file))
-		decompress(file, UINT64_MAX, judge_first_piece, batch, &err);
+	uint8_t head[64 * KIB];
+	bool is_packed = batch->kind == UPLOAD_SNAPSHOTS && is_compressed(file);
+	batch->wanted =
+		is_wanted(batch->kind, is_packed ? decompress_head(file, head, sizeof head) : file);
 	file_unmap(&file);
 	return true;
+}
+
+void note_upload(json_t *answer, const char *path, bool was_held)
+{
+	struct buffer text = { 0 };
+	text_append_repaired(&text, bytes_of_string(path));
+	json_object_set_new(answer, "path", json_string(buffer_string(&text)));
+	json_object_set_new(answer, "already_held", json_boolean(was_held));
+	buffer_deinit(&text);
 }
 
 bool upload_is_readable(const char *path)

@@ -3,6 +3,8 @@
 
 #include "base/bytes.h"
 
+#include <jansson.h>
+
 enum upload_kind {
 	UPLOAD_SYMBOLS,
 	UPLOAD_SNAPSHOTS,
@@ -14,6 +16,10 @@ typedef bool upload_sender(void *context, const char *path);
 // folder, only what looks like the right kind leaves the machine. A failure is complained of and
 // does not stop the rest. Returns whether there was none.
 bool upload_all(char **operands, enum upload_kind kind, upload_sender *send, void *context);
+
+// Adds "path" and "already_held" to the server's answer, so that a script can tell what it is
+// about.
+void note_upload(json_t *answer, const char *path, bool was_held);
 
 // Whether the file is there to be read. Complains if not.
 bool upload_is_readable(const char *path);

@@ -6,7 +6,6 @@
 #include "store/uuid.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 typedef VECTOR(struct blob_key) key_list;
 
@@ -42,12 +41,6 @@ bool blob_put(struct store *store, const char *kind, struct spool *spool, struct
 bool blob_open(struct store *store, const char *key, struct content *content, struct error *err)
 {
 	return content_open(content, folder_path(&store->folder, key).text, err);
-}
-
-bool blob_mend(struct store *store, const char *key, struct spool *spool, struct error *err)
-{
-	return !spool->path || access(folder_path(&store->folder, key).text, F_OK) == 0 ||
-	       spool_install(spool, key, err);
 }
 
 void blob_discard(struct store *store, const char *key)

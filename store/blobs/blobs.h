@@ -18,9 +18,6 @@ bool blob_put(struct store *store, const char *kind, struct spool *spool, struct
 	      struct error *err);
 // Fails with ERR_NOT_FOUND if the file is gone.
 bool blob_open(struct store *store, const char *key, struct content *content, struct error *err);
-// Puts a finished spool's file in the place of a blob with the same bytes, if that has gone
-// missing.
-bool blob_mend(struct store *store, const char *key, struct spool *spool, struct error *err);
 // Removes a loose blob. If that fails, it is logged and left for blobs_collect.
 void blob_discard(struct store *store, const char *key);
 // At start: discards every loose blob.

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -56,7 +57,7 @@ struct path folder_path(const struct folder *folder, const char *name)
 	return path;
 }
 
-bool folder_prune(const struct folder *folder, const char *name, const char *suffix,
+bool folder_prune(const struct folder *folder, const char *name, const char *ours, const char *kept,
 		  struct error *err)
 {
 	struct path path = folder_path(folder, name);
@@ -65,11 +66,10 @@ bool folder_prune(const struct folder *folder, const char *name, const char *suf
 	DIR *listing = opendir(path.text);
 	if (!listing)
 		return error_from_errno(err, "cannot read %s", path.text);
-	for (struct dirent *entry; (entry = readdir(listing));) {
-		const char *dot = strrchr(entry->d_name, '.');
-		if (!suffix || !dot || strcmp(dot, suffix) != 0)
+	for (struct dirent *entry; (entry = readdir(listing));)
+		if (fnmatch(ours, entry->d_name, FNM_EXTMATCH) == 0 &&
+		    fnmatch(kept, entry->d_name, 0) != 0)
 			unlinkat(dirfd(listing), entry->d_name, 0);
-	}
 	closedir(listing);
 	return true;
 }

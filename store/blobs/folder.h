@@ -21,9 +21,9 @@ void folder_close(struct folder *folder);
 // Names are relative to the folder, and are the program's own: never a stranger's text.
 struct path folder_path(const struct folder *folder, const char *name);
 
-// Makes a subfolder if need be, and removes the files in it whose names do not end in `suffix`, or
-// all of them if that is NULL.
-bool folder_prune(const struct folder *folder, const char *name, const char *suffix,
+// Makes a subfolder if need be, and removes the files in it that match the shell pattern `ours`,
+// unless they match `kept`. The folder may be one that other things use too.
+bool folder_prune(const struct folder *folder, const char *name, const char *ours, const char *kept,
 		  struct error *err);
 
 // Moves a file to `name`, making folders as needed. Its bytes and every entry that leads to it are

@@ -4,7 +4,16 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define SPOOL_FOLDER "tmp"
+#define SPOOL_PREFIX "unspool-"
+
+bool spools_recover(const struct folder *folder, struct error *err)
+{
+	return folder_prune(folder, SPOOL_FOLDER, SPOOL_PREFIX "??????", "", err);
+}
 
 void spool_disown(struct spool *spool)
 {
@@ -31,7 +40,9 @@ static bool write_to_file(struct content *content, struct bytes data, struct err
 static bool move_to_file(struct spool *spool, struct error *err)
 {
 	struct content *content = &spool->content;
-	spool->path = strdup(folder_path(spool->folder, SPOOL_FOLDER "/XXXXXX").text);
+	mkdirat(spool->folder->fd, SPOOL_FOLDER, 0700); // its name invites tidying away
+	spool->path =
+		strdup(folder_path(spool->folder, SPOOL_FOLDER "/" SPOOL_PREFIX "XXXXXX").text);
 	if (!spool->path)
 		return error_no_memory(err);
 	content->fd = mkostemp(spool->path, O_CLOEXEC);
@@ -69,7 +80,10 @@ bool spool_finish(struct spool *spool, struct error *err)
 		return false;
 	if (!spool->content.in_file)
 		return true;
-	content_deinit(&spool->content);
+	// Some file systems report a failed write only here.
+	spool->content.in_file = false;
+	if (close(spool->content.fd) != 0)
+		return error_from_errno(err, "cannot write to the data folder");
 	return content_open(&spool->content, spool->path, err);
 }
 

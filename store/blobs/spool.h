@@ -7,8 +7,6 @@
 #include "store/blobs/folder.h"
 #include "store/digest.h"
 
-#define SPOOL_FOLDER "tmp"
-
 struct spool {
 	const struct folder *folder;
 	size_t memory_limit;
@@ -24,6 +22,9 @@ static inline struct spool spool_in(const struct folder *folder, size_t memory_l
 {
 	return (struct spool){ .folder = folder, .memory_limit = memory_limit };
 }
+
+// At start: removes what an earlier run left.
+bool spools_recover(const struct folder *folder, struct error *err);
 
 // Also removes the temporary file, unless it has been moved.
 void spool_deinit(struct spool *spool);

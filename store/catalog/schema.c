@@ -15,7 +15,6 @@ static const char first_schema[] =
 	"CREATE TABLE crashes ("
 	"  number " SERIAL_KEY ","
 	"  id TEXT NOT NULL UNIQUE,"
-	"  resend_key BYTEA NOT NULL UNIQUE,"
 	"  resends BIGINT NOT NULL DEFAULT 0,"
 	"  received BIGINT NOT NULL,"
 	"  state TEXT NOT NULL," // queued, processed or failed
@@ -26,6 +25,13 @@ static const char first_schema[] =
 	"  version TEXT,"
 	"  install_id TEXT,"
 	"  report_id TEXT);"
+
+	// Hashes by which a crash is known when it comes again; see store/filing.c.
+	"CREATE TABLE resend_keys ("
+	"  resend_key BYTEA PRIMARY KEY,"
+	"  crash BIGINT NOT NULL REFERENCES crashes ON DELETE CASCADE,"
+	"  is_report_id SMALLINT NOT NULL)" CLUSTERED ";"
+	"CREATE INDEX resend_keys_by_crash ON resend_keys (crash);"
 
 	// What came beside the files.
 	"CREATE TABLE submissions ("

@@ -22,7 +22,7 @@ static enum channel_status await(const struct channel *channel, short event)
 {
 	if (errno != EAGAIN && errno != EINTR)
 		return CHANNEL_BROKEN;
-	int64_t left = channel->deadline - clock_now();
+	int64_t left = channel->deadline - clock_steady();
 	if (left <= 0)
 		return CHANNEL_LATE;
 	struct pollfd waits[] = { { channel->fd, event, 0 }, { channel->cancel_fd, POLLIN, 0 } };

@@ -23,7 +23,8 @@ static void retry_modules(struct db *db, void *unused)
 
 bool indexes_recover(struct store *store, struct error *err)
 {
-	return folder_prune(&store->folder, INDEX_FOLDER, INDEX_SUFFIX, err) &&
+	return folder_prune(&store->folder, INDEX_FOLDER, "+([0-9a-f]).v+([0-9])", "*" INDEX_SUFFIX,
+			    err) &&
 	       catalog_write_unsynced(store->catalog, retry_modules, NULL, err);
 }
 
@@ -72,6 +73,11 @@ static enum outcome build_into(struct worker *worker, int output, const struct m
 		const char *key = module->files[i].blob_key;
 		if (key && !blob_open(worker->store, key, &originals[i], err))
 			outcome = err->code == ERR_NOT_FOUND ? OUTCOME_REFUSED : OUTCOME_TROUBLE;
+		if (outcome == OUTCOME_REFUSED)
+			error_set(err, ERR_NOT_FOUND,
+				  "the server has lost %.255s (SHA-256 %s), which has to be "
+				  "uploaded again",
+				  module->files[i].name, module->files[i].sha256);
 		request.fds[request.fd_count++] = key ? originals[i].fd : fresh_fd;
 	}
 	if (outcome == OUTCOME_DONE)

@@ -307,6 +307,12 @@ bool lanes_start(struct store *store, struct error *err)
 	return true;
 }
 
+void lanes_interrupt(struct store *store)
+{
+	for (size_t id = 0; id < LANE_COUNT; id++)
+		eventfd_write(store->lanes[id].cancel_fd, 1);
+}
+
 void lanes_stop(struct store *store)
 {
 	for (size_t id = 0; store->lanes && id < LANE_COUNT; id++) {

@@ -22,6 +22,8 @@ struct task {
 typedef enum outcome job_function(struct worker *worker, struct job *job, struct error *err);
 
 bool lanes_start(struct store *store, struct error *err);
+// Cancels what workers are doing, and whatever they are given later.
+void lanes_interrupt(struct store *store);
 // Ends the threads and their workers. No task may be left.
 void lanes_stop(struct store *store);
 void lanes_destroy(struct store *store);

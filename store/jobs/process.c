@@ -89,7 +89,7 @@ static enum outcome make_result(struct worker *worker, struct job *job, struct r
 	enum outcome outcome = unwind_original(worker, job->subject, result, err);
 	outcome = count_strike(outcome, &job->strikes, err);
 	if (outcome == OUTCOME_REFUSED) {
-		if (!result->is_unreadable)
+		if (!result->is_unreadable || job->lane == LANE_REDO)
 			log_warning("process job %" PRId64 " failed: %s", job->number,
 				    err->message);
 		result->failure = *err;

@@ -96,6 +96,7 @@ static enum outcome read_report(struct worker *worker, struct unwinding *unwindi
 	struct report *report = &unwinding->report;
 	if (__builtin_mul_overflow(cursor_sleb(fields), SECOND, &report->crashed_at))
 		cursor_fail(fields);
+	report->is_damaged = cursor_u8(fields);
 	report->signature = take_text(fields);
 	report->product = take_text(fields);
 	report->version = take_text(fields);
@@ -116,7 +117,9 @@ static enum outcome send_snapshot(struct worker *worker, const struct unwinding 
 		.fd_count = snapshot->in_file,
 	};
 	buffer_uleb(&request.fields, (uint64_t)(unwinding->received / SECOND));
-	buffer_uleb(&request.fields, worker->store->settings.max_crash_size);
+	// A limit that has been lowered since is no reason to refuse what was accepted.
+	buffer_uleb(&request.fields,
+		    max_u64(worker->store->settings.max_crash_size, content_size(snapshot)));
 	put_bytes(&request.fields, unwinding->annotations);
 	put_bytes(&request.fields, unwinding->warnings);
 	return worker_ask(worker, &request, err);

@@ -92,8 +92,9 @@ static enum outcome plan(struct admission *admission, struct error *err)
 		if (by_sha256(&after->files[i], &upload->file) == 0) {
 			upload->file = after->files[i];
 			upload->was_held = true;
-			bool is_whole = blob_mend(admission->worker->store, upload->file.blob_key,
-						  upload->spool, err);
+			// The same bytes again, in case the held ones have been lost or damaged.
+			bool is_whole = !upload->spool->path ||
+					spool_install(upload->spool, upload->file.blob_key, err);
 			return is_whole ? OUTCOME_DONE : OUTCOME_TROUBLE;
 		}
 	}

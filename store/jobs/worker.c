@@ -1,5 +1,6 @@
 #include "store/jobs/worker.h"
 
+#include "store/blobs/spool.h"
 #include "store/clock.h"
 #include "store/jobs/worker_main.h"
 #include "unwind/include/unspool.h"
@@ -40,7 +41,7 @@ static void choose_environment(char *chosen[], size_t room)
 }
 
 // Returns an error number. /proc/self/exe stays this very build even when the file is upgraded.
-static int spawn(struct worker *worker, int socket)
+static int spawn(struct worker *worker, int socket, int scratch)
 {
 	char name[] = "unspoold", role[] = WORKER_ARGUMENT, memory[24], *environment[8];
 	snprintf(memory, sizeof memory, "%" PRIu64, worker->limits.memory);
@@ -48,8 +49,9 @@ static int spawn(struct worker *worker, int socket)
 	posix_spawn_file_actions_t files;
 	posix_spawn_file_actions_init(&files);
 	int failure = posix_spawn_file_actions_adddup2(&files, socket, WORKER_CHANNEL_FD);
+	failure = failure ?: posix_spawn_file_actions_adddup2(&files, scratch, WORKER_SCRATCH_FD);
 	failure =
-		failure ?: posix_spawn_file_actions_addclosefrom_np(&files, WORKER_CHANNEL_FD + 1);
+		failure ?: posix_spawn_file_actions_addclosefrom_np(&files, WORKER_SCRATCH_FD + 1);
 	for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && !failure; fd++)
 		failure = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
 	if (!failure)
@@ -59,12 +61,12 @@ static int spawn(struct worker *worker, int socket)
 	return failure;
 }
 
-static bool start_process(struct worker *worker, struct error *err)
+static bool start_with_scratch(struct worker *worker, int scratch, struct error *err)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_from_errno(err, "cannot start a worker");
-	int failure = spawn(worker, ends[1]);
+	int failure = spawn(worker, ends[1], scratch);
 	close(ends[1]);
 	if (failure) {
 		close(ends[0]);
@@ -81,6 +83,15 @@ static bool start_process(struct worker *worker, struct error *err)
 		.max_size = MAX_REPLY_SIZE,
 	};
 	return true;
+}
+
+static bool start_process(struct worker *worker, struct error *err)
+{
+	struct spool scratch = spool_in(&worker->store->folder, 0);
+	bool ok = spool_write(&scratch, (struct bytes){ 0 }, err) &&
+		  start_with_scratch(worker, scratch.content.fd, err);
+	spool_deinit(&scratch);
+	return ok;
 }
 
 // Returns the wait status. A worker holds nothing that needs saving, so it is simply killed.
@@ -131,7 +142,7 @@ enum outcome worker_ask(struct worker *worker, struct letter *request, struct er
 		buffer_deinit(&request->fields);
 		return OUTCOME_TROUBLE;
 	}
-	worker->channel.deadline = clock_now() + worker->limits.timeout;
+	worker->channel.deadline = clock_steady() + worker->limits.timeout;
 	return worker_tell(worker, request, err);
 }
 
@@ -159,7 +170,7 @@ static enum outcome read_failure(struct worker *worker, struct cursor *fields, s
 
 enum outcome worker_listen(struct worker *worker, struct message *message, struct error *err)
 {
-	bool late = clock_now() > worker->channel.deadline; // it may talk without end
+	bool late = clock_steady() > worker->channel.deadline; // it may talk without end
 	enum outcome outcome = judge(
 		worker, late ? CHANNEL_LATE : channel_receive(&worker->channel, message), err);
 	if (outcome == OUTCOME_DONE && message->type == MESSAGE_FAILED)

@@ -136,6 +136,7 @@ static bool process(struct service *service, struct message *request, struct let
 {
 	struct crash_input input = {
 		.snapshot = request->fd_count > 0 ? service->files[0] : request->bulk,
+		.scratch_fd = WORKER_SCRATCH_FD,
 		.symbols = { find_indexes, service },
 	};
 	service->processor = service->processor ?: unspool_create();
@@ -152,6 +153,7 @@ static bool process(struct service *service, struct message *request, struct let
 		return false;
 	}
 	buffer_sleb(&reply->fields, summary.crashed_at);
+	buffer_byte(&reply->fields, summary.is_damaged);
 	put_text(&reply->fields, summary.signature);
 	put_text(&reply->fields, summary.product);
 	put_text(&reply->fields, summary.version);
@@ -188,6 +190,9 @@ static void serve(struct service *service, struct message *request)
 
 	for (size_t i = 0; i < request->fd_count; i++)
 		file_unmap(&service->files[i]);
+	if (lseek(WORKER_SCRATCH_FD, 0, SEEK_CUR) != 0 &&
+	    (lseek(WORKER_SCRATCH_FD, 0, SEEK_SET) != 0 || ftruncate(WORKER_SCRATCH_FD, 0) != 0))
+		_exit(EXIT_FAILED); // the next crash must not see this one's memory
 	arena_deinit(&service->arena);
 	index_cache_trim(&service->indexes);
 	if (service->report.capacity > KEPT_REPORT_CAPACITY)

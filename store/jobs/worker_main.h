@@ -5,6 +5,8 @@
 // The command line is `unspoold --worker MEMORY_LIMIT`.
 #define WORKER_ARGUMENT "--worker"
 #define WORKER_CHANNEL_FD 3
+#define WORKER_SCRATCH_FD \
+	4 // a nameless file, so that a snapshot inflates to disk and not to memory
 
 // Serves until the channel closes, then exits.
 _Noreturn void worker_main(const char *memory_limit);

@@ -1,7 +1,9 @@
 // Stacks that are not a plain chain of calls. The argument picks one.
 #include <assert.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #define KEEP __attribute__((noinline))
@@ -43,6 +45,31 @@ KEEP static void in_handler(int flags)
 KEEP static void call_null(void)
 {
 	no_function(); // @call_null
+	sink++;
+}
+
+static void give_up(int signal)
+{
+	sink += signal;
+	abort();
+}
+
+KEEP static void call_data_then_abort(void)
+{
+	signal(SIGSEGV, give_up); // NOLINT(bugprone-signal-handler,cert-sig30-c)
+	no_function = (void (*)(void))malloc(16);
+	call_null();
+	sink++;
+}
+
+// For amd64: push %rbp; mov %rsp, %rbp; call *%rdi
+KEEP static void through_generated_code(void)
+{
+	static const char code[] = { 0x55, 0x48, (char)0x89, (char)0xe5, (char)0xff, (char)0xd7 };
+	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void (*generated)(void *) = (void (*)(void *))memcpy(page, code, sizeof code);
+	generated((char *)fault);
 	sink++;
 }
 
@@ -94,6 +121,10 @@ int main(int argc, char **argv)
 		in_handler(SA_ONSTACK);
 	if (strcmp(which, "null") == 0)
 		call_null();
+	if (strcmp(which, "data") == 0)
+		call_data_then_abort();
+	if (strcmp(which, "generated") == 0)
+		through_generated_code();
 	if (strcmp(which, "vdso") == 0)
 		in_vdso();
 	if (strcmp(which, "assert") == 0)

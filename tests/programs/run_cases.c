@@ -273,6 +273,29 @@ static void survive_then_raise(void)
 	on_reraise(SIGSEGV);
 }
 
+// Calls from below a buffer that is all but untouched, and so keeps what the stack held before.
+KEEP static void call_from_below(size_t size, void (*callee)(void))
+{
+	volatile char *buffer = __builtin_alloca(size);
+	buffer[0] = 0;
+	callee();
+	sink += buffer[0];
+}
+
+static void raise_again(void)
+{
+	on_reraise(SIGSEGV);
+}
+
+static void survive_then_raise_deeper(void)
+{
+	handle(SIGSEGV, on_escape, 0);
+	if (!sigsetjmp(safety, 1))
+		call_from_below(16384, fault);
+	call_from_below(65536, raise_again);
+	sink++;
+}
+
 static void map_files(void)
 {
 	for (char **path = arguments; *path; path++) {
@@ -336,6 +359,7 @@ static const struct {
 	{ "fault-in-handler", fault, on_fault, 0 },
 	{ "survive", .run = survive },
 	{ "survive-then-raise", .run = survive_then_raise },
+	{ "survive-then-raise-deeper", .run = survive_then_raise_deeper },
 	{ "map-files", .run = map_files },
 	{ "unlink-self", .run = unlink_self },
 	{ "hostile-name", .run = hostile_name },

@@ -84,6 +84,28 @@ def test_a_core_cut_after_its_notes_still_has_every_thread(tmp_path, core):
     assert {thread["stop_reason"] for thread in report["threads"]} == {"memory_missing"}
 
 
+def test_a_core_cut_in_its_headers_says_so(tmp_path, core):
+    assert (
+        "cut short"
+        in unspool("walk", write(tmp_path / "core", core.read_bytes()[:100]), status=1).stderr
+    )
+
+
+def test_a_thread_with_only_a_pc(tmp_path, document):
+    registers = document["threads"][0]["registers"]
+    document["threads"][0]["registers"] = {"pc": registers["rip"]}
+    thread = walk(write_json(tmp_path / "crash.json", document))["crashing_thread"]
+    assert (places(thread), thread["stop_reason"]) == (LAYERS[:3], "memory_missing")
+
+
+def test_endless_memory_ranges_are_cut(tmp_path, core):
+    process = Process.of_core(core).identify()
+    process.memory += [(0x10000, b"x")] * 2**20
+    report = walk(write(tmp_path / "crash.dmp", process.as_minidump(full=True)))
+    assert report["warnings"] == ["only the first 1048576 memory ranges were kept"]
+    assert_starts_with(report["crashing_thread"], LAYERS)
+
+
 def mutations(original, count, within=None):
     dice = random.Random(1)
     for _ in range(count):

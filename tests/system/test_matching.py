@@ -56,6 +56,21 @@ def test_the_hash_of_text_stands_in_for_a_build_id(tmp_path):
     assert report["warnings"] == []
 
 
+def test_a_hash_that_covers_only_part_of_the_code_is_warned_of(tmp_path):
+    program = compile_program(tmp_path / "simple", "simple.c", "-static", "-Wl,--build-id=none")
+    (warning,) = walk(crash_to_minidump(tmp_path / "crash.dmp", program))["warnings"]
+    assert "matched by its first 4 KiB" in warning
+
+
+def test_many_copies_do_not_crowd_out_a_debug_file(tmp_path):
+    program = compile_program(tmp_path / "simple", "simple.c")
+    dump = crash_to_minidump(tmp_path / "crash.dmp", program)
+    whole = put_away(program, "z")
+    for number in range(20):
+        run("strip", "-o", whole.parent / f"copy{number}", whole)
+    assert_starts_with(walk(dump, whole.parent)["crashing_thread"], SIMPLE)
+
+
 def test_a_stripped_binary_and_its_debug_file(tmp_path):
     program = compile_program(tmp_path / "simple", "simple.c")
     debug = tmp_path / "simple.debug"
@@ -124,6 +139,20 @@ def test_a_snapshot_that_lists_only_the_mapping_with_the_code(crash, tmp_path):
     process.mappings = [m for m in process.mappings if m[1] <= pc < m[2]]
     report = walk(write_json(tmp_path / "crash.json", process.as_json()))
     assert_starts_with(report["crashing_thread"], SIMPLE)
+
+
+@pytest.mark.parametrize("distance", [2**20, 2**40])
+def test_a_file_that_is_loaded_twice(crash, tmp_path, distance):
+    process = Process.of_core(crash[1]).identify()
+    own = [m for m in process.mappings if m[0] == str(crash[0])]
+    other = [
+        (path, a - distance, b - distance, offset) for path, a, b, offset in own if a > distance
+    ]
+    process.mappings = [(f"{path} (deleted)", *rest) for path, *rest in own + other]
+    process.build_ids = {process.mappings[0][0]: build_id(crash[0])}
+    report = walk(write_json(tmp_path / "crash.json", process.as_json()), crash[0])
+    assert_starts_with(report["crashing_thread"], SIMPLE)
+    assert [module["filename"] for module in report["modules"]] == ["simple"] * (1 + bool(other))
 
 
 def test_a_core_that_lists_no_files(crash, tmp_path):

@@ -53,6 +53,8 @@ def test_the_text_folds_recursion_and_names_what_is_missing(tmp_path):
     text = unspool("walk", dump).stdout
     assert len(text.splitlines()) < 20
     assert re.search(r"^ +5002  main ", text, re.M) and "3982 frames left out" in text
+    run("strip", program)
+    assert re.search(r"awkward  build id \w+  \(its debug file\)", unspool("walk", dump).stdout)
     program.unlink()
     text = unspool("walk", dump).stdout
     assert "stopped: no unwind tables for this part of awkward" in text
@@ -63,6 +65,7 @@ def test_a_folder_of_crashes_among_other_files(layers, tmp_path):
     for name in ("a.dmp", "c.dmp"):
         shutil.copy(layers[1], tmp_path / name)
     (tmp_path / "notes.txt").write_text("from the support queue")
+    (tmp_path / "saved.json").write_text(unspool("walk", "--json", tmp_path).stdout)
     (tmp_path / "b.dmp").write_bytes(b"MDMP")
     done = unspool("walk", "--json", tmp_path, status=1)
     assert [json.loads(line)["path"][-5:] for line in done.stdout.splitlines()] == [

@@ -81,6 +81,7 @@ def test_a_folder_gives_up_only_the_right_kind(server, program, dump):
     shutil.copy(dump, "mixed")
     second = crash_to_minidump(Path("second.dmp"), program)
     Path("mixed/deep/packed.gz").write_bytes(gzip.compress(second.read_bytes()))
+    Path("mixed/simple.gz").write_bytes(gzip.compress(program.read_bytes()))
     Path("mixed/notes.gz").write_bytes(gzip.compress(b"private"))
     Path("mixed/settings.json").write_text('{"password": "private"}')
     Path("mixed/empty").touch()
@@ -92,6 +93,8 @@ def test_a_folder_gives_up_only_the_right_kind(server, program, dump):
     listed = re.findall(rf"^{UUID}  (\S+)  \S", done.stdout, re.M)
     assert listed == ["mixed/deep/packed.gz", "mixed/simple.dmp"]
     assert unspool("submit", "mixed").stdout.count("(already held)") == 2
+    again = [(crash["path"], crash["already_held"]) for crash in documents("submit", "mixed")]
+    assert again == [(path, True) for path in listed]
 
 
 @pytest.mark.parametrize("command", [["symbols", "upload"], ["submit"]])

@@ -251,8 +251,9 @@ def test_signals_that_are_survived_leave_no_trace(cases):
     assert not dumps()
 
 
-def test_a_survived_fault_is_not_blamed_for_a_later_signal(cases):
-    dump = crash(cases, "survive-then-raise")
+@pytest.mark.parametrize("case", ["survive-then-raise", "survive-then-raise-deeper"])
+def test_a_survived_fault_is_not_blamed_for_a_later_signal(cases, case):
+    dump = crash(cases, case)
     assert (dump.code, dump.address) == (SI_TKILL, 0)
 
 

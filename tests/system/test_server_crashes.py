@@ -152,6 +152,44 @@ def test_a_report_id_marks_a_resend_within_its_product(server):
     assert send("Demo", uuid.uuid4(), "1") != first
 
 
+@pytest.mark.parametrize("size", [0, 5000])
+def test_a_half_written_dump_gives_up_its_report_id(server, simple, size):
+    name = f"{uuid.uuid4()}.dmp"
+    half = form(dump_part(simple.dump[:size], name))
+    first = server.crash(submit(server, *half))["id"]
+    assert download(server, submit(server, *form(dump_part(simple.dump, name)))) == simple.dump
+    assert submit(server, *half) == first
+
+
+def test_a_bare_copy_of_a_held_snapshot_is_a_resend(server, simple):
+    first = submit(server, *form(("prod", "Demo"), dump_part(simple.dump, f"{uuid.uuid4()}.dmp")))
+    reply = server.request("POST", CRASHES, simple.dump)
+    assert (reply.status, reply.json()["id"]) == (200, first)
+
+
+def test_nothing_called_snapshot_displaces_the_dump(server, simple):
+    parts = [
+        ("snapshot", "nightly"),
+        ("snapshot", "screen.png", b"\x89PNG"),
+        dump_part(simple.dump),
+    ]
+    crash = server.crash(submit(server, *form(*parts)))
+    assert download(server, crash["id"]) == simple.dump
+    assert (crash["annotations"]["snapshot"], crash["attachments"][0]["name"]) == (
+        "nightly",
+        "screen.png",
+    )
+
+
+@pytest.mark.parametrize("value", ["v", "\x01" * 65536], ids=["many", "large"])
+def test_fields_cannot_crowd_out_parameters_or_swell_a_reply(server, value):
+    body, headers = form(*((f"key{n}", value) for n in range(1100)), dump_part(b"no snapshot"))
+    crash_id = server.crash(submit(server, body, headers, "?product=Mine"))["id"]
+    reply = server.request("GET", f"{CRASHES}/{crash_id}")
+    assert reply.json()["annotations"]["product"] == "Mine" and len(reply.body) < 32 << 20
+    assert "annotations were cut" in reply.json()["warnings"][0]
+
+
 def test_a_damaged_copy_does_not_shut_out_a_whole_one(server, simple):
     body, headers = form(dump_part(simple.dump, f"{uuid.uuid4()}.dmp"))
     submit(server, body[: len(body) // 2], headers)

@@ -2,6 +2,7 @@
 
 import http.client
 import itertools
+import gzip
 import os
 import random
 import resource
@@ -134,12 +135,12 @@ def test_a_folder_from_a_newer_build_is_refused_untouched(server):
     assert contents() == before
 
 
-def test_a_worker_has_nothing_but_its_channel(tmp_path, simple):
+def test_a_worker_has_nothing_but_its_channel_and_scratch_file(tmp_path, simple):
     with Server(tmp_path, "--workers", 1, env={"AWS_SECRET_ACCESS_KEY": "secret"}) as server:
         server.upload(simple.binary)
         process = Path(f"/proc/{start_worker(server)}")
         assert names(server.request("POST", UNWIND, simple.dump + LARGE).json()) == NAMES
-        eventually(lambda: sorted(os.listdir(process / "fd")) == ["0", "1", "2", "3"])
+        eventually(lambda: sorted(os.listdir(process / "fd")) == ["0", "1", "2", "3", "4"])
         assert b"AWS" not in (process / "environ").read_bytes()
         assert str(files_in(server, "indexes")[0]) in (process / "maps").read_text()
 
@@ -184,3 +185,67 @@ def test_an_input_that_is_too_much_for_two_workers_is_set_aside(tmp_path):
         assert "set aside after 2 tries" in crash["error"]
         assert "set aside after 2 tries" in problem(server.request("POST", UNWIND, heavy), 422)
         assert server.request("POST", CRASHES, json_snapshot()).status == 201
+
+
+def test_a_crash_that_was_set_aside_gets_another_try_when_resent(tmp_path):
+    heavy = json_snapshot(memory=[{"address": "0x10000", "base64": "AAAA" * (10 << 20)}])
+    with Server(tmp_path, "--worker-memory", "32M") as server:
+        crash_id = submit(server, heavy)
+        assert server.crash(crash_id)["state"] == "failed"
+        assert f"stored as {crash_id}" in problem(server.request("POST", CRASHES, heavy), 422)
+    with Server(tmp_path) as server:
+        assert submit(server, heavy) == crash_id
+        assert server.crash(crash_id)["state"] == "processed"
+
+
+def test_a_failed_redo_does_not_prevent_the_next(tmp_path, simple):
+    packed, stripped = gzip.compress(simple.dump + bytes(2 << 20)), tmp_path / "stripped"
+    run("strip", "-o", stripped, simple.binary)
+    with Server(tmp_path / "data") as server:
+        crash = server.crash(submit(server, packed))
+    with Server(tmp_path / "data", "--max-crash-size", "1M") as server:
+        server.upload(stripped)
+        settle(server)
+        assert server.crash(crash["id"]) == crash and "--max-crash-size" in server.log
+    with Server(tmp_path / "data") as server:
+        server.upload(simple.binary)
+        server.crash(crash["id"], until=is_named)
+
+
+def test_a_snapshot_inflates_to_disk_and_leaves_nothing_for_the_next(tmp_path, simple):
+    with Server(tmp_path, "--workers", 1) as server:
+        scratch = Path(f"/proc/{start_worker(server)}/fd/4")
+        assert scratch.readlink().parent == tmp_path / "tmp"
+        for dump in (simple.dump + LARGE, simple.dump):
+            assert server.request("POST", UNWIND, gzip.compress(dump)).json()["warnings"] == []
+            eventually(lambda: scratch.stat().st_size == 0)
+
+
+def test_a_second_signal_does_not_wait_for_a_worker(tmp_path):
+    with Server(tmp_path, "--workers", 1, "--worker-timeout", 3600) as server:
+        os.kill(start_worker(server), signal.SIGSTOP)
+        body = json_snapshot()
+        head = f"POST {UNWIND} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {server.token}\r\n"
+        with server.connect() as client:
+            client.sendall(
+                f"{head}Expect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+            )
+            assert b"100" in client.recv(100)
+            client.sendall(body)
+            server.process.send_signal(signal.SIGTERM)
+            eventually(lambda: "stopping" in server.log)
+            server.stop()
+
+
+def test_files_that_are_not_ours_are_left_alone(tmp_path):
+    theirs = [tmp_path / "tmp" / "notes.txt", tmp_path / "indexes" / "books.v2"]
+    for path in theirs:
+        path.parent.mkdir()
+        path.touch()
+    with Server(tmp_path):
+        assert all(path.exists() for path in theirs)
+
+
+def test_the_temporary_folder_may_be_removed(server):
+    (server.data / "tmp").rmdir()
+    assert server.crash(submit(server, json_snapshot(padding=2 << 20)))["state"] == "processed"

@@ -178,7 +178,7 @@ def test_an_index_of_another_version_is_replaced(server, simple):
     (index,) = files_in(server, "indexes")
     index.rename(index.with_suffix(".v0"))
     server.start()
-    assert is_named(server.crash(submit(server, simple.dump)))
+    assert is_named(server.crash(submit(server, simple.dump, query="?made=now")))
     assert files_in(server, "indexes") == [index]
     settle(server)
     assert sql(server, "SELECT signature FROM crashes") == [("parse_row | load",)] * 2
@@ -202,3 +202,19 @@ def test_crashes_do_without_a_lost_original_until_it_is_back(server, simple, rem
         server.start()
     server.crash(crash["id"], until=is_named)
     assert original.read_bytes() == simple.binary.read_bytes()
+
+
+def test_a_whole_file_is_not_warned_of_its_truncated_copy(server, simple):
+    whole = simple.binary.read_bytes()
+    (cut,) = server.request("POST", SYMBOLS, whole[:-100]).json()["items"]
+    assert "cut short" in cut["warnings"][0]
+    assert server.upload(simple.binary)["warnings"] == []
+
+
+def test_uploading_again_mends_a_damaged_original(server, simple):
+    server.upload(simple.binary)
+    (original,), (index,) = files_in(server, "symbols"), files_in(server, "indexes")
+    original.write_bytes(b"rot")
+    index.unlink()
+    assert server.request("POST", SYMBOLS, simple.binary.read_bytes()).status == 200
+    assert is_named(server.crash(submit(server, simple.dump)))

@@ -136,6 +136,28 @@ def test_a_call_through_null(awkward):
     assert thread["stop_reason"] == "end_of_stack"
 
 
+def test_a_call_into_data_and_a_handler_that_aborts(awkward):
+    names = functions(awkward("data")["crashing_thread"])
+    after_signal = names[names.index("__restore_rt") + 1 :]
+    assert after_signal[:4] == [None, "call_null", "call_data_then_abort", "main"]
+
+
+def test_frame_pointers_through_code_that_is_in_no_module(tmp_path):
+    program = compile_program(tmp_path / "awkward", "awkward.c", "-O0")
+    run("objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr", program)
+    thread = walk(crash_to_minidump(tmp_path / "crash.dmp", program, "generated"))[
+        "crashing_thread"
+    ]
+    assert functions(thread)[:4] == ["fault", None, "through_generated_code", "main"]
+
+
+def test_debug_information_that_is_not_read_is_warned_of(tmp_path):
+    program = compile_program(tmp_path / "simple", "simple.c", "-gsplit-dwarf")
+    report = walk(crash_to_minidump(tmp_path / "crash.dmp", program))
+    assert_starts_with(report["crashing_thread"], SIMPLE)
+    assert "in .dwo files" in report["warnings"][0]
+
+
 def test_the_vdso_is_read_from_the_snapshot(awkward):
     report = awkward("vdso")
     thread = report["crashing_thread"]

@@ -32,8 +32,8 @@ static void end(struct db *db)
 static void add_crash(struct db *db, int64_t number, struct lookup lookup)
 {
 	db_run(db,
-	       "INSERT INTO crashes (number, id, resend_key, received, crashed_at, state)"
-	       " VALUES ($1, $1, $1, 0, 0, 'processed')",
+	       "INSERT INTO crashes (number, id, received, crashed_at, state)"
+	       " VALUES ($1, $1, 0, 0, 'processed')",
 	       sql_int(number));
 	lookups_save(db, number, &lookup, 1);
 }

@@ -35,7 +35,8 @@ static size_t unpack(struct bytes input, uint64_t limit, enum error_code expecte
 {
 	struct bytes output;
 	struct error err = { 0 };
-	assert_int_equal(decompress_to_mapping(input, limit, &output, &err), expected == ERR_NONE);
+	assert_int_equal(decompress_to_mapping(input, limit, 0, &output, &err),
+			 expected == ERR_NONE);
 	assert_int_equal(err.code, expected);
 	size_t size = output.size;
 	assert_memory_equal(output.data, original, min_u64(size, sizeof original));

@@ -39,6 +39,20 @@ TEST(a_name_that_explodes_is_cut_short)
 	buffer_deinit(&name);
 }
 
+TEST(a_pack_that_would_be_searched_for_ever_stays_mangled)
+{
+	struct buffer symbol = { 0 };
+	buffer_text(&symbol, "_Z1fDp1AI");
+	for (int i = 0; i < 36; i++)
+		buffer_text(&symbol, "S_I");
+	buffer_text(&symbol, "iiE");
+	for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+		buffer_printf(&symbol, "S%c_E", *digit);
+	assert_named(buffer_string(&symbol), buffer_string(&symbol));
+	assert_named("_Z3logIJicEEvDpOT_", "log<int, char>(int&&, char&&)");
+	buffer_deinit(&symbol);
+}
+
 TEST(source_paths)
 {
 	static const char *const cases[][4] = {
@@ -77,6 +91,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(symbols_read_as_their_source_does),
 		cmocka_unit_test(a_name_that_explodes_is_cut_short),
+		cmocka_unit_test(a_pack_that_would_be_searched_for_ever_stays_mangled),
 		cmocka_unit_test(source_paths),
 		cmocka_unit_test(each_reporter_has_its_own_word_for_the_product),
 	};

@@ -108,6 +108,8 @@ struct symbol_source {
 struct crash_input {
 	struct bytes snapshot; // a minidump, a core or a JSON snapshot, perhaps compressed
 	uint64_t max_size;     // after decompression; 0 for UNSPOOL_MAX_SNAPSHOT_SIZE
+	int scratch_fd; // an empty file to decompress into, which the caller empties again; 0 for
+			// memory
 	struct symbol_source symbols;
 	int64_t received; // Unix seconds, or 0; stands in for a missing or implausible crash time
 	const struct annotation *annotations; // these override the snapshot's own
@@ -123,6 +125,7 @@ struct crash_summary {
 	const char *product, *version, *install_id;
 	const char *report_id; // the reporter's own id for this crash, if the snapshot holds one
 	int64_t crashed_at;
+	bool is_damaged; // some of the snapshot could not be read
 };
 
 // A processor: scratch memory, and indexes of the images found in snapshots' memory.

@@ -28,6 +28,14 @@ static int by_usefulness(const void *left, const void *right)
 		COMPARE(b->file.size, a->file.size)   ?: memcmp(a->file.data, b->file.data, a->file.size);
 }
 
+static bool has_whole_copy(const struct builder *b, const struct object *cut)
+{
+	for (const struct object *o = b->objects; o < b->objects + b->object_count; o++)
+		if (!o->truncated && bytes_equal(bytes_clip(o->file, 0, cut->file.size), cut->file))
+			return true;
+	return false;
+}
+
 static bool read_objects(struct builder *b, const struct bytes *files, size_t count,
 			 struct error *err)
 {
@@ -45,8 +53,10 @@ static bool read_objects(struct builder *b, const struct bytes *files, size_t co
 	qsort(b->objects, b->object_count, sizeof *b->objects, by_usefulness);
 
 	for (size_t i = 0; i < b->object_count; i++)
-		if (b->objects[i].truncated)
-			warn(&b->warnings, "the file is cut short; check that it was copied whole");
+		if (b->objects[i].truncated && !has_whole_copy(b, &b->objects[i]))
+			warn(&b->warnings,
+			     "a file is cut short at %zu bytes; check that it was copied whole",
+			     b->objects[i].file.size);
 	if (!b->objects->arch)
 		warn(&b->warnings, "unwind tables are read for %s only, and this is ELF machine %u",
 		     arch_names, b->objects->machine);

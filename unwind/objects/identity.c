@@ -6,7 +6,6 @@
 #include <inttypes.h>
 
 #define GUID_SIZE 16
-#define HASHED_TEXT_SIZE 4096
 #define MAX_NOTE_AREAS 32
 
 static bool is_blank(struct bytes id)

@@ -4,6 +4,8 @@
 
 #include "unwind/objects/object.h"
 
+#define HASHED_TEXT_SIZE 4096
+
 // Either may be NULL. An id of all zeros is no id.
 struct identity {
 	const char *code_id;  // the whole build id, in lower-case hex

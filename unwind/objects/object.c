@@ -86,6 +86,7 @@ bool object_read(struct object *object, struct bytes file, struct arena *arena, 
 		.big_endian = h.e_ident[EI_DATA] == ELFDATA2MSB,
 		.entry = h.e_entry,
 		.segments_offset = h.e_phoff,
+		.segments_end = add_saturating(h.e_phoff, (uint64_t)h.e_phnum * h.e_phentsize),
 	};
 	object->arch = arch_by_elf(object->machine, object->word_size);
 	read_segments(object, elf, arena);

@@ -32,8 +32,9 @@ struct object {
 	const struct arch *arch; // NULL for a CPU without a descriptor
 	unsigned type, machine, word_size;
 	bool big_endian;
-	uint64_t entry, segments_offset;
-	uint64_t base, end; // the addresses that it loads at, before relocation
+	uint64_t entry;
+	uint64_t segments_offset, segments_end; // of the table in the file
+	uint64_t base, end;			// the addresses that it loads at, before relocation
 	bool truncated;
 
 	struct segment *segments;

@@ -40,8 +40,11 @@ static struct bytes without_parameters(struct bytes name)
 	unsigned depth = 0;
 	for (const uint8_t *at = close; at > name.data; at--) {
 		depth += (*at == ')') - (*at == '(');
-		if (depth == 0)
-			return bytes_clip(name, 0, (size_t)(at - name.data));
+		if (depth > 0)
+			continue;
+		struct bytes before = bytes_clip(name, 0, (size_t)(at - name.data));
+		bool is_the_name = bytes_without_suffix(before, "::operator").size < before.size;
+		return is_the_name ? name : before;
 	}
 	return name;
 }

@@ -2,7 +2,6 @@
 #include "unwind/snapshot/readers.h"
 
 #define VDSO_NAME "linux-vdso.so.1"
-#define DELETED_SUFFIX " (deleted)"
 #define COMMAND_SIZE 16
 #define ARGUMENTS_SIZE 80
 
@@ -81,16 +80,6 @@ static void read_auxiliary_vector(struct core *core, struct cursor c)
 	}
 }
 
-static const char *mapped_path(struct snapshot *s, const char *path)
-{
-	struct bytes text = bytes_of_string(path), suffix = bytes_of_string(DELETED_SUFFIX);
-	if (bytes_equal(bytes_from(text, text.size - suffix.size), suffix))
-		text.size -= suffix.size;
-	else if (text.size <= UNSPOOL_MAX_NAME_SIZE)
-		return path;
-	return snapshot_text(s, text, UNSPOOL_MAX_NAME_SIZE);
-}
-
 static void read_files(struct core *core, struct cursor c)
 {
 	struct snapshot *s = core->snapshot;
@@ -101,7 +90,7 @@ static void read_files(struct core *core, struct cursor c)
 		struct mapping mapping = { .start = read_word(core, &ranges) };
 		mapping.end = read_word(core, &ranges);
 		mapping.file_offset = read_word(core, &ranges) * offset_unit;
-		mapping.path = mapped_path(s, cursor_string(&c));
+		mapping.path = cursor_string(&c);
 		if (c.failed || !snapshot_add_mapping(s, mapping))
 			break;
 	}
@@ -132,17 +121,11 @@ static void read_notes(struct core *core, struct bytes notes)
 		     "the core's notes are damaged; threads may be missing");
 }
 
-static int by_start(const void *left, const void *right)
-{
-	const struct address_range *a = left, *b = right;
-	return COMPARE(a->start, b->start);
-}
-
 static void read_segments(struct core *core)
 {
 	struct snapshot *s = core->snapshot;
 	const struct object *object = &core->object;
-	uint64_t expected = object->segment_count ? 0 : object->segments_offset + 1;
+	uint64_t expected = object->segments_end;
 	for (size_t i = 0; i < object->segment_count; i++) {
 		const struct segment *segment = &object->segments[i];
 		if (segment->file_size)
@@ -166,14 +149,13 @@ static void read_segments(struct core *core)
 		}
 		if (segment->type != PT_LOAD)
 			continue;
-		memory_add(&s->memory, segment->address, held);
+		snapshot_add_memory(s, segment->address, held);
 		uint64_t end = add_saturating(segment->address, segment->memory_size);
 		if (segment->flags & PF_X)
-			vector_push(&s->executable,
-				    (struct address_range){ segment->address, end });
+			snapshot_add_executable(s, segment->address, end);
 	}
 	memory_seal(&s->memory);
-	vector_sort(&s->executable, by_start);
+	snapshot_sort_executable(s);
 }
 
 // Without a list of files, the auxiliary vector still says where the executable is.

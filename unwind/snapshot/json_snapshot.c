@@ -98,7 +98,7 @@ static bool read_memory(const struct entry *entry)
 	if (!encoded.data || !base64_decode(s->arena, encoded, &contents))
 		complain(entry, "base64", encoded.data ? "is not base64" : "is missing");
 	else if (required_number(entry, "address", &address))
-		memory_add(&s->memory, address, contents);
+		snapshot_add_memory(s, address, contents);
 	return true;
 }
 

@@ -63,8 +63,10 @@ static json_t *parse(struct buffer *text, struct error *err)
 		return NULL;
 	}
 	if (!root)
-		error_set(err, ERR_MALFORMED, "this is not valid JSON: %s, at line %d, column %d%s",
-			  where.text, where.line, where.column,
+		error_set(err,
+			  strstr(buffer_string(text), "\"arch\"") ? ERR_MALFORMED : ERR_WRONG_KIND,
+			  "this is not valid JSON: %s, at line %d, column %d%s", where.text,
+			  where.line, where.column,
 			  json_error_code(&where) == json_error_numeric_overflow
 				  ? "; write large numbers as hex strings"
 				  : "");

@@ -14,6 +14,7 @@ enum stream {
 	STREAM_MEMORY64,
 	STREAM_MISC,
 	STREAM_LINUX_STATUS,
+	STREAM_LINUX_MAPS,
 	STREAM_CRASHPAD,
 	STREAM_COUNT,
 };
@@ -28,6 +29,7 @@ static const uint32_t stream_types[STREAM_COUNT] = {
 	[STREAM_MEMORY64] = 9,
 	[STREAM_MISC] = 15,
 	[STREAM_LINUX_STATUS] = 0x47670004,
+	[STREAM_LINUX_MAPS] = 0x47670009,
 	[STREAM_CRASHPAD] = 0x43500001,
 };
 
@@ -182,8 +184,8 @@ static void read_memory_descriptor(struct minidump *dump, struct cursor *c)
 {
 	uint64_t address = cursor_u64(c);
 	struct cursor contents = minidump_location(dump, c);
-	memory_add(&dump->snapshot->memory, address,
-		   cursor_bytes(&contents, cursor_left(&contents)));
+	snapshot_add_memory(dump->snapshot, address,
+			    cursor_bytes(&contents, cursor_left(&contents)));
 }
 
 // `crashed` is NULL without an exception. Its registers win over the thread list's, which by then
@@ -288,7 +290,8 @@ static void read_memory(struct minidump *dump, struct cursor stream, struct curs
 	for (; count > 0 && cursor_more(&stream64); count--) {
 		uint64_t address = cursor_u64(&stream64), size = cursor_u64(&stream64);
 		struct cursor contents = minidump_range(dump, offset, size);
-		memory_add(memory, address, cursor_bytes(&contents, cursor_left(&contents)));
+		snapshot_add_memory(dump->snapshot, address,
+				    cursor_bytes(&contents, cursor_left(&contents)));
 		offset = add_saturating(offset, size);
 	}
 	memory->big_endian = dump->big_endian;
@@ -313,6 +316,23 @@ static uint32_t read_pid(struct cursor misc, struct cursor status)
 	return pid;
 }
 
+// A copy of /proc/PID/maps, which shows the code that lies in no module.
+static void read_maps(struct snapshot *s, struct cursor c)
+{
+	while (cursor_more(&c)) {
+		const uint8_t *newline = memchr(c.data + c.pos, '\n', cursor_left(&c));
+		struct bytes line = cursor_bytes(
+			&c, newline ? (size_t)(newline - c.data) + 1 - c.pos : cursor_left(&c));
+		char head[48] = "", *rest; // "START-END r-xp"
+		memcpy(head, line.data, min_u64(line.size, sizeof head - 1));
+		uint64_t start = strtoull(head, &rest, 16),
+			 end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : 0;
+		if (strlen(rest) > 3 && rest[3] == 'x')
+			snapshot_add_executable(s, start, end);
+	}
+	snapshot_sort_executable(s);
+}
+
 static void read_streams(struct minidump *dump, const struct cursor *streams)
 {
 	struct snapshot *s = dump->snapshot;
@@ -323,6 +343,7 @@ static void read_streams(struct minidump *dump, const struct cursor *streams)
 	read_thread_names(dump, streams[STREAM_THREAD_NAMES]);
 	read_modules(dump, streams[STREAM_MODULES]);
 	read_memory(dump, streams[STREAM_MEMORY], streams[STREAM_MEMORY64]);
+	read_maps(s, streams[STREAM_LINUX_MAPS]);
 	s->pid = read_pid(streams[STREAM_MISC], streams[STREAM_LINUX_STATUS]);
 	crashpad_info_read(dump, streams[STREAM_CRASHPAD]);
 	if (s->modules.count == 0)

@@ -2,6 +2,8 @@
 #include "unwind/snapshot/readers.h"
 
 #define MAX_NOTE_SEGMENTS 8
+#define MAX_SEGMENT_GAP (16 * MIB)
+#define SEGMENT_ALIGNMENT (64 * KIB) // the most that lld leaves between two from one page
 
 bool module_read_header(struct snapshot *s, struct module *module, uint64_t *first_segment_end)
 {
@@ -49,6 +51,13 @@ static bool same_file(const struct mapping *a, const struct mapping *b)
 	return strcmp(a->path, b->path) == 0 && (!a_id || !b_id || strcmp(a_id, b_id) == 0);
 }
 
+// With no header to go by: whether the same file has been mapped a second time.
+static bool starts_afresh(const struct mapping *previous, const struct mapping *next)
+{
+	uint64_t gap = next->start - min_u64(previous->end, next->start);
+	return gap > MAX_SEGMENT_GAP || (gap > SEGMENT_ALIGNMENT && next->file_offset == 0);
+}
+
 // File offsets cannot tell where a module ends: lld maps several segments from offset 0, and the
 // gaps that a loader leaves have offsets beyond the segments that follow. Its header can.
 static struct module gather(struct snapshot *s, const struct mapping *first, uint64_t page_size,
@@ -73,7 +82,8 @@ static struct module gather(struct snapshot *s, const struct mapping *first, uin
 		if (!module.identity.debug_id)
 			module.identity = next->identity;
 		next++;
-	} while (next < end && next->start < limit && same_file(first, next));
+	} while (next < end && next->start < limit && same_file(first, next) &&
+		 (*has_header || !starts_afresh(next - 1, next)));
 	module.mapping_count = (size_t)(next - first);
 	return module;
 }

@@ -12,7 +12,12 @@ bool json_snapshot_read(struct snapshot *snapshot, struct bytes file, struct err
 void snapshot_add_thread(struct snapshot *snapshot, const struct thread *thread, bool crashed);
 bool snapshot_add_module(struct snapshot *snapshot, struct module module);
 bool snapshot_add_mapping(struct snapshot *snapshot, struct mapping mapping);
+void snapshot_add_memory(struct snapshot *snapshot, uint64_t address, struct bytes contents);
+void snapshot_add_executable(struct snapshot *snapshot, uint64_t start, uint64_t end);
 bool snapshot_add_annotation(struct snapshot *snapshot, struct bytes key, struct bytes value);
+
+// Call it after the last executable range has been added.
+void snapshot_sort_executable(struct snapshot *snapshot);
 
 // A copy in the arena, cut to `limit`; NULL if empty.
 const char *snapshot_text(struct snapshot *snapshot, struct bytes text, size_t limit);

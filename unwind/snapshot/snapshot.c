@@ -46,8 +46,36 @@ bool snapshot_add_module(struct snapshot *s, struct module module)
 bool snapshot_add_mapping(struct snapshot *s, struct mapping mapping)
 {
 	mapping.path = mapping.path ?: "";
+	struct bytes path = bytes_of_string(mapping.path);
+	struct bytes kept =
+		utf8_prefix(bytes_without_suffix(path, " (deleted)"), UNSPOOL_MAX_NAME_SIZE);
+	if (kept.size < path.size)
+		mapping.path = arena_string(s->arena, kept);
 	return has_room(s, s->mappings.count, MAX_MAPPINGS, "mappings") &&
 	       (mapping.end <= mapping.start || vector_push(&s->mappings, mapping));
+}
+
+void snapshot_add_memory(struct snapshot *s, uint64_t address, struct bytes contents)
+{
+	if (has_room(s, s->memory.ranges.count, MAX_MEMORY_RANGES, "memory ranges"))
+		memory_add(&s->memory, address, contents);
+}
+
+void snapshot_add_executable(struct snapshot *s, uint64_t start, uint64_t end)
+{
+	if (start < end && has_room(s, s->executable.count, MAX_MAPPINGS, "mappings"))
+		vector_push(&s->executable, (struct address_range){ start, end });
+}
+
+static int by_range_start(const void *left, const void *right)
+{
+	const struct address_range *a = left, *b = right;
+	return COMPARE(a->start, b->start);
+}
+
+void snapshot_sort_executable(struct snapshot *s)
+{
+	vector_sort(&s->executable, by_range_start);
 }
 
 bool snapshot_add_annotation(struct snapshot *s, struct bytes key, struct bytes value)
@@ -101,22 +129,25 @@ static bool check_threads(struct snapshot *s, struct error *err)
 			 s->warnings->count ? s->warnings->items[0] : "");
 }
 
+bool snapshot_check_kind(struct bytes head, struct error *err)
+{
+	struct file_type type = unspool_file_type(head);
+	return type.kind == FILE_MINIDUMP || type.kind == FILE_CORE || type.kind == FILE_JSON ||
+	       error_set(err, ERR_WRONG_KIND,
+			 "this looks like %s, not a minidump, a core file or a JSON snapshot%s",
+			 type.description,
+			 type.kind == FILE_ELF ? "; give it as symbols instead" : "");
+}
+
 static bool read_by_kind(struct snapshot *s, struct bytes file, struct error *err)
 {
-	struct file_type type = unspool_file_type(file);
-	switch (type.kind) {
+	switch (unspool_file_type(file).kind) {
 	case FILE_MINIDUMP:
 		return minidump_read(s, file, err);
 	case FILE_CORE:
 		return core_read(s, file, err);
-	case FILE_JSON:
-		return json_snapshot_read(s, file, err);
 	default:
-		return error_set(
-			err, ERR_WRONG_KIND,
-			"this looks like %s, not a minidump, a core file or a JSON snapshot%s",
-			type.description,
-			type.kind == FILE_ELF ? "; give it as symbols instead" : "");
+		return snapshot_check_kind(file, err) && json_snapshot_read(s, file, err);
 	}
 }
 

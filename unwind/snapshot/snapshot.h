@@ -9,6 +9,7 @@
 
 #define MAX_THREADS 32768
 #define MAX_MAPPINGS 262144
+#define MAX_MEMORY_RANGES 1048576
 #define MAX_THREAD_NAME_SIZE 256
 
 struct thread {
@@ -78,6 +79,9 @@ struct snapshot {
 	VECTOR(struct annotation) annotations;
 	struct memory memory;
 };
+
+// Fails, saying what the file looks like, unless its start could be a snapshot's.
+bool snapshot_check_kind(struct bytes head, struct error *err);
 
 // Reads any kind of snapshot. Damage gives warnings, and fails only if it leaves no thread to walk.
 // Release the snapshot either way.

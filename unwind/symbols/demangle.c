@@ -6,9 +6,12 @@
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <stdlib.h>
 
 // libiberty refuses longer C++ names, as it works on the stack.
 #define MAX_CXX_SIZE (DEMANGLE_RECURSION_LIMIT / 2)
+#define MAX_PACK_NODES 20000
+#define OPTIONS (DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP)
 #define ELLIPSIS "..."
 
 typedef int demangler(const char *name, int options, demangle_callbackref emit, void *context);
@@ -79,10 +82,63 @@ static bool try_demangler(demangler *demangle, const char *name, struct buffer *
 	struct output out = { .buffer = buffer, .room = UNSPOOL_MAX_NAME_SIZE - strlen(ELLIPSIS) };
 	if (setjmp(out.full) != 0)
 		return true;
-	if (demangle(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, emit, &out))
+	if (demangle(name, OPTIONS, emit, &out))
 		return true;
 	buffer->size = start;
 	return false;
+}
+
+// Visits the tree as libiberty would, shared parts as often as they occur, until `left` runs out.
+static void visit_nodes(const struct demangle_component *node, size_t *left)
+{
+	if (!node || *left == 0)
+		return;
+	--*left;
+	switch (node->type) {
+	case DEMANGLE_COMPONENT_NAME:
+	case DEMANGLE_COMPONENT_OPERATOR:
+	case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+	case DEMANGLE_COMPONENT_EXTENDED_BUILTIN_TYPE:
+	case DEMANGLE_COMPONENT_FIXED_TYPE:
+	case DEMANGLE_COMPONENT_SUB_STD:
+	case DEMANGLE_COMPONENT_CHARACTER:
+	case DEMANGLE_COMPONENT_NUMBER:
+	case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+	case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+	case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+		return;
+	case DEMANGLE_COMPONENT_LAMBDA:
+	case DEMANGLE_COMPONENT_DEFAULT_ARG:
+		visit_nodes(node->u.s_unary_num.sub, left);
+		return;
+	case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+		visit_nodes(node->u.s_extended_operator.name, left);
+		return;
+	case DEMANGLE_COMPONENT_CTOR:
+		visit_nodes(node->u.s_ctor.name, left);
+		return;
+	case DEMANGLE_COMPONENT_DTOR:
+		visit_nodes(node->u.s_dtor.name, left);
+		return;
+	default:
+		visit_nodes(node->u.s_binary.left, left);
+		visit_nodes(node->u.s_binary.right, left);
+	}
+}
+
+// To expand a parameter pack, libiberty searches the tree and prints nothing meanwhile. The cap on
+// output cannot stop that, and 300 bytes can make it take years.
+static bool is_too_tangled(const char *name)
+{
+	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
+		return false;
+	void *nodes = NULL;
+	size_t left = MAX_PACK_NODES;
+	const struct demangle_component *root =
+		can_demangle(name) ? cplus_demangle_v3_components(name, OPTIONS, &nodes) : NULL;
+	visit_nodes(root, &left);
+	free(nodes);
+	return !root || left == 0;
 }
 
 void append_demangled(struct buffer *out, struct bytes name)
@@ -93,7 +149,7 @@ void append_demangled(struct buffer *out, struct bytes name)
 		*(char *)mempcpy(text, name.data, name.size) = '\0';
 		// Rust first, because its older names are valid C++ ones too.
 		if (try_demangler(rust_demangle_callback, text, out) ||
-		    try_demangler(cplus_demangle_v3_callback, text, out))
+		    (!is_too_tangled(text) && try_demangler(cplus_demangle_v3_callback, text, out)))
 			return;
 	}
 	buffer_append(out, name.data, name.size);

@@ -85,7 +85,7 @@ static bool attach_abbrevs(struct dwarf_unit *unit, uint64_t offset, struct abbr
 	return true;
 }
 
-static bool read_root(struct dwarf_unit *unit)
+static bool read_root(struct dwarf_unit *unit, struct warnings *warnings)
 {
 	struct die root;
 	if (!die_read_at(unit, unit->first_die, &root))
@@ -99,6 +99,9 @@ static bool read_root(struct dwarf_unit *unit)
 	unit->has_lines = die_has(&root, AT_LINES);
 	unit->lines_offset = root.attributes[AT_LINES].value;
 	unit->describes_code = root.abbrev->role == ROLE_CODE_UNIT;
+	if (die_has(&root, AT_SPLIT_FILE))
+		warn(warnings, "its inlined calls are in .dwo files, which are not read, so a line "
+			       "may be that of an inlined function");
 	return true;
 }
 
@@ -116,7 +119,7 @@ static bool list_units(struct dwarf *dwarf, struct warnings *warnings)
 		if (length == 0)
 			continue; // padding
 		if (read_unit_header(&unit, &body, &abbrevs_offset) &&
-		    attach_abbrevs(&unit, abbrevs_offset, &cache) && read_root(&unit))
+		    attach_abbrevs(&unit, abbrevs_offset, &cache) && read_root(&unit, warnings))
 			vector_push(&dwarf->units, unit);
 		else
 			unreadable++;
@@ -143,6 +146,8 @@ bool dwarf_open(struct dwarf *dwarf, const struct object *object, struct code_ra
 			warn(warnings, "%s", loader.errors[i].message);
 		dwarf->budget += (int64_t)(BUDGET_PER_BYTE * dwarf->sections[i].size);
 	}
+	if (object_section(object, ".gnu_debugaltlink") || object_section(object, ".debug_sup"))
+		warn(warnings, "some of its names are in a dwz common file, which is not read");
 	return list_units(dwarf, warnings);
 }
 

@@ -45,6 +45,8 @@ static enum die_attribute attribute_of(uint64_t name)
 	case 0x73:
 	case 0x2133: return AT_ADDRESSES_BASE; // DW_AT_addr_base, and its GNU forerunner
 	case 0x74:   return AT_RANGES_BASE;    // DW_AT_rnglists_base
+	case 0x76:
+	case 0x2130: return AT_SPLIT_FILE;     // DW_AT_dwo_name, and its GNU forerunner
 	default:     return AT_IGNORED;
 	}
 	// clang-format on

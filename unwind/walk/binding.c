@@ -102,10 +102,19 @@ static const struct index *find_by_id(struct binder *b, const struct module *mod
 	const struct index *candidates[UNSPOOL_MAX_CANDIDATES];
 	size_t count = ask(b, module, key_for_id(b->snapshot->arena, module->identity.debug_id),
 			   candidates);
-	for (size_t i = 0; i < count; i++)
-		if (candidates[i]->arch == b->snapshot->arch &&
-		    identity_matches(module->identity, candidates[i]->identity))
-			return candidates[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct index *index = candidates[i];
+		if (index->arch != b->snapshot->arch ||
+		    !identity_matches(module->identity, index->identity))
+			continue;
+		if (!index->identity.code_id &&
+		    index->header->code_end - index->header->code_start > HASHED_TEXT_SIZE)
+			warn(b->snapshot->warnings,
+			     "%.255s has no build id, and was matched by its first 4 KiB of code, "
+			     "which another build may share; link it with --build-id",
+			     text_base_name(module->path));
+		return index;
+	}
 	return NULL;
 }
 

@@ -66,8 +66,9 @@ static bool has_just_been_called(struct walker *w, const struct frame *frame)
 	const struct index_function *function = function_at(w, frame->pc);
 	if (function)
 		return frame->pc - frame->module->base == function->start;
-	return frame->pc < NULL_PAGES ||
-	       (s->has_fault_address && s->fault_address == frame->pc && !is_code(w, frame->pc));
+	bool would_know_of_code =
+		s->executable.count > 0 || (s->has_fault_address && s->fault_address == frame->pc);
+	return frame->pc < NULL_PAGES || (would_know_of_code && !is_code(w, frame->pc));
 }
 
 // A function that makes calls saves the link register, and leaves in it the return address of its

@@ -60,6 +60,16 @@ static bool is_program_start(const struct frame *frame)
 	return offset >= header->start_function && offset < header->start_function_end;
 }
 
+// Whether the snapshot itself left out what the rule starts from, through no fault of the rule.
+static bool lacks_a_register(const struct rule *rule, const struct state *from)
+{
+	return from->method == BY_CONTEXT &&
+	       ((rule->cfa.kind == RECIPE_REGISTER &&
+		 !register_is_known(&from->registers, rule->cfa.base)) ||
+		(rule->return_register < MAX_REGISTERS &&
+		 !register_is_known(&from->registers, rule->return_register)));
+}
+
 // Tries the ways to a caller, the most trusted first.
 static enum stop_reason step(struct walker *w, struct frame *frame, const struct state *from,
 			     struct state *to)
@@ -85,7 +95,9 @@ static enum stop_reason step(struct walker *w, struct frame *frame, const struct
 		rule ? step_by_rule(w, rule, module, from, to) : STOP_NO_UNWIND_INFO;
 	if (result != STOP_NO_UNWIND_INFO && result != STOP_BAD_UNWIND_INFO)
 		return result;
-	return step_by_convention(w, frame, from, to) == KEEP_WALKING ? KEEP_WALKING : result;
+	if (step_by_convention(w, frame, from, to) == KEEP_WALKING)
+		return KEEP_WALKING;
+	return rule && lacks_a_register(rule, from) ? STOP_MEMORY_MISSING : result;
 }
 
 static enum stop_reason check_progress(const struct walker *w, const struct frame *frame,

@@ -1,5 +1,6 @@
 #include "clients/cli/supervisor/postmortem.h"
 
+#include "clients/capture/address_space.h"
 #include "clients/capture/signal_frame.h"
 #include "clients/cli/supervisor/proc.h"
 
@@ -48,6 +49,36 @@ static bool is_inside_handler(const struct capture_memory *memory, uint64_t sp,
 	return false;
 }
 
+static bool is_code(const struct address_space *space, uint64_t address)
+{
+	const struct mapping *mapping = mapping_at(space, address);
+	return mapping && mapping->executable;
+}
+
+// A handler that has long since jumped out can leave its signal frame lying in some function's
+// unused buffer. But if it were still running, the return addresses above it would be as they were.
+static bool callers_are_unchanged(const struct capture_process *process,
+				  const struct delivery *caught)
+{
+	struct mapping *room = calloc(address_space_measure(process) + 1, sizeof *room);
+	uint64_t *now = malloc(sizeof caught->stack), sp = caught->context.sp;
+	bool unchanged = room && now;
+	if (unchanged) {
+		struct address_space space;
+		address_space_init(&space, process, room);
+		const struct mapping *stack = mapping_at(&space, sp);
+		size_t size = min_u64(stack ? stack->range.end - sp : 0,
+				      caught->stack_words * sizeof *now);
+		size = process->memory.read(process->memory.context, sp, now, size);
+		for (size_t i = 0; i < size / sizeof *now && unchanged; i++)
+			unchanged =
+				now[i] == caught->stack[i] || !is_code(&space, caught->stack[i]);
+	}
+	free(room);
+	free(now);
+	return unchanged;
+}
+
 // Whether the fatal signal only repeats one that this thread caught and never got past. Either a
 // handler raised it again, or the kernel found no room on the stack to call one. The repeat says
 // nothing about the fault.
@@ -60,7 +91,8 @@ static bool is_repeat(const struct capture_process *process, const siginfo_t *fa
 		return false;
 	if (now->pc == caught->context.pc && now->sp == caught->context.sp)
 		return true;
-	return raised && is_inside_handler(&process->memory, now->sp, &caught->context);
+	return raised && is_inside_handler(&process->memory, now->sp, &caught->context) &&
+	       callers_are_unchanged(process, caught);
 }
 
 static void blame_first_signal(struct postmortem *pm, const struct tracee *tracee,

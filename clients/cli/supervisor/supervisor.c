@@ -3,6 +3,7 @@
 #include "clients/cli/supervisor/proc.h"
 #include "clients/cli/supervisor/stand_in.h"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 struct supervisor {
@@ -31,8 +32,16 @@ static void remember_caught(struct traced_thread *thread, const siginfo_t *info)
 	if (!tracee_read_registers(thread->id, &now, &ignored))
 		return;
 	thread->caught = thread->caught ?: malloc(sizeof *thread->caught);
-	if (thread->caught)
-		*thread->caught = (struct delivery){ *info, now.context };
+	struct delivery *caught = thread->caught;
+	if (!caught)
+		return;
+	caught->info = *info;
+	caught->context = now.context;
+	struct iovec ours = { caught->stack, sizeof caught->stack };
+	struct iovec theirs = { (void *)now.context.sp,
+				sizeof caught->stack }; // NOLINT(performance-no-int-to-ptr)
+	ssize_t size = process_vm_readv(thread->id, &ours, 1, &theirs, 1, 0);
+	caught->stack_words = size > 0 ? (size_t)size / sizeof *caught->stack : 0;
 }
 
 static void resume_all(struct tracee *tracee)

@@ -14,10 +14,12 @@ enum thread_state {
 	THREAD_PARKED, // stopped by job control, until SIGCONT
 };
 
-// A signal on its way to a thread, and the registers at that moment.
+// A signal on its way to a thread, and the registers and stack at that moment.
 struct delivery {
 	siginfo_t info;
 	struct cpu_context context;
+	size_t stack_words;
+	uint64_t stack[32 * KIB]; // from sp up, as far as could be read
 };
 
 struct traced_thread {
