@@ -1,8 +1,8 @@
 """Restarts, kills, failing writes and lost workers."""
 
+import gzip
 import http.client
 import itertools
-import gzip
 import os
 import random
 import resource

@@ -38,8 +38,8 @@ static void remember_caught(struct traced_thread *thread, const siginfo_t *info)
 	caught->info = *info;
 	caught->context = now.context;
 	struct iovec ours = { caught->stack, sizeof caught->stack };
-	struct iovec theirs = { (void *)now.context.sp,
-				sizeof caught->stack }; // NOLINT(performance-no-int-to-ptr)
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the other process's
+	struct iovec theirs = { (void *)now.context.sp, sizeof caught->stack };
 	ssize_t size = process_vm_readv(thread->id, &ours, 1, &theirs, 1, 0);
 	caught->stack_words = size > 0 ? (size_t)size / sizeof *caught->stack : 0;
 }
