@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/interner.h"
+#include "clients/cli/members.h"
 #include "clients/cli/stack_text.h"
 #include "clients/cli/terminal.h"
 

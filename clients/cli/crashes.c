@@ -4,6 +4,7 @@
 #include "clients/cli/backtrace.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/folder.h"
+#include "clients/cli/members.h"
 #include "clients/cli/remote.h"
 #include "clients/cli/terminal.h"
 #include "clients/cli/uploads.h"
@@ -32,10 +33,10 @@ static bool print_crash(const struct remote *remote, const struct remote_reply *
 
 static void print_receipt(const char *path, const struct remote_reply *reply)
 {
-	const char *state = member_text(reply->json, "state", "stored");
-	print(STYLE_FAINT, "%s  ", member_text(reply->json, "id", "?"));
+	const char *state = member_text(reply->json, "state") ?: "stored";
+	print(STYLE_FAINT, "%s  ", member_text(reply->json, "id") ?: "?");
 	print(STYLE_PLACE, "%s  ", path);
-	print(STYLE_STRONG, "%s", member_text(reply->json, "signature", state));
+	print(STYLE_STRONG, "%s", member_text(reply->json, "signature") ?: state);
 	print(STYLE_FAINT, "%s", reply->http.status == 200 ? "  (already held)" : "");
 	end_line();
 }

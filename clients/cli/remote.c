@@ -1,5 +1,6 @@
 #include "clients/cli/remote.h"
 
+#include "clients/cli/members.h"
 #include "clients/cli/terminal.h"
 #include "unwind/include/unspool.h"
 
@@ -46,11 +47,6 @@ const char *remote_escape(struct remote *remote, const char *text)
 	return http_client_escape(remote->client, &remote->arena, text);
 }
 
-const char *member_text(const json_t *object, const char *key, const char *fallback)
-{
-	return json_string_value(json_object_get(object, key)) ?: fallback;
-}
-
 void print_json_line(const json_t *value)
 {
 	json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
@@ -74,7 +70,7 @@ static bool explain_refusal(struct remote *remote, const struct remote_reply *re
 			    struct error *err)
 {
 	long status = reply->http.status;
-	const char *detail = member_text(reply->json, "detail", NULL);
+	const char *detail = member_text(reply->json, "detail");
 	remote->given_up = status == 401 || status == 403;
 	if (status == 401)
 		return error_set(err, ERR_INVALID, "%s %s: " TOKEN_ADVICE, remote->server,

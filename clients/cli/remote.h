@@ -44,6 +44,4 @@ bool remote_call(struct remote *remote, const char *subject, struct http_call ca
 		 struct remote_reply *reply);
 void remote_reply_deinit(struct remote_reply *reply);
 
-// An object's member, or `fallback` unless that is a string.
-const char *member_text(const json_t *object, const char *key, const char *fallback);
 void print_json_line(const json_t *value);

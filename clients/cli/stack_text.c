@@ -1,6 +1,6 @@
 #include "clients/cli/stack_text.h"
 
-#include "base/text.h"
+#include "clients/cli/members.h"
 #include "clients/cli/terminal.h"
 
 #include <limits.h>
@@ -17,12 +17,6 @@ struct layout {
 	char here[PATH_MAX]; // files beneath the current folder are shown from there
 	struct buffer label, source;
 };
-
-uintmax_t member_address(const json_t *object, const char *key)
-{
-	uint64_t address;
-	return text_parse_hex(member_text(object, key) ?: "", &address) ? address : 0;
-}
 
 // `place` is a frame, or one of its inlines. The text lasts until the next call.
 static const char *label_of(struct layout *layout, const json_t *place)

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "clients/cli/commands.h"
+#include "clients/cli/members.h"
 #include "clients/cli/remote.h"
 #include "clients/cli/terminal.h"
 #include "clients/cli/uploads.h"
@@ -29,10 +30,10 @@ static bool print_contents(const json_t *file, bool has, const char *before_firs
 static void print_file(const json_t *file, const char *outcome)
 {
 	print(STYLE_PLAIN, "%s", outcome);
-	print(STYLE_STRONG, "%-20s", member_text(file, "name", "?"));
+	print(STYLE_STRONG, "%-20s", member_text(file, "name") ?: "?");
 	print(STYLE_FAINT, "  %-40s  %-7s ",
-	      member_text(file, "code_id", member_text(file, "debug_id", "no id")),
-	      member_text(file, "arch", "?"));
+	      member_text(file, "code_id") ?: member_text(file, "debug_id") ?: "no id",
+	      member_text(file, "arch") ?: "?");
 	bool has_any = print_contents(file, true, "");
 	print_contents(file, false, has_any ? "; no " : "no ");
 	end_line();
@@ -87,7 +88,7 @@ static bool list(struct remote *remote)
 		if (!remote_call(remote, NULL, (struct http_call){ .url = route }, &page))
 			return false;
 		size_t more = print_files(remote, page.json, "");
-		const char *next = more ? member_text(page.json, "next", NULL) : NULL;
+		const char *next = more ? member_text(page.json, "next") : NULL;
 		route = next ? arena_printf(&remote->arena, ROUTE "?cursor=%s",
 					    remote_escape(remote, next))
 			     : NULL;
