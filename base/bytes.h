@@ -73,6 +73,15 @@ static inline struct bytes bytes_without_suffix(struct bytes b, const char *suff
 	return b;
 }
 
+// Takes the text before the next `separator`, or all that is left, and steps over the separator.
+static inline struct bytes bytes_take_until(struct bytes *text, char separator)
+{
+	const uint8_t *end = text->size ? memchr(text->data, separator, text->size) : NULL;
+	struct bytes field = bytes_clip(*text, 0, end ? (size_t)(end - text->data) : text->size);
+	*text = bytes_from(*text, field.size + 1);
+	return field;
+}
+
 // Drops whatever follows the last NUL, so that any offset into the result starts a whole string.
 static inline struct bytes string_table(struct bytes b)
 {

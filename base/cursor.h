@@ -73,6 +73,11 @@ static inline struct bytes cursor_bytes(struct cursor *c, uint64_t size)
 	return (struct bytes){ c->data + c->pos - size, size };
 }
 
+static inline struct bytes cursor_rest(struct cursor *c)
+{
+	return cursor_bytes(c, cursor_left(c));
+}
+
 // Splits off the next `size` bytes. Positions in the part still count from the parent's start.
 static inline struct cursor cursor_part(struct cursor *c, uint64_t size)
 {

@@ -4,15 +4,6 @@
 
 #include <elf.h>
 
-// Takes the text before the next `separator`, or all that is left, and steps over the separator.
-static struct bytes take_until(struct bytes *text, char separator)
-{
-	const uint8_t *end = text->size ? memchr(text->data, separator, text->size) : NULL;
-	struct bytes field = bytes_clip(*text, 0, end ? (size_t)(end - text->data) : text->size);
-	*text = bytes_from(*text, field.size + 1);
-	return field;
-}
-
 static uint64_t parse_number(struct bytes digits, unsigned base)
 {
 	uint64_t value = 0;
@@ -27,16 +18,16 @@ static uint64_t parse_number(struct bytes digits, unsigned base)
 static struct mapping parse_mapping(struct bytes line)
 {
 	struct mapping mapping;
-	mapping.range.start = parse_number(take_until(&line, '-'), 16);
-	mapping.range.end = parse_number(take_until(&line, ' '), 16);
-	struct cursor permissions = cursor_over(take_until(&line, ' '), false);
+	mapping.range.start = parse_number(bytes_take_until(&line, '-'), 16);
+	mapping.range.end = parse_number(bytes_take_until(&line, ' '), 16);
+	struct cursor permissions = cursor_over(bytes_take_until(&line, ' '), false);
 	mapping.readable = cursor_u8(&permissions) == 'r';
 	mapping.writable = cursor_u8(&permissions) == 'w';
 	mapping.executable = cursor_u8(&permissions) == 'x';
 	mapping.shared = cursor_u8(&permissions) == 's';
-	mapping.offset = parse_number(take_until(&line, ' '), 16);
-	take_until(&line, ' '); // the device
-	mapping.inode = parse_number(take_until(&line, ' '), 10);
+	mapping.offset = parse_number(bytes_take_until(&line, ' '), 16);
+	bytes_take_until(&line, ' '); // the device
+	mapping.inode = parse_number(bytes_take_until(&line, ' '), 10);
 	while (bytes_start_with(line, " "))
 		line = bytes_from(line, 1);
 	mapping.path = line;
@@ -58,7 +49,7 @@ size_t address_space_measure(const struct capture_process *process)
 {
 	size_t lines = 0;
 	for (struct bytes rest = process->maps; rest.size && lines < CAPTURE_MAX_MAPPINGS; lines++)
-		take_until(&rest, '\n');
+		bytes_take_until(&rest, '\n');
 	return lines;
 }
 
@@ -77,7 +68,7 @@ void address_space_init(struct address_space *space, const struct capture_proces
 	size_t count = 0;
 	struct bytes rest = process->maps;
 	for (size_t lines = address_space_measure(process); lines > 0; lines--) {
-		struct mapping mapping = parse_mapping(take_until(&rest, '\n'));
+		struct mapping mapping = parse_mapping(bytes_take_until(&rest, '\n'));
 		uint64_t floor = count ? room[count - 1].range.end : 0;
 		if (floor <= mapping.range.start && mapping.range.start < mapping.range.end)
 			room[count++] = mapping;

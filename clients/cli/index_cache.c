@@ -21,10 +21,10 @@
 bool local_file_describe(struct local_file *file, const char *path, struct arena *arena,
 			 struct error *err)
 {
-	// A snapshot can name any path, and merely opening a device or a pipe may block or act.
-	struct stat status;
 	if (strcmp(path, "-") == 0)
 		return error_set(err, ERR_WRONG_KIND, "symbols cannot come from standard input");
+	// A snapshot can name any path, and merely opening a device or a pipe may block or act.
+	struct stat status;
 	if (stat(path, &status) != 0)
 		return error_from_errno(err, "cannot open the file");
 	if (!S_ISREG(status.st_mode))

@@ -11,10 +11,15 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-bool visit_files(const char *path, path_visitor *visit, void *context)
+bool is_folder(const char *path)
 {
 	struct stat status;
-	if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool visit_files(const char *path, path_visitor *visit, void *context)
+{
+	if (!is_folder(path))
 		return visit(context, path, true);
 
 	char *roots[] = { (char *)path, NULL };
@@ -26,6 +31,7 @@ bool visit_files(const char *path, path_visitor *visit, void *context)
 	bool ok = true;
 	for (FTSENT *entry; (entry = fts_read(tree));) {
 		int info = entry->fts_info;
+		struct stat status;
 		if (info == FTS_DNR || info == FTS_ERR || info == FTS_NS) {
 			complain("%s: %s", entry->fts_path, strerror(entry->fts_errno));
 			ok = false;

@@ -3,6 +3,8 @@
 
 #include "base/bytes.h"
 
+bool is_folder(const char *path);
+
 // `named` is true for the operand itself, and false for a file found beneath it: a folder holds
 // all sorts of things, so those of the wrong kind are passed over quietly. Returns success.
 typedef bool path_visitor(void *context, const char *path, bool named);

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "clients/cli/annotations.h"
 #include "clients/cli/commands.h"
-#include "clients/cli/folder.h"
+#include "clients/cli/paths.h"
 #include "clients/cli/supervisor/postmortem.h"
 #include "clients/cli/supervisor/proc.h"
 #include "clients/cli/supervisor/stand_in.h"

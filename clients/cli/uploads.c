@@ -15,7 +15,6 @@ struct batch {
 	upload_sender *send;
 	void *context;
 	size_t found;
-	bool wanted; // the verdict on the file being looked at
 };
 
 static bool mentions(struct bytes json, const char *key)
@@ -34,7 +33,7 @@ static bool is_wanted(enum upload_kind kind, struct bytes start)
 	return found == FILE_MINIDUMP || found == FILE_CORE;
 }
 
-static bool look_at(struct batch *batch, const char *path)
+static bool look_at(const struct batch *batch, const char *path, bool *wanted)
 {
 	struct bytes file;
 	struct error err;
@@ -44,7 +43,7 @@ static bool look_at(struct batch *batch, const char *path)
 	}
 	uint8_t head[64 * KIB];
 	bool is_packed = batch->kind == UPLOAD_SNAPSHOTS && is_compressed(file);
-	batch->wanted =
+	*wanted =
 		is_wanted(batch->kind, is_packed ? decompress_head(file, head, sizeof head) : file);
 	file_unmap(&file);
 	return true;
@@ -72,9 +71,10 @@ static bool visit(void *context, const char *path, bool named)
 	struct batch *batch = context;
 	if (named && strcmp(path, "-") == 0)
 		path = "/dev/stdin";
-	if (!(named ? upload_is_readable(path) : look_at(batch, path)))
+	bool wanted = true;
+	if (!(named ? upload_is_readable(path) : look_at(batch, path, &wanted)))
 		return false;
-	if (!named && !batch->wanted)
+	if (!wanted)
 		return true;
 	batch->found++;
 	return batch->send(batch->context, path);

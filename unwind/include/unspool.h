@@ -108,8 +108,8 @@ struct symbol_source {
 struct crash_input {
 	struct bytes snapshot; // a minidump, a core or a JSON snapshot, perhaps compressed
 	uint64_t max_size;     // after decompression; 0 for UNSPOOL_MAX_SNAPSHOT_SIZE
-	int scratch_fd; // an empty file to decompress into, which the caller empties again; 0 for
-			// memory
+	// An empty file to decompress into, which the caller empties again; 0 for memory.
+	int scratch_fd;
 	struct symbol_source symbols;
 	int64_t received; // Unix seconds, or 0; stands in for a missing or implausible crash time
 	const struct annotation *annotations; // these override the snapshot's own

@@ -147,7 +147,7 @@ bool section_contents(const struct object *object, const struct section *section
 	cursor_skip(&c, object->word_size - 4);
 	uint64_t size = cursor_uint(&c, object->word_size);
 	cursor_skip(&c, object->word_size);
-	struct bytes packed = cursor_bytes(&c, cursor_left(&c));
+	struct bytes packed = cursor_rest(&c);
 	bool plausible = !c.failed && size / MAX_COMPRESSION_RATIO <= packed.size;
 	uint8_t *out = plausible ? arena_array(arena, size, 1) : NULL;
 	if (plausible && !out)

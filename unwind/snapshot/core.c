@@ -27,8 +27,7 @@ static void read_status(struct core *core, struct cursor c)
 	cursor_skip(&c, 2 + 2 * word); // padding; signals pending and held
 	struct thread thread = { .id = cursor_u32(&c) };
 	cursor_skip(&c, 12 + 8 * word); // parent, group and session; four times
-	arch_read_registers(s->arch, LAYOUT_CORE, cursor_bytes(&c, cursor_left(&c)), c.big_endian,
-			    &thread.registers);
+	arch_read_registers(s->arch, LAYOUT_CORE, cursor_rest(&c), c.big_endian, &thread.registers);
 
 	// Every thread's note has the signal; the one that took it is written first.
 	bool crashed = s->threads.count == 0 && signal != 0;

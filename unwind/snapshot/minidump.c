@@ -150,9 +150,8 @@ static bool read_platform(struct minidump *dump, struct cursor c)
 static bool read_context(struct minidump *dump, struct cursor *location, struct registers *out)
 {
 	struct cursor context = minidump_location(dump, location);
-	return arch_read_registers(dump->snapshot->arch, LAYOUT_MINIDUMP,
-				   cursor_bytes(&context, cursor_left(&context)), dump->big_endian,
-				   out);
+	return arch_read_registers(dump->snapshot->arch, LAYOUT_MINIDUMP, cursor_rest(&context),
+				   dump->big_endian, out);
 }
 
 static bool read_exception(struct minidump *dump, struct cursor c, bool is_signal,
@@ -184,8 +183,7 @@ static void read_memory_descriptor(struct minidump *dump, struct cursor *c)
 {
 	uint64_t address = cursor_u64(c);
 	struct cursor contents = minidump_location(dump, c);
-	snapshot_add_memory(dump->snapshot, address,
-			    cursor_bytes(&contents, cursor_left(&contents)));
+	snapshot_add_memory(dump->snapshot, address, cursor_rest(&contents));
 }
 
 // `crashed` is NULL without an exception. Its registers win over the thread list's, which by then
@@ -243,13 +241,11 @@ static void read_codeview(struct minidump *dump, struct cursor c, struct module 
 	struct snapshot *s = dump->snapshot;
 	uint32_t signature = cursor_u32(&c);
 	if (signature == CODEVIEW_ELF) {
-		module->identity =
-			identity_from_build_id(s->arena, cursor_bytes(&c, cursor_left(&c)));
+		module->identity = identity_from_build_id(s->arena, cursor_rest(&c));
 	} else if (signature == CODEVIEW_GUID) {
 		struct bytes guid = cursor_bytes(&c, 16);
 		module->identity.debug_id = debug_id_from_guid(s->arena, guid, cursor_u32(&c));
-		module->debug_file =
-			snapshot_text(s, cursor_bytes(&c, cursor_left(&c)), UNSPOOL_MAX_NAME_SIZE);
+		module->debug_file = snapshot_text(s, cursor_rest(&c), UNSPOOL_MAX_NAME_SIZE);
 	}
 }
 
@@ -290,8 +286,7 @@ static void read_memory(struct minidump *dump, struct cursor stream, struct curs
 	for (; count > 0 && cursor_more(&stream64); count--) {
 		uint64_t address = cursor_u64(&stream64), size = cursor_u64(&stream64);
 		struct cursor contents = minidump_range(dump, offset, size);
-		snapshot_add_memory(dump->snapshot, address,
-				    cursor_bytes(&contents, cursor_left(&contents)));
+		snapshot_add_memory(dump->snapshot, address, cursor_rest(&contents));
 		offset = add_saturating(offset, size);
 	}
 	memory->big_endian = dump->big_endian;
@@ -319,10 +314,8 @@ static uint32_t read_pid(struct cursor misc, struct cursor status)
 // A copy of /proc/PID/maps, which shows the code that lies in no module.
 static void read_maps(struct snapshot *s, struct cursor c)
 {
-	while (cursor_more(&c)) {
-		const uint8_t *newline = memchr(c.data + c.pos, '\n', cursor_left(&c));
-		struct bytes line = cursor_bytes(
-			&c, newline ? (size_t)(newline - c.data) + 1 - c.pos : cursor_left(&c));
+	for (struct bytes text = cursor_rest(&c); text.size > 0;) {
+		struct bytes line = bytes_take_until(&text, '\n');
 		char head[48] = "", *rest; // "START-END r-xp"
 		memcpy(head, line.data, min_u64(line.size, sizeof head - 1));
 		uint64_t start = strtoull(head, &rest, 16),

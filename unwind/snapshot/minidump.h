@@ -30,7 +30,7 @@ static inline struct bytes minidump_counted(struct minidump *dump, uint64_t offs
 {
 	struct cursor length = minidump_range(dump, offset, 4);
 	struct cursor c = minidump_range(dump, offset ? offset + 4 : 0, cursor_u32(&length));
-	return cursor_bytes(&c, cursor_left(&c));
+	return cursor_rest(&c);
 }
 
 // Crashpad's own stream: the report's id and the annotations.

@@ -45,12 +45,8 @@ const char *source_path(struct arena *arena, const char *const *parts, size_t co
 		}
 		struct bytes rest = { (const uint8_t *)parts[i],
 				      strnlen(parts[i], sizeof path.text) };
-		while (rest.size > 0) {
-			const uint8_t *slash = memchr(rest.data, '/', rest.size);
-			size_t size = slash ? (size_t)(slash - rest.data) : rest.size;
-			add_step(&path, bytes_clip(rest, 0, size));
-			rest = bytes_from(rest, size + 1);
-		}
+		while (rest.size > 0)
+			add_step(&path, bytes_take_until(&rest, '/'));
 	}
 	return arena_string(arena, (struct bytes){ (const uint8_t *)path.text, path.size });
 }
