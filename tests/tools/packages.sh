@@ -33,8 +33,12 @@ list() {
 	need test curl program curl
 
 	need large chromium program chromium
-	need large gcc-aarch64-linux-gnu program aarch64-linux-gnu-gcc
-	need large libc6-dev-arm64-cross debian_package libc6-dev-arm64-cross
+	# Each brings its C compiler, binutils and libraries. tests/system/targets.py has the same list.
+	for triple in i686-linux-gnu aarch64-linux-gnu arm-linux-gnueabihf mips-linux-gnu \
+		mipsel-linux-gnu mips64el-linux-gnuabi64 powerpc-linux-gnu powerpc64-linux-gnu \
+		powerpc64le-linux-gnu riscv64-linux-gnu s390x-linux-gnu; do
+		need large "g++-$triple" program "$triple-g++"
+	done
 	need large qemu-user program qemu-aarch64
 	need large rustc program rustc
 	need large,sanitize llvm program llvm-symbolizer
