@@ -3,6 +3,7 @@
 #include <elf.h>
 
 enum {
+	RBX = 3,
 	RBP = 6,
 	RSP = 7,
 	RIP = 16
@@ -31,23 +32,55 @@ static const struct register_info registers[] = {
 };
 // clang-format on
 
+static const struct frame_record frame_record = {
+	RBP, .return_address = 8, .end = 16, .ends_frame = true, .may_be_copied = true,
+};
+
+// mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi
+#define CONTEXT_START CODE(1, 0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff)
+
+// mov $SYS_rt_sigreturn, %rax or %eax; syscall. By then sp is at a ucontext.
+static const struct trampoline trampolines[] = {
+	{ CODE(1, 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05), .registers_at = 40 },
+	{ CODE(1, 0xb8, 15, 0, 0, 0, 0x0f, 0x05), .registers_at = 40 },
+	{ CONTEXT_START, .starts_context = true },
+};
+
+static const struct trampoline x32_trampolines[] = {
+	{ CODE(1, 0x48, 0xc7, 0xc0, 0x01, 0x02, 0, 0x40, 0x0f, 0x05), .registers_at = 24 },
+	{ CODE(1, 0xb8, 0x01, 0x02, 0, 0x40, 0x0f, 0x05), .registers_at = 24 },
+	{ CONTEXT_START, .starts_context = true },
+};
+
+// clang-format off
+#define EITHER_ABI \
+	.name = "amd64", \
+	.elf_machine = EM_X86_64, \
+	.register_size = 8, \
+	.registers = registers, \
+	.register_count = COUNT_OF(registers), \
+	.pc = RIP, .sp = RSP, .fp = RBP, .link = NO_REGISTER, \
+	.preserved = SLOT(RBX) | SLOT(RBP) | SLOTS(12, 15), \
+	.call_step = 1, \
+	.frame_records = &frame_record, \
+	.frame_record_count = 1, \
+	.cell_size = { 8, 8, 8 }
+// clang-format on
+
 const struct arch arch_amd64 = {
-	.name = "amd64",
-	.elf_machine = EM_X86_64,
+	EITHER_ABI,
+	.aliases = NAMES("x86_64"),
 	.word_size = 8,
-	.registers = registers,
-	.register_count = COUNT_OF(registers),
-	.pc = RIP,
-	.sp = RSP,
-	.fp = RBP,
-	.link = NO_REGISTER,
-	.call_step = 1,
-	.frame_record = { .saved_fp = 0, .return_address = 8, .end = 16, .ends_frame = true, .may_be_copied = true },
-	.sigreturn = {
-		.code = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", // mov $15, %rax; syscall
-		.code_size = 9,
-		.registers_offset = 40, // sp is at a ucontext
-	},
+	.trampolines = trampolines,
+	.trampoline_count = COUNT_OF(trampolines),
 	.minidump = { { .processor = 9, .size = 1232 } },
 	.sframe_abi = { 3 },
+};
+
+const struct arch arch_x32 = {
+	EITHER_ABI,
+	.aliases = NAMES("x32"),
+	.word_size = 4,
+	.trampolines = x32_trampolines,
+	.trampoline_count = COUNT_OF(x32_trampolines),
 };

@@ -4,21 +4,34 @@
 
 #include <strings.h>
 
-static const struct arch *const all[] = { &arch_amd64, &arch_arm64 };
-const char arch_names[] = "amd64 and arm64";
+// The first that fits is taken, so an ABI that a flag tells apart precedes its look-alike.
+static const struct arch *const all[] = {
+	&arch_amd64,	&arch_x32,  &arch_x86, &arch_arm64, &arch_arm,	   &arch_mips64,
+	&arch_mips_n32, &arch_mips, &arch_ppc, &arch_ppc64, &arch_riscv64, &arch_s390x,
+};
+const char arch_names[] = "amd64, x86, arm64, arm, mips, mips64, ppc, ppc64, riscv64 and s390x";
+
+static bool answers_to(const struct arch *arch, const char *name)
+{
+	for (const char *const *alias = arch->aliases; alias && *alias; alias++)
+		if (strcasecmp(*alias, name) == 0)
+			return true;
+	return strcasecmp(arch->name, name) == 0;
+}
 
 const struct arch *arch_by_name(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(all); i++)
-		if (strcasecmp(all[i]->name, name) == 0)
+		if (answers_to(all[i], name))
 			return all[i];
 	return NULL;
 }
 
-const struct arch *arch_by_elf(unsigned machine, unsigned word_size)
+const struct arch *arch_by_elf(unsigned machine, unsigned word_size, uint32_t flags)
 {
 	for (size_t i = 0; i < COUNT_OF(all); i++)
-		if (all[i]->elf_machine == machine && all[i]->word_size == word_size)
+		if (all[i]->elf_machine == machine && all[i]->word_size == word_size &&
+		    (flags & all[i]->elf_flags) == all[i]->elf_flags)
 			return all[i];
 	return NULL;
 }
@@ -41,6 +54,11 @@ const struct arch *arch_by_context_size(size_t size)
 	return NULL;
 }
 
+bool arch_is_same_cpu(const struct arch *a, const struct arch *b)
+{
+	return a && b && a->registers == b->registers;
+}
+
 unsigned arch_slot_by_dwarf(const struct arch *arch, uint64_t number)
 {
 	if (number < arch->register_count && arch->registers[number].dwarf == number)
@@ -48,6 +66,9 @@ unsigned arch_slot_by_dwarf(const struct arch *arch, uint64_t number)
 	for (unsigned slot = 0; slot < arch->register_count; slot++)
 		if (arch->registers[slot].dwarf == number)
 			return slot;
+	for (size_t i = 0; i < COUNT_OF(arch->dwarf_aliases); i++)
+		if (arch->dwarf_aliases[i].dwarf == number && number != 0)
+			return arch->dwarf_aliases[i].slot;
 	return NO_REGISTER;
 }
 
@@ -65,13 +86,27 @@ unsigned arch_slot_by_name(const struct arch *arch, const char *name)
 bool arch_read_registers(const struct arch *arch, enum register_layout layout, struct bytes saved,
 			 bool big_endian, struct registers *out)
 {
+	size_t size = arch->cell_size[layout];
+	uint64_t mask = UINT64_MAX >> (64 - 8 * arch->register_size);
 	out->known = 0;
 	for (unsigned slot = 0; slot < arch->register_count; slot++) {
-		size_t offset = (size_t)arch->registers[slot].word[layout] * arch->word_size;
-		struct cursor c = cursor_at(saved, offset, big_endian);
-		uint64_t value = cursor_uint(&c, arch->word_size);
-		if (!c.failed)
-			register_set(out, slot, value);
+		unsigned cell = arch->registers[slot].cell[layout];
+		struct cursor c = cursor_at(saved, cell * size, big_endian);
+		uint64_t value = cursor_uint(&c, size);
+		if (cell != ABSENT && !c.failed)
+			register_set(out, slot, value & mask);
 	}
 	return register_is_known(out, arch->pc) && register_is_known(out, arch->sp);
+}
+
+bool arch_code_matches(const struct arch *arch, const struct code_pattern *pattern,
+		       struct bytes code, bool big_endian)
+{
+	struct cursor c = cursor_over(code, arch_code_is_big_endian(arch, big_endian));
+	for (size_t i = 0; i < pattern->count; i++) {
+		unsigned ignored = i + pattern->branches < pattern->count ? 0 : 32 - 6;
+		if ((cursor_uint(&c, pattern->unit_size) ^ pattern->units[i]) >> ignored)
+			return false;
+	}
+	return !c.failed;
 }

@@ -14,7 +14,7 @@ struct registers {
 	uint64_t value[MAX_REGISTERS];
 };
 
-// The places where a whole set of registers is laid out.
+// The places where a whole set of registers is laid out, as an array of equal cells.
 enum register_layout {
 	LAYOUT_CORE,	 // pr_reg in NT_PRSTATUS
 	LAYOUT_MINIDUMP, // a thread context
@@ -22,10 +22,12 @@ enum register_layout {
 	LAYOUT_COUNT,
 };
 
+#define ABSENT 0xff
+
 struct register_info {
 	const char *name;
 	uint16_t dwarf;
-	uint8_t word[LAYOUT_COUNT]; // which word of each layout holds it
+	uint8_t cell[LAYOUT_COUNT]; // which cell of each layout holds it, or ABSENT
 	const char *alias;
 };
 
@@ -34,46 +36,101 @@ struct minidump_context {
 	uint16_t size;	    // without extended state
 };
 
+// What a frame pointer points at, as byte offsets from it.
+struct frame_record {
+	uint8_t fp; // the slot
+	int8_t saved_fp, return_address, end;
+	bool ends_frame;    // if not, the caller's sp is somewhere at or above `end`
+	bool may_be_copied; // made anew, lower down, by a function that realigns the stack
+};
+
+// Instructions as numbers, so that one pattern serves both byte orders.
+struct code_pattern {
+	const uint32_t *units;
+	uint8_t unit_size, count;
+	uint8_t branches; // how many of the last units only the top six bits are compared in
+};
+
+#define CODE(size, ...)                                                            \
+	.code.units = (const uint32_t[]){ __VA_ARGS__ }, .code.unit_size = (size), \
+	.code.count = sizeof((const uint32_t[]){ __VA_ARGS__ }) / sizeof(uint32_t)
+
+// Code that a function returns to although it never called it.
+struct trampoline {
+	struct code_pattern code;
+	bool starts_context; // it is the bottom of a stack from makecontext, not a signal's return
+	uint16_t registers_at; // how far above sp the kernel saved them
+	bool by_pointer;       // what lies there is only their address
+	uint8_t pops;	       // how far its first instruction raises sp
+};
+
 struct arch {
-	const char *name;
+	const char *name;	    // as reports give it; ABIs of one CPU share it
+	const char *const *aliases; // what else a snapshot may call it; ends with NULL
 	uint16_t elf_machine;
-	uint8_t word_size;
+	uint32_t elf_flags;    // that a file must have
+	uint8_t word_size;     // of an address
+	uint8_t register_size; // and of its place on the stack; x32 and n32 have more than a word
+	bool big_endian;       // unless a file or a snapshot shows otherwise
+	bool has_either_order;
+	bool code_is_little_endian; // whatever the order of data
 
 	const struct register_info *registers;
 	uint8_t register_count;
 	uint8_t pc, sp, fp;
-	uint8_t link; // where a call leaves the return address; NO_REGISTER if it is pushed
+	uint8_t link;	    // where a call leaves the return address; NO_REGISTER if it is pushed
+	uint64_t preserved; // a bit for each slot, besides sp, that a call leaves as it was
+	struct {
+		uint16_t dwarf;
+		uint8_t slot;
+	} dwarf_aliases[2]; // where .debug_frame and .eh_frame disagree; unused entries are zero
 
-	uint8_t call_step; // how far a return address is moved back to land in its call
+	uint8_t call_step;    // how far a return address is moved back to land in its call
+	uint8_t mode_bit;     // 1 if the lowest bit of a code address picks the instruction set
+	uint8_t cfa_above_sp; // how far the canonical frame address lies above the caller's sp
 	bool signs_return_addresses;
 
-	// What the frame pointer points at, as byte offsets from it.
-	struct {
-		int8_t saved_fp, return_address, end;
-		bool ends_frame;    // if not, the caller's sp is somewhere at or above `end`
-		bool may_be_copied; // made anew, lower down, by a function that realigns the stack
-	} frame_record;
+	const struct frame_record *frame_records; // the likeliest first
+	uint8_t frame_record_count;
+	// If not 0, the word at sp is the caller's sp, and the return address lies this far above
+	// it.
+	uint8_t back_chain_link;
 
-	// The code that a signal handler returns to, and how far above sp the registers then lie.
-	struct {
-		const char *code;
-		uint8_t code_size;
-		uint16_t registers_offset;
-	} sigreturn;
+	const struct trampoline *trampolines;
+	uint8_t trampoline_count;
 
+	uint8_t cell_size[LAYOUT_COUNT];
+	// Registers that a core keeps in a note of their own: `count` cells, for as many slots.
+	struct {
+		uint32_t note_type;
+		uint8_t first_cell, first_slot, count;
+	} core_extra;
 	struct minidump_context minidump[2]; // unused entries have size 0
 	uint8_t sframe_abi[2];		     // little-endian, big-endian; 0 for none
+	bool has_exidx;
+
+	// Where Linux numbers signals in the CPU's own way: the common number for each below 32.
+	const uint8_t *common_signals;
+	bool signal_code_precedes_errno;
 };
 
-extern const struct arch arch_amd64, arch_arm64;
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define SLOT(slot) (UINT64_C(1) << (slot))
+#define SLOTS(first, last) (SLOT((last) + 1) - SLOT(first))
+
+extern const struct arch arch_amd64, arch_x32, arch_x86, arch_arm64, arch_arm, arch_mips,
+	arch_mips64, arch_mips_n32, arch_ppc, arch_ppc64, arch_riscv64, arch_s390x;
 
 // These return NULL for a CPU that has no descriptor.
 const struct arch *arch_by_name(const char *name);
-const struct arch *arch_by_elf(unsigned machine, unsigned word_size);
+const struct arch *arch_by_elf(unsigned machine, unsigned word_size, uint32_t flags);
 const struct arch *arch_by_minidump(unsigned processor);
 const struct arch *arch_by_context_size(size_t size);
-// For messages: "amd64 and arm64".
+// For messages: "amd64, x86, ... and s390x".
 extern const char arch_names[];
+
+// Whether two descriptors number their registers alike, as the ABIs of one CPU do.
+bool arch_is_same_cpu(const struct arch *a, const struct arch *b);
 
 // These return NO_REGISTER for one that the descriptor lacks.
 unsigned arch_slot_by_dwarf(const struct arch *arch, uint64_t number);
@@ -83,6 +140,20 @@ unsigned arch_slot_by_name(const struct arch *arch, const char *name);
 bool arch_read_registers(const struct arch *arch, enum register_layout layout, struct bytes saved,
 			 bool big_endian, struct registers *out);
 
+// Whether `code` starts with the pattern. The byte order is the data's.
+bool arch_code_matches(const struct arch *arch, const struct code_pattern *pattern,
+		       struct bytes code, bool big_endian);
+
+static inline bool arch_code_is_big_endian(const struct arch *arch, bool data_is_big_endian)
+{
+	return data_is_big_endian && !arch->code_is_little_endian;
+}
+
+static inline uint64_t arch_address_mask(const struct arch *arch)
+{
+	return UINT64_MAX >> (64 - 8 * arch->word_size);
+}
+
 static inline bool register_is_known(const struct registers *r, unsigned slot)
 {
 	return slot < MAX_REGISTERS && (r->known >> slot & 1);
@@ -91,10 +162,10 @@ static inline bool register_is_known(const struct registers *r, unsigned slot)
 static inline void register_set(struct registers *r, unsigned slot, uint64_t value)
 {
 	r->value[slot] = value;
-	r->known |= UINT64_C(1) << slot;
+	r->known |= SLOT(slot);
 }
 
 static inline void register_forget(struct registers *r, unsigned slot)
 {
-	r->known &= ~(UINT64_C(1) << slot);
+	r->known &= ~SLOT(slot);
 }

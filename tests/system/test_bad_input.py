@@ -178,7 +178,7 @@ def test_a_damaged_index_is_built_again(tmp_path, dump):
         (b'{"name": "package"}', "JSON of another kind"),
         (b'{"arch": "amd64",\n "threads": oops}', "at line 2"),
         (b'{"arch": "amd64", "threads": []}', '"threads" is missing or empty'),
-        (b'{"arch": "vax", "threads": []}', "only amd64 and arm64"),
+        (b'{"arch": "vax", "threads": []}', "only amd64, x86, arm64"),
         (
             b'{"arch": "amd64", "threads": [{"registers": {"rip": "401000"}}]}',
             "threads[0].rip is neither",

@@ -58,7 +58,7 @@ bool unspool_describe(struct bytes file, const char *name, struct arena *arena,
 // Indexes
 
 // Changes whenever the same files would give other index bytes.
-#define UNSPOOL_INDEX_VERSION 1
+#define UNSPOOL_INDEX_VERSION 2
 
 struct index;
 

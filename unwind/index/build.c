@@ -72,6 +72,7 @@ static void describe_module(struct builder *b)
 	*header = (struct index_header){
 		.version = UNSPOOL_INDEX_VERSION,
 		.machine = (uint16_t)object->machine,
+		.elf_flags = object->flags,
 		.word_size = (uint8_t)object->word_size,
 		.big_endian = object->big_endian,
 		.base = object->base,
@@ -102,15 +103,12 @@ static void find_trampolines(struct builder *b)
 	const struct arch *arch = b->objects->arch;
 	struct bytes code = bytes_clip(object_bytes_at(b->objects, b->code.start), 0,
 				       b->code.end - b->code.start);
-	size_t from = 0;
-	for (size_t i = 0; arch && i < MAX_TRAMPOLINES && from < code.size; i++) {
-		const uint8_t *found = memmem(code.data + from, code.size - from,
-					      arch->sigreturn.code, arch->sigreturn.code_size);
-		if (!found)
-			return;
-		from = (size_t)(found - code.data);
-		b->draft.header.trampolines[i] = b->draft.header.code_start + (uint32_t)from++;
-	}
+	size_t found = 0;
+	for (size_t at = 0; arch && at < code.size && found < MAX_TRAMPOLINES; at++)
+		if (arch_code_matches(arch, &arch->trampolines->code, bytes_from(code, at),
+				      b->objects->big_endian))
+			b->draft.header.trampolines[found++] =
+				b->draft.header.code_start + (uint32_t)at;
 }
 
 static void add_rules(struct builder *b)

@@ -45,7 +45,8 @@ struct index_header {
 	uint32_t code_id, debug_id;
 	uint32_t first_warning, warning_count;
 	uint32_t rule_row_size; // 2 or 4
-	uint32_t is_fixed;	// linked to load at `base` and nowhere else
+	uint32_t elf_flags;
+	uint32_t is_fixed; // linked to load at `base` and nowhere else
 
 	struct {
 		uint64_t offset, size;

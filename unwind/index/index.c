@@ -47,7 +47,7 @@ struct index *unspool_open_index(struct bytes bytes, struct error *err)
 		error_set(err, ERR_MALFORMED, "the index is damaged; rebuild it");
 		return NULL;
 	}
-	opened.arch = arch_by_elf(header->machine, header->word_size);
+	opened.arch = arch_by_elf(header->machine, header->word_size, header->elf_flags);
 	opened.identity.code_id = (const char *)index_string(&opened, header->code_id).data;
 	opened.identity.debug_id = (const char *)index_string(&opened, header->debug_id).data;
 	opened.segments = (const void *)opened.parts[PART_SEGMENTS].data;

@@ -82,13 +82,14 @@ bool object_read(struct object *object, struct bytes file, struct arena *arena, 
 		.file = file,
 		.type = h.e_type,
 		.machine = h.e_machine,
+		.flags = h.e_flags,
 		.word_size = h.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
 		.big_endian = h.e_ident[EI_DATA] == ELFDATA2MSB,
 		.entry = h.e_entry,
 		.segments_offset = h.e_phoff,
 		.segments_end = add_saturating(h.e_phoff, (uint64_t)h.e_phnum * h.e_phentsize),
 	};
-	object->arch = arch_by_elf(object->machine, object->word_size);
+	object->arch = arch_by_elf(object->machine, object->word_size, object->flags);
 	read_segments(object, elf, arena);
 	read_sections(object, elf, arena);
 	object->truncated |= h.e_shoff != 0 && object->section_count < h.e_shnum;

@@ -31,6 +31,7 @@ struct object {
 	struct bytes file;
 	const struct arch *arch; // NULL for a CPU without a descriptor
 	unsigned type, machine, word_size;
+	uint32_t flags;
 	bool big_endian;
 	uint64_t entry;
 	uint64_t segments_offset, segments_end; // of the table in the file

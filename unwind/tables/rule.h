@@ -9,8 +9,10 @@
 #include "arch/arch.h"
 
 enum rule_source {
-	// Where sources overlap, the later one wins. SFrame says least, and .debug_frame is there
-	// only because someone wanted more than .eh_frame gave.
+	// Where sources overlap, the later one wins. EXIDX knows only a function's body, SFrame
+	// only three registers, and .debug_frame is there because someone wanted more than
+	// .eh_frame gave.
+	SOURCE_EXIDX,
 	SOURCE_SFRAME,
 	SOURCE_EH_FRAME,
 	SOURCE_DEBUG_FRAME,
@@ -68,6 +70,7 @@ static inline struct bytes recipe_expression(const struct rule *rule, const stru
 // As the report's `unwound_by` spells it.
 static inline const char *rule_source_name(enum rule_source source)
 {
-	static const char *const names[SOURCE_COUNT] = { "sframe", "eh_frame", "debug_frame" };
+	static const char *const names[SOURCE_COUNT] = { "exidx", "sframe", "eh_frame",
+							 "debug_frame" };
 	return names[source];
 }

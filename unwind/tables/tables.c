@@ -9,6 +9,7 @@
 #define BUDGET_PER_BYTE 64
 
 static const char *const section_names[SOURCE_COUNT] = {
+	[SOURCE_EXIDX] = ".ARM.exidx",
 	[SOURCE_SFRAME] = ".sframe",
 	[SOURCE_EH_FRAME] = ".eh_frame",
 	[SOURCE_DEBUG_FRAME] = ".debug_frame",
@@ -81,7 +82,7 @@ bool tables_compile(struct rule_table *table, const struct object *objects, size
 		for (size_t i = 1; i < object_count; i++)
 			if (stored_size(&objects[i], source) > stored_size(best, source))
 				best = &objects[i];
-		if (sources >> source & 1)
+		if (sources >> source & 1 && source != SOURCE_EXIDX)
 			compile(table, best, source, &scratch);
 	}
 	spans_flatten(&table->rows);

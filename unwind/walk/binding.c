@@ -104,7 +104,7 @@ static const struct index *find_by_id(struct binder *b, const struct module *mod
 			   candidates);
 	for (size_t i = 0; i < count; i++) {
 		const struct index *index = candidates[i];
-		if (index->arch != b->snapshot->arch ||
+		if (!arch_is_same_cpu(index->arch, b->snapshot->arch) ||
 		    !identity_matches(module->identity, index->identity))
 			continue;
 		if (!index->identity.code_id &&
@@ -128,7 +128,8 @@ static const struct index *find_by_layout(struct binder *b, const struct module 
 	const struct index *candidates[UNSPOOL_MAX_CANDIDATES], *found = NULL;
 	size_t count = ask(b, module, key, candidates), fitting = 0;
 	for (size_t i = count; i-- > 0;) {
-		if (candidates[i]->arch == s->arch && layout_fits(module, candidates[i])) {
+		if (arch_is_same_cpu(candidates[i]->arch, s->arch) &&
+		    layout_fits(module, candidates[i])) {
 			found = candidates[i];
 			fitting++;
 		}
@@ -156,8 +157,8 @@ static const struct index *find_in_memory(struct binder *b, const struct module 
 	// Its section headers lie beyond what it says to load.
 	const struct index *index =
 		image_cache_index(b->images, bytes_clip(image, 0, size + LARGEST_PAGE));
-	bool usable = index && index->arch == b->snapshot->arch && index->segment_count == 1 &&
-		      index->segments->file_offset == 0;
+	bool usable = index && arch_is_same_cpu(index->arch, b->snapshot->arch) &&
+		      index->segment_count == 1 && index->segments->file_offset == 0;
 	return usable ? index : NULL;
 }
 

@@ -22,7 +22,8 @@ struct state {
 
 static inline bool read_word(struct walker *w, uint64_t address, uint64_t *value)
 {
-	return memory_read(&w->snapshot->memory, &w->recent, address, w->arch->word_size, value);
+	return memory_read(&w->snapshot->memory, &w->recent, address, w->arch->register_size,
+			   value);
 }
 
 // Each of these returns KEEP_WALKING with the caller's state in `to`, or else why it could not.

@@ -17,10 +17,9 @@ bool is_signal_trampoline(const struct walker *w, const struct frame *frame,
 	}
 	if (rule) // SFrame marks a trampoline without saying how to leave it
 		return (rule->flags & RULE_SIGNAL_FRAME) && rule->cfa.kind == RECIPE_UNKNOWN;
-	struct bytes code = { (const uint8_t *)w->arch->sigreturn.code,
-			      w->arch->sigreturn.code_size };
-	return bytes_equal(bytes_clip(memory_at(&w->snapshot->memory, frame->pc), 0, code.size),
-			   code);
+	const struct memory *memory = &w->snapshot->memory;
+	return arch_code_matches(w->arch, &w->arch->trampolines->code, memory_at(memory, frame->pc),
+				 memory->big_endian);
 }
 
 enum stop_reason step_through_signal(struct walker *w, const struct state *from, struct state *to)
@@ -30,7 +29,7 @@ enum stop_reason step_through_signal(struct walker *w, const struct state *from,
 	if (!register_is_known(&from->registers, arch->sp) || from->sp_is_a_guess)
 		return STOP_NO_UNWIND_INFO;
 	struct bytes saved = memory_at(memory, from->registers.value[arch->sp] +
-						       arch->sigreturn.registers_offset);
+						       arch->trampolines->registers_at);
 	*to = (struct state){ .method = BY_SIGNAL_FRAME, .interrupted = true };
 	if (!arch_read_registers(arch, LAYOUT_SIGNAL, saved, memory->big_endian, &to->registers))
 		return STOP_MEMORY_MISSING;
@@ -87,13 +86,13 @@ static bool read_frame_record(struct walker *w, const struct registers *from, ui
 			      uint64_t *return_address)
 {
 	const struct arch *arch = w->arch;
-	if (!register_is_known(from, arch->fp))
+	if (!arch->frame_records || !register_is_known(from, arch->fp))
 		return false;
 	uint64_t fp = from->value[arch->fp];
 	return fp % arch->word_size == 0 &&
 	       (!register_is_known(from, arch->sp) || fp >= from->value[arch->sp]) &&
-	       read_word(w, fp + (uint64_t)arch->frame_record.saved_fp, saved_fp) &&
-	       read_word(w, fp + (uint64_t)arch->frame_record.return_address, return_address);
+	       read_word(w, fp + (uint64_t)arch->frame_records->saved_fp, saved_fp) &&
+	       read_word(w, fp + (uint64_t)arch->frame_records->return_address, return_address);
 }
 
 static bool step_by_link(struct walker *w, const struct frame *frame, const struct state *from,
@@ -130,7 +129,7 @@ static bool step_by_link(struct walker *w, const struct frame *frame, const stru
 static uint64_t sp_before_realigning(struct walker *w, uint64_t fp, uint64_t saved_fp,
 				     uint64_t return_address)
 {
-	uint64_t word = w->arch->word_size, end = fp + (uint64_t)w->arch->frame_record.end;
+	uint64_t word = w->arch->word_size, end = fp + (uint64_t)w->arch->frame_records->end;
 	uint64_t reach = min_u64(end & -end, MAX_ALIGNMENT) + 2 * word, sp, original;
 	for (uint64_t i = 1; i <= MAX_SAVED_REGISTERS && read_word(w, fp - i * word, &sp); i++) {
 		bool skips_caller = saved_fp > fp && saved_fp < sp;
@@ -149,14 +148,14 @@ static bool step_by_frame_pointer(struct walker *w, const struct state *from, st
 	    !could_return_to(w, return_address))
 		return false;
 	*to = (struct state){ .method = BY_FRAME_POINTER,
-			      .sp_is_a_guess = !arch->frame_record.ends_frame };
+			      .sp_is_a_guess = !arch->frame_records->ends_frame };
 	register_set(&to->registers, arch->pc, return_address);
 	register_set(&to->registers, arch->fp, saved_fp);
 	uint64_t fp = from->registers.value[arch->fp];
 	register_set(&to->registers, arch->sp,
-		     arch->frame_record.may_be_copied
+		     arch->frame_records->may_be_copied
 			     ? sp_before_realigning(w, fp, saved_fp, return_address)
-			     : fp + (uint64_t)arch->frame_record.end);
+			     : fp + (uint64_t)arch->frame_records->end);
 	return true;
 }
 

@@ -72,7 +72,7 @@ static bool cfa_from_frame_record(const struct application *a, uint64_t *cfa)
 		if (saved->target == arch->fp && saved->kind == RECIPE_AT_CFA &&
 		    register_is_known(a->registers, arch->fp)) {
 			*cfa = a->registers->value[arch->fp] +
-			       (uint64_t)((int64_t)arch->frame_record.saved_fp - saved->offset);
+			       (uint64_t)((int64_t)arch->frame_records->saved_fp - saved->offset);
 			return true;
 		}
 	}
@@ -109,7 +109,7 @@ enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 	if (rule->flags & RULE_PARTIAL)
 		caller->known &= UINT64_C(1) << arch->fp | UINT64_C(1)
 								   << (rule->return_register & 63);
-	register_set(caller, arch->sp, cfa);
+	register_set(caller, arch->sp, cfa - arch->cfa_above_sp);
 	// A register that cannot be recovered matters only if some later rule turns out to need it.
 	for (const struct recipe *saved = rule->saved; saved < rule->saved + rule->count; saved++) {
 		uint64_t value;

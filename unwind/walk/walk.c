@@ -41,7 +41,7 @@ const char *stop_reason_name(enum stop_reason reason)
 static uint64_t code_mask_of(const struct snapshot *s)
 {
 	if (!s->arch->signs_return_addresses)
-		return UINT64_MAX;
+		return arch_address_mask(s->arch) & ~(uint64_t)s->arch->mode_bit;
 	uint64_t used = SMALLEST_ADDRESS_SPACE;
 	vector_each(module, &s->modules)
 		used |= module->end - 1;

@@ -1,0 +1,43 @@
+// What the 32-bit and 64-bit members of a family share. Private to this folder: the 32-bit one's
+// file defines it.
+#pragma once
+
+#include "arch/arch.h"
+
+// clang-format off
+
+enum { MIPS_S0 = 16, MIPS_T9 = 25, MIPS_GP = 28, MIPS_SP, MIPS_FP, MIPS_RA, MIPS_PC };
+
+extern const uint8_t mips_common_signals[32];
+
+#define MIPS_FAMILY \
+	.elf_machine = EM_MIPS, \
+	.has_either_order = true, \
+	.registers = registers, \
+	.register_count = COUNT_OF(registers), \
+	.pc = MIPS_PC, .sp = MIPS_SP, .fp = MIPS_FP, .link = MIPS_RA, \
+	.preserved = SLOTS(MIPS_S0, MIPS_S0 + 7) | SLOT(MIPS_FP), \
+	.call_step = 8, /* over the delay slot */ \
+	.mode_bit = 1, \
+	.common_signals = mips_common_signals, \
+	.signal_code_precedes_errno = true
+
+// move gp, s1; beqz s0, over that many instructions; move a0, zero
+#define MIPS_CONTEXT_START(distance) CODE(4, 0x0220e025, 0x12000000 + (distance), 0x00002025)
+
+enum { PPC_SP = 1, PPC_FP = 31, PPC_PC, PPC_LR, PPC_CTR, PPC_REGISTER_COUNT };
+
+extern const struct register_info ppc_registers[PPC_REGISTER_COUNT];
+
+#define PPC_FAMILY \
+	.has_either_order = true, \
+	.registers = ppc_registers, \
+	.register_count = PPC_REGISTER_COUNT, \
+	.pc = PPC_PC, .sp = PPC_SP, .fp = PPC_FP, .link = PPC_LR, \
+	.preserved = SLOTS(14, 31), \
+	.dwarf_aliases = { { 108, PPC_LR }, { 109, PPC_CTR } }, \
+	.call_step = 4, \
+	.trampolines = trampolines, \
+	.trampoline_count = COUNT_OF(trampolines)
+
+// clang-format on

@@ -1,0 +1,25 @@
+#include "arch/families.h"
+
+#include <elf.h>
+
+static const struct trampoline trampolines[] = {
+	// addi r1, r1, 128; li r0, SYS_rt_sigreturn; sc. Past those 128 bytes lies a ucontext.
+	{ CODE(4, 0x38210080, 0x380000ac, 0x44000002), .registers_at = 128 + 232, .pops = 128 },
+	// qemu leaves sp alone.
+	{ CODE(4, 0x380000ac, 0x44000002), .registers_at = 128 + 232 },
+	// ld r1, 0(r1); ld r3, uc(r1); ld r2, toc(r1), under each ABI
+	{ CODE(4, 0xe8210000, 0xe8610020, 0xe8410018), .starts_context = true },
+	{ CODE(4, 0xe8210000, 0xe8610030, 0xe8410028), .starts_context = true },
+};
+
+const struct arch arch_ppc64 = {
+	PPC_FAMILY,
+	.name = "ppc64",
+	.aliases = NAMES("ppc64le"),
+	.elf_machine = EM_PPC64,
+	.word_size = 8,
+	.register_size = 8,
+	.back_chain_link = 16,
+	.cell_size = { 8, 8, 8 },
+	.minidump = { { .processor = 0x8002, .size = 1160 } },
+};

@@ -1,0 +1,64 @@
+#include "arch/arch.h"
+
+#include <elf.h>
+
+enum {
+	EBX = 3,
+	ESP,
+	EBP,
+	ESI,
+	EDI,
+	EIP
+};
+
+// clang-format off
+static const struct register_info registers[] = {
+	// name, DWARF, { core, minidump, signal frame }, alias
+	{ "eax",    0, {  6, 44, 11 }, NULL },
+	{ "ecx",    1, {  1, 43, 10 }, NULL },
+	{ "edx",    2, {  2, 42,  9 }, NULL },
+	{ "ebx",    3, {  0, 41,  8 }, NULL },
+	{ "esp",    4, { 15, 49,  7 }, "sp" },
+	{ "ebp",    5, {  5, 45,  6 }, "fp" },
+	{ "esi",    6, {  3, 40,  5 }, NULL },
+	{ "edi",    7, {  4, 39,  4 }, NULL },
+	{ "eip",    8, { 12, 46, 14 }, "pc" },
+	{ "eflags", 9, { 14, 48, 16 }, NULL },
+};
+// clang-format on
+
+static const struct frame_record frame_record = {
+	EBP, .return_address = 4, .end = 8, .ends_frame = true, .may_be_copied = true,
+};
+
+static const struct trampoline trampolines[] = {
+	// pop %eax; mov $SYS_sigreturn, %eax; int $0x80
+	{ CODE(1, 0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80), .registers_at = 4, .pops = 4 },
+	// mov $SYS_rt_sigreturn, %eax; int $0x80. Then come three arguments, siginfo and ucontext.
+	{ CODE(1, 0xb8, 173, 0, 0, 0, 0xcd, 0x80), .registers_at = 12 + 128 + 20 },
+	// lea (%esp,%ebx,4), %esp; cmpl $0, (%esp)
+	{ CODE(1, 0x8d, 0x24, 0x9c, 0x83, 0x3c, 0x24, 0), .starts_context = true },
+};
+
+const struct arch arch_x86 = {
+	.name = "x86",
+	.aliases = NAMES("i386", "i686"),
+	.elf_machine = EM_386,
+	.word_size = 4,
+	.register_size = 4,
+	.registers = registers,
+	.register_count = COUNT_OF(registers),
+	.pc = EIP,
+	.sp = ESP,
+	.fp = EBP,
+	.link = NO_REGISTER,
+	.preserved = SLOT(EBX) | SLOTS(EBP, EDI),
+	.call_step = 1,
+	.frame_records = &frame_record,
+	.frame_record_count = 1,
+	.trampolines = trampolines,
+	.trampoline_count = COUNT_OF(trampolines),
+	.cell_size = { 4, 4, 4 },
+	// The second is a 32-bit process on 64-bit Windows.
+	.minidump = { { .processor = 0, .size = 716 }, { .processor = 10, .size = 716 } },
+};
