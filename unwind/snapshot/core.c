@@ -38,6 +38,21 @@ static void read_status(struct core *core, struct cursor c)
 	snapshot_add_thread(s, &thread, crashed);
 }
 
+// A thread's other notes follow its status.
+static void read_extra_registers(struct core *core, struct cursor c)
+{
+	struct snapshot *s = core->snapshot;
+	const struct arch *arch = s->arch;
+	size_t cell_size = arch->cell_size[LAYOUT_CORE];
+	cursor_skip(&c, arch->core_extra.first_cell * cell_size);
+	for (unsigned i = 0; i < arch->core_extra.count && s->threads.count > 0; i++) {
+		uint64_t value = cursor_uint(&c, cell_size);
+		if (!c.failed)
+			register_set(&vector_last(&s->threads)->registers,
+				     arch->core_extra.first_slot + i, value);
+	}
+}
+
 static void read_signal(struct core *core, struct cursor c)
 {
 	struct snapshot *s = core->snapshot;
@@ -102,7 +117,11 @@ static void read_notes(struct core *core, struct bytes notes)
 	struct cursor c = cursor_over(notes, core->object.big_endian);
 	for (struct note note; note_next(&c, 4, &note);) {
 		struct cursor contents = cursor_over(note.contents, c.big_endian);
-		if (!note_is_from(&note, "CORE"))
+		bool is_common = note_is_from(&note, "CORE");
+		if (note.type == core->snapshot->arch->core_extra.note_type &&
+		    (is_common || note_is_from(&note, "LINUX")))
+			read_extra_registers(core, contents);
+		if (!is_common)
 			continue;
 		if (note.type == NT_PRSTATUS)
 			read_status(core, contents);

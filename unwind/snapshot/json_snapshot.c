@@ -77,12 +77,13 @@ static bool read_thread(const struct entry *entry)
 		.name = snapshot_text(s, text_of(json_object_get(entry->object, "name")),
 				      MAX_THREAD_NAME_SIZE),
 	};
+	uint64_t register_mask = UINT64_MAX >> (64 - 8 * s->arch->register_size);
 	const char *name;
 	json_t *value;
 	json_object_foreach(json_object_get(entry->object, "registers"), name, value) {
 		unsigned slot = arch_slot_by_name(s->arch, name);
 		if (slot != NO_REGISTER && to_number(entry, name, value, &number))
-			register_set(&thread.registers, slot, number);
+			register_set(&thread.registers, slot, number & register_mask);
 	}
 	if (!register_is_known(&thread.registers, s->arch->pc))
 		complain(entry, "registers", "lacks the program counter");
@@ -184,6 +185,17 @@ static void read_annotations(struct snapshot *s, json_t *root)
 	}
 }
 
+static bool is_big_endian(struct snapshot *s, json_t *root)
+{
+	json_t *value = json_object_get(root, "byte_order");
+	const char *order = json_string_value(value) ?: "";
+	if (strcasecmp(order, "big") == 0 || strcasecmp(order, "little") == 0)
+		return strcasecmp(order, "big") == 0;
+	if (value && !json_is_null(value))
+		warn(s->warnings, "\"byte_order\" is neither \"big\" nor \"little\"");
+	return s->arch->has_either_order ? snapshot_looks_big_endian(s) : s->arch->big_endian;
+}
+
 static bool read_header(struct snapshot *s, json_t *root, struct error *err)
 {
 	const char *arch = json_string_value(json_object_get(root, "arch"));
@@ -228,6 +240,7 @@ static void read_body(struct snapshot *s, json_t *root)
 	modules_from_mappings(s, SMALLEST_PAGE);
 	vector_each(module, &s->modules)
 		module->is_main = first_listed >= module->start && first_listed < module->end;
+	s->memory.big_endian = is_big_endian(s, root);
 }
 
 bool json_snapshot_read(struct snapshot *s, struct bytes file, struct error *err)

@@ -51,6 +51,15 @@ struct bytes memory_at(const struct memory *memory, uint64_t address)
 	return range ? bytes_from(range->contents, address - range->address) : (struct bytes){ 0 };
 }
 
+struct bytes memory_at_or_above(const struct memory *memory, uint64_t address)
+{
+	vector_each(range, &memory->ranges)
+		if (address_against_range(&address, range) <= 0)
+			return bytes_from(range->contents,
+					  address - min_u64(address, range->address));
+	return (struct bytes){ 0 };
+}
+
 bool memory_read_elsewhere(const struct memory *memory, struct memory_range *recent,
 			   uint64_t address, size_t width, uint64_t *value)
 {

@@ -30,4 +30,7 @@ bool module_read_header(struct snapshot *snapshot, struct module *module,
 // Gathers the mappings into modules. The memory must be sealed.
 void modules_from_mappings(struct snapshot *snapshot, uint64_t page_size);
 
+// For a snapshot that does not state its byte order. Its modules must have been gathered.
+bool snapshot_looks_big_endian(const struct snapshot *snapshot);
+
 bool unsupported_cpu(struct error *err, const char *what, unsigned number);
