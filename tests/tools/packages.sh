@@ -19,6 +19,7 @@ list() {
 	need build libdeflate-dev header libdeflate.h
 	need build zlib1g-dev header zlib.h
 	need build libzstd-dev header zstd.h
+	need build liblzma-dev header lzma.h
 	need build libcurl4-openssl-dev header curl/curl.h
 	need build libssl-dev header openssl/evp.h
 

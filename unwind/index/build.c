@@ -1,6 +1,8 @@
 #include "unwind/index/build.h"
 
 #include "unwind/index/draft.h"
+#include "unwind/objects/dynamic.h"
+#include "unwind/objects/embedded.h"
 #include "unwind/objects/identity.h"
 #include "unwind/symbols/dwarf_source.h"
 #include "unwind/tables/tables.h"
@@ -36,10 +38,26 @@ static bool has_whole_copy(const struct builder *b, const struct object *cut)
 	return false;
 }
 
+// Every copy of a binary has the same one, so the first that can be read will do.
+static void add_embedded_object(struct builder *b)
+{
+	struct error err;
+	for (size_t i = 0; i < b->object_count; i++) {
+		if (!has_embedded_object(&b->objects[i]))
+			continue;
+		if (embedded_object_read(&b->objects[b->object_count], &b->objects[i], &b->arena,
+					 &err)) {
+			b->object_count++;
+			return;
+		}
+		warn(&b->warnings, "%s", err.message);
+	}
+}
+
 static bool read_objects(struct builder *b, const struct bytes *files, size_t count,
 			 struct error *err)
 {
-	b->objects = arena_array(&b->arena, count, sizeof *b->objects);
+	b->objects = arena_array(&b->arena, count + 1, sizeof *b->objects);
 	if (!b->objects)
 		return error_no_memory(err);
 	error_set(err, ERR_INVALID, "there are no files to index");
@@ -61,6 +79,7 @@ static bool read_objects(struct builder *b, const struct bytes *files, size_t co
 		warn(&b->warnings, "unwind tables are read for %s only, and this is ELF machine %u",
 		     arch_names, b->objects->machine);
 	b->code = code_range_of(b->objects);
+	add_embedded_object(b);
 	return true;
 }
 
@@ -68,6 +87,7 @@ static void describe_module(struct builder *b)
 {
 	const struct object *object = b->objects;
 	struct identity identity = identity_of_object(object, &b->arena);
+	struct dynamic dynamic = dynamic_of(object);
 	struct index_header *header = &b->draft.header;
 	*header = (struct index_header){
 		.version = UNSPOOL_INDEX_VERSION,
@@ -78,6 +98,7 @@ static void describe_module(struct builder *b)
 		.base = object->base,
 		.span = object->end - object->base,
 		.entry = object->entry > object->base ? object->entry - object->base : 0,
+		.dynamic = dynamic.address ? dynamic.address - object->base : 0,
 		.code_start = (uint32_t)(b->code.start - object->base),
 		.code_end = (uint32_t)(b->code.end - object->base),
 		.is_fixed = object->type == ET_EXEC,
@@ -85,6 +106,8 @@ static void describe_module(struct builder *b)
 	memcpy(header->magic, INDEX_MAGIC, sizeof header->magic);
 	header->code_id = draft_text(&b->draft, identity.code_id);
 	header->debug_id = draft_text(&b->draft, identity.debug_id);
+	header->soname = draft_text(&b->draft, dynamic.soname);
+	header->interpreter = draft_text(&b->draft, dynamic.interpreter);
 
 	// A debug file keeps its segments' addresses, but not their places in the binary.
 	size_t count = holds_code(object) ? object->segment_count : 0;

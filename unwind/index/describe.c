@@ -1,25 +1,11 @@
 // What a symbol file is and offers, from its headers alone.
 #include "unwind/include/unspool.h"
+#include "unwind/objects/dynamic.h"
+#include "unwind/objects/embedded.h"
 #include "unwind/objects/identity.h"
 #include "unwind/symbols/dwarf.h"
 #include "unwind/symbols/elf_symbols.h"
 #include "unwind/tables/tables.h"
-
-// Reporters name a library by this rather than by its file.
-static const char *soname_of(const struct object *object)
-{
-	const struct section *dynamic = object_section(object, ".dynamic");
-	if (!dynamic || dynamic->link >= object->section_count)
-		return NULL;
-	struct cursor c = cursor_over(dynamic->stored, object->big_endian);
-	for (uint64_t tag; (tag = cursor_uint(&c, object->word_size)) != DT_NULL;) {
-		uint64_t value = cursor_uint(&c, object->word_size);
-		if (tag == DT_SONAME)
-			return string_table_at(string_table(object->sections[dynamic->link].stored),
-					       value);
-	}
-	return NULL;
-}
 
 static void add_key(struct object_summary *summary, const char *key)
 {
@@ -55,10 +41,11 @@ bool unspool_describe(struct bytes file, const char *name, struct arena *arena,
 		.debug_id = identity.debug_id,
 		.arch = object.arch ? object.arch->name : "unknown",
 		.has_unwind_tables = has_unwind_tables(&object),
-		.has_names = has_symbol_table(&object) || has_dwarf(&object),
+		.has_names = has_symbol_table(&object) || has_dwarf(&object) ||
+			     has_embedded_object(&object),
 		.has_lines = has_dwarf(&object),
 	};
-	const char *soname = soname_of(&object);
+	const char *soname = dynamic_of(&object).soname; // reporters name a library by this
 	if (identity.debug_id)
 		add_key(summary, key_for_id(arena, identity.debug_id));
 	if (name && *name)

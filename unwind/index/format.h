@@ -36,13 +36,14 @@ struct index_header {
 	uint8_t word_size, big_endian;
 	uint64_t size; // of the whole file
 
-	uint64_t base;	// the address that the module was linked at
-	uint64_t span;	// how far it extends from there
-	uint64_t entry; // an offset; 0 for none
+	uint64_t base;	  // the address that the module was linked at
+	uint64_t span;	  // how far it extends from there
+	uint64_t entry;	  // an offset; 0 for none
+	uint64_t dynamic; // the offset of the dynamic segment; 0 for none
 	uint32_t code_start, code_end;
 	uint32_t start_function, start_function_end; // the function at the entry point
 	uint32_t trampolines[MAX_TRAMPOLINES];	     // where signal handlers return to; 0 if unused
-	uint32_t code_id, debug_id;
+	uint32_t code_id, debug_id, soname, interpreter;
 	uint32_t first_warning, warning_count;
 	uint32_t rule_row_size; // 2 or 4
 	uint32_t elf_flags;

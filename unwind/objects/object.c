@@ -5,7 +5,6 @@
 #include <zstd.h>
 
 #define ELF_COMPRESS_ZSTD 2
-#define MAX_COMPRESSION_RATIO 1032 // deflate's own; zstd could claim far more
 
 __attribute__((constructor)) static void introduce_ourselves_to_libelf(void)
 {
@@ -66,6 +65,10 @@ static void read_sections(struct object *object, Elf *elf, struct arena *arena)
 			.stored = bytes_clip(object->file, h.sh_offset, stored_size),
 		};
 		object->truncated |= section->stored.size < stored_size;
+		if (strncmp(section->name, ".zdebug_", strlen(".zdebug_")) == 0) {
+			section->name = arena_printf(arena, ".%.64s", section->name + strlen(".z"));
+			section->is_zdebug = bytes_start_with(section->stored, "ZLIB");
+		}
 	}
 }
 
@@ -93,6 +96,7 @@ bool object_read(struct object *object, struct bytes file, struct arena *arena, 
 	read_segments(object, elf, arena);
 	read_sections(object, elf, arena);
 	object->truncated |= h.e_shoff != 0 && object->section_count < h.e_shnum;
+	object->descriptors = object_section(object, ".opd");
 	elf_end(elf);
 	return !arena->failed || error_no_memory(err);
 }
@@ -124,6 +128,17 @@ struct bytes object_bytes_at(const struct object *object, uint64_t address)
 	return (struct bytes){ 0 };
 }
 
+uint64_t object_function_entry(const struct object *object, uint64_t address)
+{
+	const struct section *descriptors = object->descriptors;
+	if (!descriptors)
+		return address;
+	struct cursor c =
+		cursor_at(descriptors->stored, address - descriptors->address, object->big_endian);
+	uint64_t entry = cursor_uint(&c, object->word_size);
+	return c.failed ? address : entry;
+}
+
 static bool inflate_section(unsigned method, struct bytes packed, uint8_t *out, size_t size)
 {
 	if (method == ELF_COMPRESS_ZSTD)
@@ -139,15 +154,23 @@ static bool inflate_section(unsigned method, struct bytes packed, uint8_t *out, 
 bool section_contents(const struct object *object, const struct section *section,
 		      struct arena *arena, struct bytes *contents, struct error *err)
 {
-	*contents = section->flags & SHF_COMPRESSED ? (struct bytes){ 0 } : section->stored;
-	if (!(section->flags & SHF_COMPRESSED))
+	bool is_packed = (section->flags & SHF_COMPRESSED) || section->is_zdebug;
+	*contents = is_packed ? (struct bytes){ 0 } : section->stored;
+	if (!is_packed)
 		return true;
 
-	struct cursor c = cursor_over(section->stored, object->big_endian);
-	unsigned method = cursor_u32(&c);
-	cursor_skip(&c, object->word_size - 4);
-	uint64_t size = cursor_uint(&c, object->word_size);
-	cursor_skip(&c, object->word_size);
+	struct cursor c = cursor_over(section->stored, object->big_endian || section->is_zdebug);
+	unsigned method = ELFCOMPRESS_ZLIB;
+	uint64_t size;
+	if (section->is_zdebug) {
+		cursor_skip(&c, strlen("ZLIB"));
+		size = cursor_u64(&c);
+	} else {
+		method = cursor_u32(&c);
+		cursor_skip(&c, object->word_size - 4);
+		size = cursor_uint(&c, object->word_size);
+		cursor_skip(&c, object->word_size);
+	}
 	struct bytes packed = cursor_rest(&c);
 	bool plausible = !c.failed && size / MAX_COMPRESSION_RATIO <= packed.size;
 	uint8_t *out = plausible ? arena_array(arena, size, 1) : NULL;

@@ -10,6 +10,7 @@
 #include <elf.h>
 
 #define SMALLEST_PAGE (4 * KIB)
+#define MAX_COMPRESSION_RATIO 1032 // deflate's own; zstd and xz could claim far more
 
 struct segment {
 	uint32_t type, flags;
@@ -19,12 +20,13 @@ struct segment {
 };
 
 struct section {
-	const char *name;
+	const char *name; // a .zdebug section goes by its usual one
 	uint32_t type, link;
 	uint64_t flags;
 	uint64_t address, size;
 	uint64_t alignment;
 	struct bytes stored; // as much as the file holds of it, perhaps compressed
+	bool is_zdebug;
 };
 
 struct object {
@@ -37,11 +39,13 @@ struct object {
 	uint64_t segments_offset, segments_end; // of the table in the file
 	uint64_t base, end;			// the addresses that it loads at, before relocation
 	bool truncated;
+	bool is_embedded; // it lay inside another
 
 	struct segment *segments;
 	size_t segment_count;
 	struct section *sections;
 	size_t section_count;
+	const struct section *descriptors; // .opd, or NULL
 };
 
 // The start of a file is enough: what is cut off is left out.
@@ -53,6 +57,10 @@ const struct segment *object_segment(const struct object *object, uint32_t type)
 
 // What the file holds from `address` to the end of its segment.
 struct bytes object_bytes_at(const struct object *object, uint64_t address);
+
+// Where the code starts that a function's address stands for. That may carry the instruction set
+// in its lowest bit, which is kept, or be a descriptor's in .opd, which a debug file cannot follow.
+uint64_t object_function_entry(const struct object *object, uint64_t address);
 
 // Decompresses into the arena where needed.
 bool section_contents(const struct object *object, const struct section *section,

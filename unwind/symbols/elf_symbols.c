@@ -1,5 +1,6 @@
 #include "unwind/symbols/elf_symbols.h"
 
+#include "unwind/objects/dynamic.h"
 #include "unwind/symbols/demangle.h"
 
 #define MAX_COMPARED 1024
@@ -69,30 +70,51 @@ static bool names_code(const struct raw_symbol *raw, const struct section *home,
 	return raw->type == STT_NOTYPE && home && name[0] != '$' && name[0] != '.';
 }
 
-static void read_table(elf_symbol_list *symbols, const struct object *object, uint32_t type,
-		       const struct code_range *code)
+struct reader {
+	elf_symbol_list *symbols;
+	const struct object *loaded;
+	struct code_range code;
+};
+
+static void add_symbol(const struct reader *r, const struct object *object, struct raw_symbol raw,
+		       const char *name)
+{
+	const struct section *home = raw.section < min_u64(object->section_count, SHN_LORESERVE)
+					     ? &object->sections[raw.section]
+					     : NULL;
+	uint64_t entry = object_function_entry(r->loaded, raw.address);
+	if (entry != raw.address)
+		home = NULL;
+	uint8_t mode = object->arch ? entry & object->arch->mode_bit : 0;
+	uint64_t start = entry - mode;
+	uint64_t end = raw.size ? add_saturating(start, raw.size)
+		       : home	? add_saturating(home->address, home->size)
+				: r->code.end;
+	struct span span;
+	if (names_code(&raw, home, name) && code_span(&r->code, start, end, &span))
+		vector_push(r->symbols,
+			    (struct elf_symbol){ span.start, span.end, name, .sized = raw.size != 0,
+						 .mode = mode, .is_label = raw.type == STT_NOTYPE,
+						 .drawbacks = drawbacks_of(&raw, name) });
+}
+
+static void read_table(const struct reader *r, const struct object *object, struct bytes table,
+		       struct bytes names)
+{
+	for (struct cursor c = cursor_over(table, object->big_endian); cursor_more(&c);) {
+		struct raw_symbol raw = read_symbol(&c, object->word_size);
+		if (!c.failed)
+			add_symbol(r, object, raw, string_table_at(names, raw.name));
+	}
+}
+
+static bool read_section(const struct reader *r, const struct object *object, uint32_t type)
 {
 	const struct section *table = table_of_type(object, type);
-	if (!table)
-		return;
-	struct bytes names = string_table(object->sections[table->link].stored);
-	struct cursor c = cursor_over(table->stored, object->big_endian);
-	while (cursor_more(&c)) {
-		struct raw_symbol raw = read_symbol(&c, object->word_size);
-		const char *name = string_table_at(names, raw.name);
-		const struct section *home =
-			raw.section < min_u64(object->section_count, SHN_LORESERVE)
-				? &object->sections[raw.section]
-				: NULL;
-		uint64_t end = raw.size || !home ? add_saturating(raw.address, raw.size)
-						 : add_saturating(home->address, home->size);
-		struct span span;
-		if (!c.failed && names_code(&raw, home, name) &&
-		    code_span(code, raw.address, end, &span))
-			vector_push(symbols,
-				    (struct elf_symbol){ span.start, span.end, name, raw.size != 0,
-							 drawbacks_of(&raw, name) });
-	}
+	if (table)
+		read_table(r, object, table->stored,
+			   string_table(object->sections[table->link].stored));
+	return table != NULL;
 }
 
 static int by_address_then_preference(const void *left, const void *right)
@@ -105,9 +127,13 @@ static int by_address_then_preference(const void *left, const void *right)
 void elf_symbols_read(elf_symbol_list *symbols, const struct object *objects, size_t object_count,
 		      struct code_range code)
 {
-	for (size_t i = 0; i < object_count; i++) {
-		read_table(symbols, &objects[i], SHT_SYMTAB, &code);
-		read_table(symbols, &objects[i], SHT_DYNSYM, &code);
+	struct reader r = { symbols, objects, code };
+	for (const struct object *object = objects; object < objects + object_count; object++) {
+		read_section(&r, object, SHT_SYMTAB);
+		if (!read_section(&r, object, SHT_DYNSYM) && object == r.loaded) {
+			struct dynamic dynamic = dynamic_of(object);
+			read_table(&r, object, dynamic.symbols, dynamic.strings);
+		}
 	}
 	vector_sort(symbols, by_address_then_preference);
 
@@ -126,15 +152,21 @@ void elf_symbols_read(elf_symbol_list *symbols, const struct object *objects, si
 	symbols->count = kept;
 }
 
-static int offset_against_symbol(const void *offset, const void *symbol)
+const struct elf_symbol *elf_symbol_before(const elf_symbol_list *symbols, uint32_t offset)
 {
-	return COMPARE(*(const uint32_t *)offset, ((const struct elf_symbol *)symbol)->start);
+	size_t low = 0, high = symbols->count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (symbols->items[middle].start <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > 0 ? &symbols->items[low - 1] : NULL;
 }
 
 const struct elf_symbol *elf_symbol_at(const elf_symbol_list *symbols, uint32_t offset)
 {
-	if (symbols->count == 0)
-		return NULL;
-	return bsearch(&offset, symbols->items, symbols->count, sizeof *symbols->items,
-		       offset_against_symbol);
+	const struct elf_symbol *symbol = elf_symbol_before(symbols, offset);
+	return symbol && symbol->start == offset ? symbol : NULL;
 }
