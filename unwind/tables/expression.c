@@ -263,6 +263,16 @@ void expression_append_register(struct buffer *code, uint64_t dwarf_register, in
 		buffer_byte(code, DW_OP_deref);
 }
 
+void expression_append_load(struct buffer *code, int64_t addend)
+{
+	buffer_byte(code, DW_OP_deref);
+	if (addend == 0)
+		return;
+	buffer_byte(code, DW_OP_consts);
+	buffer_sleb(code, addend);
+	buffer_byte(code, DW_OP_plus);
+}
+
 void expression_describe(struct buffer *text, struct bytes code, const struct arch *arch,
 			 bool big_endian)
 {

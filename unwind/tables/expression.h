@@ -28,6 +28,9 @@ enum evaluation expression_evaluate(struct bytes code, const struct expression_f
 void expression_append_register(struct buffer *code, uint64_t dwarf_register, int64_t offset,
 				bool load);
 
+// Appends code that replaces an address with the word there, plus `addend`.
+void expression_append_load(struct buffer *code, int64_t addend);
+
 // Appends the expression in postfix words, such as "rsp+8 deref".
 void expression_describe(struct buffer *text, struct bytes code, const struct arch *arch,
 			 bool big_endian);

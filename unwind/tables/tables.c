@@ -1,6 +1,7 @@
 #include "unwind/tables/tables.h"
 
 #include "unwind/tables/cfi.h"
+#include "unwind/tables/exidx.h"
 #include "unwind/tables/sframe.h"
 
 #define SEGMENT_GNU_SFRAME 0x6474e554
@@ -24,13 +25,17 @@ static struct table_bytes table_at(const struct object *object, uint64_t address
 // For a file that has lost its section headers.
 static struct table_bytes table_by_segment(const struct object *object, enum rule_source source)
 {
-	uint32_t type = source == SOURCE_SFRAME ? SEGMENT_GNU_SFRAME : PT_GNU_EH_FRAME;
+	uint32_t type = source == SOURCE_SFRAME	 ? SEGMENT_GNU_SFRAME
+			: source == SOURCE_EXIDX ? PT_ARM_EXIDX
+						 : PT_GNU_EH_FRAME;
 	const struct segment *segment = object_segment(object, type);
 	if (object->section_count > 0 || source == SOURCE_DEBUG_FRAME || !segment)
 		return (struct table_bytes){ 0 };
 	struct table_bytes found = table_at(object, segment->address);
 	uint64_t address;
-	if (source == SOURCE_SFRAME)
+	if (source == SOURCE_EXIDX)
+		found.contents = bytes_clip(found.contents, 0, segment->file_size);
+	if (source != SOURCE_EH_FRAME)
 		return found;
 	if (cfi_locate_eh_frame(&found, object->word_size, &address))
 		return table_at(object, address);
@@ -39,6 +44,8 @@ static struct table_bytes table_by_segment(const struct object *object, enum rul
 
 static size_t stored_size(const struct object *object, enum rule_source source)
 {
+	if (source == SOURCE_EXIDX && !(object->arch && object->arch->has_exidx))
+		return 0;
 	const struct section *section = object_section(object, section_names[source]);
 	return section ? section->stored.size : table_by_segment(object, source).contents.size;
 }
@@ -69,6 +76,8 @@ static void compile(struct rule_table *table, const struct object *object, enum 
 	table->budget = BUDGET_PER_BYTE * (found.contents.size + 16 * KIB) + 4 * object->file.size;
 	if (source == SOURCE_SFRAME)
 		sframe_compile(table, &found);
+	else if (source == SOURCE_EXIDX)
+		exidx_compile(table, &found, object);
 	else
 		cfi_compile(table, &found, source);
 }
@@ -82,7 +91,7 @@ bool tables_compile(struct rule_table *table, const struct object *objects, size
 		for (size_t i = 1; i < object_count; i++)
 			if (stored_size(&objects[i], source) > stored_size(best, source))
 				best = &objects[i];
-		if (sources >> source & 1 && source != SOURCE_EXIDX)
+		if (sources >> source & 1 && (source != SOURCE_EXIDX || table->arch->has_exidx))
 			compile(table, best, source, &scratch);
 	}
 	spans_flatten(&table->rows);
