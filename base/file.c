@@ -1,9 +1,11 @@
 #include "base/file.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -96,4 +98,28 @@ bool file_make_folders(const char *path, struct error *err)
 		*slash = '/';
 	}
 	return true;
+}
+
+bool file_draft_open(struct file_draft *draft, const char *path)
+{
+	const char *name = text_base_name(path); // cut short, as it may have no room for a suffix
+	draft->path = path;
+	if (snprintf(draft->aside, sizeof draft->aside, "%.*s.%.64s.XXXXXX", (int)(name - path),
+		     path, name) >= (int)sizeof draft->aside) {
+		errno = ENAMETOOLONG;
+		return false;
+	}
+	draft->fd = mkostemp(draft->aside, O_CLOEXEC);
+	return draft->fd >= 0;
+}
+
+bool file_draft_finish(struct file_draft *draft, bool is_whole)
+{
+	// Some file systems report a failed write only on closing.
+	if (close(draft->fd) == 0 && is_whole && rename(draft->aside, draft->path) == 0)
+		return true;
+	int cause = errno;
+	unlink(draft->aside);
+	errno = cause;
+	return false;
 }

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <limits.h>
+
 // Maps a regular file read-only. The mapping outlives the descriptor; release it with file_unmap.
 bool file_map_fd(int fd, struct bytes *contents, struct error *err);
 // Refuses folders and devices. A pipe is read to its end, and "-" is standard input.
@@ -13,3 +15,15 @@ void file_unmap(struct bytes *contents);
 bool file_write_all(int fd, struct bytes data);
 // Creates a folder, private to its owner, and any missing parents.
 bool file_make_folders(const char *path, struct error *err);
+
+// A file that is written aside and then renamed, so that it appears whole or not at all. It starts
+// private to its owner, and hidden: ".NAME.XXXXXX" in the same folder.
+struct file_draft {
+	int fd;
+	const char *path; // borrowed
+	char aside[PATH_MAX];
+};
+
+// These fail with errno set. Finishing closes the draft, and removes it unless `is_whole`.
+bool file_draft_open(struct file_draft *draft, const char *path);
+bool file_draft_finish(struct file_draft *draft, bool is_whole);

@@ -80,7 +80,7 @@ static void remove_unused(const char *folder)
 	time_t horizon = time(NULL) - UNUSED_LIFETIME;
 	for (const struct dirent *entry; (entry = readdir(listing));) {
 		struct stat status;
-		if (fnmatch(NAME_PREFIX "????????????????.index*", entry->d_name, 0) == 0 &&
+		if (fnmatch("*" NAME_PREFIX "????????????????.index*", entry->d_name, 0) == 0 &&
 		    fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 &&
 		    status.st_atime < horizon && status.st_mtime < horizon)
 			unlinkat(dirfd(listing), entry->d_name, 0);
@@ -89,22 +89,15 @@ static void remove_unused(const char *folder)
 }
 
 // Written aside and renamed, so that another run sees the whole index or none.
-static bool save(const char *folder, const char *path, struct bytes index, struct arena *arena,
-		 struct error *err)
+static bool save(const char *folder, const char *path, struct bytes index, struct error *err)
 {
 	if (!file_make_folders(folder, err))
 		return false;
 	remove_unused(folder);
-	char *aside = (char *)arena_printf(arena, "%s.XXXXXX", path);
-	int fd = arena->failed ? -1 : mkostemp(aside, O_CLOEXEC);
-	if (fd < 0)
-		return error_from_errno(err, "cannot write in %s", folder);
-	bool ok = (file_write_all(fd, index) && rename(aside, path) == 0) ||
-		  error_from_errno(err, "cannot write in %s", folder);
-	close(fd);
-	if (!ok)
-		unlink(aside);
-	return ok;
+	struct file_draft draft;
+	return (file_draft_open(&draft, path) &&
+		file_draft_finish(&draft, file_write_all(draft.fd, index))) ||
+	       error_from_errno(err, "cannot write in %s", folder);
 }
 
 bool cached_index_open(struct cached_index *out, const char *chosen_folder,
@@ -122,8 +115,7 @@ bool cached_index_open(struct cached_index *out, const char *chosen_folder,
 	if (folder && file_map(path, &out->mapped, err))
 		out->index = unspool_open_index(out->mapped, err);
 	if (!out->index && build(&out->built, files, count, &arena, err)) {
-		if (folder && !save(folder, path, buffer_bytes(&out->built), &arena, err) &&
-		    chosen_folder)
+		if (folder && !save(folder, path, buffer_bytes(&out->built), err) && chosen_folder)
 			complain("%s; the index will be built again next time", err->message);
 		out->index = unspool_open_index(buffer_bytes(&out->built), err);
 	}

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "clients/cli/annotations.h"
@@ -110,20 +111,10 @@ static bool label(struct run *run, struct capture_process *process, struct error
 // The dump appears whole or not at all, and never takes on an older file's permissions.
 static bool save(const char *path, const struct capture_process *process, struct error *err)
 {
-	struct buffer draft = { 0 };
-	const char *slash = strrchr(path, '/'); // the name itself may have no room for a suffix
-	buffer_printf(&draft, "%.*s.unspool.dmp.XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
-	char *draft_path = (char *)buffer_string(&draft);
-	int fd = mkostemp(draft_path, O_CLOEXEC);
-	bool ok = (fd >= 0 && minidump_write(fd, process) && rename(draft_path, path) == 0) ||
-		  error_from_errno(err, "cannot write %s", path);
-	if (fd >= 0) {
-		close(fd);
-		if (!ok)
-			unlink(draft_path);
-	}
-	buffer_deinit(&draft);
-	return ok;
+	struct file_draft draft;
+	return (file_draft_open(&draft, path) &&
+		file_draft_finish(&draft, minidump_write(draft.fd, process))) ||
+	       error_from_errno(err, "cannot write %s", path);
 }
 
 static void on_crash(void *context, const struct tracee *tracee, const struct traced_thread *doomed)
