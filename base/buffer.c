@@ -46,6 +46,12 @@ void buffer_printf(struct buffer *b, const char *format, ...)
 	va_end(args);
 }
 
+void buffer_uint(struct buffer *b, uint64_t value, size_t width, bool big_endian)
+{
+	for (size_t i = 0; i < width; i++)
+		buffer_byte(b, (uint8_t)(value >> 8 * (big_endian ? width - 1 - i : i)));
+}
+
 void buffer_uleb(struct buffer *b, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)

@@ -49,6 +49,8 @@ static inline struct bytes buffer_bytes(const struct buffer *b)
 
 void buffer_printf(struct buffer *b, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_vprintf(struct buffer *b, const char *format, va_list args) PRINTF_LIKE(2, 0);
+// Appends the low `width` bytes of the value, from 1 to 8.
+void buffer_uint(struct buffer *b, uint64_t value, size_t width, bool big_endian);
 void buffer_uleb(struct buffer *b, uint64_t value);
 void buffer_sleb(struct buffer *b, int64_t value);
 // Appends zeros up to a multiple of `alignment`.

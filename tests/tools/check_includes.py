@@ -28,6 +28,7 @@ UNWIND_LAYERS = [
     "tables",
     "symbols",
     "index",
+    "emit",
     "snapshot",
     "walk",
     "report",

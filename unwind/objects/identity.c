@@ -48,7 +48,7 @@ struct bytes build_id_in_notes(struct bytes notes, uint64_t alignment, bool big_
 	return (struct bytes){ 0 };
 }
 
-static struct bytes find_build_id(const struct object *object)
+struct bytes build_id_of_object(const struct object *object)
 {
 	struct bytes id = { 0 };
 	unsigned areas = 0;
@@ -84,7 +84,7 @@ static const char *debug_id_from_text(const struct object *object, struct arena 
 
 struct identity identity_of_object(const struct object *object, struct arena *arena)
 {
-	struct identity identity = identity_from_build_id(arena, find_build_id(object));
+	struct identity identity = identity_from_build_id(arena, build_id_of_object(object));
 	if (!identity.debug_id)
 		identity.debug_id = debug_id_from_text(object, arena);
 	return identity;

@@ -19,6 +19,7 @@ const char *debug_id_from_guid(struct arena *arena, struct bytes guid, uint32_t 
 struct identity identity_of_object(const struct object *object, struct arena *arena);
 
 struct bytes build_id_in_notes(struct bytes notes, uint64_t alignment, bool big_endian);
+struct bytes build_id_of_object(const struct object *object);
 
 // Whether a module that a snapshot `claims` is the one that a file `is`.
 bool identity_matches(struct identity claims, struct identity is);

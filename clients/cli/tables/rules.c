@@ -1,10 +1,9 @@
-// unspool tables: a binary's unwind rules, as the walker sees them.
-#include "unwind/tables/tables.h"
-#include "base/file.h"
+// Rules, spelled out for people or as JSON.
+#include "clients/cli/tables/tables.h"
+
 #include "clients/cli/addresses.h"
-#include "clients/cli/commands.h"
 #include "clients/cli/terminal.h"
-#include "unwind/index/build.h"
+#include "unwind/emit/pieces.h"
 #include "unwind/tables/expression.h"
 
 #include <inttypes.h>
@@ -66,12 +65,6 @@ static const char *describe(struct printer *p, const struct rule *rule, const st
 	return buffer_string(text);
 }
 
-static const char *function_name(const struct printer *p, const struct row *row)
-{
-	return row->function ? (const char *)index_string(p->index, row->function->name).data
-			     : NULL;
-}
-
 static void print_json(struct printer *p, const struct row *row)
 {
 	const struct rule *rule = row->rule;
@@ -81,7 +74,7 @@ static void print_json(struct printer *p, const struct row *row)
 	jw_object(&w, NULL);
 	jw_hex(&w, "start", row->start, 2 * p->index->arch->word_size);
 	jw_hex(&w, "end", row->end, 2 * p->index->arch->word_size);
-	jw_string(&w, "function", function_name(p, row));
+	jw_string(&w, "function", function_name(p->index, row->function));
 	jw_string(&w, "source", rule_source_name(rule->source));
 	jw_string(&w, "cfa", has_caller ? describe(p, rule, &rule->cfa) : NULL);
 	jw_string(&w, "return_register",
@@ -102,7 +95,7 @@ static void print_text(struct printer *p, const struct row *row)
 {
 	const struct rule *rule = row->rule;
 	if (row->function != p->heading) {
-		print(STYLE_STRONG, "%s", function_name(p, row) ?: "??");
+		print(STYLE_STRONG, "%s", function_name(p->index, row->function) ?: "??");
 		end_line();
 	}
 	p->heading = row->function;
@@ -137,85 +130,21 @@ static bool print_row(struct printer *p, uint32_t number, uint64_t at)
 	return true;
 }
 
-static bool print_rows(struct printer *p, const char *path, const uint64_t *address)
+void print_rules(const struct binary *binary, bool json)
 {
-	const struct index *index = p->index;
-	complain_of_damage(index, path);
-	if (index->rows.count == 0) {
-		complain("%s: there are no unwind tables to show", path);
-		return false;
-	}
-	if (!address) {
-		for (uint32_t i = 0; i < index->rows.count; i++)
-			print_row(p, i, address_map_offset(&index->rows, i));
-		return true;
-	}
-	uint64_t offset = min_u64(address_to_offset(index, *address), UINT32_MAX);
-	bool found = print_row(p, address_map_find(&index->rows, (uint32_t)offset), offset);
+	struct printer p = { .index = binary->index, .json = json };
+	for (uint32_t i = 0; i < p.index->rows.count; i++)
+		print_row(&p, i, address_map_offset(&p.index->rows, i));
+	buffer_deinit(&p.text);
+}
+
+bool print_rule_at(const struct binary *binary, uint64_t address, bool json)
+{
+	struct printer p = { .index = binary->index, .json = json };
+	uint64_t offset = min_u64(address_to_offset(p.index, address), UINT32_MAX);
+	bool found = print_row(&p, address_map_find(&p.index->rows, (uint32_t)offset), offset);
 	if (!found)
-		complain("%s: no rule covers 0x%" PRIx64, path, *address);
+		complain("%s: no rule covers 0x%" PRIx64, binary->path, address);
+	buffer_deinit(&p.text);
 	return found;
-}
-
-static struct index *compile(const char *path, unsigned sources, struct buffer *bytes,
-			     struct error *err)
-{
-	struct bytes file;
-	struct arena arena = { 0 };
-	struct build_options options = { .threads = 1, .sources = sources, .skip_lines = true };
-	bool ok = file_map(path, &file, err) &&
-		  unspool_describe(file, path, &arena, &(struct object_summary){ 0 }, err) &&
-		  index_build(&file, 1, options, bytes, err);
-	file_unmap(&file);
-	arena_deinit(&arena);
-	return ok ? unspool_open_index(buffer_bytes(bytes), err) : NULL;
-}
-
-static unsigned parse_source(const struct usage *usage, const char *name)
-{
-	for (unsigned source = 0; source < SOURCE_COUNT; source++)
-		if (strcmp(name + (*name == '.'), rule_source_name(source)) == 0)
-			return 1u << source;
-	usage_fail(usage, "--only takes eh_frame, debug_frame or sframe, not '%s'", name);
-}
-
-int command_tables(int argc, char **argv)
-{
-	struct printer printer = { 0 };
-	const char *at = NULL, *only = NULL;
-	const struct usage usage = {
-		.command = "unspool tables",
-		.operands = "FILE",
-		.about = "Prints a binary's unwind rules: how to find the canonical frame address "
-			 "(cfa), and\n"
-			 "from it the caller's registers. [x] is the word at x.",
-		.options =
-			(const struct option_spec[]){
-				{ "at", "ADDRESS", "print just the rule at this address, in hex",
-				  .text = &at },
-				{ "only", "TABLE", "read just eh_frame, debug_frame or sframe",
-				  .text = &only },
-				{ "json", NULL, "print a line of JSON for each rule",
-				  .flag = &printer.json },
-				{ 0 },
-			},
-		.min_operands = 1,
-		.max_operands = 1,
-	};
-	int first = options_parse(&usage, argc, argv);
-	const char *path = argv[first];
-	uint64_t address = at ? address_parse(&usage, at) : 0;
-
-	struct buffer bytes = { 0 };
-	struct error err;
-	struct index *index =
-		compile(path, only ? parse_source(&usage, only) : ALL_SOURCES, &bytes, &err);
-	if (!index)
-		complain("%s: %s", path, err.message);
-	printer.index = index;
-	bool ok = index && print_rows(&printer, path, at ? &address : NULL);
-	unspool_close_index(index);
-	buffer_deinit(&bytes);
-	buffer_deinit(&printer.text);
-	return ok ? EXIT_DONE : EXIT_FAILED;
 }

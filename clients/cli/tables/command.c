@@ -1,0 +1,178 @@
+// unspool tables: a binary's unwind rules, as the walker sees them.
+#include "clients/cli/tables/tables.h"
+
+#include "base/file.h"
+#include "clients/cli/addresses.h"
+#include "clients/cli/commands.h"
+#include "clients/cli/terminal.h"
+#include "unwind/emit/emit.h"
+#include "unwind/index/build.h"
+#include "unwind/tables/tables.h"
+
+#include <unistd.h>
+
+#define DEFAULT_SFRAME_VERSION 2
+
+struct arguments {
+	const char *at, *only, *emit, *output, *sframe_version;
+	bool json, missing;
+};
+
+// What the arguments ask for.
+struct request {
+	enum {
+		LIST_RULES,
+		SHOW_ONE_RULE,
+		LIST_MISSING,
+		EMIT
+	} job;
+	struct build_options build;
+	bool json;
+	uint64_t address;
+	struct emit_request emit;
+};
+
+// ".debug_frame" and "debug-frame" are both debug_frame.
+static bool names_table(const char *text, enum rule_source source)
+{
+	const char *name = rule_source_name(source);
+	for (text += *text == '.'; *name && *name == (*text == '-' ? '_' : *text); text++)
+		name++;
+	return !*name && !*text;
+}
+
+static unsigned parse_source(const struct usage *usage, const char *text)
+{
+	for (unsigned source = 0; source < SOURCE_COUNT; source++)
+		if ((ALL_SOURCES >> source & 1) && names_table(text, source))
+			return 1u << source;
+	usage_fail(usage, "--only takes eh_frame, debug_frame, sframe or exidx, not '%s'", text);
+}
+
+static struct emit_request parse_emit(const struct usage *usage, const struct arguments *given)
+{
+	struct emit_request request = { EMIT_SFRAME, DEFAULT_SFRAME_VERSION, given->output };
+	if (names_table(given->emit, SOURCE_DEBUG_FRAME))
+		request.format = EMIT_DEBUG_FRAME;
+	else if (!names_table(given->emit, SOURCE_SFRAME))
+		usage_fail(usage, "--emit takes sframe or debug-frame, not '%s'", given->emit);
+
+	const char *version = given->sframe_version;
+	if (version && request.format != EMIT_SFRAME)
+		usage_fail(usage, "--sframe-version goes with --emit sframe");
+	if (version && (version[0] < '1' || version[0] > '0' + LATEST_SFRAME_VERSION || version[1]))
+		usage_fail(usage, "--sframe-version takes 1, 2 or 3, not '%s'", version);
+	if (version)
+		request.sframe_version = (unsigned)(version[0] - '0');
+
+	if (request.output && strcmp(request.output, "-") == 0)
+		request.output = NULL;
+	if (!request.output && isatty(STDOUT_FILENO))
+		usage_fail(usage, "an ELF file is not for a terminal; name a file with --output");
+	return request;
+}
+
+static struct request parse_request(const struct usage *usage, const struct arguments *given)
+{
+	if ((given->at != NULL) + given->missing + (given->emit != NULL) > 1)
+		usage_fail(usage, "choose one of --at, --missing and --emit");
+	if (!given->emit && (given->output || given->sframe_version))
+		usage_fail(usage, "--output and --sframe-version go with --emit");
+	if (given->emit && given->json)
+		usage_fail(usage, "--emit writes an ELF file, so it takes no --json");
+	return (struct request){
+		.job = given->emit	? EMIT
+		       : given->at	? SHOW_ONE_RULE
+		       : given->missing ? LIST_MISSING
+					: LIST_RULES,
+		.build = { .threads = 1,
+			   .sources = given->only ? parse_source(usage, given->only) : ALL_SOURCES,
+			   .skip_lines = true },
+		.json = given->json,
+		.address = given->at ? address_parse(usage, given->at) : 0,
+		.emit = given->emit ? parse_emit(usage, given) : (struct emit_request){ 0 },
+	};
+}
+
+static bool serve(const struct binary *binary, const struct request *request)
+{
+	const struct index *index = binary->index;
+	complain_of_damage(index, binary->path);
+	if (index->arch && request->job == LIST_MISSING)
+		return print_missing(binary, request->json, false);
+	if (index->arch && request->job == LIST_RULES) {
+		print_rules(binary, request->json);
+		if (!request->json && !print_missing(binary, false, true))
+			return false;
+	}
+	if (index->rows.count == 0) {
+		complain("%s: there are no unwind tables to %s", binary->path,
+			 request->job == EMIT ? "write" : "show");
+		return false;
+	}
+	if (request->job == SHOW_ONE_RULE)
+		return print_rule_at(binary, request->address, request->json);
+	return request->job != EMIT || emit_table(binary, request->emit);
+}
+
+static bool serve_file(const char *path, const struct request *request)
+{
+	struct binary binary = { .path = path };
+	struct bytes file;
+	struct arena arena = { 0 };
+	struct buffer compiled = { 0 };
+	struct error err;
+	if (file_map(path, &file, &err) &&
+	    unspool_describe(file, path, &arena, &(struct object_summary){ 0 }, &err) &&
+	    object_read(&binary.object, file, &arena, &err) &&
+	    index_build(&file, 1, request->build, &compiled, &err))
+		binary.index = unspool_open_index(buffer_bytes(&compiled), &err);
+	if (!binary.index)
+		complain("%s: %s", path, err.message);
+	bool ok = binary.index && serve(&binary, request);
+	unspool_close_index(binary.index);
+	buffer_deinit(&compiled);
+	arena_deinit(&arena);
+	file_unmap(&file);
+	return ok;
+}
+
+int command_tables(int argc, char **argv)
+{
+	struct arguments given = { 0 };
+	const struct usage usage = {
+		.command = "unspool tables",
+		.operands = "FILE",
+		.about = "Prints a binary's unwind rules: how to find the canonical frame address "
+			 "(cfa), and\n"
+			 "from it the caller's registers. [x] is the word at x. The functions that "
+			 "have no\n"
+			 "rules come last.",
+		.options =
+			(const struct option_spec[]){
+				{ "at", "ADDRESS", "print just the rule at this address, in hex",
+				  .text = &given.at },
+				{ "missing", NULL, "print just the functions that have no rules",
+				  .flag = &given.missing },
+				{ "only", "TABLE",
+				  "read just eh_frame, debug_frame, sframe or exidx",
+				  .text = &given.only },
+				{ "json", NULL, "print a line of JSON for each rule",
+				  .flag = &given.json },
+				{ "emit", "FORMAT",
+				  "write the rules as an ELF file: sframe or debug-frame",
+				  .text = &given.emit },
+				{ "output", "FILE",
+				  "where --emit writes (default: standard output)",
+				  .text = &given.output },
+				{ "sframe-version", "N", "1, 2 or 3 (default: 2)",
+				  .text = &given.sframe_version },
+				{ 0 },
+			},
+		.min_operands = 1,
+		.max_operands = 1,
+	};
+	int first = options_parse(&usage, argc, argv);
+	struct request request = parse_request(&usage, &given);
+	return serve_file(argv[first], &request) ? EXIT_DONE : EXIT_FAILED;
+}

@@ -1,0 +1,142 @@
+// --emit: where the table goes, and the report of what it lacks.
+#include "clients/cli/tables/tables.h"
+
+#include "base/file.h"
+#include "clients/cli/terminal.h"
+#include "unwind/emit/emit.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_input(const struct binary *binary, const char *output)
+{
+	struct stat from, to;
+	return (strcmp(binary->path, "-") ? stat(binary->path, &from)
+					  : fstat(STDIN_FILENO, &from)) == 0 &&
+	       (output ? stat(output, &to) : fstat(STDOUT_FILENO, &to)) == 0 &&
+	       S_ISREG(from.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
+}
+
+static bool write_stream(int fd, const char *name, struct bytes contents, struct error *err)
+{
+	if (isatty(fd))
+		return error_set(err, ERR_INVALID,
+				 "an ELF file is not for a terminal; name a file with --output");
+	return file_write_all(fd, contents) || error_from_errno(err, "cannot write %s", name);
+}
+
+static bool write_file(const char *path, struct bytes contents, struct error *err)
+{
+	// A rename would put a file in place of a device, a pipe or a link.
+	struct stat status;
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+		int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		if (fd < 0)
+			return error_from_errno(err, "cannot write %s", path);
+		bool ok = write_stream(fd, path, contents, err);
+		close(fd);
+		return ok;
+	}
+	char target[PATH_MAX];
+	mode_t mask = umask(0);
+	umask(mask);
+	struct file_draft draft;
+	return (file_draft_open(&draft, realpath(path, target) ?: path) &&
+		file_draft_finish(&draft, file_write_all(draft.fd, contents) &&
+						  fchmod(draft.fd, DEFFILEMODE & ~mask) == 0)) ||
+	       error_from_errno(err, "cannot write %s", path);
+}
+
+static int by_reason_then_address(const void *left, const void *right)
+{
+	const struct omission *a = left, *b = right;
+	return strcmp(a->reason, b->reason) ?: COMPARE(a->piece.start, b->piece.start);
+}
+
+// Prints one line for the omissions that share the first's reason and function, and returns the
+// one after them. Code without a name gets a line for each range.
+static const struct omission *
+report_function(const struct index *index, const struct omission *first, const struct omission *end)
+{
+	struct buffer ranges = { 0 };
+	const struct index_function *function = first->piece.function;
+	const struct omission *next = first;
+	do {
+		struct piece range = next->piece;
+		for (; next < end && next->reason == first->reason &&
+		       next->piece.function == function && next->piece.start <= range.end;
+		     next++)
+			range.end = next->piece.end;
+		buffer_printf(&ranges, " 0x%" PRIx64 "-0x%" PRIx64,
+			      index->header->base + range.start, index->header->base + range.end);
+	} while (next < end && next->reason == first->reason && function &&
+		 next->piece.function == function);
+	complain("   %s  %s", buffer_string(&ranges), function_name(index, function) ?: "??");
+	buffer_deinit(&ranges);
+	return next;
+}
+
+static void report_omissions(const struct binary *binary, struct emission *emission,
+			     const char *format)
+{
+	size_t count = emission->omissions.count;
+	if (count == 0)
+		return;
+	complain("%s: left out %zu %s that %s cannot express:", binary->path, count,
+		 count == 1 ? "row" : "rows", format);
+	vector_sort(&emission->omissions, by_reason_then_address);
+	const struct omission *first = emission->omissions.items, *end = first + count;
+	for (const struct omission *next = first; next < end;) {
+		if (next == first || next->reason != next[-1].reason)
+			complain("  %s:", next->reason);
+		next = report_function(binary->index, next, end);
+	}
+}
+
+static void report(const struct binary *binary, struct emission *emission,
+		   struct emit_request request)
+{
+	static const char *const sframe_names[] = { NULL, "SFrame 1", "SFrame 2", "SFrame 3" };
+	bool is_sframe = request.format == EMIT_SFRAME;
+	report_omissions(binary, emission,
+			 is_sframe ? sframe_names[request.sframe_version] : ".debug_frame");
+	if (is_sframe)
+		complain("note: SFrame keeps the CFA, the frame pointer and the return address, "
+			 "and no other register");
+	if (!binary->index->identity.code_id)
+		complain("warning: %s has no build id, so nothing ties the table to it; link it "
+			 "with "
+			 "--build-id",
+			 binary->path);
+}
+
+bool emit_table(const struct binary *binary, struct emit_request request)
+{
+	if (is_input(binary, request.output)) {
+		complain("%s: the output would overwrite the input; name another file",
+			 binary->path);
+		return false;
+	}
+	struct emission emission = { .object = &binary->object, .index = binary->index };
+	struct error err;
+	bool ok = request.format == EMIT_SFRAME
+			  ? emit_sframe(&emission, request.sframe_version, &err)
+			  : emit_debug_frame(&emission, &err);
+	if (ok)
+		report(binary, &emission, request);
+	if (ok && emission.row_count == 0)
+		ok = error_set(&err, ERR_UNSUPPORTED, "no row is left to write");
+	if (!ok)
+		complain("%s: %s", binary->path, err.message);
+
+	struct bytes file = buffer_bytes(&emission.file);
+	if (ok && !(request.output ? write_file(request.output, file, &err)
+				   : write_stream(STDOUT_FILENO, "standard output", file, &err))) {
+		complain("%s", err.message);
+		ok = false;
+	}
+	emission_deinit(&emission);
+	return ok;
+}

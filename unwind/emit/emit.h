@@ -1,0 +1,33 @@
+// Writing a module's rules back out as one table, in an ELF file of their own. An emission belongs
+// to one thread, and borrows the index and the object that the index was built from.
+#pragma once
+
+#include "base/vector.h"
+#include "unwind/emit/pieces.h"
+
+// Code that has a rule, but none that the format can express. The table has a gap there.
+struct omission {
+	struct piece piece;
+	const char *reason; // constant
+};
+
+struct emission {
+	const struct object *object;
+	const struct index *index;
+
+	struct buffer file;
+	size_t row_count;
+	VECTOR(struct omission) omissions; // in order of address
+};
+
+#define LATEST_SFRAME_VERSION 3
+
+// These fill `file`. They fail for a CPU that the format does not know, or for want of memory.
+bool emit_sframe(struct emission *emission, unsigned version, struct error *err);
+bool emit_debug_frame(struct emission *emission, struct error *err);
+
+static inline void emission_deinit(struct emission *emission)
+{
+	buffer_deinit(&emission->file);
+	vector_deinit(&emission->omissions);
+}

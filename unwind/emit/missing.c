@@ -1,0 +1,65 @@
+#include "unwind/emit/missing.h"
+
+#include "unwind/symbols/elf_symbols.h"
+
+#define USUAL_ALIGNMENT 16 // of functions, where no section says
+
+struct search {
+	const struct index *index;
+	elf_symbol_list symbols;
+	missing_list *list;
+};
+
+// Whether the gap is just what it takes to align the code that follows it.
+static bool is_padding(const struct search *s, struct piece gap, uint64_t alignment)
+{
+	// A symbol's size leaves padding out. One without a size is taken to run up to the next.
+	const struct elf_symbol *symbol =
+		gap.function ? elf_symbol_at(&s->symbols, gap.function->start) : NULL;
+	if (symbol && (symbol->sized || gap.start == symbol->start))
+		return false;
+	return gap.end - gap.start < min_u64(alignment, gap.end & -gap.end);
+}
+
+static void search_range(struct search *s, struct span range, const char *section,
+			 uint64_t alignment)
+{
+	for (struct piece piece = { .end = range.start };
+	     piece.end < range.end && piece_next(s->index, &piece);) {
+		piece.end = (uint32_t)min_u64(piece.end, range.end);
+		if (piece.rule || is_padding(s, piece, alignment))
+			continue;
+		const struct index_function *f = piece.function;
+		bool is_whole = f && piece.start == f->start && piece.end == f->end;
+		vector_push(s->list, (struct missing_rules){ piece, section, is_whole });
+	}
+}
+
+void find_missing_rules(const struct object *object, const struct index *index, missing_list *list)
+{
+	struct search s = { .index = index, .list = list };
+	struct code_range code = code_range_of(object);
+	elf_symbols_read(&s.symbols, object, 1, code);
+
+	// What lies between sections is not code.
+	span_list sections = { 0 };
+	for (size_t i = 0; i < object->section_count; i++) {
+		const struct section *section = &object->sections[i];
+		struct span span = { .value = (uint32_t)i };
+		if ((section->flags & SHF_EXECINSTR) &&
+		    code_span(&code, section->address,
+			      add_saturating(section->address, section->size), &span))
+			vector_push(&sections, span);
+	}
+	spans_flatten(&sections);
+	vector_each(span, &sections) {
+		const struct section *section = &object->sections[span->value];
+		search_range(&s, *span, section->name, section->alignment);
+	}
+	if (sections.count == 0)
+		search_range(&s, (struct span){ .end = UINT32_MAX }, NULL, USUAL_ALIGNMENT);
+
+	list->failed |= sections.failed || s.symbols.failed;
+	vector_deinit(&sections);
+	vector_deinit(&s.symbols);
+}
