@@ -73,7 +73,7 @@ const struct arch arch_amd64 = {
 	.word_size = 8,
 	.trampolines = trampolines,
 	.trampoline_count = COUNT_OF(trampolines),
-	.minidump = { { .processor = 9, .size = 1232 } },
+	.minidump = { { .processor = 9, .size = 1232, .flag = 0x100000, .flags_at = 48 } },
 	.sframe_abi = { 3 },
 };
 

@@ -45,6 +45,45 @@ const struct arch *arch_by_minidump(unsigned processor)
 	return NULL;
 }
 
+const struct arch *arch_by_core(unsigned machine, unsigned word_size, size_t registers_size)
+{
+	for (size_t i = 0; i < COUNT_OF(all); i++) {
+		const struct arch *arch = all[i];
+		size_t cells = registers_size / arch->cell_size[LAYOUT_CORE];
+		if (arch->elf_machine == machine && arch->word_size == word_size &&
+		    arch->registers[arch->pc].cell[LAYOUT_CORE] < cells)
+			return arch;
+	}
+	return NULL;
+}
+
+static bool has_flag_of(const struct minidump_context *layout, struct bytes context,
+			bool big_endian)
+{
+	// Windows keeps an exception's state in the top bits, where some CPUs' flags lie too.
+	const uint32_t cpu_bits = 0x07ffff00;
+	struct cursor c = cursor_at(context, layout->flags_at, big_endian);
+	uint64_t flags = cursor_uint(&c, layout->has_wide_flags ? 8 : 4);
+	return layout->flag && (flags & (cpu_bits | layout->flag)) == layout->flag;
+}
+
+const struct arch *arch_by_context(struct bytes context, bool big_endian)
+{
+	const struct arch *best = NULL;
+	size_t best_size = 0;
+	for (size_t i = 0; i < COUNT_OF(all); i++) {
+		for (size_t j = 0; j < COUNT_OF(all[i]->minidump); j++) {
+			const struct minidump_context *layout = &all[i]->minidump[j];
+			if (layout->size > best_size && layout->size <= context.size &&
+			    has_flag_of(layout, context, big_endian)) {
+				best = all[i];
+				best_size = layout->size;
+			}
+		}
+	}
+	return best;
+}
+
 const struct arch *arch_by_context_size(size_t size)
 {
 	for (size_t i = 0; i < COUNT_OF(all); i++)

@@ -34,6 +34,10 @@ struct register_info {
 struct minidump_context {
 	uint16_t processor; // as the system information stream names it
 	uint16_t size;	    // without extended state
+	uint32_t flag;	    // that marks it as this CPU's
+	uint8_t flags_at;
+	bool has_wide_flags;
+	uint8_t pc_cell; // 0 unless it differs from the table's
 };
 
 // What a frame pointer points at, as byte offsets from it.
@@ -104,6 +108,7 @@ struct arch {
 	struct {
 		uint32_t note_type;
 		uint8_t first_cell, first_slot, count;
+		uint8_t cell_size, shift; // a cell holds its register times 2 to that power
 	} core_extra;
 	struct minidump_context minidump[2]; // unused entries have size 0
 	uint8_t sframe_abi[2];		     // little-endian, big-endian; 0 for none
@@ -125,6 +130,10 @@ extern const struct arch arch_amd64, arch_x32, arch_x86, arch_arm64, arch_arm, a
 const struct arch *arch_by_name(const char *name);
 const struct arch *arch_by_elf(unsigned machine, unsigned word_size, uint32_t flags);
 const struct arch *arch_by_minidump(unsigned processor);
+// A core has no flags to tell ABIs apart, so the room that it gives a thread's registers must.
+const struct arch *arch_by_core(unsigned machine, unsigned word_size, size_t registers_size);
+// By its flags, and its size give or take extended state.
+const struct arch *arch_by_context(struct bytes context, bool big_endian);
 const struct arch *arch_by_context_size(size_t size);
 // For messages: "amd64, x86, ... and s390x".
 extern const char arch_names[];

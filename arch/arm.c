@@ -72,6 +72,6 @@ const struct arch arch_arm = {
 	.trampolines = trampolines,
 	.trampoline_count = COUNT_OF(trampolines),
 	.cell_size = { 4, 4, 4 },
-	.minidump = { { .processor = 5, .size = 368 } },
+	.minidump = { { .processor = 5, .size = 368, .flag = 0x40000000 } },
 	.has_exidx = true,
 };

@@ -6,7 +6,8 @@ enum {
 	FP = 29,
 	LR = 30,
 	SP = 31,
-	PC = 32
+	PC = 32,
+	VG
 };
 
 // Every layout runs from x0 to pc in order; a minidump's starts with a word of flags.
@@ -58,7 +59,14 @@ const struct arch arch_arm64 = {
 	.trampolines = trampolines,
 	.trampoline_count = COUNT_OF(trampolines),
 	.cell_size = { 8, 8, 8 },
+	// The note gives a vector's length in bytes.
+	.core_extra = { NT_ARM_SVE, .first_cell = 4, .first_slot = VG, .count = 1, .cell_size = 2,
+			.shift = 3 },
 	// Breakpad's Linux client still writes the second, older form.
-	.minidump = { { .processor = 12, .size = 912 }, { .processor = 0x8003, .size = 796 } },
+	.minidump = { { .processor = 12, .size = 912, .flag = 0x400000 },
+		      { .processor = 0x8003,
+			.size = 796,
+			.flag = 0x80000000,
+			.has_wide_flags = true } },
 	.sframe_abi = { 2, 1 },
 };

@@ -40,5 +40,5 @@ const struct arch arch_mips = {
 	.trampolines = trampolines,
 	.trampoline_count = COUNT_OF(trampolines),
 	.cell_size = { 4, 8, 8 },
-	.minidump = { { .processor = 1, .size = 600 } },
+	.minidump = { { .processor = 1, .size = 600, .flag = 0x40000 } },
 };

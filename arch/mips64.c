@@ -38,7 +38,13 @@ const struct arch arch_mips64 = {
 	.trampolines = trampolines,
 	.trampoline_count = COUNT_OF(trampolines),
 	.cell_size = { 8, 8, 8 },
-	.minidump = { { .processor = 0x8004, .size = 600 } },
+	// The second is Crashpad's, which widens the registers before pc.
+	.minidump = { { .processor = 0x8004, .size = 600, .flag = 0x80000 },
+		      { .processor = 0x8004,
+			.size = 640,
+			.flag = 0x80000,
+			.has_wide_flags = true,
+			.pc_cell = 42 } },
 };
 
 const struct arch arch_mips_n32 = {

@@ -36,5 +36,5 @@ const struct arch arch_ppc = {
 	.big_endian = true,
 	.back_chain_link = 4,
 	.cell_size = { 4, 4, 4 },
-	.minidump = { { .processor = 3, .size = 1004 } },
+	.minidump = { { .processor = 3, .size = 1004, .flag = 0x20000000 } },
 };

@@ -21,5 +21,8 @@ const struct arch arch_ppc64 = {
 	.register_size = 8,
 	.back_chain_link = 16,
 	.cell_size = { 8, 8, 8 },
-	.minidump = { { .processor = 0x8002, .size = 1160 } },
+	.minidump = { { .processor = 0x8002,
+			.size = 1160,
+			.flag = 0x1000000,
+			.has_wide_flags = true } },
 };

@@ -63,6 +63,7 @@ const struct arch arch_riscv64 = {
 	.trampolines = trampolines,
 	.trampoline_count = COUNT_OF(trampolines),
 	.cell_size = { 8, 8, 8 },
-	.core_extra = { NOTE_RISCV_VECTOR, .first_cell = 4, .first_slot = VLENB, .count = 1 },
-	.minidump = { { .processor = 0x8006, .size = 528 } },
+	.core_extra = { NOTE_RISCV_VECTOR, .first_cell = 4, .first_slot = VLENB, .count = 1,
+			.cell_size = 8 },
+	.minidump = { { .processor = 0x8006, .size = 528, .flag = 0x8000000 } },
 };

@@ -53,6 +53,7 @@ const struct arch arch_s390x = {
 	.trampolines = trampolines,
 	.trampoline_count = COUNT_OF(trampolines),
 	.cell_size = { 8, 8, 8 },
-	.core_extra = { NT_FPREGSET, .first_cell = 1, .first_slot = F0, .count = 16 },
+	.core_extra = { NT_FPREGSET, .first_cell = 1, .first_slot = F0, .count = 16,
+			.cell_size = 8 },
 	.sframe_abi = { 0, 4 },
 };

@@ -60,5 +60,6 @@ const struct arch arch_x86 = {
 	.trampoline_count = COUNT_OF(trampolines),
 	.cell_size = { 4, 4, 4 },
 	// The second is a 32-bit process on 64-bit Windows.
-	.minidump = { { .processor = 0, .size = 716 }, { .processor = 10, .size = 716 } },
+	.minidump = { { .processor = 0, .size = 716, .flag = 0x10000 },
+		      { .processor = 10, .size = 716 } },
 };
