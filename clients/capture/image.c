@@ -68,7 +68,9 @@ static bool place_segments(struct image *image, const struct address_space *spac
 
 static void set_path(struct image *image, struct bytes path)
 {
+	size_t marked_size = path.size;
 	path = bytes_without_suffix(path, " (deleted)");
+	image->deleted = path.size < marked_size;
 	size_t size = min_u64(path.size, sizeof image->path - 1);
 	memcpy(image->path, path.data, size);
 	image->path[size] = '\0';
@@ -177,10 +179,9 @@ static struct bytes id_in_file(struct image *image, int fd)
 // The path may since have come to name another file, and a wrong id is worse than none.
 static bool is_the_mapped_file(const struct image *image, int fd)
 {
-	bool deleted = strlen(image->path) != image->first->path.size;
 	struct stat status;
 	ElfW(Ehdr) header;
-	return !deleted && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	return !image->deleted && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
 	       read_file(image, fd, 0, &header, sizeof header) &&
 	       memcmp(&header, &image->header, sizeof header) == 0;
 }

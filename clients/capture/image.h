@@ -16,6 +16,7 @@ struct image {
 	ElfW(Ehdr) header;
 	ElfW(Phdr) segments[IMAGE_MAX_SEGMENTS];
 	char path[PATH_MAX];
+	bool deleted;
 	uint8_t id_room[64 * KIB];
 };
 

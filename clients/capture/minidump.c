@@ -14,6 +14,8 @@
 #include <time.h>
 
 #define STACK_BUDGET GIB
+#define DELETED_IMAGE_BUDGET (64 * MIB)
+#define DELETED_IMAGE_RANGES 256
 #define RANGES_PER_THREAD 4
 #define STREAM_COUNT 10
 
@@ -23,6 +25,7 @@ struct writer {
 	struct output out;
 	struct memory_list memory;
 	struct image image;
+	uint64_t deleted_image_bytes;
 	struct md_stream streams[STREAM_COUNT];
 	size_t stream_count;
 	struct mapping *mappings;
@@ -96,6 +99,32 @@ static struct md_module write_module(struct writer *w)
 	return module;
 }
 
+static bool is_needed_to_unwind(const ElfW(Phdr) * segment)
+{
+	return segment->p_type == PT_DYNAMIC ||
+	       (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W));
+}
+
+// The process may hold the last copy of a deleted file, so its code and tables travel in the dump.
+static void want_deleted_image(struct writer *w)
+{
+	const struct image *image = &w->image;
+	const ElfW(Phdr) *end = image->segments + image->header.e_phnum;
+	uint64_t bytes = w->deleted_image_bytes, ranges = w->memory.wanted_count;
+	for (const ElfW(Phdr) *s = image->segments; s < end; s++) {
+		bytes = add_saturating(bytes, is_needed_to_unwind(s) ? s->p_filesz : 0);
+		ranges += is_needed_to_unwind(s);
+	}
+	if (bytes > DELETED_IMAGE_BUDGET || ranges > DELETED_IMAGE_RANGES)
+		return;
+	w->deleted_image_bytes = bytes;
+	for (const ElfW(Phdr) *s = image->segments; s < end; s++) {
+		uint64_t start = image->bias + s->p_vaddr;
+		if (is_needed_to_unwind(s))
+			memory_list_want(&w->memory, (struct range){ start, start + s->p_filesz });
+	}
+}
+
 static void write_modules(struct writer *w)
 {
 	size_t count = 0;
@@ -112,6 +141,8 @@ static void write_modules(struct writer *w)
 		memmove(&w->modules[place + 1], &w->modules[place],
 			(count++ - place) * sizeof *w->modules);
 		w->modules[place] = write_module(w);
+		if (w->image.deleted)
+			want_deleted_image(w);
 	}
 	add_stream(w, MD_MODULE_LIST, output_list(&w->out, w->modules, count, sizeof *w->modules));
 }
@@ -240,7 +271,8 @@ static void write_dump(struct writer *w)
 static size_t lay_out(struct writer *w, const struct capture_process *process)
 {
 	size_t threads = process->thread_count, mappings = address_space_measure(process);
-	size_t ranges = RANGES_PER_THREAD * threads + 1 /* the vDSO */ + MEMORY_LIST_SPARE;
+	size_t ranges = RANGES_PER_THREAD * threads + 1 /* the vDSO */ + DELETED_IMAGE_RANGES +
+			MEMORY_LIST_SPARE;
 	size_t size = sizeof *w;
 #define PLACE(array, count)                          \
 	do {                                         \

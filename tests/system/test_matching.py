@@ -163,4 +163,7 @@ def test_a_core_that_lists_no_files(crash, tmp_path):
     report = walk(write(tmp_path / "core", image), program)
     assert_starts_with(report["crashing_thread"], SIMPLE)
     assert main_module(report)["filename"] == "simple"
-    assert "does not list its files" in report["warnings"][0]
+    listed = walk(core)
+    assert report["threads"] == listed["threads"]
+    assert [m["code_id"] for m in report["modules"]] == [m["code_id"] for m in listed["modules"]]
+    assert report["warnings"] == []

@@ -53,6 +53,13 @@ static const char *code_name(uint32_t signal, int32_t code)
 	return fault && code > 0 && code <= MAX_FAULT_CODES ? fault->codes[code - 1] : NULL;
 }
 
+// 0 for a signal that only this CPU has.
+static uint32_t common_signal(const struct snapshot *s)
+{
+	const uint8_t *common = s->arch->common_signals;
+	return common && s->signal < COUNT_OF(signal_names) ? common[s->signal] : s->signal;
+}
+
 const char *crash_type(const struct snapshot *s)
 {
 	if (s->ending == ENDING_UNKNOWN)
@@ -60,13 +67,13 @@ const char *crash_type(const struct snapshot *s)
 	if (s->ending == ENDING_REQUESTED)
 		return "DUMP_REQUESTED";
 	const char *name = s->ending == ENDING_SIGNAL && s->signal < COUNT_OF(signal_names)
-				   ? signal_names[s->signal]
+				   ? signal_names[common_signal(s)]
 				   : NULL;
 	if (!name)
 		return arena_printf(s->arena, "0x%08x / 0x%08x", s->signal, (uint32_t)s->code);
 	if (!s->has_code || s->code == SENT_BY_USER)
 		return name;
-	const char *code = code_name(s->signal, s->code);
+	const char *code = code_name(common_signal(s), s->code);
 	return code ? arena_printf(s->arena, "%s / %s", name, code)
 		    : arena_printf(s->arena, "%s / 0x%08x", name, (uint32_t)s->code);
 }
@@ -77,6 +84,6 @@ bool crash_has_address(const struct snapshot *s)
 		return s->ending == ENDING_EXCEPTION;
 	// SI_KERNEL is a fault for which the CPU gave no address, and its 0 must not pass for NULL.
 	// Old reporters left the code at 0, so that alone does not show that the signal was sent.
-	return s->has_fault_address && fault_of(s->signal) && s->code >= 0 &&
+	return s->has_fault_address && fault_of(common_signal(s)) && s->code >= 0 &&
 	       s->code != SENT_BY_KERNEL;
 }

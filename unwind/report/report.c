@@ -188,9 +188,21 @@ static void write_module(const struct reporter *r, const struct module *module)
 	jw_string(w, "debug_id", module->identity.debug_id);
 	jw_hex(w, "base_addr", module->base, r->digits);
 	jw_hex(w, "end_addr", module->end, r->digits);
-	jw_bool(w, "loaded_symbols", module->has_frames && module->index);
-	jw_bool(w, "missing_symbols", module->has_frames && !module->index);
+	bool is_served = module->index && !module->has_nameless_frames;
+	jw_bool(w, "loaded_symbols", module->has_frames && is_served);
+	jw_bool(w, "missing_symbols", module->has_frames && !is_served);
 	jw_end_object(w);
+}
+
+// A module that was rebuilt from memory names only what it exports, so its file is still wanted.
+static void note_nameless_frames(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->count; i++) {
+		struct module *module = stack->frames[i].module;
+		if (module && module->is_rebuilt &&
+		    !index_function(module->index, frame_address(&stack->frames[i]) - module->base))
+			module->has_nameless_frames = true;
+	}
 }
 
 static void write_modules(struct reporter *r)
@@ -255,6 +267,8 @@ void report_write(struct json_writer *w, const struct snapshot *s, const struct 
 	jw_string(w, "signature", summary->signature);
 	write_annotations(&r, annotations);
 	write_circumstances(&r);
+	for (size_t i = 0; i < s->threads.count; i++)
+		note_nameless_frames(&stacks[i]);
 	write_modules(&r);
 	write_threads(&r, stacks);
 

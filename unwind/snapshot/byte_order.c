@@ -16,7 +16,8 @@ static size_t count_pointers(const struct snapshot *s, bool big_endian)
 	size_t count = 0;
 	for (size_t i = 0; i < min_u64(s->threads.count, SAMPLED_THREADS); i++) {
 		uint64_t sp = s->threads.items[i].registers.value[arch->sp];
-		struct bytes stack = memory_at_or_above(&s->memory, sp);
+		// A stack that overflowed starts above its pointer.
+		struct bytes stack = memory_from(&s->memory, sp).contents;
 		struct cursor c = cursor_over(bytes_clip(stack, 0, SAMPLED_STACK_SIZE), big_endian);
 		while (cursor_left(&c) >= arch->word_size)
 			count += is_in_memory_or_a_module(s, cursor_uint(&c, arch->word_size));

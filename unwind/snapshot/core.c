@@ -1,17 +1,9 @@
 // ELF core files, as Linux, gdb and qemu write them.
-#include "unwind/snapshot/readers.h"
+#include "unwind/snapshot/core.h"
 
 #define VDSO_NAME "linux-vdso.so.1"
 #define COMMAND_SIZE 16
 #define ARGUMENTS_SIZE 80
-
-struct core {
-	struct snapshot *snapshot;
-	struct object object;
-	const char *command;
-	// From the auxiliary vector.
-	uint64_t entry, program_headers, vdso, page_size, executable_name;
-};
 
 static uint64_t read_word(const struct core *core, struct cursor *c)
 {
@@ -27,6 +19,10 @@ static void read_status(struct core *core, struct cursor c)
 	cursor_skip(&c, 2 + 2 * word); // padding; signals pending and held
 	struct thread thread = { .id = cursor_u32(&c) };
 	cursor_skip(&c, 12 + 8 * word); // parent, group and session; four times
+	if (s->threads.count == 0)
+		s->arch =
+			arch_by_core(core->object.machine, core->object.word_size, cursor_left(&c))
+				?: s->arch;
 	arch_read_registers(s->arch, LAYOUT_CORE, cursor_rest(&c), c.big_endian, &thread.registers);
 
 	// Every thread's note has the signal; the one that took it is written first.
@@ -43,10 +39,10 @@ static void read_extra_registers(struct core *core, struct cursor c)
 {
 	struct snapshot *s = core->snapshot;
 	const struct arch *arch = s->arch;
-	size_t cell_size = arch->cell_size[LAYOUT_CORE];
+	size_t cell_size = arch->core_extra.cell_size;
 	cursor_skip(&c, arch->core_extra.first_cell * cell_size);
 	for (unsigned i = 0; i < arch->core_extra.count && s->threads.count > 0; i++) {
-		uint64_t value = cursor_uint(&c, cell_size);
+		uint64_t value = cursor_uint(&c, cell_size) >> arch->core_extra.shift;
 		if (!c.failed)
 			register_set(&vector_last(&s->threads)->registers,
 				     arch->core_extra.first_slot + i, value);
@@ -57,8 +53,8 @@ static void read_signal(struct core *core, struct cursor c)
 {
 	struct snapshot *s = core->snapshot;
 	uint32_t signal = cursor_u32(&c);
-	cursor_skip(&c, 4); // errno
-	int32_t code = (int32_t)cursor_u32(&c);
+	uint32_t second = cursor_u32(&c), third = cursor_u32(&c);
+	int32_t code = (int32_t)(s->arch->signal_code_precedes_errno ? second : third);
 	cursor_skip(&c, core->object.word_size - 4);
 	uint64_t address = read_word(core, &c);
 	if (c.failed || s->has_code || s->ending != ENDING_SIGNAL || signal != s->signal)
@@ -85,6 +81,8 @@ static void read_auxiliary_vector(struct core *core, struct cursor c)
 			core->entry = value;
 		else if (type == AT_PHDR)
 			core->program_headers = value;
+		else if (type == AT_BASE)
+			core->loader = value;
 		else if (type == AT_SYSINFO_EHDR)
 			core->vdso = value;
 		else if (type == AT_EXECFN)
@@ -94,16 +92,23 @@ static void read_auxiliary_vector(struct core *core, struct cursor c)
 	}
 }
 
+// Some 64-bit kernels use their own word for a 32-bit process. One half of the count is then 0.
+static size_t word_size_of_files(const struct core *core, struct cursor c)
+{
+	uint32_t first = cursor_u32(&c), second = cursor_u32(&c);
+	return (first == 0 || second == 0) && cursor_left(&c) >= 8 ? 8 : core->object.word_size;
+}
+
 static void read_files(struct core *core, struct cursor c)
 {
 	struct snapshot *s = core->snapshot;
-	uint64_t count = read_word(core, &c), offset_unit = read_word(core, &c);
-	struct cursor ranges =
-		cursor_part(&c, min_u64(count, UINT32_MAX) * 3 * core->object.word_size);
+	size_t word = word_size_of_files(core, c);
+	uint64_t count = cursor_uint(&c, word), offset_unit = cursor_uint(&c, word);
+	struct cursor ranges = cursor_part(&c, min_u64(count, UINT32_MAX) * 3 * word);
 	while (cursor_more(&ranges)) {
-		struct mapping mapping = { .start = read_word(core, &ranges) };
-		mapping.end = read_word(core, &ranges);
-		mapping.file_offset = read_word(core, &ranges) * offset_unit;
+		struct mapping mapping = { .start = cursor_uint(&ranges, word) };
+		mapping.end = cursor_uint(&ranges, word);
+		mapping.file_offset = cursor_uint(&ranges, word) * offset_unit;
 		mapping.path = cursor_string(&c);
 		if (c.failed || !snapshot_add_mapping(s, mapping))
 			break;
@@ -176,38 +181,17 @@ static void read_segments(struct core *core)
 	snapshot_sort_executable(s);
 }
 
-// Without a list of files, the auxiliary vector still says where the executable is.
-static void add_unlisted_executable(struct core *core)
-{
-	struct snapshot *s = core->snapshot;
-	struct module module = {
-		.start = core->program_headers & ~(SMALLEST_PAGE - 1),
-		.path = snapshot_text(s, memory_at(&s->memory, core->executable_name),
-				      UNSPOOL_MAX_NAME_SIZE)
-				?: core->command,
-		.entry = core->entry,
-		.program_headers = core->program_headers,
-	};
-	vector_each(range, &s->executable)
-		if (core->entry >= range->start && core->entry < range->end)
-			module.end = range->end;
-	module_read_header(s, &module, &(uint64_t){ 0 });
-	snapshot_add_module(s, module);
-	warn(s->warnings, "the core does not list its files, so no shared library is known");
-}
-
 static void add_modules(struct core *core)
 {
 	struct snapshot *s = core->snapshot;
-	modules_from_mappings(s, core->page_size);
-	if (s->mappings.count == 0 && core->program_headers)
-		add_unlisted_executable(core);
-	vector_each(module, &s->modules)
-		module->is_main = core->entry >= module->start && core->entry < module->end;
-
 	struct module vdso = { .start = core->vdso, .path = VDSO_NAME };
-	if (core->vdso && module_read_header(s, &vdso, &(uint64_t){ 0 }))
+	if (core->vdso && module_read_header(s, &vdso, NULL))
 		snapshot_add_module(s, vdso);
+	if (s->mappings.count > 0)
+		modules_from_mappings(s, core->page_size);
+	else
+		core_find_unlisted_modules(core);
+	snapshot_choose_main_module(s, core->entry);
 }
 
 bool core_read(struct snapshot *s, struct bytes file, struct error *err)
@@ -220,6 +204,9 @@ bool core_read(struct snapshot *s, struct bytes file, struct error *err)
 		return unsupported_cpu(err, "ELF machine", core.object.machine);
 	s->memory.big_endian = core.object.big_endian;
 	read_segments(&core);
+	if (s->threads.count == 0)
+		warn(s->warnings,
+		     "the core has none of the notes in which Linux describes a thread");
 	add_modules(&core);
 	// A core names only the process, which is to say its first thread.
 	vector_each(thread, &s->threads)

@@ -238,8 +238,7 @@ static void read_body(struct snapshot *s, json_t *root)
 	uint64_t first_listed = s->mappings.count ? s->mappings.items[0].start : 0;
 	memory_seal(&s->memory);
 	modules_from_mappings(s, SMALLEST_PAGE);
-	vector_each(module, &s->modules)
-		module->is_main = first_listed >= module->start && first_listed < module->end;
+	snapshot_choose_main_module(s, first_listed);
 	s->memory.big_endian = is_big_endian(s, root);
 }
 

@@ -51,13 +51,21 @@ struct bytes memory_at(const struct memory *memory, uint64_t address)
 	return range ? bytes_from(range->contents, address - range->address) : (struct bytes){ 0 };
 }
 
-struct bytes memory_at_or_above(const struct memory *memory, uint64_t address)
+struct memory_range memory_from(const struct memory *memory, uint64_t address)
 {
-	vector_each(range, &memory->ranges)
-		if (address_against_range(&address, range) <= 0)
-			return bytes_from(range->contents,
-					  address - min_u64(address, range->address));
-	return (struct bytes){ 0 };
+	size_t low = 0, high = memory->ranges.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (address_against_range(&address, &memory->ranges.items[middle]) > 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == memory->ranges.count)
+		return (struct memory_range){ 0 };
+	const struct memory_range *range = &memory->ranges.items[low];
+	uint64_t start = max_u64(address, range->address);
+	return (struct memory_range){ start, bytes_from(range->contents, start - range->address) };
 }
 
 bool memory_read_elsewhere(const struct memory *memory, struct memory_range *recent,

@@ -20,8 +20,8 @@ void memory_seal(struct memory *memory);
 
 // What is held in one piece from `address` on.
 struct bytes memory_at(const struct memory *memory, uint64_t address);
-// The same, or failing that the next piece up: a stack that overflowed starts above its pointer.
-struct bytes memory_at_or_above(const struct memory *memory, uint64_t address);
+// The same, or failing that the next piece up. Empty if there is none.
+struct memory_range memory_from(const struct memory *memory, uint64_t address);
 
 // Reads an integer of 1 to 8 bytes. `recent` starts zeroed and remembers the last range, since a
 // walk reads one stack over and over.

@@ -109,19 +109,47 @@ static void read_directory(struct minidump *dump, struct cursor streams[STREAM_C
 	}
 }
 
-// Without the stream that names the CPU, the size of a thread's registers gives it away.
-static void guess_cpu(struct minidump *dump, const struct cursor *streams)
+static struct bytes first_context(struct minidump *dump, const struct cursor *streams)
+{
+	struct cursor exception = streams[STREAM_EXCEPTION];
+	struct cursor threads = read_list(dump, streams[STREAM_THREADS], THREAD_SIZE, "threads");
+	cursor_seek(&exception, EXCEPTION_CONTEXT_AT);
+	cursor_skip(&threads, THREAD_CONTEXT_AT);
+	struct cursor context = minidump_location(dump, &threads);
+	if (context.size == 0)
+		context = minidump_location(dump, &exception);
+	return cursor_rest(&context);
+}
+
+// Breakpad once gave a CPU's 32-bit and 64-bit forms one name and one context.
+static const struct arch *widen_to_fit(const struct arch *arch, struct cursor context)
+{
+	size_t size = arch->cell_size[LAYOUT_MINIDUMP];
+	cursor_seek(&context, arch->registers[arch->sp].cell[LAYOUT_MINIDUMP] * size);
+	uint64_t above = cursor_uint(&context, size) >> 32;
+	bool fits = arch->word_size == 8 || above == 0 || above == UINT32_MAX;
+	return fits ? arch : arch_by_elf(arch->elf_machine, 8, 0) ?: arch;
+}
+
+// A context knows its CPU better than the system information, which may be missing or describe
+// the machine rather than the process. Leaves it NULL if neither says.
+static bool identify_cpu(struct minidump *dump, const struct cursor *streams, struct error *err)
 {
 	struct snapshot *s = dump->snapshot;
-	struct cursor exception = streams[STREAM_EXCEPTION], threads = streams[STREAM_THREADS];
-	cursor_seek(&exception, EXCEPTION_CONTEXT_AT);
-	cursor_seek(&threads, 4 + THREAD_CONTEXT_AT);
-	s->arch = arch_by_context_size(cursor_u32(&threads))
-			  ?: arch_by_context_size(cursor_u32(&exception));
-	if (s->arch)
+	struct cursor system = streams[STREAM_SYSTEM];
+	unsigned processor = cursor_u16(&system);
+	struct bytes context = first_context(dump, streams);
+	const struct arch *stated =
+		system.failed ? arch_by_context_size(context.size) : arch_by_minidump(processor);
+	if (!stated && !system.failed)
+		return unsupported_cpu(err, "minidump architecture", processor);
+	const struct arch *arch = arch_by_context(context, dump->big_endian) ?: stated;
+	s->arch = arch ? widen_to_fit(arch, cursor_over(context, dump->big_endian)) : NULL;
+	if (s->arch && system.failed)
 		warn(s->warnings,
 		     "the minidump lacks its system information; it was read as Linux on %s",
 		     s->arch->name);
+	return true;
 }
 
 // Returns whether the system's exceptions are Linux signals.
@@ -149,9 +177,18 @@ static bool read_platform(struct minidump *dump, struct cursor c)
 
 static bool read_context(struct minidump *dump, struct cursor *location, struct registers *out)
 {
-	struct cursor context = minidump_location(dump, location);
-	return arch_read_registers(dump->snapshot->arch, LAYOUT_MINIDUMP, cursor_rest(&context),
-				   dump->big_endian, out);
+	const struct arch *arch = dump->snapshot->arch;
+	struct cursor c = minidump_location(dump, location);
+	bool ok = arch_read_registers(arch, LAYOUT_MINIDUMP, cursor_rest(&c), c.big_endian, out);
+	for (size_t i = 0; i < COUNT_OF(arch->minidump); i++) {
+		const struct minidump_context *layout = &arch->minidump[i];
+		if (!layout->pc_cell || layout->size != c.size)
+			continue;
+		size_t size = arch->cell_size[LAYOUT_MINIDUMP];
+		cursor_seek(&c, layout->pc_cell * size);
+		register_set(out, arch->pc, cursor_uint(&c, size));
+	}
+	return ok;
 }
 
 static bool read_exception(struct minidump *dump, struct cursor c, bool is_signal,
@@ -351,12 +388,8 @@ bool minidump_read(struct snapshot *s, struct bytes file, struct error *err)
 	struct cursor streams[STREAM_COUNT] = { 0 };
 	read_directory(&dump, streams);
 
-	struct cursor system = streams[STREAM_SYSTEM];
-	unsigned processor = cursor_u16(&system);
-	if (system.failed)
-		guess_cpu(&dump, streams);
-	else if (!(s->arch = arch_by_minidump(processor)))
-		return unsupported_cpu(err, "minidump architecture", processor);
+	if (!identify_cpu(&dump, streams, err))
+		return false;
 	if (s->arch)
 		read_streams(&dump, streams);
 

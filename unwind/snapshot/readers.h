@@ -19,18 +19,28 @@ bool snapshot_add_annotation(struct snapshot *snapshot, struct bytes key, struct
 // Call it after the last executable range has been added.
 void snapshot_sort_executable(struct snapshot *snapshot);
 
+// Both put the modules in order, so that they can be looked up until another is added.
+void snapshot_settle_modules(struct snapshot *snapshot);
+void snapshot_choose_main_module(struct snapshot *snapshot, uint64_t address_within);
+
 // A copy in the arena, cut to `limit`; NULL if empty.
 const char *snapshot_text(struct snapshot *snapshot, struct bytes text, size_t limit);
 
-// Fills in a module's id, extent and entry from its ELF header, if the memory holds that. The
-// header's first segment is to end at `*first_segment_end`.
+// Where an ELF header says that its segments lie, if it is at the start of a loaded module.
+struct landmarks {
+	uint64_t first_segment_end;
+	uint64_t code, dynamic; // 0 if there is none
+};
+
+// Fills in a module's id, extent and entry from its ELF header, if the memory holds that.
+// `landmarks` may be NULL.
 bool module_read_header(struct snapshot *snapshot, struct module *module,
-			uint64_t *first_segment_end);
+			struct landmarks *landmarks);
 
 // Gathers the mappings into modules. The memory must be sealed.
 void modules_from_mappings(struct snapshot *snapshot, uint64_t page_size);
 
-// For a snapshot that does not state its byte order. Its modules must have been gathered.
+// For a snapshot that does not state its byte order. Its modules must be in order.
 bool snapshot_looks_big_endian(const struct snapshot *snapshot);
 
 bool unsupported_cpu(struct error *err, const char *what, unsigned number);

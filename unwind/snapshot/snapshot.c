@@ -35,8 +35,23 @@ static bool has_room(struct snapshot *s, size_t count, int limit, const char *wh
 	return count < (size_t)limit && !s->arena->failed;
 }
 
+// Some clients widen a 32-bit address as a signed number. Returns what that added to it.
+static uint64_t sign_extension(const struct snapshot *s, uint64_t address)
+{
+	uint64_t mask = arch_address_mask(s->arch);
+	return (address | mask >> 1) == UINT64_MAX ? ~mask : 0;
+}
+
+static void narrow_range(const struct snapshot *s, uint64_t *start, uint64_t *end)
+{
+	uint64_t excess = sign_extension(s, *start);
+	*end = max_u64(*start, *end) - excess;
+	*start -= excess;
+}
+
 bool snapshot_add_module(struct snapshot *s, struct module module)
 {
+	narrow_range(s, &module.start, &module.end);
 	module.base = module.start;
 	module.path = module.path ?: "";
 	return has_room(s, s->modules.count, MAX_MAPPINGS, "modules") &&
@@ -45,6 +60,7 @@ bool snapshot_add_module(struct snapshot *s, struct module module)
 
 bool snapshot_add_mapping(struct snapshot *s, struct mapping mapping)
 {
+	narrow_range(s, &mapping.start, &mapping.end);
 	mapping.path = mapping.path ?: "";
 	struct bytes path = bytes_of_string(mapping.path);
 	struct bytes kept =
@@ -58,7 +74,7 @@ bool snapshot_add_mapping(struct snapshot *s, struct mapping mapping)
 void snapshot_add_memory(struct snapshot *s, uint64_t address, struct bytes contents)
 {
 	if (has_room(s, s->memory.ranges.count, MAX_MEMORY_RANGES, "memory ranges"))
-		memory_add(&s->memory, address, contents);
+		memory_add(&s->memory, address - sign_extension(s, address), contents);
 }
 
 void snapshot_add_executable(struct snapshot *s, uint64_t start, uint64_t end)
@@ -96,21 +112,42 @@ static int by_start(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(a->end, b->end) ?: strcmp(a->path, b->path);
 }
 
-static void settle_modules(struct snapshot *s)
+static void drop_duplicates(struct snapshot *s)
 {
-	vector_sort(&s->modules, by_start);
 	size_t kept = 0;
 	vector_each(module, &s->modules) {
-		struct module *last = kept ? &s->modules.items[kept - 1] : NULL;
-		if (last && last->start == module->start) {
-			module->is_main |= last->is_main;
-			kept--;
-		} else if (last) {
-			last->end = min_u64(last->end, module->start);
-		}
+		if (kept > 0 && s->modules.items[kept - 1].start == module->start)
+			module->is_main |= s->modules.items[--kept].is_main;
 		s->modules.items[kept++] = *module;
 	}
 	s->modules.count = kept;
+}
+
+void snapshot_settle_modules(struct snapshot *s)
+{
+	vector_sort(&s->modules, by_start);
+	drop_duplicates(s);
+	struct module *host = NULL, *last = NULL;
+	vector_each(module, &s->modules) {
+		bool is_guest = host && module->end < host->end;
+		if (last && last != host)
+			last->end = min_u64(last->end, module->start);
+		if (is_guest)
+			host->has_guests = true;
+		else if (host)
+			host->end = min_u64(host->end, module->start);
+		module->host = is_guest ? host : NULL;
+		host = is_guest ? host : module;
+		last = module;
+	}
+}
+
+void snapshot_choose_main_module(struct snapshot *s, uint64_t address)
+{
+	snapshot_settle_modules(s);
+	struct module *module = snapshot_module_at(s, address);
+	if (module)
+		module->is_main = true;
 }
 
 static bool check_threads(struct snapshot *s, struct error *err)
@@ -154,13 +191,18 @@ static bool read_by_kind(struct snapshot *s, struct bytes file, struct error *er
 bool snapshot_read(struct snapshot *s, struct bytes file, struct arena *arena,
 		   struct warnings *warnings, struct error *err)
 {
-	*s = (struct snapshot){ .arena = arena, .warnings = warnings, .os = "Linux" };
+	*s = (struct snapshot){
+		.arena = arena, .warnings = warnings, .size = file.size, .os = "Linux"
+	};
 	bool ok = read_by_kind(s, file, err);
 	if (arena->failed || s->threads.failed || s->modules.failed || s->mappings.failed ||
 	    s->executable.failed || s->annotations.failed || s->memory.ranges.failed)
 		return error_no_memory(err);
-	settle_modules(s);
-	return ok && check_threads(s, err);
+	if (!ok)
+		return false;
+	snapshot_settle_modules(s);
+	s->fault_address &= arch_address_mask(s->arch);
+	return check_threads(s, err);
 }
 
 void snapshot_deinit(struct snapshot *s)
@@ -173,26 +215,33 @@ void snapshot_deinit(struct snapshot *s)
 	vector_deinit(&s->memory.ranges);
 }
 
-// Serves modules too, which begin with the same two fields.
+struct module *snapshot_module_at(const struct snapshot *s, uint64_t address)
+{
+	size_t low = 0, high = s->modules.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (s->modules.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	struct module *module = low > 0 ? &s->modules.items[low - 1] : NULL;
+	while (module && address >= module->end)
+		module = module->host;
+	return module;
+}
+
 static int address_against_range(const void *key, const void *item)
 {
 	uint64_t address = *(const uint64_t *)key;
-	struct address_range range;
-	memcpy(&range, item, sizeof range);
-	return (address >= range.end) - (address < range.start);
+	const struct address_range *range = item;
+	return (address >= range->end) - (address < range->start);
 }
 
-struct module *snapshot_module_at(const struct snapshot *s, uint64_t address)
+const struct address_range *snapshot_executable_at(const struct snapshot *s, uint64_t address)
 {
-	if (s->modules.count == 0)
+	if (s->executable.count == 0)
 		return NULL;
-	return bsearch(&address, s->modules.items, s->modules.count, sizeof *s->modules.items,
-		       address_against_range);
-}
-
-bool snapshot_is_executable(const struct snapshot *s, uint64_t address)
-{
-	return s->executable.count > 0 &&
-	       bsearch(&address, s->executable.items, s->executable.count,
+	return bsearch(&address, s->executable.items, s->executable.count,
 		       sizeof *s->executable.items, address_against_range);
 }

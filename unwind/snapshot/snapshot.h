@@ -38,17 +38,27 @@ struct module {
 	// What there is to know a module by, where it has no id. Any of these may be missing.
 	const struct mapping *mappings;
 	size_t mapping_count;
-	uint64_t entry, program_headers;
+	uint64_t entry, program_headers, dynamic;
+	bool has_header;     // the memory holds it, at `start`
+	bool is_unlisted;    // its extent was pieced together from a core's segments
+	bool end_is_a_guess; // they left it out, so it may end much lower
+	bool lacks_name;     // it is the dynamic linker, whose name only the executable holds
+
+	// The holes between a module's segments may have other modules in them.
+	struct module *host;
+	bool has_guests;
 
 	// Filled in by the walk, when a frame first falls in the module.
 	bool looked_up, has_frames;
 	const struct index *index;
-	uint64_t base; // where the index's offset 0 lies
+	uint64_t base;	 // where the index's offset 0 lies
+	bool is_rebuilt; // the index is of what the memory holds, and a file would say more
+	bool has_nameless_frames; // noted for those only
 };
 
 enum ending {
 	ENDING_UNKNOWN,
-	ENDING_SIGNAL,	  // with Linux's numbers
+	ENDING_SIGNAL,	  // with Linux's numbers for the CPU
 	ENDING_EXCEPTION, // another system's
 	ENDING_REQUESTED, // the process was not dying, but asked for a dump
 };
@@ -57,6 +67,7 @@ struct snapshot {
 	struct arena *arena;
 	struct warnings *warnings;
 
+	size_t size; // of the bytes that it was read from
 	const struct arch *arch;
 	const char *os, *os_version; // the version may be NULL
 	uint32_t pid;		     // 0 if unknown, like the next three
@@ -73,7 +84,7 @@ struct snapshot {
 	size_t crashing_thread; // an index
 
 	VECTOR(struct thread) threads;
-	VECTOR(struct module) modules; // once read: sorted and disjoint
+	VECTOR(struct module) modules; // once read: sorted, and disjoint but for guests
 	VECTOR(struct mapping) mappings;
 	VECTOR(struct address_range) executable; // where known; sorted
 	VECTOR(struct annotation) annotations;
@@ -90,4 +101,10 @@ bool snapshot_read(struct snapshot *snapshot, struct bytes file, struct arena *a
 void snapshot_deinit(struct snapshot *snapshot);
 
 struct module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address);
-bool snapshot_is_executable(const struct snapshot *snapshot, uint64_t address);
+const struct address_range *snapshot_executable_at(const struct snapshot *snapshot,
+						   uint64_t address);
+
+static inline bool snapshot_is_executable(const struct snapshot *snapshot, uint64_t address)
+{
+	return snapshot_executable_at(snapshot, address) != NULL;
+}

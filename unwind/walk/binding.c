@@ -1,86 +1,12 @@
 #include "unwind/walk/binding.h"
 
 #include "base/text.h"
+#include "unwind/walk/memory_image.h"
+#include "unwind/walk/placement.h"
 
 #define MAX_QUERIES 4096
-#define MAX_IMAGE_SIZE MIB
-#define MAX_COMPARED_SEGMENTS 16
-#define LARGEST_PAGE (64 * KIB)
-
-// A snapshot may list a module's code and leave out the mapping that holds its start. Under lld
-// even the code may be mapped from offset 0, and it shows only in that the module is then too
-// short.
-static uint64_t base_for(const struct module *module, const struct index *index)
-{
-	const struct mapping *first = module->mappings;
-	if (!first ||
-	    (first->file_offset == 0 && module->end - module->start >= index->header->code_end))
-		return module->start;
-	for (size_t i = 0; i < min_u64(index->segment_count, MAX_COMPARED_SEGMENTS); i++) {
-		const struct index_segment *s = &index->segments[i];
-		if (s->executable &&
-		    first->file_offset >= (s->file_offset & ~(SMALLEST_PAGE - 1)) &&
-		    first->file_offset < s->file_offset + s->file_size)
-			return first->start + (s->file_offset - first->file_offset) - s->address;
-	}
-	return module->start;
-}
-
-// Snapshots seldom say how large a page was, but everything in them is aligned to one.
-static uint64_t page_size_of(const struct module *module)
-{
-	uint64_t bits = module->start | module->end | LARGEST_PAGE;
-	for (size_t i = 0; i < module->mapping_count; i++)
-		bits |= module->mappings[i].start | module->mappings[i].end;
-	return max_u64(bits & -bits, SMALLEST_PAGE);
-}
-
-static const struct mapping *mapping_at(const struct module *module, uint64_t address)
-{
-	for (size_t i = 0; i < module->mapping_count; i++)
-		if (address >= module->mappings[i].start && address < module->mappings[i].end)
-			return &module->mappings[i];
-	return NULL;
-}
-
-static bool segments_fit(const struct module *module, const struct index *index, uint64_t base)
-{
-	bool code_is_mapped = false;
-	for (size_t i = 0; i < min_u64(index->segment_count, MAX_COMPARED_SEGMENTS); i++) {
-		const struct index_segment *s = &index->segments[i];
-		uint64_t start = base + s->address;
-		const struct mapping *mapping = s->file_size ? mapping_at(module, start) : NULL;
-		if (!mapping)
-			continue;
-		if (mapping->file_offset + (start - mapping->start) != s->file_offset ||
-		    (s->executable && !mapping_at(module, start + s->file_size - 1)))
-			return false;
-		code_is_mapped |= s->executable;
-	}
-	return code_is_mapped;
-}
-
-// Whether a file could have been loaded as this module, for want of an id to say that it was.
-static bool layout_fits(const struct module *module, const struct index *index)
-{
-	const struct index_header *header = index->header;
-	uint64_t base = base_for(module, index), page = page_size_of(module);
-	uint64_t end = round_up(module->end - base, page), file_end = round_up(header->span, page);
-	if ((header->is_fixed && base != header->base) ||
-	    (module->entry && module->entry - base != header->entry))
-		return false;
-	if (module->mappings) // the kernel maps the vDSO's section headers too, hence the spare
-			      // page
-		return end <= file_end + page && segments_fit(module, index, base);
-	// A core with no list of files shows only where the code ends.
-	for (size_t i = 0; i < min_u64(index->segment_count, MAX_COMPARED_SEGMENTS); i++) {
-		const struct index_segment *s = &index->segments[i];
-		if (module->program_headers && s->executable &&
-		    end == round_up(s->address + s->memory_size, page))
-			return true;
-	}
-	return end == file_end;
-}
+#define MAX_IMAGES 128
+#define MAX_IMAGE_BYTES (256 * MIB)
 
 static size_t ask(struct binder *b, const struct module *module, const char *key,
 		  const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
@@ -129,7 +55,7 @@ static const struct index *find_by_layout(struct binder *b, const struct module 
 	size_t count = ask(b, module, key, candidates), fitting = 0;
 	for (size_t i = count; i-- > 0;) {
 		if (arch_is_same_cpu(candidates[i]->arch, s->arch) &&
-		    layout_fits(module, candidates[i])) {
+		    layout_fits(s, module, candidates[i])) {
 			found = candidates[i];
 			fitting++;
 		}
@@ -147,37 +73,87 @@ static const struct index *find_by_layout(struct binder *b, const struct module 
 	return found;
 }
 
-// An image that is mapped as one whole file, as the vDSO is, is its own symbol file.
-static const struct index *find_in_memory(struct binder *b, const struct module *module)
+static const struct index *find_in_memory(struct binder *b, struct module *module)
 {
-	uint64_t size = module->end - module->start;
-	struct bytes image = memory_at(&b->snapshot->memory, module->start);
-	if (size > MAX_IMAGE_SIZE || image.size < size || !bytes_start_with(image, ELFMAG))
+	const struct snapshot *s = b->snapshot;
+	if (b->image_count == MAX_IMAGES)
 		return NULL;
-	// Its section headers lie beyond what it says to load.
+	// Memory ranges and segments may share bytes, so the work is tied to the snapshot's size.
+	uint64_t budget = min_u64(2 * (uint64_t)s->size, MAX_IMAGE_BYTES);
+	uint64_t allowance = budget - b->image_bytes;
+	struct buffer file = { 0 };
+	enum image_kind kind = image_from_memory(&s->memory, module, &allowance, &file);
+	b->image_bytes = budget - allowance;
+	b->image_count += kind != IMAGE_NONE;
+	const struct index *index = kind == IMAGE_NONE ? NULL : image_cache_index(b->images, &file);
+	buffer_deinit(&file);
+	if (!index || !arch_is_same_cpu(index->arch, s->arch))
+		return NULL;
+	module->is_rebuilt = kind == IMAGE_REBUILT;
+	return index;
+}
+
+static const struct index *find_file(struct binder *b, const struct module *module)
+{
 	const struct index *index =
-		image_cache_index(b->images, bytes_clip(image, 0, size + LARGEST_PAGE));
-	bool usable = index && arch_is_same_cpu(index->arch, b->snapshot->arch) &&
-		      index->segment_count == 1 && index->segments->file_offset == 0;
-	return usable ? index : NULL;
+		module->identity.debug_id ? find_by_id(b, module) : find_by_layout(b, module);
+	const char *warning;
+	for (size_t i = 0; index && i < MAX_WARNINGS && (warning = unspool_index_warning(index, i));
+	     i++)
+		warn(b->snapshot->warnings, "%.255s: %s", text_base_name(module->path), warning);
+	return index;
+}
+
+static const char *index_text(struct binder *b, const struct index *index, uint32_t number)
+{
+	struct bytes text = index_string(index, number);
+	return text.size
+		       ? arena_string(b->snapshot->arena, utf8_prefix(text, UNSPOOL_MAX_NAME_SIZE))
+		       : NULL;
+}
+
+// Every library of an archive has the archive's path, unless the client spelled out the member.
+static void name_by_soname(struct binder *b, struct module *module, struct placement at)
+{
+	const char *path = module->path;
+	bool is_member = at.archive_offset != 0 ||
+			 bytes_without_suffix(bytes_of_string(path), ".apk").size < strlen(path);
+	if (*path && (!is_member || strstr(path, "!/")))
+		return;
+	const char *soname = index_text(b, module->index, module->index->header->soname);
+	if (soname)
+		module->path =
+			*path ? arena_printf(b->snapshot->arena, "%s!/%s", path, soname) : soname;
 }
 
 static void bind(struct binder *b, struct module *module)
 {
 	module->looked_up = true;
-	module->index =
-		module->identity.debug_id ? find_by_id(b, module) : find_by_layout(b, module);
-	if (module->index) {
-		const char *warning;
-		for (size_t i = 0;
-		     i < MAX_WARNINGS && (warning = unspool_index_warning(module->index, i)); i++)
-			warn(b->snapshot->warnings, "%.255s: %s", text_base_name(module->path),
-			     warning);
-	} else {
-		module->index = find_in_memory(b, module);
+	struct placement at = { module->start,
+				module->mappings ? module->mappings->file_offset : 0 };
+	if ((module->index = find_file(b, module)))
+		at = placement_of(module, module->index);
+	else if (!(module->index = find_in_memory(b, module)))
+		return;
+	module->base = at.base;
+	name_by_soname(b, module, at);
+	uint64_t end = add_saturating(at.base, module->index->header->span);
+	if (module->end_is_a_guess)
+		module->end = min_u64(module->end, round_up(end, SMALLEST_PAGE));
+}
+
+static void name_loader(struct binder *b, struct module *loader)
+{
+	vector_each(module, &b->snapshot->modules) {
+		if (!module->is_main || module == loader)
+			continue;
+		if (!module->looked_up)
+			bind(b, module);
+		if (module->index)
+			loader->path =
+				index_text(b, module->index, module->index->header->interpreter)
+					?: loader->path;
 	}
-	if (module->index)
-		module->base = base_for(module, module->index);
 }
 
 struct module *bound_module_at(struct binder *b, uint64_t address)
@@ -185,8 +161,14 @@ struct module *bound_module_at(struct binder *b, uint64_t address)
 	if (b->recent && address >= b->recent->start && address < b->recent->end)
 		return b->recent;
 	struct module *module = snapshot_module_at(b->snapshot, address);
-	if (module && !module->looked_up)
+	if (module && !module->looked_up) {
+		if (module->lacks_name)
+			name_loader(b, module);
 		bind(b, module);
-	b->recent = module ?: b->recent;
+	}
+	if (!module || address >= module->end)
+		return NULL;
+	if (!module->has_guests)
+		b->recent = module;
 	return module;
 }

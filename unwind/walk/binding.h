@@ -11,7 +11,8 @@ struct binder {
 	struct symbol_source source;
 	struct image_cache *images;
 	struct module *recent;
-	size_t queries;
+	size_t queries, image_count;
+	uint64_t image_bytes; // copied from memory so far
 };
 
 // The module at an address, with its index and base filled in if there is one to be had; or NULL.

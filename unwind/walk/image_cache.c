@@ -1,8 +1,8 @@
 #include "unwind/walk/image_cache.h"
 
-// What is kept between crashes. One crash may add as much again, and no more.
+// What is kept between crashes. The caller limits what one crash adds.
 #define KEPT_IMAGES 32
-#define KEPT_SIZE (4 * MIB)
+#define KEPT_SIZE (64 * MIB)
 
 void image_cache_deinit(struct image_cache *cache)
 {
@@ -21,21 +21,20 @@ void image_cache_trim(struct image_cache *cache)
 		image_cache_deinit(cache);
 }
 
-const struct index *image_cache_index(struct image_cache *cache, struct bytes image)
+const struct index *image_cache_index(struct image_cache *cache, struct buffer *image)
 {
+	struct bytes contents = buffer_bytes(image);
 	vector_each(entry, &cache->images)
-		if (bytes_equal(buffer_bytes(&entry->image), image))
+		if (bytes_equal(buffer_bytes(&entry->image), contents))
 			return entry->index;
-	if (cache->images.count >= (size_t)2 * KEPT_IMAGES ||
-	    cache->size + image.size > 2 * KEPT_SIZE ||
-	    !vector_push(&cache->images, (struct cached_image){ 0 }))
+	if (!vector_push(&cache->images, (struct cached_image){ .image = *image }))
 		return NULL;
+	*image = (struct buffer){ 0 };
 
 	struct cached_image *entry = vector_last(&cache->images);
 	struct error err;
-	buffer_append(&entry->image, image.data, image.size);
-	if (unspool_build_index(&image, 1, 1, &entry->index_bytes, &err))
+	if (unspool_build_index(&contents, 1, 1, &entry->index_bytes, &err))
 		entry->index = unspool_open_index(buffer_bytes(&entry->index_bytes), &err);
-	cache->size += image.size + entry->index_bytes.size;
+	cache->size += contents.size + entry->index_bytes.size;
 	return entry->index;
 }

@@ -21,5 +21,5 @@ void image_cache_deinit(struct image_cache *cache);
 // Makes room. Call it between crashes: it closes indexes.
 void image_cache_trim(struct image_cache *cache);
 
-// Returns NULL if the image cannot be indexed, or the cache is full.
-const struct index *image_cache_index(struct image_cache *cache, struct bytes image);
+// Takes an image that is new to it, leaving the buffer empty. Returns NULL if it cannot be indexed.
+const struct index *image_cache_index(struct image_cache *cache, struct buffer *image);
