@@ -87,6 +87,9 @@ static void add_symbol(const struct reader *r, const struct object *object, stru
 		home = NULL;
 	uint8_t mode = object->arch ? entry & object->arch->mode_bit : 0;
 	uint64_t start = entry - mode;
+	// With no sections to end it, _init would run on over every function that is not exported.
+	if (raw.size == 0 && object->section_count == 0)
+		raw.size = 1;
 	uint64_t end = raw.size ? add_saturating(start, raw.size)
 		       : home	? add_saturating(home->address, home->size)
 				: r->code.end;
