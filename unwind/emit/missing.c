@@ -1,24 +1,26 @@
 #include "unwind/emit/missing.h"
 
-#include "unwind/symbols/elf_symbols.h"
+#include "unwind/emit/padding.h"
+#include "unwind/objects/code_range.h"
 
 #define USUAL_ALIGNMENT 16 // of functions, where no section says
 
 struct search {
+	const struct object *object;
 	const struct index *index;
-	elf_symbol_list symbols;
 	missing_list *list;
 };
 
-// Whether the gap is just what it takes to align the code that follows it.
 static bool is_padding(const struct search *s, struct piece gap, uint64_t alignment)
 {
-	// A symbol's size leaves padding out. One without a size is taken to run up to the next.
-	const struct elf_symbol *symbol =
-		gap.function ? elf_symbol_at(&s->symbols, gap.function->start) : NULL;
-	if (symbol && (symbol->sized || gap.start == symbol->start))
+	if (gap.function && gap.start == gap.function->start)
 		return false;
-	return gap.end - gap.start < min_u64(alignment, gap.end & -gap.end);
+	uint32_t size = gap.end - gap.start;
+	struct bytes code = object_bytes_at(s->object, s->index->header->base + gap.start);
+	if (code.size >= size)
+		return is_all_padding(s->object, bytes_clip(code, 0, size));
+	// A debug file has no code to look at. Is the gap just what it takes to align what follows?
+	return size < min_u64(alignment, gap.end & -gap.end);
 }
 
 static void search_range(struct search *s, struct span range, const char *section,
@@ -37,9 +39,8 @@ static void search_range(struct search *s, struct span range, const char *sectio
 
 void find_missing_rules(const struct object *object, const struct index *index, missing_list *list)
 {
-	struct search s = { .index = index, .list = list };
+	struct search s = { object, index, list };
 	struct code_range code = code_range_of(object);
-	elf_symbols_read(&s.symbols, object, 1, code);
 
 	// What lies between sections is not code.
 	span_list sections = { 0 };
@@ -59,7 +60,6 @@ void find_missing_rules(const struct object *object, const struct index *index, 
 	if (sections.count == 0)
 		search_range(&s, (struct span){ .end = UINT32_MAX }, NULL, USUAL_ALIGNMENT);
 
-	list->failed |= sections.failed || s.symbols.failed;
+	list->failed |= sections.failed;
 	vector_deinit(&sections);
-	vector_deinit(&s.symbols);
 }
