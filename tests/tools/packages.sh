@@ -41,6 +41,7 @@ list() {
 		need large "g++-$triple" program "$triple-g++"
 	done
 	need large qemu-user program qemu-aarch64
+	need large gdb-multiarch program gdb-multiarch
 	need large rustc program rustc
 	need large,sanitize llvm program llvm-symbolizer
 	need large,bench elfutils program eu-stack

@@ -121,7 +121,8 @@ static bool sp_follows_cfa(const struct sframe_dialect *d, const struct rule *ru
 		return true;
 	// An s390x prologue saves sp with the other registers, before it moves it.
 	if (has_s390x_encoding(d))
-		return is_plain_cfa(arch, cfa) && !(rule->flags & RULE_SIGNAL_FRAME);
+		return sp.kind != VALUE_BEYOND_SFRAME && is_plain_cfa(arch, cfa) &&
+		       !(rule->flags & RULE_SIGNAL_FRAME);
 	return values_agree(sp, cfa);
 }
 

@@ -55,7 +55,8 @@ static void add_section(struct writer *w, uint64_t name, struct section s)
 	put(w, out, 0, 8); // no link and no info
 	put_word(w, out, s.alignment);
 	put_word(w, out, 0); // no entries
-	buffer_append(&w->body, s.stored.data, s.stored.size);
+	if (s.stored.data)
+		buffer_append(&w->body, s.stored.data, s.stored.size);
 	w->section_count++;
 }
 
