@@ -1,153 +1,124 @@
 #include "unwind/tables/cfi.h"
 
 #include "unwind/tables/cfi_program.h"
+#include "unwind/tables/cfi_search.h"
 
-#define NO_CIE UINT64_MAX
+#define MAX_FUNCTION_ALIGNMENT 64
 
 struct reader {
-	struct rule_table *table;
-	const struct table_bytes *section;
-	enum rule_source source;
+	struct cfi_section section;
 	// FDEs come in runs that share a CIE, so the last one read is all that is kept.
 	uint64_t cie_offset;
 	struct cie cie;
+	uint64_t discarded_end; // of the run of FDEs that began at address 0; 0 outside one
+	rule_stack remembered;
+	size_t damaged;
 };
 
-struct entry {
-	struct cursor body;  // what follows the length and the id
-	uint64_t cie_offset; // NO_CIE if this is one
-	bool is_terminator;
-};
-
-static struct entry read_entry(const struct reader *r, struct cursor *c)
+static struct reader reader_of(struct rule_table *table, const struct table_bytes *bytes,
+			       enum rule_source source)
 {
-	uint64_t length = cursor_u32(c);
-	bool wide = length == UINT32_MAX;
-	if (wide)
-		length = cursor_u64(c);
-	struct entry entry = { .body = cursor_part(c, length), .is_terminator = length == 0 };
-	size_t id_offset = entry.body.pos;
-	if (r->source == SOURCE_EH_FRAME) {
-		uint32_t distance = cursor_u32(&entry.body);
-		entry.cie_offset = distance ? (uint32_t)(id_offset - distance) : NO_CIE;
-	} else {
-		uint64_t id = cursor_uint(&entry.body, wide ? 8 : 4);
-		entry.cie_offset = !wide && id == UINT32_MAX ? NO_CIE : id;
-	}
-	return entry;
+	return (struct reader){ cfi_section_of(table, bytes, source), .cie_offset = NO_CIE };
 }
 
-static bool read_augmentation(struct reader *r, const char *letters, struct cursor *c)
+static void finish(struct reader *r)
 {
-	struct cie *cie = &r->cie;
-	cie->has_augmentation_data = *letters == 'z';
-	struct cursor data = cursor_part(c, cie->has_augmentation_data ? cursor_uleb(c) : 0);
-	for (letters += cie->has_augmentation_data; *letters; letters++) {
-		switch (*letters) {
-		case 'R':
-			cie->pointer_encoding = cursor_u8(&data);
-			break;
-		case 'S':
-			cie->initial.flags |= RULE_SIGNAL_FRAME;
-			break;
-		case 'P': // the personality routine
-			cfi_read_pointer(&data, cursor_u8(&data), cie->address_size,
-					 r->section->address);
-			break;
-		case 'L': // the encoding of exception tables
-			cursor_u8(&data);
-			break;
-		case 'B': // the other pointer authentication key
-		case 'G': // a tagged stack
-			break;
-		default: // skippable only because its size was given
-			return cie->has_augmentation_data;
-		}
-	}
-	return !data.failed;
+	struct rule_table *table = r->section.table;
+	if (r->damaged)
+		warn(table->warnings, ".%s has damaged entries (%zu), which were passed over",
+		     rule_source_name(r->section.source), r->damaged);
+	table->rows.failed |= r->remembered.failed;
+	vector_deinit(&r->remembered);
 }
 
-static bool load_cie(struct reader *r, uint64_t offset)
+static bool read_fde(struct reader *r, const struct cfi_entry *entry, struct fde *fde)
 {
-	if (offset == r->cie_offset)
-		return true;
-	r->cie_offset = NO_CIE;
-	struct cursor at = cursor_at(r->section->contents, offset, r->section->big_endian);
-	struct entry entry = read_entry(r, &at);
-	struct cursor *c = &entry.body;
-	if (entry.cie_offset != NO_CIE || !rule_table_spend(r->table, cursor_left(c)))
-		return false;
-
-	struct cie *cie = &r->cie;
-	*cie = (struct cie){ .address_size = r->table->arch->word_size };
-	unsigned version = cursor_u8(c), segment_size = 0;
-	const char *augmentation = cursor_string(c);
-	if (version == 4) {
-		cie->address_size = cursor_u8(c);
-		segment_size = cursor_u8(c);
+	const struct cfi_section *section = &r->section;
+	if (entry->cie_offset != r->cie_offset) {
+		r->cie_offset = NO_CIE;
+		if (!cfi_read_cie(section->bytes, section->source, entry->cie_offset,
+				  section->table->arch->word_size, &r->cie))
+			return false;
+		r->cie_offset = entry->cie_offset;
 	}
-	cie->code_factor = cursor_uleb(c);
-	cie->data_factor = cursor_sleb(c);
-	uint64_t return_column = version == 1 ? cursor_u8(c) : cursor_uleb(c);
-	cie->initial.source = r->source;
-	cie->initial.return_register = arch_slot_by_dwarf(r->table->arch, return_column);
-
-	bool readable = (version == 1 || version == 3 || version == 4) && segment_size == 0 &&
-			(cie->address_size == 4 || cie->address_size == 8);
-	if (!readable || !read_augmentation(r, augmentation, c) ||
-	    !cfi_run_initial(r->table, cie, *c))
-		return false;
-	r->cie_offset = offset;
-	return true;
+	return cfi_read_fde(section, &r->cie, entry->body, fde);
 }
 
-static bool compile_fde(struct reader *r, struct entry *fde)
+static bool is_in_code(const struct reader *r, const struct fde *fde)
 {
-	if (!load_cie(r, fde->cie_offset))
-		return false;
-	const struct cie *cie = &r->cie;
-	struct cursor *c = &fde->body;
-	uint64_t address = r->section->address;
-	uint64_t start = cfi_read_pointer(c, cie->pointer_encoding, cie->address_size, address);
-	uint64_t size = cfi_read_pointer(c, cie->pointer_encoding & 15, cie->address_size, 0);
-	if (cie->has_augmentation_data)
-		cursor_skip(c, cursor_uleb(c));
+	return code_span(&r->section.table->code, fde->start, fde->end, &(struct span){ 0 });
+}
 
-	uint64_t end = add_saturating(start, size);
-	if (!code_span(&r->table->code, start, end, &(struct span){ 0 }))
-		return !c->failed; // a function that the linker dropped
-	return cfi_run_function(r->table, cie, *c, address, start, end);
+// gold puts a discarded section at address 0, with its functions at their offsets, where they may
+// reach real code. They show as a run that starts at 0 and has only padding between its members.
+static bool seems_discarded(struct reader *r, const struct fde *fde)
+{
+	bool follows = r->discarded_end && fde->start - r->discarded_end < MAX_FUNCTION_ALIGNMENT;
+	r->discarded_end = fde->start == 0 || follows ? fde->end : 0;
+	return r->discarded_end != 0;
+}
+
+static void compile_fde(struct reader *r, const struct fde *fde)
+{
+	bool is_doubtful = seems_discarded(r, fde);
+	if (!is_in_code(r, fde))
+		return;
+	rule_table_begin_function(r->section.table, fde->end - fde->start, is_doubtful);
+	r->damaged += !cfi_run(&r->section, &r->cie, fde, &r->remembered);
 }
 
 void cfi_compile(struct rule_table *table, const struct table_bytes *section,
 		 enum rule_source source)
 {
-	struct reader r = {
-		.table = table, .section = section, .source = source, .cie_offset = NO_CIE
-	};
+	struct reader r = reader_of(table, section, source);
 	struct cursor c = cursor_over(section->contents, section->big_endian);
-	size_t damaged = 0;
 	while (cursor_more(&c) && table->budget > 0) {
-		struct entry entry = read_entry(&r, &c);
+		struct cfi_entry entry = cfi_read_entry(&c, source);
+		struct fde fde;
 		if (entry.is_terminator && section->end_is_unknown)
 			break;
-		if (!entry.is_terminator && entry.cie_offset != NO_CIE && !compile_fde(&r, &entry))
-			damaged++;
+		if (entry.is_terminator || entry.cie_offset == NO_CIE)
+			r.discarded_end = 0; // another object file begins
+		else if (read_fde(&r, &entry, &fde))
+			compile_fde(&r, &fde);
+		else
+			r.damaged++;
 	}
-	if (damaged)
-		warn(table->warnings, ".%s has damaged entries (%zu), which were passed over",
-		     rule_source_name(source), damaged);
+	finish(&r);
 	if (c.failed && !section->end_is_unknown)
 		warn(table->warnings, ".%s cannot be read past byte %zu", rule_source_name(source),
 		     c.pos);
 }
 
+void cfi_compile_segment(struct rule_table *table, const struct table_bytes *segment)
+{
+	struct reader r = reader_of(table, segment, SOURCE_EH_FRAME);
+	struct cfi_entry entry;
+	for (size_t offset = 0; table->budget > 0 &&
+				cfi_search_fde(segment, table->arch->word_size, &offset, &entry);) {
+		// Only a true FDE's length is trusted, or a chance match could hide real ones.
+		struct fde fde;
+		bool is_true = read_fde(&r, &entry, &fde) && is_in_code(&r, &fde);
+		if (is_true)
+			compile_fde(&r, &fde);
+		offset = is_true ? entry.body.size : offset + 1;
+	}
+	finish(&r);
+}
+
+bool cfi_is_in_segment(const struct table_bytes *segment, unsigned word_size)
+{
+	return cfi_search_fde(segment, word_size, &(size_t){ 0 }, &(struct cfi_entry){ 0 });
+}
+
+bool cfi_starts_section(const struct table_bytes *bytes, enum rule_source source,
+			unsigned word_size)
+{
+	return cfi_is_likely_cie(bytes, source, 0, word_size);
+}
+
 bool cfi_locate_eh_frame(const struct table_bytes *header, unsigned word_size, uint64_t *address)
 {
-	struct cursor c = cursor_over(header->contents, header->big_endian);
-	unsigned version = cursor_u8(&c);
-	uint8_t encoding = cursor_u8(&c);
-	cursor_skip(&c, 2); // how the search table is encoded; the index has its own
-	*address = cfi_read_pointer(&c, encoding, word_size, header->address);
-	return version == 1 && !c.failed && *address != 0;
+	*address = cfi_read_header(header, word_size);
+	return *address != 0;
 }

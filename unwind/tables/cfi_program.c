@@ -1,106 +1,28 @@
 #include "unwind/tables/cfi_program.h"
 
-enum {
-	// These three keep an operand in their low six bits.
-	DW_CFA_advance_loc = 0x40,
-	DW_CFA_offset = 0x80,
-	DW_CFA_restore = 0xc0,
+#include "unwind/tables/cfi_format.h"
 
-	DW_CFA_nop = 0x00,
-	DW_CFA_set_loc = 0x01,
-	DW_CFA_advance_loc1 = 0x02,
-	DW_CFA_advance_loc2 = 0x03,
-	DW_CFA_advance_loc4 = 0x04,
-	DW_CFA_offset_extended = 0x05,
-	DW_CFA_restore_extended = 0x06,
-	DW_CFA_undefined = 0x07,
-	DW_CFA_same_value = 0x08,
-	DW_CFA_register = 0x09,
-	DW_CFA_remember_state = 0x0a,
-	DW_CFA_restore_state = 0x0b,
-	DW_CFA_def_cfa = 0x0c,
-	DW_CFA_def_cfa_register = 0x0d,
-	DW_CFA_def_cfa_offset = 0x0e,
-	DW_CFA_def_cfa_expression = 0x0f,
-	DW_CFA_expression = 0x10,
-	DW_CFA_offset_extended_sf = 0x11,
-	DW_CFA_def_cfa_sf = 0x12,
-	DW_CFA_def_cfa_offset_sf = 0x13,
-	DW_CFA_val_offset = 0x14,
-	DW_CFA_val_offset_sf = 0x15,
-	DW_CFA_val_expression = 0x16,
-	DW_CFA_MIPS_advance_loc8 = 0x1d,
-	DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c,
-	DW_CFA_AARCH64_negate_ra_state = 0x2d,
-	DW_CFA_GNU_args_size = 0x2e,
-	DW_CFA_GNU_negative_offset_extended = 0x2f,
-};
-
-enum {
-	DW_EH_PE_uleb128 = 0x01,
-	DW_EH_PE_udata2 = 0x02,
-	DW_EH_PE_udata4 = 0x03,
-	DW_EH_PE_udata8 = 0x04,
-	DW_EH_PE_signed = 0x08,
-	DW_EH_PE_pcrel = 0x10,
-	DW_EH_PE_aligned = 0x50,
-};
-
-#define MAX_REMEMBERED 16
+#define MAX_REMEMBERED 4096
+#define AARCH64_RA_SIGN_STATE 34 // a column that holds 1 while the return address is signed
 
 struct machine {
+	const struct cfi_section *section;
 	struct rule_table *table;
 	const struct cie *cie;
+	const struct fde *fde;
 	struct cursor code;
-	uint64_t section_address;
-	uint64_t location, end;
+	uint64_t location;
 	struct draft_rule row;
+	struct draft_rule initial; // as the CIE leaves the row
+	rule_stack *remembered;	   // only the first `depth` belong to this function
 	size_t depth;
-	struct draft_rule *remembered;
 };
-
-static uint64_t read_encoded_number(struct cursor *c, uint8_t encoding, unsigned address_size)
-{
-	bool is_signed = encoding & DW_EH_PE_signed;
-	size_t width = 0; // fails the read
-	switch (encoding & 7) {
-	case DW_EH_PE_uleb128:
-		return cursor_leb(c, is_signed);
-	case DW_EH_PE_absptr:
-		width = address_size;
-		break;
-	case DW_EH_PE_udata2:
-	case DW_EH_PE_udata4:
-	case DW_EH_PE_udata8:
-		width = (size_t)1 << ((encoding & 7) - 1);
-		break;
-	default:
-		break;
-	}
-	return is_signed ? (uint64_t)cursor_int(c, width) : cursor_uint(c, width);
-}
-
-uint64_t cfi_read_pointer(struct cursor *c, uint8_t encoding, unsigned address_size,
-			  uint64_t section_address)
-{
-	if (encoding == DW_EH_PE_omit)
-		return 0;
-	uint64_t here = section_address + c->pos;
-	unsigned relative_to = encoding & 0x70;
-	if (relative_to == DW_EH_PE_aligned)
-		cursor_skip(c, -here % address_size);
-	uint64_t value = read_encoded_number(c, encoding, address_size);
-	// The text and data bases are zero on every CPU with a descriptor. So is a null pointer's.
-	if (relative_to == DW_EH_PE_pcrel && value != 0)
-		value += here;
-	return address_size == 4 ? (uint32_t)value : value;
-}
 
 // Ends the current row, and starts the next at `location`.
 static void move_to(struct machine *m, uint64_t location)
 {
 	if (m->code.failed || location < m->location ||
-	    !rule_table_add(m->table, m->location, min_u64(location, m->end), &m->row))
+	    !rule_table_add(m->table, m->location, min_u64(location, m->fde->end), &m->row))
 		cursor_fail(&m->code);
 	m->location = location;
 }
@@ -110,9 +32,29 @@ static void advance(struct machine *m, uint64_t delta)
 	move_to(m, m->location + delta * m->cie->code_factor);
 }
 
+static bool is_alias(const struct arch *arch, uint64_t column)
+{
+	unsigned slot = arch_slot_by_dwarf(arch, column);
+	return slot != NO_REGISTER && arch->registers[slot].dwarf != column;
+}
+
+static unsigned slot_of(const struct machine *m, uint64_t column)
+{
+	const struct arch *arch = m->table->arch;
+	unsigned slot = arch_slot_by_dwarf(arch, column);
+	// A signal frame keeps the interrupted pc apart from the link register, and where DWARF has
+	// no number for the pc, it makes one up.
+	if (slot == NO_REGISTER)
+		return column == m->cie->return_column ? arch->pc : NO_REGISTER;
+	// PowerPC has two numberings, and the link register of one is a vector of the other. The
+	// return address's column shows which is in use.
+	return is_alias(arch, column) && !is_alias(arch, m->cie->return_column) ? NO_REGISTER
+										: slot;
+}
+
 static unsigned read_register(struct machine *m)
 {
-	return arch_slot_by_dwarf(m->table->arch, cursor_uleb(&m->code));
+	return slot_of(m, cursor_uleb(&m->code));
 }
 
 static int64_t factored(const struct machine *m, uint64_t operand)
@@ -136,20 +78,45 @@ static void keep_unchanged(struct machine *m, unsigned slot)
 		m->row.described &= ~(UINT64_C(1) << slot);
 }
 
-static void restore(struct machine *m, unsigned slot)
+static void set_signed(struct machine *m, bool is_signed)
 {
+	m->row.flags = (m->row.flags & ~RULE_SIGNED_RETURN) | (is_signed ? RULE_SIGNED_RETURN : 0);
+}
+
+static bool is_sign_state(const struct machine *m, uint64_t column)
+{
+	return column == AARCH64_RA_SIGN_STATE && m->table->arch->signs_return_addresses;
+}
+
+static void restore(struct machine *m, uint64_t column)
+{
+	unsigned slot = slot_of(m, column);
 	keep_unchanged(m, slot);
-	if (slot != NO_REGISTER && (m->cie->initial.described >> slot & 1))
-		draft_describe(&m->row, slot, m->cie->initial.saved[slot]);
+	if (slot != NO_REGISTER && (m->initial.described >> slot & 1))
+		draft_describe(&m->row, slot, m->initial.saved[slot]);
+	if (is_sign_state(m, column))
+		set_signed(m, m->initial.flags & RULE_SIGNED_RETURN);
+}
+
+static bool remember(struct machine *m)
+{
+	if (m->depth < m->remembered->count)
+		m->remembered->items[m->depth] = m->row;
+	else if (m->depth == MAX_REMEMBERED || !rule_table_spend(m->table, sizeof m->row) ||
+		 !vector_push(m->remembered, m->row))
+		return false;
+	m->depth++;
+	return true;
 }
 
 static bool change_register(struct machine *m, uint8_t op)
 {
-	unsigned slot = read_register(m);
+	uint64_t column = cursor_uleb(&m->code);
+	unsigned slot = slot_of(m, column);
 	struct draft_recipe recipe = { 0 };
 	switch (op) {
 	case DW_CFA_restore_extended:
-		restore(m, slot);
+		restore(m, column);
 		return true;
 	case DW_CFA_same_value:
 		keep_unchanged(m, slot);
@@ -179,6 +146,9 @@ static bool change_register(struct machine *m, uint8_t op)
 	case DW_CFA_val_expression:
 		recipe.kind = op == DW_CFA_expression ? RECIPE_AT_EXPRESSION : RECIPE_EXPRESSION;
 		recipe.expression = read_expression(m);
+		if (is_sign_state(m, column))
+			set_signed(m, recipe.expression.size == 1 &&
+					      recipe.expression.data[0] != DW_OP_lit0);
 		break;
 	default:
 		return false;
@@ -208,7 +178,6 @@ static bool change_cfa(struct machine *m, uint8_t op)
 
 static bool execute(struct machine *m, uint8_t op)
 {
-	const struct arch *arch = m->table->arch;
 	unsigned low = op & 0x3f;
 	switch (op & 0xc0 ?: op) {
 	case DW_CFA_nop:
@@ -225,26 +194,22 @@ static bool execute(struct machine *m, uint8_t op)
 		advance(m, cursor_u64(&m->code));
 		return true;
 	case DW_CFA_set_loc:
-		move_to(m, cfi_read_pointer(&m->code, m->cie->pointer_encoding,
-					    m->cie->address_size, m->section_address));
+		move_to(m, cfi_read_location(m->section, m->cie, &m->code, m->fde->start));
 		return true;
 	case DW_CFA_offset:
-		draft_describe(&m->row, arch_slot_by_dwarf(arch, low),
+		draft_describe(&m->row, slot_of(m, low),
 			       (struct draft_recipe){ .kind = RECIPE_AT_CFA,
 						      .offset = read_offset(m, false) });
 		return true;
 	case DW_CFA_restore:
-		restore(m, arch_slot_by_dwarf(arch, low));
+		restore(m, low);
 		return true;
 	case DW_CFA_remember_state:
-		if (m->depth == MAX_REMEMBERED)
-			return false;
-		m->remembered[m->depth++] = m->row;
-		return true;
+		return remember(m);
 	case DW_CFA_restore_state:
 		if (m->depth == 0)
 			return false;
-		m->row = m->remembered[--m->depth];
+		m->row = m->remembered->items[--m->depth];
 		return true;
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
@@ -256,7 +221,11 @@ static bool execute(struct machine *m, uint8_t op)
 	case DW_CFA_AARCH64_negate_ra_state:
 	case DW_CFA_AARCH64_negate_ra_state_with_pc:
 		m->row.flags ^= RULE_SIGNED_RETURN;
-		return arch->signs_return_addresses;
+		return m->table->arch->signs_return_addresses;
+	case DW_CFA_AARCH64_set_ra_state:
+		set_signed(m, cursor_uleb(&m->code) != 0);
+		cursor_sleb(&m->code); // where it was signed, which only a check of the code needs
+		return m->table->arch->signs_return_addresses;
 	case DW_CFA_GNU_args_size: // matters only to landing pads
 		cursor_uleb(&m->code);
 		return true;
@@ -265,40 +234,36 @@ static bool execute(struct machine *m, uint8_t op)
 	}
 }
 
-static bool run(struct machine *m)
+static bool run(struct machine *m, struct cursor instructions)
 {
-	struct draft_rule remembered[MAX_REMEMBERED];
-	m->remembered = remembered;
+	m->code = instructions;
 	while (cursor_more(&m->code))
 		if (!execute(m, cursor_u8(&m->code)))
 			cursor_fail(&m->code);
-	m->remembered = NULL;
-	if (m->location < m->end)
-		move_to(m, m->end);
 	return !m->code.failed;
 }
 
-bool cfi_run_initial(struct rule_table *table, struct cie *cie, struct cursor instructions)
+bool cfi_run(const struct cfi_section *section, const struct cie *cie, const struct fde *fde,
+	     rule_stack *remembered)
 {
 	struct machine m = {
-		.table = table, .cie = cie, .code = instructions, .row = cie->initial
-	};
-	bool ok = run(&m);
-	cie->initial = m.row;
-	return ok;
-}
-
-bool cfi_run_function(struct rule_table *table, const struct cie *cie, struct cursor instructions,
-		      uint64_t section_address, uint64_t start, uint64_t end)
-{
-	struct machine m = {
-		.table = table,
+		.section = section,
+		.table = section->table,
 		.cie = cie,
-		.code = instructions,
-		.section_address = section_address,
-		.location = start,
-		.end = end,
-		.row = cie->initial,
+		.fde = fde,
+		.location = fde->start,
+		.row = { .source = section->source,
+			 .flags = cie->is_signal_frame ? RULE_SIGNAL_FRAME : 0,
+			 .cfa.base = NO_REGISTER },
+		.remembered = remembered,
 	};
-	return run(&m);
+	m.row.return_register = slot_of(&m, cie->return_column);
+	// A CIE's instructions may advance and remember too, so they run anew for each function.
+	if (!rule_table_spend(m.table, cursor_left(&cie->instructions)) ||
+	    !run(&m, cie->instructions))
+		return false;
+	m.initial = m.row;
+	if (run(&m, fde->instructions) && m.location < fde->end)
+		move_to(&m, fde->end);
+	return !m.code.failed;
 }

@@ -17,7 +17,6 @@ typedef VECTOR(struct entry) entry_list;
 struct reader {
 	struct rule_table *table;
 	const struct table_bytes *index;
-	const struct object *object;
 	struct buffer expressions; // made up for the current rule
 };
 
@@ -30,6 +29,12 @@ struct opcodes {
 static uint32_t relative_address(uint32_t word, uint64_t word_address)
 {
 	return (uint32_t)word_address + (uint32_t)((int32_t)(word << 1) >> 1);
+}
+
+// An image from a snapshot has zeros for the pages that were not saved. No entry starts so.
+static bool is_hole(struct cursor c)
+{
+	return cursor_u32(&c) == 0 && !c.failed;
 }
 
 // Opcodes run from a word's most significant byte, whatever the byte order.
@@ -69,15 +74,19 @@ static enum exidx_outcome read_rule(struct reader *r, const struct entry *entry,
 	struct bytes words = bytes_clip(index->contents, entry->position, 4);
 	struct cursor c = cursor_over(words, index->big_endian);
 	uint32_t word = cursor_u32(&c);
-	if (word == CANNOT_UNWIND)
+	// Only the next entry says where this one ends.
+	struct cursor next = cursor_at(index->contents, entry->position + 4, index->big_endian);
+	if (word == CANNOT_UNWIND || is_hole(next))
 		return EXIDX_REFUSED;
 	if (!(word & COMPACT_MODEL)) {
-		rule_table_spend(r->table, r->object->segment_count);
-		words = object_bytes_at(r->object,
+		rule_table_spend(r->table, index->object->segment_count);
+		words = object_bytes_at(index->object,
 					relative_address(word, index->address + entry->position));
 	}
 	struct opcodes opcodes;
 	c = cursor_over(words, index->big_endian);
+	if (is_hole(c))
+		return EXIDX_REFUSED;
 	bool is_whole = read_opcodes(&c, &opcodes);
 	if (!rule_table_spend(r->table, opcodes.count) || !is_whole)
 		return EXIDX_DAMAGED;
@@ -97,9 +106,10 @@ static entry_list sorted_entries(const struct reader *r)
 	struct cursor c = cursor_over(r->index->contents, r->index->big_endian);
 	while (cursor_left(&c) >= ENTRY_SIZE) {
 		uint64_t here = r->index->address + c.pos;
-		uint32_t offset = cursor_u32(&c);
-		uint32_t function = relative_address(offset, here) & ~r->table->arch->mode_bit;
-		if (offset != 0) // zeros stand for memory that a snapshot lacked
+		bool is_present = !is_hole(c);
+		uint32_t function =
+			relative_address(cursor_u32(&c), here) & ~r->table->arch->mode_bit;
+		if (is_present)
 			vector_push(&entries, (struct entry){ function, (uint32_t)c.pos });
 		cursor_skip(&c, 4);
 	}
@@ -107,10 +117,9 @@ static entry_list sorted_entries(const struct reader *r)
 	return entries;
 }
 
-void exidx_compile(struct rule_table *table, const struct table_bytes *index,
-		   const struct object *object)
+void exidx_compile(struct rule_table *table, const struct table_bytes *index)
 {
-	struct reader r = { .table = table, .index = index, .object = object };
+	struct reader r = { .table = table, .index = index };
 	entry_list entries = sorted_entries(&r);
 	size_t damaged = 0;
 	for (size_t i = 0; i < entries.count && table->budget > 0; i++) {
@@ -119,8 +128,10 @@ void exidx_compile(struct rule_table *table, const struct table_bytes *index,
 		struct draft_rule rule;
 		// A refusal is no outermost frame: linkers put one over all code without tables.
 		enum exidx_outcome outcome = read_rule(&r, entry, &rule);
-		if (outcome == EXIDX_UNWINDS)
+		if (outcome == EXIDX_UNWINDS) {
+			rule_table_begin_function(table, end - entry->function, false);
 			rule_table_add(table, entry->function, end, &rule);
+		}
 		damaged += outcome == EXIDX_DAMAGED;
 	}
 	if (damaged)

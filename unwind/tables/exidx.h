@@ -4,7 +4,6 @@
 
 #include "unwind/tables/rule_table.h"
 
-// Adds a row for each entry that can unwind. `object` is the file that holds `index`. A damaged
-// entry is passed over with a warning.
-void exidx_compile(struct rule_table *table, const struct table_bytes *index,
-		   const struct object *object);
+// Adds a row for each entry that can unwind. The index must name its object. A damaged entry is
+// passed over with a warning.
+void exidx_compile(struct rule_table *table, const struct table_bytes *index);

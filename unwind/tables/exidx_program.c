@@ -153,8 +153,10 @@ static struct draft_recipe as_expression(enum recipe_kind kind, const struct pla
 {
 	size_t start = code->size;
 	expression_append_register(code, place->base, (int32_t)place->offsets[0], false);
-	for (unsigned i = 1; i <= place->loads; i++)
-		expression_append_load(code, (int32_t)place->offsets[i]);
+	for (unsigned i = 1; i <= place->loads; i++) {
+		expression_append_load(code);
+		expression_append_sum(code, (int32_t)place->offsets[i]);
+	}
 	return (struct draft_recipe){ .kind = kind,
 				      .expression = bytes_from(buffer_bytes(code), start) };
 }

@@ -1,6 +1,7 @@
 #include "unwind/tables/expression.h"
 
 #include "base/cursor.h"
+#include "unwind/tables/cfi_format.h"
 
 #include <inttypes.h>
 
@@ -8,17 +9,6 @@
 #define MAX_STEPS 256
 
 // clang-format off
-enum opcode {
-	DW_OP_addr = 0x03, DW_OP_deref = 0x06,
-	DW_OP_const1u = 0x08, DW_OP_const8s = 0x0f, DW_OP_constu, DW_OP_consts,
-	DW_OP_dup, DW_OP_drop, DW_OP_over, DW_OP_pick, DW_OP_swap, DW_OP_rot,
-	DW_OP_abs = 0x19, DW_OP_and, DW_OP_div, DW_OP_minus, DW_OP_mod, DW_OP_mul, DW_OP_neg,
-	DW_OP_not, DW_OP_or, DW_OP_plus, DW_OP_plus_uconst, DW_OP_shl, DW_OP_shr, DW_OP_shra,
-	DW_OP_xor, DW_OP_bra, DW_OP_eq, DW_OP_ge, DW_OP_gt, DW_OP_le, DW_OP_lt, DW_OP_ne, DW_OP_skip,
-	DW_OP_lit0 = 0x30, DW_OP_reg0 = 0x50, DW_OP_breg0 = 0x70,
-	DW_OP_regx = 0x90, DW_OP_bregx = 0x92, DW_OP_deref_size = 0x94, DW_OP_nop = 0x96,
-};
-
 static const char *const names[] = {
 	[DW_OP_addr] = "addr", [DW_OP_deref] = "deref", [DW_OP_dup] = "dup", [DW_OP_drop] = "drop",
 	[DW_OP_over] = "over", [DW_OP_pick] = "pick", [DW_OP_swap] = "swap", [DW_OP_rot] = "rot",
@@ -101,7 +91,12 @@ static void push(struct machine *m, uint64_t value)
 	if (m->depth == MAX_DEPTH)
 		cursor_fail(&m->code);
 	else
-		m->stack[m->depth++] = value;
+		m->stack[m->depth++] = value & arch_address_mask(m->frame->arch);
+}
+
+static int64_t as_signed(const struct machine *m, uint64_t value)
+{
+	return m->frame->arch->word_size == 4 ? (int32_t)value : (int64_t)value;
 }
 
 static uint64_t peek(struct machine *m, uint64_t below_top)
@@ -122,7 +117,7 @@ static uint64_t pop(struct machine *m)
 static uint64_t load(struct machine *m, uint64_t address, uint64_t width)
 {
 	uint64_t value = 0;
-	if (m->code.failed || width - 1 >= m->frame->arch->word_size) {
+	if (m->code.failed || width - 1 >= m->frame->arch->register_size) {
 		cursor_fail(&m->code);
 	} else if (!m->frame->read(m->frame->context, address, width, &value)) {
 		m->lacks_memory = true;
@@ -142,7 +137,7 @@ static uint64_t register_value(struct machine *m, uint64_t dwarf_register)
 
 static uint64_t combine(struct machine *m, enum opcode code, uint64_t a, uint64_t b)
 {
-	int64_t signed_a = (int64_t)a, signed_b = (int64_t)b;
+	int64_t signed_a = as_signed(m, a), signed_b = as_signed(m, b);
 	if ((code == DW_OP_div || code == DW_OP_mod) && b == 0) {
 		cursor_fail(&m->code);
 		return 0;
@@ -217,7 +212,7 @@ static void execute(struct machine *m, struct operation op)
 	case DW_OP_abs:
 	case DW_OP_neg:
 		top = pop(m);
-		push(m, op.code == DW_OP_neg || (int64_t)top < 0 ? -top : top);
+		push(m, op.code == DW_OP_neg || as_signed(m, top) < 0 ? -top : top);
 		break;
 	case DW_OP_not:
 		push(m, ~pop(m));
@@ -260,17 +255,21 @@ void expression_append_register(struct buffer *code, uint64_t dwarf_register, in
 	buffer_uleb(code, dwarf_register);
 	buffer_sleb(code, offset);
 	if (load)
-		buffer_byte(code, DW_OP_deref);
+		expression_append_load(code);
 }
 
-void expression_append_load(struct buffer *code, int64_t addend)
+void expression_append_sum(struct buffer *code, int64_t addend)
 {
-	buffer_byte(code, DW_OP_deref);
 	if (addend == 0)
 		return;
 	buffer_byte(code, DW_OP_consts);
 	buffer_sleb(code, addend);
 	buffer_byte(code, DW_OP_plus);
+}
+
+void expression_append_load(struct buffer *code)
+{
+	buffer_byte(code, DW_OP_deref);
 }
 
 void expression_describe(struct buffer *text, struct bytes code, const struct arch *arch,

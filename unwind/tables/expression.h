@@ -21,6 +21,7 @@ enum evaluation {
 };
 
 // Takes a bounded number of steps. `pushed`, unless NULL, is the value that the stack starts with.
+// Values have the size of an address, even where registers are wider.
 enum evaluation expression_evaluate(struct bytes code, const struct expression_frame *frame,
 				    const uint64_t *pushed, uint64_t *result);
 
@@ -28,8 +29,9 @@ enum evaluation expression_evaluate(struct bytes code, const struct expression_f
 void expression_append_register(struct buffer *code, uint64_t dwarf_register, int64_t offset,
 				bool load);
 
-// Appends code that replaces an address with the word there, plus `addend`.
-void expression_append_load(struct buffer *code, int64_t addend);
+// These append code that acts on the top of the stack: adds to it, or loads the word there.
+void expression_append_sum(struct buffer *code, int64_t addend);
+void expression_append_load(struct buffer *code);
 
 // Appends the expression in postfix words, such as "rsp+8 deref".
 void expression_describe(struct buffer *text, struct bytes code, const struct arch *arch,

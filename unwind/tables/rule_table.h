@@ -23,6 +23,12 @@ struct draft_rule {
 	struct draft_recipe saved[MAX_REGISTERS];
 };
 
+// The rows of one function, which win or lose an overlap together.
+struct row_group {
+	size_t first_row, end_row;
+	uint32_t layer, code_size;
+};
+
 struct rule_table {
 	const struct arch *arch;
 	struct code_range code;
@@ -30,6 +36,8 @@ struct rule_table {
 	uint64_t budget; // of steps and bytes, so that a small table cannot cause large work
 	struct interner rules;
 	span_list rows; // each value is a number in `rules`
+	VECTOR(struct row_group) groups;
+	uint32_t layer; // of the rows being added; raised for each table that is trusted less
 };
 
 // One table, as it lies in a module.
@@ -37,7 +45,8 @@ struct table_bytes {
 	struct bytes contents;
 	uint64_t address;
 	bool big_endian;
-	bool end_is_unknown; // found without section headers, so other data may follow it
+	bool end_is_unknown;	     // found without section headers, so other data may follow it
+	const struct object *object; // for what the table points to; may be NULL
 };
 
 void rule_table_deinit(struct rule_table *table);
@@ -51,3 +60,10 @@ void draft_describe(struct draft_rule *draft, unsigned slot, struct draft_recipe
 // Gives the rule to the addresses from `start` up to `end`. Returns false when the budget is gone.
 bool rule_table_add(struct rule_table *table, uint64_t start, uint64_t end,
 		    const struct draft_rule *draft);
+
+// The rows added from here on describe one function. Where functions overlap, the lower layer wins,
+// then the smaller function, then the one added first. A doubtful one loses to all others.
+void rule_table_begin_function(struct rule_table *table, uint64_t code_size, bool is_doubtful);
+
+// Leaves the rows sorted and disjoint, each ranked by its source, with equal neighbours joined.
+void rule_table_settle(struct rule_table *table);

@@ -1,31 +1,15 @@
 #include "unwind/tables/sframe.h"
 
 #include "unwind/tables/expression.h"
+#include "unwind/tables/sframe_format.h"
 
-#define SFRAME_MAGIC 0xdee2
-#define FLAG_PC_RELATIVE 4
-#define V1_REPEAT_SIZE 16 // version 1 does not store it; this is a PLT stub
-#define TYPE_FLEXIBLE 1
-
-enum function_info {
-	INFO_ADDRESS_WIDTH = 0x0f,
-	INFO_REPEATS = 0x10,
-	INFO_SIGNAL_FRAME = 0x80
-};
-enum row_info {
-	ROW_CFA_FROM_SP = 0x01,
-	ROW_SIGNED_RETURN = 0x80
-};
-enum control_word {
-	CONTROL_FROM_REGISTER = 1,
-	CONTROL_LOAD = 2,
-	CONTROL_REGISTER_SHIFT = 3
-};
+#define ABI_S390X 4
+#define S390X_CFA_FACTOR 8
 
 struct reader {
 	struct rule_table *table;
 	uint64_t address;
-	unsigned version, flags;
+	unsigned version, flags, abi;
 	int64_t fixed_fp, fixed_ra; // offsets from the CFA that every row shares, or 0
 	struct cursor functions;
 	struct bytes rows;
@@ -54,7 +38,7 @@ static bool read_header(struct reader *r, const struct table_bytes *section)
 	unsigned magic = cursor_u16(&c);
 	r->version = cursor_u8(&c);
 	r->flags = cursor_u8(&c);
-	unsigned abi = cursor_u8(&c);
+	r->abi = cursor_u8(&c);
 	r->fixed_fp = cursor_int(&c, 1);
 	r->fixed_ra = cursor_int(&c, 1);
 	unsigned auxiliary_size = cursor_u8(&c);
@@ -69,8 +53,8 @@ static bool read_header(struct reader *r, const struct table_bytes *section)
 		warn(warnings, ".sframe has a damaged header");
 	} else if (r->version < 1 || r->version >= COUNT_OF(function_size)) {
 		warn(warnings, ".sframe has version %u; versions 1 to 3 are read", r->version);
-	} else if (abi == 0 || abi != r->table->arch->sframe_abi[c.big_endian]) {
-		warn(warnings, ".sframe is for another CPU than its file (ABI %u)", abi);
+	} else if (r->abi == 0 || r->abi != r->table->arch->sframe_abi[c.big_endian]) {
+		warn(warnings, ".sframe is for another CPU than its file (ABI %u)", r->abi);
 	} else {
 		r->rows = bytes_clip(section->contents, c.pos + rows_at, rows_size);
 		cursor_skip(&c, functions_at);
@@ -86,8 +70,8 @@ static bool read_header(struct reader *r, const struct table_bytes *section)
 static struct function read_function(struct reader *r)
 {
 	struct cursor *c = &r->functions;
-	struct function f = { .repeat_size = V1_REPEAT_SIZE };
-	f.start = r->address + (r->flags & FLAG_PC_RELATIVE ? c->pos : 0);
+	struct function f = { .repeat_size = SFRAME_V1_REPEAT_SIZE };
+	f.start = r->address + (r->flags & SFRAME_PC_RELATIVE ? c->pos : 0);
 	f.start += (uint64_t)cursor_int(c, r->version < 3 ? 4 : 8);
 	f.size = cursor_u32(c);
 	f.rows = cursor_at(r->rows, cursor_u32(c), c->big_endian);
@@ -112,8 +96,8 @@ static struct row read_row(struct cursor *rows, unsigned function_info)
 	struct row row = { .offset =
 				   cursor_uint(rows, 1u << (function_info & INFO_ADDRESS_WIDTH)) };
 	row.info = cursor_u8(rows);
-	row.width = 1u << (row.info >> 5 & 3);
-	row.words = cursor_part(rows, (uint64_t)(row.info >> 1 & 15) * row.width);
+	row.width = 1u << (row.info >> ROW_WIDTH_SHIFT & 3);
+	row.words = cursor_part(rows, (uint64_t)(row.info >> ROW_COUNT_SHIFT & 15) * row.width);
 	return row;
 }
 
@@ -130,18 +114,39 @@ static void saved_at(struct draft_rule *rule, unsigned slot, int64_t offset)
 			       (struct draft_recipe){ .kind = RECIPE_AT_CFA, .offset = offset });
 }
 
+// s390x stores it shifted and scaled, so that more frames fit in a byte.
+static int64_t cfa_offset(const struct reader *r, int64_t word)
+{
+	if (r->abi != ABI_S390X)
+		return word;
+	return (int64_t)((uint64_t)word * S390X_CFA_FACTOR + r->table->arch->cfa_above_sp);
+}
+
+// Until flexible rows came, an odd word was how s390x named a register that holds another.
+static void decode_saved(const struct reader *r, struct draft_rule *rule, unsigned slot,
+			 int64_t word)
+{
+	if (r->abi == ABI_S390X && r->version == 2 && (word & 1)) {
+		unsigned holder = arch_slot_by_dwarf(r->table->arch, (uint64_t)word >> 1);
+		draft_describe(rule, slot,
+			       (struct draft_recipe){ .kind = RECIPE_REGISTER, .base = holder });
+	} else {
+		saved_at(rule, slot, word);
+	}
+}
+
 static void decode_plain(const struct reader *r, struct row *row, struct draft_rule *rule)
 {
 	const struct arch *arch = r->table->arch;
 	rule->cfa = (struct draft_recipe){
 		.kind = RECIPE_REGISTER,
 		.base = row->info & ROW_CFA_FROM_SP ? arch->sp : arch->fp,
-		.offset = next_word(row),
+		.offset = cfa_offset(r, next_word(row)),
 	};
 	if (!r->fixed_ra)
-		saved_at(rule, rule->return_register, next_word(row));
+		decode_saved(r, rule, rule->return_register, next_word(row));
 	if (!r->fixed_fp)
-		saved_at(rule, arch->fp, next_word(row));
+		decode_saved(r, rule, arch->fp, next_word(row));
 }
 
 // Returns false for a control word of zero, which leaves the usual rule in place.
@@ -151,7 +156,8 @@ static bool read_flexible(struct reader *r, struct row *row, bool for_cfa, struc
 	if (control == 0)
 		return false;
 	uint64_t base = control >> CONTROL_REGISTER_SHIFT;
-	*out = (struct draft_recipe){ .offset = cursor_int(&row->words, row->width) };
+	int64_t word = cursor_int(&row->words, row->width);
+	*out = (struct draft_recipe){ .offset = for_cfa ? cfa_offset(r, word) : word };
 	if (!(control & CONTROL_FROM_REGISTER)) {
 		out->kind = for_cfa		     ? RECIPE_UNKNOWN
 			    : control & CONTROL_LOAD ? RECIPE_AT_CFA
@@ -203,7 +209,7 @@ static bool add_row(struct reader *r, const struct function *f, struct row *row,
 		rule.flags |= RULE_SIGNED_RETURN;
 	if (!cursor_more(&row->words))
 		rule.flags |= RULE_OUTERMOST;
-	else if (f->type == TYPE_FLEXIBLE)
+	else if (f->type == SFRAME_TYPE_FLEXIBLE)
 		decode_flexible(r, row, &rule);
 	else
 		decode_plain(r, row, &rule);
@@ -229,11 +235,12 @@ static bool add_rows(struct reader *r, const struct function *f, uint64_t start,
 static bool compile_function(struct reader *r, const struct function *f)
 {
 	struct span span;
-	if (f->rows.failed || f->type > TYPE_FLEXIBLE)
+	if (f->rows.failed || f->type > SFRAME_TYPE_FLEXIBLE)
 		return false;
 	if (!code_span(&r->table->code, f->start, add_saturating(f->start, f->size), &span))
 		return true; // a function that the linker dropped
 	uint64_t size = span.end - span.start;
+	rule_table_begin_function(r->table, size, false);
 
 	if (f->row_count == 0) {
 		// From version 3 this marks a signal trampoline, or else the outermost frame.
@@ -241,7 +248,7 @@ static bool compile_function(struct reader *r, const struct function *f)
 		begin_rule(r, f, &rule);
 		if (!(f->info & INFO_SIGNAL_FRAME))
 			rule.flags |= RULE_OUTERMOST;
-		return r->version < 3 || f->type == TYPE_FLEXIBLE ||
+		return r->version < 3 || f->type == SFRAME_TYPE_FLEXIBLE ||
 		       rule_table_add(r->table, f->start, f->start + size, &rule);
 	}
 	// A PLT's rows describe one stub. They are repeated here, so that a lookup need not know.

@@ -2,100 +2,123 @@
 
 #include "unwind/tables/cfi.h"
 #include "unwind/tables/exidx.h"
+#include "unwind/tables/locate.h"
 #include "unwind/tables/sframe.h"
-
-#define SEGMENT_GNU_SFRAME 0x6474e554
 
 // A row takes two bytes of a table at the least, and sixteen of the budget.
 #define BUDGET_PER_BYTE 64
+#define TERMINATOR_SIZE 4
 
-static const char *const section_names[SOURCE_COUNT] = {
-	[SOURCE_EXIDX] = ".ARM.exidx",
-	[SOURCE_SFRAME] = ".sframe",
-	[SOURCE_EH_FRAME] = ".eh_frame",
-	[SOURCE_DEBUG_FRAME] = ".debug_frame",
+// The order of trust. An extract is a file of one table, made from a module's others: it can say
+// no more than they did, so it yields to them wherever they are exact at every instruction.
+static const struct {
+	enum rule_source source;
+	bool from_extracts;
+} passes[] = {
+	{ SOURCE_DEBUG_FRAME, false }, { SOURCE_EH_FRAME, false }, { SOURCE_DEBUG_FRAME, true },
+	{ SOURCE_EH_FRAME, true },     { SOURCE_SFRAME, false },   { SOURCE_SFRAME, true },
+	{ SOURCE_EXIDX, false },       { SOURCE_EXIDX, true },
 };
 
-static struct table_bytes table_at(const struct object *object, uint64_t address)
-{
-	return (struct table_bytes){ object_bytes_at(object, address), address, object->big_endian,
-				     .end_is_unknown = true };
-}
+struct compiler {
+	struct rule_table *table;
+	struct arena scratch;
+	VECTOR(struct table_bytes) done;
+};
 
-// For a file that has lost its section headers.
-static struct table_bytes table_by_segment(const struct object *object, enum rule_source source)
+static bool holds_a_table(const struct table_place *place, unsigned word_size)
 {
-	uint32_t type = source == SOURCE_SFRAME	 ? SEGMENT_GNU_SFRAME
-			: source == SOURCE_EXIDX ? PT_ARM_EXIDX
-						 : PT_GNU_EH_FRAME;
-	const struct segment *segment = object_segment(object, type);
-	if (object->section_count > 0 || source == SOURCE_DEBUG_FRAME || !segment)
-		return (struct table_bytes){ 0 };
-	struct table_bytes found = table_at(object, segment->address);
-	uint64_t address;
-	if (source == SOURCE_EXIDX)
-		found.contents = bytes_clip(found.contents, 0, segment->file_size);
-	if (source != SOURCE_EH_FRAME)
-		return found;
-	if (cfi_locate_eh_frame(&found, object->word_size, &address))
-		return table_at(object, address);
-	return (struct table_bytes){ 0 };
-}
-
-static size_t stored_size(const struct object *object, enum rule_source source)
-{
-	if (source == SOURCE_EXIDX && !(object->arch && object->arch->has_exidx))
-		return 0;
-	const struct section *section = object_section(object, section_names[source]);
-	return section ? section->stored.size : table_by_segment(object, source).contents.size;
+	if (place->needs_search)
+		return cfi_is_in_segment(&place->loaded, word_size);
+	return (place->section ? place->section->stored : place->loaded.contents).size >
+	       TERMINATOR_SIZE;
 }
 
 bool has_unwind_tables(const struct object *object)
 {
-	for (unsigned source = 0; source < SOURCE_COUNT; source++)
-		if (object->arch && stored_size(object, source) > 4) // more than a terminator
+	struct table_places places;
+	for (unsigned source = 0; source < SOURCE_COUNT; source++) {
+		locate_tables(object, source, &places);
+		for (size_t i = 0; i < places.count; i++)
+			if (holds_a_table(&places.items[i], object->word_size))
+				return true;
+	}
+	return false;
+}
+
+static bool is_extract(const struct object *object)
+{
+	size_t substantial = 0;
+	for (size_t i = 0; i < object->section_count; i++) {
+		const struct section *section = &object->sections[i];
+		substantial += section->stored.size > 0 && section->type != SHT_NOTE &&
+			       section->type != SHT_STRTAB && section->type != SHT_SYMTAB;
+	}
+	return substantial == 1 && !object->is_embedded;
+}
+
+// A binary and its stripped copy hold the same tables, and a file cut short holds their start.
+static bool is_repeat(const struct compiler *c, const struct table_bytes *bytes)
+{
+	vector_each(earlier, &c->done)
+		if (earlier->address == bytes->address &&
+		    bytes_equal(bytes_clip(earlier->contents, 0, bytes->contents.size),
+				bytes->contents))
 			return true;
 	return false;
 }
 
-static void compile(struct rule_table *table, const struct object *object, enum rule_source source,
-		    struct arena *scratch)
+static void compile_place(struct compiler *c, const struct object *object, enum rule_source source,
+			  const struct table_place *place)
 {
-	const struct section *section = object_section(object, section_names[source]);
-	struct table_bytes found = table_by_segment(object, source);
+	struct rule_table *table = c->table;
+	struct table_bytes bytes = place->loaded;
 	struct error err;
-	if (section) {
-		found = (struct table_bytes){ .address = section->address,
-					      .big_endian = object->big_endian };
-		if (!section_contents(object, section, scratch, &found.contents, &err))
+	if (place->section) {
+		bytes = (struct table_bytes){ .address = place->section->address,
+					      .big_endian = object->big_endian,
+					      .object = object };
+		if (!section_contents(object, place->section, &c->scratch, &bytes.contents, &err))
 			warn(table->warnings, "%s", err.message);
 	}
-	if (found.contents.size == 0)
+	if (bytes.contents.size == 0 || is_repeat(c, &bytes))
 		return;
+	vector_push(&c->done, bytes);
+
 	// The file's size counts too, as a few bytes of SFrame rightly cover a long PLT.
-	table->budget = BUDGET_PER_BYTE * (found.contents.size + 16 * KIB) + 4 * object->file.size;
-	if (source == SOURCE_SFRAME)
-		sframe_compile(table, &found);
+	table->budget = BUDGET_PER_BYTE * (bytes.contents.size + 16 * KIB) + 4 * object->file.size;
+	if (place->needs_search)
+		cfi_compile_segment(table, &bytes);
+	else if (source == SOURCE_SFRAME)
+		sframe_compile(table, &bytes);
 	else if (source == SOURCE_EXIDX)
-		exidx_compile(table, &found, object);
+		exidx_compile(table, &bytes);
 	else
-		cfi_compile(table, &found, source);
+		cfi_compile(table, &bytes, source);
+}
+
+static void compile_object(struct compiler *c, const struct object *object, enum rule_source source)
+{
+	struct table_places places;
+	locate_tables(object, source, &places);
+	for (size_t i = 0; i < places.count; i++)
+		compile_place(c, object, source, &places.items[i]);
+	c->table->layer++;
 }
 
 bool tables_compile(struct rule_table *table, const struct object *objects, size_t object_count,
 		    unsigned sources)
 {
-	struct arena scratch = { 0 };
-	for (unsigned source = 0; source < SOURCE_COUNT && table->arch; source++) {
-		const struct object *best = objects;
-		for (size_t i = 1; i < object_count; i++)
-			if (stored_size(&objects[i], source) > stored_size(best, source))
-				best = &objects[i];
-		if (sources >> source & 1 && (source != SOURCE_EXIDX || table->arch->has_exidx))
-			compile(table, best, source, &scratch);
-	}
-	spans_flatten(&table->rows);
-	bool ok = !scratch.failed && !table->rows.failed && !table->rules.failed;
-	arena_deinit(&scratch);
+	struct compiler c = { .table = table };
+	for (size_t pass = 0; pass < COUNT_OF(passes); pass++)
+		for (const struct object *o = objects; o < objects + object_count; o++)
+			if ((sources >> passes[pass].source & 1) && o->arch == table->arch &&
+			    o->big_endian == objects->big_endian &&
+			    is_extract(o) == passes[pass].from_extracts)
+				compile_object(&c, o, passes[pass].source);
+	rule_table_settle(table);
+	bool ok = !c.scratch.failed && !table->rows.failed && !table->rules.failed;
+	arena_deinit(&c.scratch);
+	vector_deinit(&c.done);
 	return ok;
 }
