@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "daemon", "raw_minidump", "stacks")
+pytest.register_assert_rewrite("harness", "daemon", "raw_minidump", "stacks", "table_kit")
 
 # Far more than any test needs: it turns a hang into a failure with a traceback.
 PATIENCE_SECONDS = 600

@@ -1,62 +1,15 @@
-"""Compiled rules, against readelf's reading of the same tables and against tables built here."""
+"""SFrame, against readelf's reading of the same tables and against tables built here."""
 
-import bisect
-import json
 import re
 import struct
+from functools import partial
 
 import pytest
 from harness import PROGRAMS, compile_program, crash_to_minidump, functions, run, unspool, walk
 from stacks import LAYERS, assert_starts_with, methods
+from table_kit import TABLE, TEXT, Rules, as_readelf_prints, elf_with, extents
 
 SFRAME = "-Wa,--gsframe"
-
-
-class Rules:
-    def __init__(self, binary, *options):
-        done = unspool("tables", "--json", *options, binary)
-        self.complaints = done.stderr
-        self.rows = [json.loads(line) for line in done.stdout.splitlines()]
-        self.starts = [int(row["start"], 16) for row in self.rows]
-
-    def at(self, address):
-        row = self.rows[bisect.bisect_right(self.starts, address) - 1]
-        return row if int(row["start"], 16) <= address < int(row["end"], 16) else None
-
-
-def as_readelf_prints(recipe):
-    """In the notation of --debug-dump=frames-interp, less the numbers of registers."""
-    if found := re.fullmatch(r"(\[?)cfa([-+]\d+)\]?", recipe):
-        return ("c" if found[1] else "v") + found[2]
-    return {"[": "exp", "(": "vexp"}.get(recipe[0]) or recipe.removesuffix("+0")
-
-
-def interpreted_rows(binary):
-    dump = run("readelf", "--debug-dump=frames-interp,no-follow-links", "--wide", binary).stdout
-    for entry in dump.split("\n\n"):
-        if extent := re.search(r" FDE .* pc=\w+\.\.(\w+)\n +LOC +(.*)", entry):
-            for line in entry.strip().splitlines()[2:]:
-                address, *cells = re.sub(r"r\d+ \((\w+)\)", r"\1", line).split()
-                if int(address, 16) < int(extent[1], 16):
-                    yield int(address, 16), dict(zip(extent[2].split(), cells, strict=True))
-
-
-@pytest.mark.parametrize("library", ["libc.so.6", "libstdc++.so.6", "ld-linux-x86-64.so.2"])
-def test_eh_frame_agrees_with_readelf(library):
-    binary = run("gcc", f"-print-file-name={library}").stdout.strip()
-    rules, expected = Rules(binary), dict(interpreted_rows(binary))
-    assert len(expected) > 1000 and rules.complaints == ""
-    for address, cells in expected.items():
-        row = rules.at(address)
-        if row["outermost"]:
-            assert cells["ra"] == "u"
-            continue
-        ours = {
-            "ra" if k == "rip" else k: as_readelf_prints(v) for k, v in row["registers"].items()
-        }
-        ours["CFA"] = "exp" if row["cfa"][0] == "(" else row["cfa"]
-        said = {name: cell for name, cell in cells.items() if cell not in ("u", "s")}
-        assert {k: v for k, v in ours.items() if v != "undefined"} == said, hex(address)
 
 
 def assert_sframe_agrees_with_readelf(binary):
@@ -119,30 +72,27 @@ def test_the_richer_table_wins(tmp_path):
 FROM_SP, REPEATS, SIGNAL = 1, 0x10, 0x80
 
 
-def row(offset, *words, info=FROM_SP):
-    return struct.pack(f"<HB{len(words)}h", offset, info | len(words) << 1 | 1 << 5, *words)
+def row(offset, *words, info=FROM_SP, order="<"):
+    return struct.pack(f"{order}HB{len(words)}h", offset, info | len(words) << 1 | 1 << 5, *words)
 
 
 def function(start, size, *rows, info=0, flexible=False, repeat=0):
     return start, size, rows, info | 1, flexible, repeat  # with two-byte addresses
 
 
-def sframe_section(version, entries, relative):
+def sframe_section(version, entries, relative, order="<", abi=3, fixed_ra=-8):
     heads, rows = b"", b""
     for start, size, own, info, flexible, repeat in entries:
         start -= 28 + len(heads) if relative else 0
         if version == 2:
-            heads += struct.pack("<iIIIBB2x", start, size, len(rows), len(own), info, repeat)
+            heads += struct.pack(f"{order}iIIIBB2x", start, size, len(rows), len(own), info, repeat)
         else:
-            heads += struct.pack("<qII", start, size, len(rows))
-            rows += struct.pack("<HBBB", len(own), info, flexible, repeat)
+            heads += struct.pack(f"{order}qII", start, size, len(rows))
+            rows += struct.pack(f"{order}HBBB", len(own), info, flexible, repeat)
         rows += b"".join(own)
     counts = (len(entries), sum(len(entry[2]) for entry in entries), len(rows), 0, len(heads))
-    return (
-        struct.pack("<HBBBbbB5I", 0xDEE2, version, 4 * relative, 3, 0, -8, 0, *counts)
-        + heads
-        + rows
-    )
+    header = (0xDEE2, version, 4 * relative, abi, 0, fixed_ra, 0, *counts)
+    return struct.pack(f"{order}HBBBbbB5I", *header) + heads + rows
 
 
 def with_only_sframe(program, section):
@@ -150,11 +100,6 @@ def with_only_sframe(program, section):
     replace = ("-R", ".eh_frame", "-R", ".eh_frame_hdr", "--add-section")
     run("objcopy", *replace, f".sframe={program.parent / 'section'}", program)
     return program
-
-
-def extents(program):
-    lines = (line.split() for line in run("nm", "--print-size", program).stdout.splitlines())
-    return {w[3].split(".")[0]: (int(w[0], 16), int(w[1], 16)) for w in lines if len(w) == 4}
 
 
 @pytest.mark.parametrize(("version", "relative"), [(2, False), (2, True), (3, True)])
@@ -213,3 +158,38 @@ def test_a_newer_sframe_is_refused_by_name(tmp_path):
         compile_program(tmp_path / "simple", "simple.c"), sframe_section(4, [], True)
     )
     assert "version 4; versions 1 to 3 are read" in unspool("tables", program, status=1).stderr
+
+
+def s390x_rules(tmp_path, version, *rows, flexible=False):
+    entries = [function(TEXT - TABLE, 32, *rows, flexible=flexible)]
+    section = sframe_section(version, entries, True, order=">", abi=4, fixed_ra=0)
+    return Rules(elf_with(tmp_path / "s390x", "s390x", {".sframe": section}), "--only", "sframe")
+
+
+big_row = partial(row, order=">")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_sframe_on_s390x(tmp_path, version):
+    rows = (
+        big_row(0, 0),
+        big_row(6, 0, -48, -72),
+        big_row(10, 21, -48),
+        big_row(14, 21, 0, -72, info=0),
+    )
+    rules = s390x_rules(tmp_path, version, *rows)
+    assert rules.brief(TEXT) == [
+        (0, 6, "r15+160"),
+        (6, 10, "r15+160 r11=[cfa-72] r14=[cfa-48]"),
+        (10, 14, "r15+328 r14=[cfa-48]"),
+        (14, 32, "r11+328 r11=[cfa-72]"),
+    ]
+    assert {row["return_register"] for row in rules.rows} == {"r14"}
+
+
+def test_an_s390x_leaf_saves_registers_in_others(tmp_path):
+    f0, f2, r15 = 16, 17, 15
+    odd = s390x_rules(tmp_path, 2, big_row(0, 2, f0 << 1 | 1, f2 << 1 | 1))
+    words = (r15 << 3 | 1, 2, f0 << 3 | 1, 0, f2 << 3 | 1, 0)
+    flexible = s390x_rules(tmp_path, 3, big_row(0, *words), flexible=True)
+    assert odd.brief(TEXT) == flexible.brief(TEXT) == [(0, 32, "r15+176 r11=f2+0 r14=f0+0")]

@@ -40,6 +40,7 @@ list() {
 		powerpc64le-linux-gnu riscv64-linux-gnu s390x-linux-gnu; do
 		need large "g++-$triple" program "$triple-g++"
 	done
+	need large libstdc++6-x32-cross test -f /usr/x86_64-linux-gnux32/lib/libstdc++.so.6
 	need large qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
 	need large rustc program rustc
