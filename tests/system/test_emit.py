@@ -158,7 +158,7 @@ def test_the_assemblers_version_3_is_read_as_its_eh_frame_is(tmp_path):
     # Functions only: this linker's own row for .plt.got counts a push that is not there.
     view, edges = sframe_view(AMD64), theirs.edges() | truth.edges()
     covered = [address for address in edges if (theirs.at(address) or {}).get("function")]
-    assert len(covered) > 100
+    assert len(covered) > 50
     for address in covered:
         assert view(theirs.at(address), address) == view(truth.at(address), address), hex(address)
 

@@ -106,9 +106,7 @@ static void report(const struct binary *binary, struct emission *emission,
 		complain("note: SFrame keeps the CFA, the frame pointer and the return address, "
 			 "and no other register");
 	if (!binary->index->identity.code_id)
-		complain("warning: %s has no build id, so nothing ties the table to it; link it "
-			 "with "
-			 "--build-id",
+		complain("warning: %s has no build id to tie the table to; link it with --build-id",
 			 binary->path);
 }
 
