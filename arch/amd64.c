@@ -1,4 +1,4 @@
-#include "arch/arch.h"
+#include "arch/families.h"
 
 #include <elf.h>
 
@@ -62,6 +62,8 @@ static const struct trampoline x32_trampolines[] = {
 	.pc = RIP, .sp = RSP, .fp = RBP, .link = NO_REGISTER, \
 	.preserved = SLOT(RBX) | SLOT(RBP) | SLOTS(12, 15), \
 	.call_step = 1, \
+	.code_alignment = 1, \
+	.read_call = x86_read_call, \
 	.frame_records = &frame_record, \
 	.frame_record_count = 1, \
 	.cell_size = { 8, 8, 8 }

@@ -68,6 +68,11 @@ struct trampoline {
 	uint8_t pops;	       // how far its first instruction raises sp
 };
 
+struct cursor;
+struct tracer;
+
+#define INDIRECT_CALL UINT64_MAX
+
 struct arch {
 	const char *name;	    // as reports give it; ABIs of one CPU share it
 	const char *const *aliases; // what else a snapshot may call it; ends with NULL
@@ -93,6 +98,15 @@ struct arch {
 	uint8_t mode_bit;     // 1 if the lowest bit of a code address picks the instruction set
 	uint8_t cfa_above_sp; // how far the canonical frame address lies above the caller's sp
 	bool signs_return_addresses;
+
+	uint8_t code_alignment;
+	// Whether the instruction is a call. If so, the cursor is left where that returns to, and
+	// `target` is its address or INDIRECT_CALL. Addresses carry the mode bit.
+	bool (*read_call)(struct cursor *code, uint64_t address, uint64_t *target);
+	// Runs one instruction on paper: see tracer.h. NULL where calls push their return address.
+	void (*trace)(struct tracer *tracer);
+	// The mode that code seems to be in, where nothing says. May be NULL.
+	unsigned (*likely_mode)(struct cursor *code, uint64_t address);
 
 	const struct frame_record *frame_records; // the likeliest first
 	uint8_t frame_record_count;
@@ -122,6 +136,9 @@ struct arch {
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define SLOT(slot) (UINT64_C(1) << (slot))
 #define SLOTS(first, last) (SLOT((last) + 1) - SLOT(first))
+#define each_slot(slot, mask)                                                               \
+	for (uint64_t left_ = (mask), slot; left_ && (slot = __builtin_ctzll(left_), true); \
+	     left_ &= left_ - 1)
 
 extern const struct arch arch_amd64, arch_x32, arch_x86, arch_arm64, arch_arm, arch_mips,
 	arch_mips64, arch_mips_n32, arch_ppc, arch_ppc64, arch_riscv64, arch_s390x;
@@ -152,6 +169,11 @@ bool arch_read_registers(const struct arch *arch, enum register_layout layout, s
 // Whether `code` starts with the pattern. The byte order is the data's.
 bool arch_code_matches(const struct arch *arch, const struct code_pattern *pattern,
 		       struct bytes code, bool big_endian);
+
+static inline uint32_t code_pattern_size(const struct code_pattern *pattern)
+{
+	return (uint32_t)pattern->unit_size * pattern->count;
+}
 
 static inline bool arch_code_is_big_endian(const struct arch *arch, bool data_is_big_endian)
 {

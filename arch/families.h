@@ -2,7 +2,13 @@
 // file defines it.
 #pragma once
 
-#include "arch/arch.h"
+#include "arch/tracer.h"
+
+bool x86_read_call(struct cursor *code, uint64_t address, uint64_t *target);
+bool mips_read_call(struct cursor *code, uint64_t address, uint64_t *target);
+bool ppc_read_call(struct cursor *code, uint64_t address, uint64_t *target);
+void mips_trace(struct tracer *t);
+void ppc_trace(struct tracer *t);
 
 // clang-format off
 
@@ -19,6 +25,9 @@ extern const uint8_t mips_common_signals[32];
 	.preserved = SLOTS(MIPS_S0, MIPS_S0 + 7) | SLOT(MIPS_FP), \
 	.call_step = 8, /* over the delay slot */ \
 	.mode_bit = 1, \
+	.code_alignment = 4, \
+	.read_call = mips_read_call, \
+	.trace = mips_trace, \
 	.common_signals = mips_common_signals, \
 	.signal_code_precedes_errno = true
 
@@ -37,6 +46,9 @@ extern const struct register_info ppc_registers[PPC_REGISTER_COUNT];
 	.preserved = SLOTS(14, 31), \
 	.dwarf_aliases = { { 108, PPC_LR }, { 109, PPC_CTR } }, \
 	.call_step = 4, \
+	.code_alignment = 4, \
+	.read_call = ppc_read_call, \
+	.trace = ppc_trace, \
 	.trampolines = trampolines, \
 	.trampoline_count = COUNT_OF(trampolines)
 

@@ -1,4 +1,4 @@
-#include "arch/arch.h"
+#include "arch/families.h"
 
 #include <elf.h>
 
@@ -40,6 +40,25 @@ static const struct trampoline trampolines[] = {
 	{ CODE(1, 0x8d, 0x24, 0x9c, 0x83, 0x3c, 0x24, 0), .starts_context = true },
 };
 
+// Prefixes come before the opcode, and so do not change where a call ends.
+bool x86_read_call(struct cursor *code, uint64_t address, uint64_t *target)
+{
+	unsigned opcode = cursor_u8(code);
+	if (opcode == 0xe8) {
+		int64_t distance = cursor_int(code, 4);
+		*target = address + 5 + (uint64_t)distance;
+		return distance != 0; // that only asks where it is
+	}
+	if (opcode != 0xff)
+		return false;
+	unsigned modrm = cursor_u8(code), mode = field(modrm, 7, 6), base = field(modrm, 2, 0);
+	if (mode != 3 && base == ESP)
+		base = field(cursor_u8(code), 2, 0);
+	cursor_skip(code, mode == 1 ? 1 : mode == 2 || (mode == 0 && base == EBP) ? 4 : 0);
+	*target = INDIRECT_CALL;
+	return field(modrm, 5, 3) == 2;
+}
+
 const struct arch arch_x86 = {
 	.name = "x86",
 	.aliases = NAMES("i386", "i686"),
@@ -54,6 +73,8 @@ const struct arch arch_x86 = {
 	.link = NO_REGISTER,
 	.preserved = SLOT(EBX) | SLOTS(EBP, EDI),
 	.call_step = 1,
+	.code_alignment = 1,
+	.read_call = x86_read_call,
 	.frame_records = &frame_record,
 	.frame_record_count = 1,
 	.trampolines = trampolines,

@@ -27,6 +27,7 @@ UNWIND_LAYERS = [
     "objects",
     "tables",
     "symbols",
+    "code",
     "index",
     "emit",
     "snapshot",

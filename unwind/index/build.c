@@ -1,5 +1,6 @@
 #include "unwind/index/build.h"
 
+#include "unwind/code/derive.h"
 #include "unwind/index/draft.h"
 #include "unwind/objects/dynamic.h"
 #include "unwind/objects/embedded.h"
@@ -14,6 +15,7 @@ struct builder {
 	struct object *objects; // the first is the one that loads, if any does
 	size_t object_count;
 	struct code_range code;
+	elf_symbol_list symbols;
 	struct index_draft draft;
 };
 
@@ -120,29 +122,31 @@ static void describe_module(struct builder *b)
 	}
 }
 
-// musl and Go give theirs no tables, and a snapshot seldom holds the code to know it by.
-static void find_trampolines(struct builder *b)
-{
-	const struct arch *arch = b->objects->arch;
-	struct bytes code = bytes_clip(object_bytes_at(b->objects, b->code.start), 0,
-				       b->code.end - b->code.start);
-	size_t found = 0;
-	for (size_t at = 0; arch && at < code.size && found < MAX_TRAMPOLINES; at++)
-		if (arch_code_matches(arch, &arch->trampolines->code, bytes_from(code, at),
-				      b->objects->big_endian))
-			b->draft.header.trampolines[found++] =
-				b->draft.header.code_start + (uint32_t)at;
-}
-
-static void add_rules(struct builder *b)
+static void add_unwinding(struct builder *b)
 {
 	struct rule_table table = { .arch = b->objects->arch,
 				    .code = b->code,
 				    .warnings = &b->warnings };
-	if (tables_compile(&table, b->objects, b->object_count, b->options.sources))
+	struct module_code code = { .object = b->objects };
+	call_list calls = { 0 };
+	landmark_list landmarks = { 0 };
+	bool ok = tables_compile(&table, b->objects, b->object_count, b->options.sources);
+	if (ok && table.arch) {
+		module_code_init(&code, b->objects, b->code, &b->symbols);
+		code_find_calls(&code, &calls);
+		code_find_landmarks(&code, &calls, &table, &landmarks);
+		if (b->options.read_code)
+			code_derive_rules(&code, &table);
+	}
+	if (ok && !code.pieces.failed && !table.rows.failed && !table.rules.failed)
 		draft_rules(&b->draft, &table);
 	else
 		b->draft.lacked_memory = true;
+	draft_returns(&b->draft, &code, &calls);
+	draft_landmarks(&b->draft, &landmarks);
+	vector_deinit(&calls);
+	vector_deinit(&landmarks);
+	module_code_deinit(&code);
 	rule_table_deinit(&table);
 }
 
@@ -171,12 +175,8 @@ static void add_symbols(struct builder *b, const struct source_map *maps, size_t
 		     "the debug information has damaged units (%zu), which were read in part",
 		     damaged);
 
-	elf_symbol_list symbols = { 0 };
-	elf_symbols_read(&symbols, b->objects, b->object_count, b->code);
-	draft_functions(&b->draft, &symbols, maps, map_count);
+	draft_functions(&b->draft, &b->symbols, maps, map_count);
 	draft_locations(&b->draft, maps, map_count);
-	b->draft.lacked_memory |= symbols.failed;
-	vector_deinit(&symbols);
 }
 
 static void add_sources(struct builder *b)
@@ -238,16 +238,17 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 	bool ok = read_objects(&b, files, file_count, err);
 	if (ok) {
 		describe_module(&b);
-		find_trampolines(&b);
-		add_rules(&b);
+		elf_symbols_read(&b.symbols, b.objects, b.object_count, b.code);
 		add_sources(&b);
+		add_unwinding(&b);
 		add_warnings(&b);
 		draft_strings(&b.draft, options.threads);
-		b.draft.lacked_memory |= b.arena.failed;
+		b.draft.lacked_memory |= b.arena.failed || b.symbols.failed;
 		ok = assemble(&b.draft, out, err);
 	}
 	for (size_t i = 0; i < PART_COUNT; i++)
 		buffer_deinit(&b.draft.parts[i]);
+	vector_deinit(&b.symbols);
 	interner_deinit(&b.draft.strings);
 	buffer_deinit(&b.draft.scratch);
 	arena_deinit(&b.arena);
@@ -257,6 +258,8 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 bool unspool_build_index(const struct bytes *files, size_t file_count, unsigned threads,
 			 struct buffer *out, struct error *err)
 {
-	struct build_options everything = { .threads = threads, .sources = ALL_SOURCES };
+	struct build_options everything = { .threads = threads,
+					    .sources = ALL_SOURCES,
+					    .read_code = true };
 	return index_build(files, file_count, everything, out, err);
 }

@@ -7,6 +7,7 @@ struct build_options {
 	unsigned threads;
 	unsigned sources; // a bit for each enum rule_source to use
 	bool skip_lines;
+	bool read_code; // to derive rules where those tables give none
 };
 
 // As unspool_build_index.

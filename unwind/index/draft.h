@@ -1,6 +1,7 @@
 // An index while it is being built, and the steps that fill it. Private to the builder.
 #pragma once
 
+#include "unwind/code/landmarks.h"
 #include "unwind/index/format.h"
 #include "unwind/symbols/elf_symbols.h"
 #include "unwind/symbols/source_map.h"
@@ -27,5 +28,9 @@ void draft_rules(struct index_draft *draft, const struct rule_table *table);
 void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,
 		     const struct source_map *maps, size_t map_count);
 void draft_locations(struct index_draft *draft, const struct source_map *maps, size_t map_count);
+void draft_landmarks(struct index_draft *draft, const landmark_list *landmarks);
+// This follows the functions.
+void draft_returns(struct index_draft *draft, const struct module_code *code,
+		   const call_list *calls);
 // This comes last.
 void draft_strings(struct index_draft *draft, unsigned threads);

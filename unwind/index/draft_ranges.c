@@ -81,7 +81,6 @@ void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,
 	spans_flatten(&spans);
 
 	number_list offsets = { 0 };
-	struct index_header *header = &draft->header;
 	for (size_t i = 0; i < spans.count && ranges.items; i++) {
 		const struct span *span = &spans.items[i];
 		const struct named_range *range = &ranges.items[span->value];
@@ -89,10 +88,6 @@ void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,
 						   draft_name(draft, range->name) };
 		buffer_append(&draft->parts[PART_FUNCTIONS], &function, sizeof function);
 		vector_push(&offsets, span->start);
-		if (span->start == header->entry && span->rank != FROM_LABEL) {
-			header->start_function = span->start;
-			header->start_function_end = span->end;
-		}
 	}
 	draft_map(draft, PART_FUNCTION_MAP, &offsets);
 	draft->lacked_memory |= ranges.failed || spans.failed;

@@ -7,7 +7,6 @@
 #include "base/bytes.h"
 
 #define INDEX_MAGIC "unspool\x1a"
-#define MAX_TRAMPOLINES 4
 
 enum index_part {
 	PART_SEGMENTS, // struct index_segment[]
@@ -18,6 +17,12 @@ enum index_part {
 
 	PART_FUNCTION_MAP,
 	PART_FUNCTIONS, // struct index_function[]
+
+	PART_RETURN_MAP, // every address that follows a call, with its mode bit
+	PART_RETURNS,	 // for each, a byte that tags the callee
+
+	PART_LANDMARK_MAP,
+	PART_LANDMARKS, // struct landmark[]
 
 	PART_BLOCK_MAP,	   // an address map of blocks of locations
 	PART_BLOCK_STARTS, // uint32_t[blocks + 1], offsets in the next part
@@ -41,8 +46,6 @@ struct index_header {
 	uint64_t entry;	  // an offset; 0 for none
 	uint64_t dynamic; // the offset of the dynamic segment; 0 for none
 	uint32_t code_start, code_end;
-	uint32_t start_function, start_function_end; // the function at the entry point
-	uint32_t trampolines[MAX_TRAMPOLINES];	     // where signal handlers return to; 0 if unused
 	uint32_t code_id, debug_id, soname, interpreter;
 	uint32_t first_warning, warning_count;
 	uint32_t rule_row_size; // 2 or 4
@@ -63,6 +66,18 @@ struct index_segment {
 struct index_function {
 	uint32_t start, end, name;
 };
+
+// A byte is enough to tell, nearly always, whether a call was to a given function.
+enum {
+	CALLEE_UNKNOWN,
+	CALLEE_IMPORTED,
+	FIRST_CALLEE_TAG
+};
+
+static inline uint8_t callee_tag(uint32_t name)
+{
+	return (uint8_t)(FIRST_CALLEE_TAG + name % (256 - FIRST_CALLEE_TAG));
+}
 
 // A location is a file, a line and the innermost inlined call, and holds up to the next one. Each
 // is stored as its difference from the one before, starting in each block from zero:

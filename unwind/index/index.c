@@ -22,9 +22,14 @@ static bool open_parts(struct index *index, struct bytes bytes)
 	}
 	return address_map_open(&index->rows, parts[PART_RULE_MAP]) &&
 	       address_map_open(&index->functions, parts[PART_FUNCTION_MAP]) &&
+	       address_map_open(&index->returns, parts[PART_RETURN_MAP]) &&
+	       address_map_open(&index->landmarks, parts[PART_LANDMARK_MAP]) &&
 	       address_map_open(&index->blocks, parts[PART_BLOCK_MAP]) &&
 	       (header->rule_row_size == 2 || header->rule_row_size == 4) &&
 	       holds_array(parts[PART_RULE_ROWS], index->rows.count, header->rule_row_size) &&
+	       holds_array(parts[PART_RETURNS], index->returns.count, 1) &&
+	       holds_array(parts[PART_LANDMARKS], index->landmarks.count,
+			   sizeof(struct landmark)) &&
 	       holds_array(parts[PART_FUNCTIONS], index->functions.count,
 			   sizeof(struct index_function));
 }
@@ -101,8 +106,18 @@ const struct rule *index_row_rule(const struct index *index, uint32_t row)
 	const struct rule *rule = (const void *)rest.data;
 	bool sound = rest.size >= sizeof *rule && rule->size <= rest.size &&
 		     rule->size >= sizeof *rule + rule->count * sizeof(struct recipe) &&
-		     rule->source < SOURCE_COUNT;
+		     rule->source < SOURCE_END;
 	return sound ? rule : NULL;
+}
+
+bool index_return(const struct index *index, uint64_t offset, unsigned *callee)
+{
+	uint32_t entry = address_map_find(&index->returns, (uint32_t)offset);
+	if (entry == NOT_IN_MAP || offset > UINT32_MAX ||
+	    entry == address_map_find(&index->returns, (uint32_t)offset - 1))
+		return false;
+	*callee = index->parts[PART_RETURNS].data[entry];
+	return true;
 }
 
 const struct index_function *index_function(const struct index *index, uint64_t offset)

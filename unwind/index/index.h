@@ -3,6 +3,7 @@
 // any thread.
 #pragma once
 
+#include "unwind/code/landmarks.h"
 #include "unwind/include/unspool.h"
 #include "unwind/index/address_map.h"
 #include "unwind/index/format.h"
@@ -16,7 +17,7 @@ struct index {
 	const struct index_segment *segments;
 	size_t segment_count;
 	struct bytes parts[PART_COUNT];
-	struct address_map rows, functions, blocks;
+	struct address_map rows, functions, returns, landmarks, blocks;
 };
 
 // Strings are followed by a NUL; `data` is NULL for what is not known. A line of 0 is not known.
@@ -43,6 +44,16 @@ static inline const struct rule *index_rule(const struct index *index, uint64_t 
 		return NULL;
 	return index_row_rule(index, address_map_find(&index->rows, (uint32_t)offset));
 }
+
+static inline const struct landmark *index_landmark(const struct index *index, uint64_t offset)
+{
+	uint32_t entry = address_map_find(&index->landmarks, (uint32_t)offset);
+	const struct landmark *all = (const void *)index->parts[PART_LANDMARKS].data;
+	return entry != NOT_IN_MAP && offset < all[entry].end ? &all[entry] : NULL;
+}
+
+// Whether a call returns there, and if so the tag of its callee.
+bool index_return(const struct index *index, uint64_t offset, unsigned *callee);
 
 const struct index_function *index_function(const struct index *index, uint64_t offset);
 struct bytes index_string(const struct index *index, uint64_t number);

@@ -16,7 +16,13 @@ enum rule_source {
 	SOURCE_SFRAME,
 	SOURCE_EH_FRAME,
 	SOURCE_DEBUG_FRAME,
-	SOURCE_COUNT,
+	SOURCE_COUNT, // of tables
+
+	// Rules that were derived from the code, by the convention that each turned out to follow.
+	SOURCE_LINK_REGISTER = SOURCE_COUNT,
+	SOURCE_FRAME_POINTER,
+	SOURCE_PROLOGUE,
+	SOURCE_END,
 };
 
 enum rule_flag {
@@ -67,10 +73,26 @@ static inline struct bytes recipe_expression(const struct rule *rule, const stru
 	return bytes_clip(whole, recipe->expression_start, recipe->expression_size);
 }
 
+// What the rule says of one register, or NULL.
+static inline const struct recipe *rule_recipe(const struct rule *rule, unsigned slot)
+{
+	for (const struct recipe *saved = rule->saved; saved < rule->saved + rule->count; saved++)
+		if (saved->target == slot)
+			return saved;
+	return NULL;
+}
+
+static inline bool rule_is_derived(const struct rule *rule)
+{
+	return rule->source >= SOURCE_COUNT;
+}
+
 // As the report's `unwound_by` spells it.
 static inline const char *rule_source_name(enum rule_source source)
 {
-	static const char *const names[SOURCE_COUNT] = { "exidx", "sframe", "eh_frame",
-							 "debug_frame" };
+	static const char *const names[SOURCE_END] = { "exidx",		"sframe",
+						       "eh_frame",	"debug_frame",
+						       "link_register", "frame_pointer",
+						       "prologue" };
 	return names[source];
 }

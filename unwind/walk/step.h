@@ -8,8 +8,8 @@ struct walker {
 	const struct arch *arch;
 	struct binder *binder;
 	struct memory_range recent;
-	uint64_t code_mask; // what is left of an address without its authentication bits
-	size_t frames_left, expressions_left; // for the whole crash
+	uint64_t code_mask; // what is left of an address without its authentication and mode bits
+	size_t frames_left, expressions_left, guesses_left; // for the whole crash
 };
 
 // A frame's registers, and how they came to be known.
@@ -17,7 +17,9 @@ struct state {
 	struct registers registers;
 	unsigned method;
 	bool interrupted;   // stopped at any instruction, rather than at a call
+	bool is_a_guess;    // no rule led here
 	bool sp_is_a_guess; // no higher than the true one
+	bool fp_is_a_guess;
 };
 
 static inline bool read_word(struct walker *w, uint64_t address, uint64_t *value)
@@ -26,18 +28,69 @@ static inline bool read_word(struct walker *w, uint64_t address, uint64_t *value
 			   value);
 }
 
-// Each of these returns KEEP_WALKING with the caller's state in `to`, or else why it could not.
+static inline const struct index *index_of(const struct frame *frame)
+{
+	return frame->module ? frame->module->index : NULL;
+}
+
+static inline uint64_t pc_of(const struct walker *w, const struct state *state)
+{
+	return state->registers.value[w->arch->pc];
+}
+
+void describe_frame(struct walker *w, const struct state *state, struct frame *frame);
+
+// These return KEEP_WALKING with the caller's state in `to`, or else why they could not.
+
+// Tries every way, the most trusted first.
+enum stop_reason step(struct walker *w, struct frame *frame, const struct state *from,
+		      struct state *to);
+// Tries those that involve no searching: landmarks, trampolines and rules.
+enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const struct state *from,
+				   struct state *to);
 
 enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 			      const struct module *module, const struct state *from,
 			      struct state *to);
 
-// Restores what the kernel saved. The pc must be at a signal trampoline.
-enum stop_reason step_through_signal(struct walker *w, const struct state *from, struct state *to);
-// `rule` is the frame's, or NULL.
-bool is_signal_trampoline(const struct walker *w, const struct frame *frame,
-			  const struct rule *rule);
+// The trampoline that the snapshot's memory shows an address to be in, or NULL. `into` is how far.
+const struct trampoline *trampoline_in_memory(struct walker *w, uint64_t address,
+					      bool may_be_inside, uint64_t *into);
+// Restores what the kernel saved. Without a trampoline, it tries each layout that the CPU has.
+enum stop_reason step_through_signal(struct walker *w, const struct trampoline *trampoline,
+				     uint64_t into, const struct state *from, struct state *to);
 
-// Guesses, from what the CPU's calling convention leaves behind.
-enum stop_reason step_by_convention(struct walker *w, const struct frame *frame,
-				    const struct state *from, struct state *to);
+// Guesses, which return whether they found anything.
+
+bool step_by_convention(struct walker *w, const struct frame *frame, const struct state *from,
+			struct state *to);
+
+// How well a return address that lies on the stack suits a frame.
+enum verdict {
+	REJECTED,
+	DOUBTFUL,
+	PLAUSIBLE,
+	CONVINCING,
+};
+
+// Looks no higher than `limit`.
+enum verdict step_by_scan(struct walker *w, const struct frame *frame, const struct state *from,
+			  uint64_t limit, struct state *to);
+
+// What comes before a return address, the worst first.
+enum call_fit {
+	FIT_NO_CODE,
+	FIT_NO_CALL,
+	FIT_UNSEEN,	// neither the snapshot nor an index shows the code
+	FIT_TRAMPOLINE, // no call, and none needed
+	FIT_ELSEWHERE,	// a call to another function, which may have passed control on
+	FIT_POSSIBLE,
+	FIT_EXACT, // a call to the callee's own function
+};
+
+enum call_fit call_fit(struct walker *w, const struct frame *callee, uint64_t return_address);
+
+bool is_code(struct walker *w, uint64_t address);
+// Whether it is certain that no code lay there.
+bool is_nowhere(struct walker *w, uint64_t address);
+const struct index_function *function_of(const struct frame *frame);

@@ -24,7 +24,7 @@ static enum stop_reason evaluate(const struct application *a, const struct recip
 		return STOP_FRAME_LIMIT;
 	w->expressions_left--;
 	struct expression_frame frame = {
-		.arch = w->arch,
+		.arch = a->module->index->arch,
 		.big_endian = a->module->index->header->big_endian,
 		.registers = a->registers,
 		.load_bias = a->module->base - a->module->index->header->base,
@@ -55,11 +55,12 @@ static inline enum stop_reason follow(const struct application *a, const struct 
 		result = evaluate(a, recipe, value);
 	else
 		return STOP_BAD_UNWIND_INFO;
+	if (result != KEEP_WALKING)
+		return result;
 
+	*value &= UINT64_MAX >> (64 - 8 * a->walker->arch->register_size);
 	bool loads = kind == RECIPE_AT_CFA || kind == RECIPE_AT_EXPRESSION;
-	if (result == KEEP_WALKING && loads && !read_word(a->walker, *value, value))
-		return STOP_MEMORY_MISSING;
-	return result;
+	return !loads || read_word(a->walker, *value, value) ? KEEP_WALKING : STOP_MEMORY_MISSING;
 }
 
 // After a step by frame pointer, sp may fall short. But fp still points at this frame's record, and
@@ -67,16 +68,13 @@ static inline enum stop_reason follow(const struct application *a, const struct 
 static bool cfa_from_frame_record(const struct application *a, uint64_t *cfa)
 {
 	const struct arch *arch = a->walker->arch;
-	for (const struct recipe *saved = a->rule->saved; saved < a->rule->saved + a->rule->count;
-	     saved++) {
-		if (saved->target == arch->fp && saved->kind == RECIPE_AT_CFA &&
-		    register_is_known(a->registers, arch->fp)) {
-			*cfa = a->registers->value[arch->fp] +
-			       (uint64_t)((int64_t)arch->frame_records->saved_fp - saved->offset);
-			return true;
-		}
-	}
-	return false;
+	const struct frame_record *record = arch->frame_records;
+	const struct recipe *fp =
+		arch->frame_record_count == 1 ? rule_recipe(a->rule, record->fp) : NULL;
+	if (!fp || fp->kind != RECIPE_AT_CFA || !register_is_known(a->registers, record->fp))
+		return false;
+	*cfa = a->registers->value[record->fp] + (uint64_t)((int64_t)record->saved_fp - fp->offset);
+	return *cfa - (uint64_t)a->rule->cfa.offset >= a->registers->value[arch->sp];
 }
 
 static enum stop_reason find_cfa(const struct application *a, const struct state *from,
@@ -107,8 +105,7 @@ enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 	*caller = from->registers;
 	register_forget(caller, arch->pc);
 	if (rule->flags & RULE_PARTIAL)
-		caller->known &= UINT64_C(1) << arch->fp | UINT64_C(1)
-								   << (rule->return_register & 63);
+		caller->known &= SLOT(arch->fp) | SLOT(rule->return_register & 63);
 	register_set(caller, arch->sp, cfa - arch->cfa_above_sp);
 	// A register that cannot be recovered matters only if some later rule turns out to need it.
 	for (const struct recipe *saved = rule->saved; saved < rule->saved + rule->count; saved++) {
@@ -132,6 +129,7 @@ enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 	register_set(caller, arch->pc, return_address);
 	to->interrupted = rule->flags & RULE_SIGNAL_FRAME;
 	to->method = to->interrupted ? BY_SIGNAL_FRAME : rule->source;
-	to->sp_is_a_guess = false;
+	to->is_a_guess = to->sp_is_a_guess = false;
+	to->fp_is_a_guess = from->fp_is_a_guess && !rule_recipe(rule, arch->fp);
 	return KEEP_WALKING;
 }

@@ -1,7 +1,10 @@
 #include "unwind/walk/step.h"
 
+#include <inttypes.h>
+
 #define KEPT_FRAMES (INNERMOST_KEPT + OUTERMOST_KEPT)
 #define MAX_EXPRESSIONS_PER_CRASH 4000000
+#define MAX_GUESSES_PER_CRASH 16000000
 // Only a signal or a leaf leaves sp no higher, and a stack has few of those that do.
 #define MAX_STEPS_WITHOUT_RISING 64
 #define SMALLEST_ADDRESS_SPACE ((UINT64_C(1) << 39) - 1)
@@ -11,17 +14,16 @@ const char *method_name(unsigned method)
 	static const char *const names[] = {
 		[BY_CONTEXT] = "context",
 		[BY_SIGNAL_FRAME] = "signal_frame",
-		[BY_LINK_REGISTER] = "link_register",
-		[BY_FRAME_POINTER] = "frame_pointer",
+		[BY_SCAN] = "scan",
 	};
-	return method < SOURCE_COUNT ? rule_source_name(method) : names[method];
+	return method < SOURCE_END ? rule_source_name(method) : names[method];
 }
 
 const char *method_trust(unsigned method)
 {
 	if (method < SOURCE_COUNT || method == BY_SIGNAL_FRAME)
 		return "cfi";
-	return method == BY_CONTEXT ? "context" : "frame_pointer";
+	return method == BY_CONTEXT || method == BY_SCAN ? method_name(method) : "frame_pointer";
 }
 
 const char *stop_reason_name(enum stop_reason reason)
@@ -50,85 +52,37 @@ static uint64_t code_mask_of(const struct snapshot *s)
 	return UINT64_MAX >> __builtin_clzll(used);
 }
 
-static bool is_program_start(const struct frame *frame)
+// A return address that leads nowhere is no frame. It is what a smashed stack looks like.
+static bool is_smashed(struct walker *w, const struct thread *thread, const struct state *to)
 {
-	const struct module *module = frame->module;
-	if (!module || !module->index || !module->is_main)
+	uint64_t pc = pc_of(w, to) & w->code_mask;
+	if (to->interrupted || !is_nowhere(w, pc - (pc > 0)) || !is_nowhere(w, pc) ||
+	    trampoline_in_memory(w, pc, false, &(uint64_t){ 0 }))
 		return false;
-	uint64_t offset = frame_address(frame) - module->base;
-	const struct index_header *header = module->index->header;
-	return offset >= header->start_function && offset < header->start_function_end;
+	if (pc != 0)
+		warn(w->snapshot->warnings,
+		     "thread %" PRIu32 "'s stack may have been overwritten: it holds the return "
+		     "address 0x%" PRIx64 ", where there is no code",
+		     thread->id, pc_of(w, to));
+	return true;
 }
 
-// Whether the snapshot itself left out what the rule starts from, through no fault of the rule.
-static bool lacks_a_register(const struct rule *rule, const struct state *from)
+static bool are_on_one_stack(const struct walker *w, uint64_t lower, uint64_t higher)
 {
-	return from->method == BY_CONTEXT &&
-	       ((rule->cfa.kind == RECIPE_REGISTER &&
-		 !register_is_known(&from->registers, rule->cfa.base)) ||
-		(rule->return_register < MAX_REGISTERS &&
-		 !register_is_known(&from->registers, rule->return_register)));
+	struct bytes held = memory_at(&w->snapshot->memory, lower);
+	return held.size == 0 || higher - lower <= held.size;
 }
 
-// Tries the ways to a caller, the most trusted first.
-static enum stop_reason step(struct walker *w, struct frame *frame, const struct state *from,
-			     struct state *to)
+// A signal or a coroutine may have switched stacks, and a function may have no frame.
+static bool may_fail_to_rise(const struct walker *w, const struct frame *frame,
+			     const struct state *from, const struct state *to)
 {
-	// SFrame before version 3 cannot mark the end, and an entry point written in C never does.
-	if (is_program_start(frame))
-		return STOP_END_OF_STACK;
-
-	const struct module *module = frame->module;
-	const struct rule *rule =
-		module && module->index
-			? index_rule(module->index, frame_address(frame) - module->base)
-			: NULL;
-	// The kernel's layout comes before a trampoline's own rule, which may restore only part of
-	// it.
-	bool is_trampoline = is_signal_trampoline(w, frame, rule);
-	if (is_trampoline || (rule && (rule->flags & RULE_SIGNAL_FRAME)))
-		frame->step_back = 0; // nothing called it, so its pc is exact
-	if (is_trampoline)
-		return step_through_signal(w, from, to);
-
-	enum stop_reason result =
-		rule ? step_by_rule(w, rule, module, from, to) : STOP_NO_UNWIND_INFO;
-	if (result != STOP_NO_UNWIND_INFO && result != STOP_BAD_UNWIND_INFO)
-		return result;
-	if (step_by_convention(w, frame, from, to) == KEEP_WALKING)
-		return KEEP_WALKING;
-	return rule && lacks_a_register(rule, from) ? STOP_MEMORY_MISSING : result;
-}
-
-static enum stop_reason check_progress(const struct walker *w, const struct frame *frame,
-				       const struct state *from, const struct state *to,
-				       unsigned *steps_without_rising)
-{
-	uint64_t pc = to->registers.value[w->arch->pc] & w->code_mask;
-	uint64_t sp = to->registers.value[w->arch->sp];
-	// A zero that tables lead to is as likely a smashed stack as an end, so it proves nothing.
-	if (pc == 0 && !to->interrupted)
-		return STOP_BAD_UNWIND_INFO;
-	if (!frame->has_sp || sp > frame->sp)
-		return KEEP_WALKING;
-	// A signal may have switched stacks, and a function may not have made its frame yet.
-	bool allowed = (to->interrupted || (from->interrupted && sp == frame->sp)) &&
-		       (pc != frame->pc || sp != frame->sp);
-	return allowed && ++*steps_without_rising <= MAX_STEPS_WITHOUT_RISING ? KEEP_WALKING
-									      : STOP_NO_PROGRESS;
-}
-
-static void describe_frame(struct walker *w, const struct state *state, struct frame *frame)
-{
-	const struct arch *arch = w->arch;
-	frame->pc = state->registers.value[arch->pc] & w->code_mask;
-	frame->has_sp = register_is_known(&state->registers, arch->sp);
-	frame->sp = state->registers.value[arch->sp];
-	frame->method = (uint8_t)state->method;
-	frame->step_back = state->interrupted ? 0 : (uint8_t)min_u64(arch->call_step, frame->pc);
-	frame->module = bound_module_at(w->binder, frame_address(frame));
-	if (frame->module)
-		frame->module->has_frames = true;
+	uint64_t pc = pc_of(w, to) & w->code_mask, sp = to->registers.value[w->arch->sp];
+	if (sp == frame->sp)
+		return pc != frame->pc &&
+		       (to->interrupted || from->interrupted || w->arch->link != NO_REGISTER);
+	return to->interrupted ||
+	       (to->method < SOURCE_COUNT && !are_on_one_stack(w, sp, frame->sp));
 }
 
 // Past the innermost frames, the rest go round a ring that ends up holding the outermost.
@@ -163,11 +117,18 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		struct state *to = &states[(depth + 1) % 2];
 		struct frame *frame = &walked[slot_for(depth++)];
 		describe_frame(w, from, frame);
+		if (frame->module)
+			frame->module->has_frames = true;
 		reason = step(w, frame, from, to);
-		if (reason == KEEP_WALKING)
-			reason = check_progress(w, frame, from, to, &steps_without_rising);
-		if (reason == KEEP_WALKING &&
-		    (depth == MAX_FRAMES_PER_THREAD || depth >= w->frames_left))
+		if (reason != KEEP_WALKING)
+			break;
+		bool rose = !frame->has_sp || to->registers.value[w->arch->sp] > frame->sp;
+		if (is_smashed(w, thread, to))
+			reason = STOP_BAD_UNWIND_INFO;
+		else if (!rose && (!may_fail_to_rise(w, frame, from, to) ||
+				   ++steps_without_rising > MAX_STEPS_WITHOUT_RISING))
+			reason = STOP_NO_PROGRESS;
+		else if (depth == MAX_FRAMES_PER_THREAD || depth >= w->frames_left)
 			reason = STOP_FRAME_LIMIT;
 	}
 	w->frames_left -= min_u64(depth, w->frames_left);
@@ -192,6 +153,7 @@ struct stack *walk_threads(struct binder *binder)
 		.code_mask = code_mask_of(s),
 		.frames_left = MAX_FRAMES_PER_CRASH,
 		.expressions_left = MAX_EXPRESSIONS_PER_CRASH,
+		.guesses_left = MAX_GUESSES_PER_CRASH,
 	};
 	// The crashing thread goes first, so that it is the last to feel any limit.
 	size_t first = s->has_crashing_thread ? s->crashing_thread : 0;

@@ -11,10 +11,11 @@
 
 // What produced a frame from the one before. It extends enum rule_source.
 enum method {
-	BY_CONTEXT = SOURCE_COUNT,
+	BY_LINK_REGISTER = SOURCE_LINK_REGISTER,
+	BY_FRAME_POINTER = SOURCE_FRAME_POINTER,
+	BY_CONTEXT = SOURCE_END,
 	BY_SIGNAL_FRAME,
-	BY_LINK_REGISTER,
-	BY_FRAME_POINTER,
+	BY_SCAN,
 };
 
 enum stop_reason {

@@ -1,0 +1,107 @@
+#include "unwind/code/code.h"
+
+static void add_piece(struct module_code *code, uint64_t address, struct bytes contents)
+{
+	struct span span;
+	if (code_span(&code->range, max_u64(address, code->range.start),
+		      add_saturating(address, contents.size), &span)) {
+		uint64_t start =
+			round_up(code->range.base + span.start, code->arch->code_alignment);
+		uint64_t end = max_u64(code->range.base + span.end, start);
+		vector_push(&code->pieces,
+			    (struct code_piece){
+				    start, bytes_clip(contents, start - address, end - start) });
+	}
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct code_piece *a = left, *b = right;
+	return COMPARE(a->address, b->address) ?: COMPARE(b->contents.size, a->contents.size);
+}
+
+void module_code_init(struct module_code *code, const struct object *object,
+		      struct code_range range, const elf_symbol_list *symbols)
+{
+	*code = (struct module_code){ object, object->arch, range, .symbols = symbols };
+	bool has_sections = false;
+	for (size_t i = 0; i < object->section_count; i++) {
+		const struct section *s = &object->sections[i];
+		if ((s->flags & SHF_EXECINSTR) && (s->flags & SHF_ALLOC)) {
+			add_piece(code, s->address, s->stored);
+			has_sections = true;
+		}
+	}
+	for (size_t i = 0; i < object->segment_count && !has_sections; i++) {
+		const struct segment *s = &object->segments[i];
+		if (s->type == PT_LOAD && (s->flags & PF_X))
+			add_piece(code, s->address,
+				  bytes_clip(object->file, s->offset, s->file_size));
+	}
+
+	// Headers may name the same bytes many times over.
+	vector_sort(&code->pieces, by_address);
+	size_t kept = 0, allowance = object->file.size;
+	uint64_t covered = 0;
+	vector_each(piece, &code->pieces) {
+		if (piece->address < covered || piece->contents.size > allowance)
+			continue;
+		allowance -= piece->contents.size;
+		covered = piece->address + piece->contents.size;
+		code->pieces.items[kept++] = *piece;
+	}
+	code->pieces.count = kept;
+}
+
+void module_code_deinit(struct module_code *code)
+{
+	vector_deinit(&code->pieces);
+}
+
+// Calls are met in order of their starts, and one may end before a longer one that overlaps it.
+static void add_call(call_list *calls, struct call_site call)
+{
+	size_t at = calls->count;
+	while (at > 0 && calls->items[at - 1].returns_to > call.returns_to)
+		at--;
+	if (at > 0 && calls->items[at - 1].returns_to == call.returns_to) {
+		calls->items[at - 1].callee = calls->items[at - 1].callee ?: call.callee;
+	} else if (vector_push(calls, call)) {
+		memmove(calls->items + at + 1, calls->items + at,
+			(calls->count - 1 - at) * sizeof call);
+		calls->items[at] = call;
+	}
+}
+
+static void find_calls_in(const struct module_code *code, const struct code_piece *piece,
+			  call_list *calls)
+{
+	const struct arch *arch = code->arch;
+	const struct code_range *range = &code->range;
+	for (struct cursor c = code_cursor(code, piece, piece->address); cursor_more(&c);
+	     cursor_skip(&c, arch->code_alignment)) {
+		for (unsigned mode = 0; mode <= arch->mode_bit; mode++) {
+			struct cursor after = c;
+			uint64_t target;
+			if (!arch->read_call(&after, piece->address + c.pos + mode, &target) ||
+			    after.failed)
+				continue;
+			// Most bytes that only look like a direct call lead out of the code.
+			bool is_direct = target != INDIRECT_CALL;
+			if (is_direct && (target < range->start || target >= range->end))
+				continue;
+			uint64_t returns_to = piece->address + after.pos + mode - range->base;
+			uint64_t callee =
+				is_direct ? (target & ~(uint64_t)arch->mode_bit) - range->base : 0;
+			add_call(calls,
+				 (struct call_site){ (uint32_t)min_u64(returns_to, UINT32_MAX),
+						     (uint32_t)callee });
+		}
+	}
+}
+
+void code_find_calls(const struct module_code *code, call_list *calls)
+{
+	vector_each(piece, &code->pieces)
+		find_calls_in(code, piece, calls);
+}

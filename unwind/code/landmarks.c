@@ -1,0 +1,161 @@
+#include "unwind/code/landmarks.h"
+
+#include "unwind/objects/dynamic.h"
+
+#define MAX_ENTRY_SIZE 256
+#define MAX_PATTERN_SIZE 32
+
+// clang-format off
+static const struct {
+	const char *name;
+	enum landmark_kind kind;
+} first_functions[] = {
+	{ "clone", LANDMARK_THREAD_START },   { "clone3", LANDMARK_THREAD_START },
+	{ "__clone", LANDMARK_THREAD_START }, { "__clone3", LANDMARK_THREAD_START },
+	{ "__bionic_clone", LANDMARK_THREAD_START },
+	{ "__libc_start_main", LANDMARK_MAY_BE_FIRST }, { "__libc_init", LANDMARK_MAY_BE_FIRST },
+	{ "__start_thread", LANDMARK_MAY_BE_FIRST },
+	{ "runtime.goexit", LANDMARK_OUTERMOST }, { "runtime.mstart", LANDMARK_OUTERMOST },
+	{ "runtime.rt0_go", LANDMARK_OUTERMOST },
+};
+// clang-format on
+
+static bool is_named(const char *symbol, const char *name)
+{
+	size_t size = strlen(name);
+	return strncmp(symbol, name, size) == 0 &&
+	       (!symbol[size] || symbol[size] == '@' || strcmp(symbol + size, ".abi0") == 0);
+}
+
+// Anybody may call a function clone, so that name counts only beside the rest of a C library.
+static void find_first_functions(const struct module_code *code, landmark_list *landmarks)
+{
+	bool is_libc = false;
+	vector_each(symbol, code->symbols) {
+		for (size_t i = 0; i < COUNT_OF(first_functions); i++) {
+			enum landmark_kind kind = first_functions[i].kind;
+			if (*symbol->name != *first_functions[i].name ||
+			    !is_named(symbol->name, first_functions[i].name))
+				continue;
+			vector_push(landmarks,
+				    (struct landmark){ symbol->start, symbol->end, kind, 0 });
+			is_libc |= kind == LANDMARK_MAY_BE_FIRST;
+		}
+	}
+	vector_each(landmark, landmarks)
+		if (landmark->kind == LANDMARK_THREAD_START && !is_libc)
+			landmark->kind = LANDMARK_MAY_BE_FIRST;
+}
+
+// With no symbol to give its size, it ends where anything else is seen to start. A program's ends
+// with its first call, which never returns; a dynamic linker's goes on to run constructors.
+static uint32_t end_of_entry(const struct module_code *code, const call_list *calls,
+			     const struct rule_table *table, uint32_t entry, bool is_loader)
+{
+	uint64_t end = min_u64((uint64_t)entry + MAX_ENTRY_SIZE, UINT32_MAX);
+	vector_each(symbol, code->symbols)
+		if (symbol->start > entry && symbol->sized)
+			end = min_u64(end, symbol->start);
+	vector_each(call, calls) {
+		if (call->callee > entry &&
+		    (call->callee > call->returns_to || call->returns_to > end))
+			end = min_u64(end, call->callee);
+		if (call->returns_to > entry && !is_loader)
+			end = min_u64(end, call->returns_to & ~(uint32_t)code->arch->mode_bit);
+	}
+	vector_each(row, &table->rows) {
+		if (row->start > entry)
+			end = min_u64(end, row->start);
+		else if (row->end > entry && row->rank >= SOURCE_EH_FRAME)
+			return entry; // it may be any function, and its table can speak for it
+	}
+	return (uint32_t)end;
+}
+
+// Such as ld-linux.so.2, ld64.so.1 and ld.so.1.
+static bool is_loader(const char *soname)
+{
+	return soname && strncmp(soname, "ld", 2) == 0 && soname[2] && strchr("-.6", soname[2]);
+}
+
+static void find_entry(const struct module_code *code, const call_list *calls,
+		       const struct rule_table *table, landmark_list *landmarks)
+{
+	const struct object *object = code->object;
+	uint64_t address =
+		object_function_entry(object, object->entry) & ~(uint64_t)code->arch->mode_bit;
+	struct span span;
+	if (!code_span(&code->range, address, add_saturating(address, 1), &span))
+		return;
+	struct dynamic dynamic = dynamic_of(object);
+	bool loads_others = is_loader(dynamic.soname);
+	bool is_program = object->type == ET_EXEC || (dynamic.interpreter && !dynamic.soname);
+	const struct elf_symbol *symbol = elf_symbol_at(code->symbols, span.start);
+	uint32_t end = symbol && symbol->sized && !loads_others
+			       ? symbol->end
+			       : end_of_entry(code, calls, table, span.start, loads_others);
+	vector_push(landmarks, (struct landmark){ span.start, end,
+						  is_program || loads_others ? LANDMARK_OUTERMOST
+									     : LANDMARK_ENTRY,
+						  0 });
+}
+
+static void find_trampoline(const struct module_code *code, const struct code_piece *piece,
+			    uint16_t number, landmark_list *landmarks)
+{
+	const struct arch *arch = code->arch;
+	const struct code_pattern *pattern = &arch->trampolines[number].code;
+	bool big_endian = arch_code_is_big_endian(arch, code->object->big_endian);
+	uint8_t head[MAX_PATTERN_SIZE];
+	size_t size = (size_t)pattern->unit_size * (pattern->count - pattern->branches);
+	for (size_t i = 0; i < size; i++) {
+		size_t place = i % pattern->unit_size;
+		head[i] = (uint8_t)(pattern->units[i / pattern->unit_size] >>
+				    8 * (big_endian ? pattern->unit_size - 1 - place : place));
+	}
+	const uint8_t *found;
+	for (struct bytes rest = piece->contents;
+	     rest.size > 0 && (found = memmem(rest.data, rest.size, head, size));
+	     rest = bytes_from(rest, 1)) {
+		rest = bytes_from(rest, (size_t)(found - rest.data));
+		uint64_t address = piece->address + piece->contents.size - rest.size;
+		uint32_t start = (uint32_t)(address - code->range.base);
+		if (address % pattern->unit_size == 0 &&
+		    arch_code_matches(arch, pattern, rest, code->object->big_endian))
+			vector_push(landmarks,
+				    (struct landmark){ start, start + code_pattern_size(pattern),
+						       LANDMARK_TRAMPOLINE, number });
+	}
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct landmark *a = left, *b = right;
+	return COMPARE(a->start, b->start) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->trampoline, b->trampoline);
+}
+
+void code_find_landmarks(const struct module_code *code, const call_list *calls,
+			 const struct rule_table *table, landmark_list *landmarks)
+{
+	find_first_functions(code, landmarks);
+	find_entry(code, calls, table, landmarks);
+	vector_each(piece, &code->pieces)
+		for (uint16_t number = 0; number < code->arch->trampoline_count; number++)
+			find_trampoline(code, piece, number, landmarks);
+
+	// One trampoline may be the tail of another. Anything else gives way to what starts in it.
+	vector_sort(landmarks, by_start);
+	size_t kept = 0;
+	vector_each(landmark, landmarks) {
+		struct landmark *last = kept ? &landmarks->items[kept - 1] : NULL;
+		bool overlaps = last && landmark->start < last->end;
+		if (landmark->start >= landmark->end ||
+		    (overlaps &&
+		     (last->kind == LANDMARK_TRAMPOLINE || last->start == landmark->start)))
+			continue;
+		if (overlaps)
+			last->end = landmark->start;
+		landmarks->items[kept++] = *landmark;
+	}
+	landmarks->count = kept;
+}

@@ -1,0 +1,96 @@
+#include "unwind/code/sketch_rule.h"
+
+static unsigned stack_register(const struct arch *arch, const struct sketch *s)
+{
+	if (s->value[arch->sp].kind == TERM_STACK)
+		return arch->sp;
+	if (s->value[arch->fp].kind == TERM_STACK)
+		return arch->fp;
+	each_slot(slot, arch->preserved)
+		if (s->value[slot].kind == TERM_STACK)
+			return (unsigned)slot;
+	return NO_REGISTER;
+}
+
+static bool is_below_sp(const struct arch *arch, const struct sketch *s, int32_t position)
+{
+	return s->value[arch->sp].kind == TERM_STACK && position < s->value[arch->sp].number;
+}
+
+// The stack is believed before a register, since a tracer may miss a write. Below sp it is not: a
+// signal may have written there, and a snapshot may start above it.
+static void describe(const struct arch *arch, const struct sketch *s, unsigned slot,
+		     struct draft_rule *rule)
+{
+	unsigned holder = sketch_holder(s, arch, slot);
+	struct draft_recipe recipe = { .kind = RECIPE_UNDEFINED };
+	if (bit(s->saved, slot) &&
+	    (holder == NO_REGISTER || !is_below_sp(arch, s, s->saved_at[slot])))
+		recipe = (struct draft_recipe){ RECIPE_AT_CFA,
+						.offset = s->saved_at[slot] - arch->cfa_above_sp };
+	else if (holder != NO_REGISTER)
+		recipe = (struct draft_recipe){ RECIPE_REGISTER, .base = holder };
+	if (recipe.kind != RECIPE_REGISTER || holder != slot)
+		draft_describe(rule, slot, recipe);
+}
+
+static bool is_saved_at(const struct sketch *s, unsigned slot, struct term base, int64_t offset)
+{
+	return bit(s->saved, slot) && term_is(base, TERM_STACK, s->saved_at[slot] - offset);
+}
+
+// A rule goes by the name of the convention that it turns out to confirm.
+static enum rule_source source_of(const struct arch *arch, const struct sketch *s,
+				  const struct draft_rule *rule)
+{
+	if (!bit(rule->described, arch->link))
+		return SOURCE_LINK_REGISTER;
+	if (arch->back_chain_link && is_saved_at(s, arch->sp, s->value[arch->sp], 0))
+		return SOURCE_FRAME_POINTER;
+	for (size_t i = 0; i < arch->frame_record_count; i++) {
+		const struct frame_record *record = &arch->frame_records[i];
+		if (is_saved_at(s, record->fp, s->value[record->fp], record->saved_fp) &&
+		    is_saved_at(s, arch->link, s->value[record->fp], record->return_address))
+			return SOURCE_FRAME_POINTER;
+	}
+	return SOURCE_PROLOGUE;
+}
+
+bool rule_from_sketch(const struct arch *arch, const struct sketch *s, struct draft_rule *rule)
+{
+	unsigned base = stack_register(arch, s);
+	if (base == NO_REGISTER ||
+	    (!bit(s->saved, arch->link) && sketch_holder(s, arch, arch->link) == NO_REGISTER))
+		return false;
+	rule->flags = 0;
+	rule->return_register = arch->link;
+	rule->cfa = (struct draft_recipe){
+		RECIPE_REGISTER, base, .offset = (int64_t)arch->cfa_above_sp - s->value[base].number
+	};
+	rule->described = 0;
+	each_slot(slot, arch->preserved | SLOT(arch->link))
+		describe(arch, s, (unsigned)slot, rule);
+	rule->source = source_of(arch, s, rule);
+	return true;
+}
+
+bool sketch_refutes_rule(const struct arch *arch, const struct sketch *s, const struct rule *rule)
+{
+	if (rule->flags || rule->cfa.kind != RECIPE_REGISTER)
+		return false;
+	struct term base = s->value[rule->cfa.base];
+	if (!term_is(base, TERM_STACK, (int64_t)arch->cfa_above_sp - rule->cfa.offset))
+		return true;
+	bool finds_return = term_is(s->value[arch->link], TERM_ENTRY, arch->link);
+	for (const struct recipe *saved = rule->saved; saved < rule->saved + rule->count; saved++) {
+		unsigned slot = saved->target == rule->return_register ? arch->link : saved->target;
+		if (saved->kind != RECIPE_AT_CFA ||
+		    (slot != arch->link && !bit(arch->preserved, slot)))
+			continue;
+		if (!bit(s->saved, slot) ||
+		    s->saved_at[slot] != (int64_t)saved->offset + arch->cfa_above_sp)
+			return true;
+		finds_return |= slot == arch->link;
+	}
+	return !finds_return;
+}

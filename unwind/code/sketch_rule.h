@@ -1,0 +1,13 @@
+// Between what tracing knows of a frame, and rules. Private to this folder; no state.
+#pragma once
+
+#include "arch/tracer.h"
+#include "unwind/tables/rule_table.h"
+
+// Fails if the sketch has lost track of the stack or of the return address.
+bool rule_from_sketch(const struct arch *arch, const struct sketch *sketch,
+		      struct draft_rule *rule);
+
+// Whether following the rule would certainly go wrong.
+bool sketch_refutes_rule(const struct arch *arch, const struct sketch *sketch,
+			 const struct rule *rule);

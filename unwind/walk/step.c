@@ -1,0 +1,192 @@
+// Choosing how to get from a frame to its caller.
+#include "unwind/walk/step.h"
+
+#include "base/text.h"
+
+// How far a guess at sp may fall short: by the size of one frame.
+#define MAX_SLIDE (64 * KIB)
+
+void describe_frame(struct walker *w, const struct state *state, struct frame *frame)
+{
+	const struct arch *arch = w->arch;
+	frame->pc = pc_of(w, state) & w->code_mask;
+	frame->has_sp = register_is_known(&state->registers, arch->sp);
+	frame->sp = state->registers.value[arch->sp];
+	frame->method = (uint8_t)state->method;
+	frame->step_back = state->interrupted ? 0 : (uint8_t)min_u64(arch->call_step, frame->pc);
+	frame->module = bound_module_at(w->binder, frame_address(frame));
+	if (!frame->module && !state->interrupted) // a trampoline may be the first thing in one
+		frame->module = bound_module_at(w->binder, frame->pc);
+}
+
+// A caller is looked up at the last byte of its call, which may be the last of its function.
+static const struct rule *rule_of(const struct frame *frame)
+{
+	const struct index *index = index_of(frame);
+	return index ? index_rule(index, frame->pc - (frame->step_back > 0) - frame->module->base)
+		     : NULL;
+}
+
+static const struct landmark *landmark_of(const struct frame *frame)
+{
+	const struct index *index = index_of(frame);
+	if (!index)
+		return NULL;
+	uint64_t offset = frame->pc - frame->module->base;
+	const struct landmark *landmark = index_landmark(index, offset);
+	if (frame->step_back == 0 || (landmark && landmark->kind == LANDMARK_TRAMPOLINE))
+		return landmark;
+	landmark = index_landmark(index, offset - 1);
+	return landmark && landmark->kind != LANDMARK_TRAMPOLINE ? landmark : NULL;
+}
+
+static bool is_outermost(const struct frame *frame, const struct landmark *landmark,
+			 const struct rule *rule)
+{
+	switch (landmark->kind) {
+	case LANDMARK_OUTERMOST:
+		return true;
+	case LANDMARK_ENTRY:
+		return frame->module->is_main;
+	case LANDMARK_THREAD_START:
+		return frame->step_back > 0 && (!rule || rule_is_derived(rule));
+	default:
+		return false;
+	}
+}
+
+// The vDSO calls nothing outside itself, so what returns to it is a signal handler. Reporters list
+// it, and leave out its code.
+static bool is_in_unseen_vdso(const struct walker *w, const struct frame *frame)
+{
+	static const char *const names[] = { "linux-vdso", "linux-gate", "[vdso]", "vdso.so" };
+	if (!frame->module || frame->module->index || frame->step_back == 0 ||
+	    memory_at(&w->snapshot->memory, frame->pc).size > 0)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (bytes_start_with(bytes_of_string(text_base_name(frame->module->path)),
+				     names[i]))
+			return true;
+	return false;
+}
+
+// Nothing called a trampoline, so its pc is exact.
+static enum stop_reason leave_trampoline(struct walker *w, const struct trampoline *trampoline,
+					 uint64_t into, struct frame *frame,
+					 const struct state *from, struct state *to)
+{
+	enum stop_reason result = trampoline && trampoline->starts_context
+					  ? STOP_END_OF_STACK
+					  : step_through_signal(w, trampoline, into, from, to);
+	if (trampoline ? into == 0 : result == KEEP_WALKING)
+		frame->step_back = 0;
+	return result;
+}
+
+enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const struct state *from,
+				   struct state *to)
+{
+	const struct arch *arch = w->arch;
+	const struct landmark *landmark = landmark_of(frame);
+	const struct rule *rule = rule_of(frame);
+	if (landmark && is_outermost(frame, landmark, rule))
+		return STOP_END_OF_STACK;
+
+	// The kernel's layout comes before a trampoline's own rule, which may restore only part.
+	const struct trampoline *trampoline = NULL;
+	uint64_t into = 0;
+	if (landmark && landmark->kind == LANDMARK_TRAMPOLINE) {
+		const struct arch *abi = frame->module->index->arch;
+		trampoline = &abi->trampolines[landmark->trampoline % abi->trampoline_count];
+		into = frame->pc - frame->module->base - landmark->start;
+	} else if (!rule) {
+		trampoline = trampoline_in_memory(w, frame->pc, from->interrupted, &into);
+	}
+	// SFrame marks a trampoline without saying how to leave it.
+	bool is_marked = rule && (rule->flags & RULE_SIGNAL_FRAME);
+	if (trampoline || (is_marked && rule->cfa.kind == RECIPE_UNKNOWN) ||
+	    (!rule && is_in_unseen_vdso(w, frame)))
+		return leave_trampoline(w, trampoline, into, frame, from, to);
+	if (!rule)
+		return STOP_NO_UNWIND_INFO;
+	if (is_marked)
+		frame->step_back = 0;
+
+	enum stop_reason result = step_by_rule(w, rule, frame->module, from, to);
+	bool leads_to_zero = result == KEEP_WALKING && !to->interrupted &&
+			     (to->registers.value[arch->pc] & w->code_mask) == 0;
+	return leads_to_zero && landmark && landmark->kind >= LANDMARK_THREAD_START
+		       ? STOP_END_OF_STACK
+		       : result;
+}
+
+// Whether the snapshot itself left out what the rule starts from, through no fault of the rule.
+static bool lacks_a_register(const struct rule *rule, const struct state *from)
+{
+	return rule && from->method == BY_CONTEXT &&
+	       ((rule->cfa.kind == RECIPE_REGISTER &&
+		 !register_is_known(&from->registers, rule->cfa.base)) ||
+		(rule->return_register < MAX_REGISTERS &&
+		 !register_is_known(&from->registers, rule->return_register)));
+}
+
+static bool rests_on_a_guess(const struct walker *w, const struct rule *rule,
+			     const struct state *from)
+{
+	bool starts_from_sp =
+		rule && rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == w->arch->sp;
+	return from->is_a_guess || (from->fp_is_a_guess && !starts_from_sp);
+}
+
+static bool is_borne_out(struct walker *w, const struct frame *frame, const struct state *to)
+{
+	return to->interrupted || call_fit(w, frame, pc_of(w, to)) >= FIT_UNSEEN;
+}
+
+// Raises a guess at sp until the frame's rule finds a return address. From there on, all is exact.
+static bool step_by_sliding(struct walker *w, const struct rule *rule, const struct frame *frame,
+			    const struct state *from, struct state *to)
+{
+	const struct arch *arch = w->arch;
+	struct state slid = *from;
+	slid.sp_is_a_guess = false;
+	for (uint64_t by = 0; by < MAX_SLIDE && w->guesses_left > 0; by += arch->register_size) {
+		w->guesses_left--;
+		register_set(&slid.registers, arch->sp, frame->sp + by);
+		if (step_by_rule(w, rule, frame->module, &slid, to) != KEEP_WALKING)
+			return false;
+		enum call_fit fit = call_fit(w, frame, pc_of(w, to));
+		if (fit >= (by == 0 ? FIT_UNSEEN : FIT_POSSIBLE)) {
+			to->method = by == 0 ? to->method : BY_SCAN;
+			return true;
+		}
+	}
+	return false;
+}
+
+enum stop_reason step(struct walker *w, struct frame *frame, const struct state *from,
+		      struct state *to)
+{
+	enum stop_reason result = step_by_knowledge(w, frame, from, to);
+	if (result == KEEP_WALKING && !from->is_a_guess && !from->fp_is_a_guess)
+		return result;
+	const struct rule *rule = rule_of(frame);
+	bool is_shaky = rests_on_a_guess(w, rule, from);
+	if (result == KEEP_WALKING && (!is_shaky || is_borne_out(w, frame, to)))
+		return result;
+	if (result == STOP_END_OF_STACK || result == STOP_FRAME_LIMIT ||
+	    (result == STOP_MEMORY_MISSING && !is_shaky))
+		return result;
+
+	if (rule && from->sp_is_a_guess && rule->cfa.kind == RECIPE_REGISTER &&
+	    rule->cfa.base == w->arch->sp && step_by_sliding(w, rule, frame, from, to))
+		return KEEP_WALKING;
+	if (step_by_convention(w, frame, from, to))
+		return KEEP_WALKING;
+	// From a pc that is in no code, a scan would only paper over whatever smashed the stack.
+	if (is_code(w, frame_address(frame)) && step_by_scan(w, frame, from, UINT64_MAX, to))
+		return KEEP_WALKING;
+	return lacks_a_register(rule, from) ? STOP_MEMORY_MISSING
+	       : result == KEEP_WALKING	    ? STOP_BAD_UNWIND_INFO
+					    : result;
+}

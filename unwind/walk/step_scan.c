@@ -1,0 +1,117 @@
+// The last resort: searching the stack for a return address.
+//
+// A stack is littered with the return addresses of calls that ended long ago, and each follows a
+// call just as the true one does. Two things tell them apart. A direct call names its callee. And
+// a walk from a stale address either breaks down, or comes to the true one from the wrong function.
+#include "unwind/walk/step.h"
+
+#define MAX_DISTANCE (64 * KIB)
+#define MAX_LOOKAHEAD 16
+
+// Either the callee left fp alone, or it saved it in the usual place.
+static void guess_frame_pointer(struct walker *w, const struct state *from, uint64_t slot,
+				struct state *to)
+{
+	const struct arch *arch = w->arch;
+	const struct frame_record *record = arch->frame_records;
+	uint64_t fp = from->registers.value[arch->fp], word;
+	bool is_kept = register_is_known(&from->registers, arch->fp) && fp > slot &&
+		       read_word(w, fp, &word);
+	to->fp_is_a_guess =
+		is_kept ||
+		(record &&
+		 read_word(w, slot + (uint64_t)(record->saved_fp - record->return_address), &fp) &&
+		 fp > slot);
+	if (to->fp_is_a_guess)
+		register_set(&to->registers, arch->fp, fp);
+}
+
+static struct state state_returned_to(struct walker *w, const struct state *from, uint64_t slot,
+				      uint64_t return_address)
+{
+	const struct arch *arch = w->arch;
+	struct state to = { .method = BY_SCAN, .is_a_guess = true };
+	// Unless the call pushed it or the ABI gives it a place, more of the frame may lie above.
+	to.sp_is_a_guess = arch->link != NO_REGISTER && !arch->back_chain_link;
+	register_set(&to.registers, arch->pc, return_address);
+	register_set(&to.registers, arch->sp,
+		     arch->back_chain_link ? slot - arch->back_chain_link
+					   : slot + arch->register_size);
+	guess_frame_pointer(w, from, slot, &to);
+	return to;
+}
+
+// Walks on from a candidate by rules alone.
+static enum verdict look_ahead(struct walker *w, const struct frame *origin, struct state state)
+{
+	bool is_exact = !state.sp_is_a_guess;
+	state.sp_is_a_guess = false;
+	for (unsigned depth = 0; depth < MAX_LOOKAHEAD; depth++) {
+		struct frame frame;
+		struct state next;
+		describe_frame(w, &state, &frame);
+		w->guesses_left -= w->guesses_left > 0;
+		enum stop_reason result = step_by_knowledge(w, &frame, &state, &next);
+		if (result != KEEP_WALKING)
+			return depth > 0 || result == STOP_END_OF_STACK ? CONVINCING : PLAUSIBLE;
+		uint64_t pc = pc_of(w, &next);
+		enum call_fit fit = next.interrupted ? FIT_POSSIBLE : call_fit(w, &frame, pc);
+		if (next.interrupted
+			    ? !is_code(w, pc & w->code_mask)
+			    : fit < FIT_UNSEEN || next.registers.value[w->arch->sp] < frame.sp)
+			return depth == 0 && (!is_exact || next.method >= SOURCE_COUNT) ? PLAUSIBLE
+											: DOUBTFUL;
+		if (fit >= FIT_ELSEWHERE && !next.interrupted && call_fit(w, origin, pc) > fit)
+			return REJECTED;
+		state = next;
+	}
+	return CONVINCING;
+}
+
+static enum verdict judge(struct walker *w, const struct frame *frame, enum call_fit fit,
+			  const struct state *candidate)
+{
+	enum verdict verdict = look_ahead(w, frame, *candidate);
+	if (fit == FIT_EXACT)
+		return verdict >= PLAUSIBLE ? CONVINCING : PLAUSIBLE;
+	if (fit == FIT_POSSIBLE || verdict == CONVINCING)
+		return verdict;
+	return fit == FIT_ELSEWHERE && verdict == PLAUSIBLE ? DOUBTFUL : REJECTED;
+}
+
+enum verdict step_by_scan(struct walker *w, const struct frame *frame, const struct state *from,
+			  uint64_t limit, struct state *to)
+{
+	const struct arch *arch = w->arch;
+	uint64_t size = arch->register_size;
+	// In a back chain, the place above sp is for the callee's return address.
+	uint64_t start = round_up(frame->sp, size) +
+			 (arch->back_chain_link ? arch->back_chain_link + size : 0);
+	uint64_t end = frame->has_sp ? min_u64(limit, add_saturating(start, MAX_DISTANCE)) : 0;
+	enum verdict best = REJECTED;
+	bool has_read = false;
+	for (uint64_t slot = start, word; slot < end && best < CONVINCING && w->guesses_left > 0;
+	     slot += size) {
+		w->guesses_left--;
+		if (!read_word(w, slot, &word)) {
+			if (has_read)
+				break;
+			continue; // an overflow leaves sp below the stack
+		}
+		has_read = true;
+		enum call_fit fit = call_fit(w, frame, word);
+		if (fit < FIT_TRAMPOLINE || word > arch_address_mask(arch))
+			continue;
+		struct state candidate = state_returned_to(w, from, slot, word);
+		enum verdict verdict = judge(w, frame, fit, &candidate);
+		// That the walk goes well from further up is no reason to pass over a fair
+		// candidate.
+		if (verdict == CONVINCING && best == PLAUSIBLE && fit != FIT_EXACT)
+			break;
+		if (verdict > best) {
+			best = verdict;
+			*to = candidate;
+		}
+	}
+	return best;
+}
