@@ -8,6 +8,7 @@
 # make sanitize   the quick tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make soak       the tests that run for minutes
 # make bench      the measurements
+# make oracle     the unwinder's accuracy; RUNS='arm64 --verbose' picks runs and options
 # make lint       formatting, static analysis, warnings and the layout
 # make format     mends the formatting
 
@@ -44,7 +45,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 .PHONY: all units clean
 all: $(BUILD)/unspool $(BUILD)/unspoold
-units: $(UNIT_TESTS)
+units: $(UNIT_TESTS) $(BUILD)/oracle
 
 $(BUILD)/libunspool.a: $(call objects_in,base arch unwind)
 $(BUILD)/libserver.a: $(filter-out %/server/main.o,$(SERVER_OBJECTS))
@@ -60,6 +61,9 @@ $(BUILD)/unspoold: $(SERVER_OBJECTS) $(BUILD)/libunspool.a
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libserver.a $(BUILD)/libunspool.a
 	@mkdir -p $(@D)
 	$(LINK) $(UNWIND_LIBS) $(SERVER_LIBS) -lcmocka
+
+$(BUILD)/oracle: $(call objects_in,tests/oracle) $(BUILD)/libunspool.a
+	$(LINK) $(UNWIND_LIBS)
 
 $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
@@ -81,7 +85,7 @@ clean:
 
 # Running
 
-.PHONY: demo bench test test-all soak sanitize
+.PHONY: demo bench oracle test test-all soak sanitize
 export UNSPOOL_BUILD := $(BUILD)
 
 $(VENV)/installed: tests/tools/requirements.txt
@@ -100,6 +104,11 @@ bench:
 	@$(PACKAGES) install build bench
 	@$(MAKE) $(PARALLEL) --silent all
 	@python3 tests/bench/walk.py
+
+oracle:
+	@$(PACKAGES) install build large
+	@$(MAKE) $(PARALLEL) --silent $(BUILD)/unspool $(BUILD)/oracle
+	@PYTHONPATH=tests/system python3 tests/oracle/report.py $(RUNS)
 
 test: MARKERS := not large and not soak
 test-all: MARKERS := not soak

@@ -1,0 +1,159 @@
+"""Builds the workload, runs the oracle on it, and holds its findings against the wrong tables."""
+
+import functools
+import json
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import BUILD, ROOT, compile_program, run, unspool
+from targets import TARGETS
+
+ESSENTIAL_PARTS = ["frames", "qsort", "printf", "malloc", "signals", "longjmp", "exceptions"]
+ESSENTIAL_PARTS += ["threads"]
+ALL_PARTS = [*ESSENTIAL_PARTS, "pthread_exit", "numbers", "patterns", "dates", "texts", "streams"]
+LIBRARIES = ["libc.so.6", "libm.so.6", "libstdc++.so.6", "libgcc_s.so.1", "ld-linux-*.so.?"]
+WRONG_TABLES = tomllib.loads((ROOT / "tests/oracle/wrong_tables.toml").read_text())
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    target_name: str
+    flags: tuple[str, ...] = ()
+    sframe_only: bool = False
+
+    @property
+    def target(self):
+        return TARGETS[self.target_name]
+
+
+RUNS = {
+    each.name: each
+    for each in [
+        *(Run(name, name) for name in TARGETS),
+        # Without debug information, the workload too has only EXIDX.
+        Run("arm-exidx", "arm", ("-g0", "-funwind-tables")),
+        Run("arm-exidx-a32", "arm", ("-g0", "-funwind-tables", "-marm")),
+        Run("amd64-sframe", "amd64", ("-Wa,--gsframe",), sframe_only=True),
+        Run("arm64-sframe", "arm64", ("-Wa,--gsframe",), sframe_only=True),
+    ]
+}
+
+
+@functools.cache
+def extents(path, code):
+    """Where some machine code lies in a file. It is hex, with `..` for a byte that may vary."""
+    pairs = re.findall("..", "".join(code.split()))
+    pattern = b"".join(b"." if pair == ".." else re.escape(bytes.fromhex(pair)) for pair in pairs)
+    return [found.span() for found in re.finditer(pattern, Path(path).read_bytes(), re.DOTALL)]
+
+
+def is_in(entry, frame):
+    if not Path(frame["path"] or "anonymous").match(entry["module"]):
+        return False
+    if "functions" in entry:
+        return frame["function"] in entry["functions"]
+    # In these modules, code lies as far into the file as into memory.
+    return any(a <= frame["offset"] < b for a, b in extents(frame["path"], entry["code"]))
+
+
+@dataclass
+class Disagreement:
+    """One address, and one way in which the walk from it was wrong. Frames run innermost first."""
+
+    truth: list
+    walked: list
+    stop_reason: str
+    frames_in_common: int
+    jumping: bool = False  # every step disagreed from here to the end of a longjmp or a throw
+
+    @property
+    def address(self):
+        return self.truth[0]["pc"]
+
+    @property
+    def is_described(self):
+        return self.truth[0]["table"] is not None
+
+    @property
+    def right_frames(self):
+        return self.truth[: max(self.frames_in_common, 1)]
+
+    def wrong_table(self, run_name):
+        """The name of the entry that explains it, or None."""
+        for name, entry in WRONG_TABLES.items():
+            if run_name not in entry["runs"] or (entry.get("jumping") and not self.jumping):
+                continue
+            # A wrongly restored register may do its harm some frames later.
+            if any(is_in(entry, frame) for frame in self.right_frames):
+                return name
+        return None
+
+    def __str__(self):
+        lines = [f"at {place(self.truth[0])}" + (", during a jump" if self.jumping else "")]
+        for title, frames, key in ("true", self.truth, "table"), ("got", self.walked, "unwound_by"):
+            for number, frame in list(enumerate(frames))[: self.frames_in_common + 2]:
+                mark = " " if number < self.frames_in_common else "!"
+                sp = f"{frame['sp']:#x}" if "sp" in frame else "-"
+                how = frame[key] or "no table"
+                lines.append(f"  {title:4} {mark}#{number:<2} sp {sp}  {place(frame)}  [{how}]")
+        lines.append(f"  {len(self.walked)} frames for {len(self.truth)}, then {self.stop_reason}")
+        return "\n".join(lines)
+
+
+def place(frame):
+    module = Path(frame["path"]).name + "+" if frame["path"] else ""
+    return f"{module}{frame['offset']:#x} {frame['function'] or ''}".rstrip()
+
+
+@dataclass
+class Result:
+    run: Run
+    program: Path
+    totals: dict
+    disagreements: list[Disagreement]
+    kept: list[dict]
+
+    @property
+    def described(self):
+        return [each for each in self.disagreements if each.is_described]
+
+    @property
+    def unexplained(self):
+        return [each for each in self.described if not each.wrong_table(self.run.name)]
+
+
+def count_addresses(disagreements):
+    return len({each.address for each in disagreements})
+
+
+def sframe_options(target, folder):
+    """Debian's libraries have no SFrame, so theirs is converted from their .eh_frame."""
+    options = ["--only", "sframe"]
+    for pattern in LIBRARIES:
+        (library,) = target.libraries.glob(pattern)
+        converted = folder / f"{library.name}.sframe"
+        unspool("tables", library, "--emit", "sframe", "--output", converted)
+        options += ["--symbols", converted]
+    return options
+
+
+def step_through(how, folder, parts, *options):
+    target = how.target
+    flags = ["-fPIE", "-pie", "-Wl,-z,lazy", *how.flags, *target.link_flags]
+    program = compile_program(
+        folder / "workload", "workload.cpp", *flags, compiler=target.tool("g++")
+    )
+    if target.qemu:
+        options += ("--qemu", target.qemu, "--sysroot", target.sysroot)
+    if how.sframe_only:
+        options += tuple(sframe_options(target, folder))
+    output = run(BUILD / "oracle", *options, program, *parts, timeout=None).stdout
+
+    lines = {"disagreement": [], "kept": [], "totals": []}
+    for line in map(json.loads, output.splitlines()):
+        lines[line.pop("kind")].append(line)
+    disagreements = [Disagreement(**line) for line in lines["disagreement"]]
+    return Result(how, program, lines["totals"][0], disagreements, lines["kept"])
