@@ -305,6 +305,19 @@ static void trace_thumb_miscellaneous(struct tracer *t, uint32_t i)
 		trace_multiple(t, 0xe8bd0000 | bit(i, 8) << PC | field(i, 7, 0));
 }
 
+// gcc follows a long switch's bx with a table of distances, each with the mode bit set.
+static void trace_exchange(struct tracer *t, unsigned slot)
+{
+	trace_jump_through(t, slot, false);
+	struct cursor c = t->code;
+	t->data = t->origin + c.pos;
+	cursor_skip(&c, t->data % 4);
+	for (int64_t distance; t->transfer == TRANSFER_INDIRECT && t->data_size < MAX_TABLE_SIZE &&
+			       bit((uint64_t)(distance = cursor_int(&c, 4)), 0) &&
+			       distance == (int16_t)distance;)
+		t->data_size = t->origin + c.pos - t->data;
+}
+
 static void trace_thumb_narrow(struct tracer *t, uint32_t i)
 {
 	unsigned low = field(i, 2, 0), middle = field(i, 5, 3), high = field(i, 10, 8);
@@ -329,7 +342,7 @@ static void trace_thumb_narrow(struct tracer *t, uint32_t i)
 	case 0x40 ... 0x43: trace_clobber(t, op == 8 || op / 2 == 5 ? NO_REGISTER : low); break;
 	case 0x44: trace_operation(t, ADD, any_rd, any_rd, any_rm, 0); break;
 	case 0x46: trace_operation(t, MOVE, any_rd, 0, any_rm, 0); break;
-	case 0x47: trace_jump_through(t, any_rm, false); break;
+	case 0x47: trace_exchange(t, any_rm); break;
 	case 0x48 ... 0x4f: trace_literal(t, high, 4L * byte, 4); break;
 	case 0x08 ... 0x17: case 0x56 ... 0x5f: case 0x78 ... 0x7f: case 0x88 ... 0x8f:
 		trace_clobber(t, low);
@@ -347,17 +360,21 @@ static void trace_thumb_narrow(struct tracer *t, uint32_t i)
 	// clang-format on
 }
 
-// The table follows, and ends where the nearest case that it lists begins.
-static void trace_table_branch(struct tracer *t, size_t entry_size)
+// The table follows. A comparison shortly before may give its length, and it cannot reach past the
+// nearest case that it lists.
+static void trace_table_branch(struct tracer *t, unsigned index, size_t entry_size)
 {
-	struct cursor c = t->code;
-	uint64_t size = 0;
-	for (uint64_t end = MAX_TABLE_SIZE; size < end; size += entry_size) {
-		uint64_t distance = 2 * cursor_uint(&c, entry_size);
-		end = distance > size ? min_u64(end, distance) : size;
+	uint64_t size = 0, end = MAX_TABLE_SIZE;
+	for (size_t back = 12; back >= 8; back -= 2) {
+		struct cursor before = t->code;
+		cursor_seek(&before, before.pos - back);
+		unsigned i = cursor_u16(&before);
+		end = field(i, 15, 8) == 0x28 + index ? entry_size * (field(i, 7, 0) + 1) : end;
 	}
+	for (struct cursor c = t->code; size < end; size += entry_size)
+		end = min_u64(end, 2 * cursor_uint(&c, entry_size));
 	t->data = t->origin + t->code.pos;
-	t->data_size = size & ~1;
+	t->data_size = size;
 	trace_jump_through(t, PC, false);
 }
 
@@ -414,7 +431,7 @@ static void trace_thumb_wide(struct tracer *t, uint32_t i)
 	if (group == 4 && !bit(i, 22)) {
 		trace_multiple(t, i);
 	} else if ((i & 0xffffffe0) == 0xe8dff000) {
-		trace_table_branch(t, 1 + bit(i, 4));
+		trace_table_branch(t, field(i, 3, 0), 1 + bit(i, 4));
 	} else if (group == 4 && (bit(i, 24) || bit(i, 21))) {
 		trace_access(t, bit(i, 20), 8, rt, rd, addressing_of(i, 4 * field(i, 7, 0)));
 	} else if (group == 5 || (group / 4 == 2 && !bit(i, 15))) {

@@ -79,7 +79,7 @@ static void trace_extended(struct tracer *t, uint32_t i)
 		t->transfer = TRANSFER_TRAP;
 	} else {
 		trace_doubt(t, rt);
-		trace_doubt(t, ra);
+		trace_doubt(t, ra ?: rt);
 	}
 }
 

@@ -33,6 +33,8 @@ bool sketch_meet(struct sketch *sketch, const struct sketch *other, const struct
 			changed = true;
 		}
 	}
+	changed |= (sketch->saved & sketch->restored & ~other->restored) != 0;
+	sketch->restored &= other->restored;
 	return changed;
 }
 
@@ -67,13 +69,14 @@ static struct term plus(struct term term, int64_t amount)
 	return (struct term){ sum, term.kind };
 }
 
-// Once a register is back in place and its slot is popped, that slot is anybody's.
-static void release_popped_slots(struct tracer *t, int32_t sp)
+// What has been loaded and popped is anybody's. Where there is a red zone, that may happen in
+// either order.
+static void release_popped_slots(struct tracer *t)
 {
 	struct sketch *s = &t->sketch;
-	each_slot(slot, s->saved)
-		if (s->saved_at[slot] < sp &&
-		    (slot == t->arch->sp || term_is(s->value[slot], TERM_ENTRY, slot)))
+	struct term sp = s->value[t->arch->sp];
+	each_slot(slot, s->saved & s->restored)
+		if (sp.kind == TERM_STACK && s->saved_at[slot] < sp.number)
 			s->saved &= ~SLOT(slot);
 }
 
@@ -87,12 +90,12 @@ static void assign(struct tracer *t, unsigned target, struct term term)
 	if (target == t->arch->sp && term.kind == TERM_STACK) {
 		if (term.number > 0)
 			trace_oddity(t, ODD);
-		if (old.kind != TERM_STACK || term.number > old.number)
-			release_popped_slots(t, term.number);
+		release_popped_slots(t);
 	}
-	bool loses_the_callers = old.kind == TERM_ENTRY && !bit(s->saved, (unsigned)old.number) &&
-				 sketch_holder(s, t->arch, (unsigned)old.number) == NO_REGISTER;
-	if (loses_the_callers)
+	// A function that never returns may keep nothing of its caller's but the way back.
+	bool is_lost = old.kind == TERM_ENTRY && !bit(s->saved, (unsigned)old.number) &&
+		       sketch_holder(s, t->arch, (unsigned)old.number) == NO_REGISTER;
+	if (is_lost && !bit(s->saved, t->arch->link))
 		trace_oddity(t, ODD);
 }
 
@@ -133,10 +136,14 @@ void trace_clobber(struct tracer *t, unsigned target)
 
 void trace_doubt(struct tracer *t, unsigned target)
 {
-	enum term_kind kind = t->sketch.value[target].kind;
-	if (kind == TERM_CONSTANT || kind == TERM_SPENT ||
-	    (kind == TERM_STACK && target != t->arch->sp && target != t->arch->fp))
-		t->sketch.value[target] = unknown;
+	struct sketch *s = &t->sketch;
+	enum term_kind kind = s->value[target].kind;
+	bool is_needed = kind == TERM_STACK ? target == t->arch->sp || target == t->arch->fp
+			 : kind == TERM_ENTRY
+				 ? !bit(s->saved & ~s->restored & t->arch->preserved, target)
+				 : false;
+	if (!is_needed)
+		s->value[target] = unknown;
 }
 
 // The register whose entry value a term is, or NO_REGISTER.
@@ -159,16 +166,17 @@ void trace_store(struct tracer *t, unsigned source, unsigned base, int64_t offse
 {
 	struct sketch *s = &t->sketch;
 	struct term value = value_of(t, source), address = plus(value_of(t, base), offset);
-	if (address.kind != TERM_STACK)
-		return;
 	// That is a prologue, so the call before it does not return, and this is another function.
 	if (value.kind == TERM_SPENT)
 		trace_oddity(t, ODD);
+	if (address.kind != TERM_STACK)
+		return;
 	unsigned overwritten = slot_saved_at(s, address), origin = origin_of(t, value);
 	if (overwritten != NO_REGISTER)
 		s->saved &= ~SLOT(overwritten);
 	if (origin != NO_REGISTER && !bit(s->saved, origin)) {
 		s->saved |= SLOT(origin);
+		s->restored &= ~SLOT(origin);
 		s->saved_at[origin] = address.number;
 	}
 }
@@ -180,6 +188,10 @@ void trace_load(struct tracer *t, unsigned target, unsigned base, int64_t offset
 	       origin == NO_REGISTER   ? unknown
 	       : origin == t->arch->sp ? (struct term){ 0, TERM_STACK }
 				       : (struct term){ (int32_t)origin, TERM_ENTRY });
+	if (origin != NO_REGISTER && origin == target) {
+		t->sketch.restored |= SLOT(origin);
+		release_popped_slots(t);
+	}
 }
 
 bool trace_call(struct tracer *t)

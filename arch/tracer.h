@@ -27,6 +27,7 @@ struct sketch {
 	struct term value[MAX_REGISTERS];
 	uint64_t saved;			 // the slots whose entry values are on the stack,
 	int32_t saved_at[MAX_REGISTERS]; // and where, counted as TERM_STACK is
+	uint64_t restored;		 // those of them that have been loaded again
 };
 
 // Code that was read from a wrong start, or with a wrong sketch, soon does something odd.

@@ -29,6 +29,10 @@ struct node {
 	struct sketch sketch; // before it runs
 };
 
+struct data_range {
+	uint64_t start, size;
+};
+
 typedef VECTOR(uint64_t) address_list;
 
 struct explorer {
@@ -45,6 +49,7 @@ struct explorer {
 
 	VECTOR(struct node) nodes;
 	address_list waiting, calls;
+	VECTOR(struct data_range) data; // that the guess in hand has found
 	uint64_t switch_at;  // the function's last indirect jump from inside a frame, or 0
 	uint64_t known_end;  // its size is known to reach this far
 	uint64_t framed_end; // and its frame this far
@@ -74,12 +79,13 @@ static struct node *node_at(const struct explorer *e, uint64_t address)
 	return cell && *cell >= FIRST_NODE ? &e->nodes.items[*cell - FIRST_NODE] : NULL;
 }
 
-static void mark(struct explorer *e, uint64_t start, uint64_t size, enum cell value)
+static void mark(struct explorer *e, uint64_t start, uint64_t size, enum cell from, enum cell to)
 {
 	for (uint64_t at = start; at - start < size; at += e->arch->code_alignment) {
 		uint32_t *cell = cell_at(e, at);
-		if (cell && *cell == UNSEEN)
-			*cell = value;
+		if (!cell || *cell != from)
+			return;
+		*cell = to;
 	}
 }
 
@@ -118,7 +124,7 @@ static bool is_pristine(const struct explorer *e, const struct sketch *s)
 	for (unsigned slot = 0; slot < e->arch->register_count; slot++)
 		if (s->value[slot].kind == TERM_ENTRY && !term_is(s->value[slot], TERM_ENTRY, slot))
 			return false;
-	return !has_frame(e, s) && s->saved == 0;
+	return !has_frame(e, s) && (s->saved & ~s->restored & e->arch->preserved) == 0;
 }
 
 // Following paths
@@ -161,11 +167,13 @@ static void arrive(struct explorer *e, uint64_t address, const struct sketch *sk
 {
 	const uint32_t *cell = cell_at(e, address);
 	struct node *node = node_at(e, address);
+	// Constants follow a call that never returns. Elsewhere it is their finder that was wrong.
+	bool may_be_dead = !by_jump && sketch->value[e->arch->link].kind == TERM_SPENT;
 	if (node && node->address == address)
 		join(e, node, sketch);
-	else if (node || (cell && *cell == DATA))
+	else if (node || (cell && *cell == DATA && may_be_dead))
 		note(e, ABSURD);
-	else if (cell && *cell == UNSEEN)
+	else if (cell && (*cell == UNSEEN || *cell == DATA))
 		add_node(e, address, sketch);
 	else if (by_jump && !has_frame(e, sketch)) // a tail call
 		e->is_borne_out = true;
@@ -244,7 +252,12 @@ static void step(struct explorer *e, struct node *live)
 	note(e, t.oddity);
 	if (t.oddity == ABSURD)
 		return;
-	mark(e, t.data, t.data_size, DATA);
+	const uint32_t *data = t.data_size ? cell_at(e, t.data) : NULL;
+	if (data && *data == UNSEEN) {
+		mark(e, t.data, t.data_size, UNSEEN, DATA);
+		vector_push(&e->data, (struct data_range){ t.data, t.data_size });
+		e->steps_left -= min_u64(t.data_size / 64, e->steps_left);
+	}
 	follow_transfer(e, &node, &t);
 	if (t.transfer != TRANSFER_NONE && !t.may_fall_through)
 		return;
@@ -261,20 +274,23 @@ static void step(struct explorer *e, struct node *live)
 // Guessing
 
 struct checkpoint {
-	size_t nodes, calls;
+	size_t nodes, calls, data;
 	uint64_t switch_at;
 	bool is_borne_out;
 };
 
 static struct checkpoint checkpoint(const struct explorer *e)
 {
-	return (struct checkpoint){ e->nodes.count, e->calls.count, e->switch_at, e->is_borne_out };
+	return (struct checkpoint){ e->nodes.count, e->calls.count, e->data.count, e->switch_at,
+				    e->is_borne_out };
 }
 
 static void take_back(struct explorer *e, struct checkpoint to)
 {
 	for (; e->nodes.count > to.nodes; e->nodes.count--)
 		*cell_at(e, vector_last(&e->nodes)->address) = vector_last(&e->nodes)->replaces;
+	for (; e->data.count > to.data; e->data.count--)
+		mark(e, vector_last(&e->data)->start, vector_last(&e->data)->size, DATA, UNSEEN);
 	e->waiting.count = 0;
 	e->calls.count = to.calls;
 	e->switch_at = to.switch_at;
@@ -324,7 +340,7 @@ static bool guess(struct explorer *e, uint64_t address, const struct sketch *ske
 	holds &= e->is_borne_out || !needs_evidence;
 	if (!holds)
 		take_back(e, before);
-	e->calls.count = 0;
+	e->calls.count = e->data.count = 0;
 	for (size_t i = before.nodes; i < e->nodes.count; i++) {
 		const struct node *node = &e->nodes.items[i];
 		if (has_frame(e, &node->sketch))
@@ -355,8 +371,8 @@ static void add_row(struct explorer *e, uint64_t start, uint64_t end, const stru
 static void settle_node(struct explorer *e, const struct node *node)
 {
 	uint64_t start = without_mode(e, node->address), end = start + node->size;
-	*cell_at(e, start) = SETTLED;
-	mark(e, start, node->size, SETTLED);
+	*cell_at(e, start) = UNSEEN;
+	mark(e, start, node->size, UNSEEN, SETTLED);
 	add_row(e, start, end - node->is_call, &node->sketch);
 	if (node->is_call) { // a caller is looked up at this last byte, and its delay slot has run
 		struct tracer t = trace(e, node);
@@ -400,10 +416,10 @@ static bool guess_function(struct explorer *e, uint64_t address, unsigned mode)
 {
 	struct sketch fresh = sketch_at_entry(e->arch);
 	size_t earlier = e->nodes.count;
-	uint64_t switch_at = e->switch_at;
+	uint64_t switch_at = e->switch_at, framed_end = e->framed_end;
 	if (!guess(e, address | mode, &fresh, ORDINARY, false))
 		return false;
-	if (address >= e->known_end) {
+	if ((address >= e->known_end && address >= framed_end) || earlier > MAX_NODES / 2) {
 		settle(e, earlier);
 		e->switch_at = e->switch_at == switch_at ? 0 : e->switch_at;
 		e->mode = mode;
@@ -496,9 +512,10 @@ void code_derive_rules(const struct module_code *code, struct rule_table *table)
 		}
 		explore_stretch(&e, at, end);
 	}
-	table->rows.failed |= e.nodes.failed || e.waiting.failed || e.calls.failed;
+	table->rows.failed |= e.nodes.failed || e.waiting.failed || e.calls.failed || e.data.failed;
 	vector_deinit(&e.nodes);
 	vector_deinit(&e.waiting);
 	vector_deinit(&e.calls);
+	vector_deinit(&e.data);
 	spans_flatten(&table->rows);
 }
