@@ -6,7 +6,9 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "daemon", "raw_minidump", "stacks", "table_kit")
+pytest.register_assert_rewrite(
+    "harness", "daemon", "raw_minidump", "stacks", "table_kit", "emit_kit"
+)
 
 # Far more than any test needs: it turns a hang into a failure with a traceback.
 PATIENCE_SECONDS = 600

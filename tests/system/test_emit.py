@@ -17,6 +17,7 @@ from emit_kit import (
 )
 from harness import compile_program, run, unspool
 from snapshots import build_id
+from table_kit import assemble
 from targets import TARGETS
 
 AMD64 = SFRAME_CPUS["amd64"]
@@ -113,6 +114,35 @@ def test_debug_frame_leaves_out_only_a_rule_that_was_not_understood(tmp_path, un
     (omission,) = emitted.omissions.items
     assert (omission["function"], omission["reason"]) == ("cfa_in_xmm0", "the CFA is unknown")
     assert "DW_CFA_def_cfa_sf: r7 (rsp) ofs -16" in quiet_readelf(emitted.path, "-wf")
+
+
+@pytest.mark.parametrize(
+    ("triple", "sp", "link", "pc"),
+    [
+        ("i686-linux-gnu", 4, 0, 8),
+        ("x86_64-linux-gnux32", 7, 0, 16),
+        ("armv7-linux-gnueabihf", 13, 14, 15),
+        ("aarch64_be-linux-gnu", 31, 30, 32),
+        # These have no DWARF number for the pc, so each table makes one up.
+        ("mips-linux-gnu", 29, 31, 66),
+        ("mips64el-linux-gnuabi64", 29, 31, 66),
+        ("powerpc-linux-gnu", 1, 65, 67),
+        ("powerpc64le-linux-gnu", 1, 65, 67),
+        ("riscv64-linux-gnu", 2, 1, 64),
+    ],
+)
+def test_a_signal_frame_keeps_the_pc_apart_from_the_link_register(tmp_path, triple, sp, link, pc):
+    source = f"""
+        .cfi_startproc simple; .cfi_signal_frame; .cfi_return_column {pc}
+        .cfi_def_cfa {sp}, 64; .cfi_offset {link}, -16; .cfi_offset {pc}, -8
+        .skip 8; .cfi_endproc
+    """
+    program = assemble(tmp_path / "trampoline", triple, source, "-Wl,--build-id")
+    emitted = emit(program, tmp_path / "table", "debug-frame")
+    (row,) = assert_round_trip(listing(program), emitted, whole_view).items
+    assert row["signal_frame"] and row["registers"].pop(row["return_register"]) == "[cfa-8]"
+    assert list(row["registers"].values()) == ["[cfa-16]"]
+    assert '"S"' in quiet_readelf(emitted.path, "--debug-dump=frames")
 
 
 @pytest.mark.parametrize("version", [1, 3])

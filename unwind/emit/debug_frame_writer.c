@@ -13,6 +13,9 @@
 #define DATA_FACTOR (-1)       // any offset can be told, and the usual ones unsigned
 #define SHORT_OPERAND_LIMIT 64 // what fits in the opcode's own byte
 
+// For a pc that DWARF does not number. PowerPC's kernel uses it, and MIPS and RISC-V leave it free.
+#define SPARE_COLUMN 67
+
 struct writer {
 	struct emission *emission;
 	const struct arch *arch;
@@ -37,10 +40,7 @@ static unsigned column_of(const struct arch *arch, unsigned slot)
 	if (slot >= arch->register_count)
 		return NO_DWARF_NUMBER;
 	unsigned column = arch->registers[slot].dwarf;
-	for (size_t i = 0; i < COUNT_OF(arch->dwarf_aliases) && column == NO_DWARF_NUMBER; i++)
-		if (arch->dwarf_aliases[i].dwarf && arch->dwarf_aliases[i].slot == slot)
-			column = arch->dwarf_aliases[i].dwarf;
-	return column;
+	return column == NO_DWARF_NUMBER && slot == arch->pc ? SPARE_COLUMN : column;
 }
 
 // From a rule to one that DWARF can tell
@@ -111,15 +111,9 @@ static const char *translate(const struct arch *arch, const struct rule *rule,
 	for (const struct recipe *saved = rule->saved; saved < rule->saved + rule->count; saved++)
 		draft_describe(draft, saved->target, unpack(arch, rule, saved));
 
-	// A pc that has no column borrows the link register's, unless the rule needs both.
 	unsigned ra = rule->return_register;
-	if (column_of(arch, ra) == NO_DWARF_NUMBER) {
-		if (!describes(draft, ra) || arch->link == NO_REGISTER ||
-		    describes(draft, arch->link))
-			return "the return address has no DWARF register number";
-		draft_describe(draft, arch->link, draft->saved[ra]);
-		draft->return_register = ra = arch->link;
-	}
+	if (column_of(arch, ra) == NO_DWARF_NUMBER)
+		return "the return address has no DWARF register number";
 	// Any other unknown register is as good as undefined, but these would end the stack.
 	if (describes(draft, ra) && draft->saved[ra].kind == RECIPE_UNKNOWN)
 		return "the return address is unknown";

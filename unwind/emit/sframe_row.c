@@ -4,6 +4,7 @@
 #include "unwind/tables/cfi_format.h"
 #include "unwind/tables/sframe_format.h"
 
+static const struct sframe_value unchanged = { .kind = VALUE_UNCHANGED };
 static const struct sframe_value beyond_sframe = { .kind = VALUE_BEYOND_SFRAME };
 
 // s390x, the one CPU whose CFA is not the caller's sp, has an encoding of its own.
@@ -76,7 +77,7 @@ static struct sframe_value saved_value(const struct arch *arch, const struct rul
 		if (rule->saved[i].target == slot)
 			value = value_of(arch, rule, &rule->saved[i]);
 	bool is_at_home = home != NO_REGISTER && values_agree(value, from_register(arch, home, 0));
-	return is_at_home ? (struct sframe_value){ VALUE_UNCHANGED } : value;
+	return is_at_home ? unchanged : value;
 }
 
 static unsigned read_literal(struct cursor *code, enum opcode followed_by)
@@ -195,7 +196,7 @@ const char *sframe_row_from_rule(const struct sframe_dialect *d, const struct ru
 	struct sframe_value pushed = { VALUE_FROM_CFA, true,
 				       .offset = sframe_fixed_return_offset(arch) };
 	if (pushed.offset && values_agree(row->ra, pushed))
-		row->ra = (struct sframe_value){ VALUE_UNCHANGED };
+		row->ra = unchanged;
 
 	const char *reason = why_not_flexible(d, rule, row);
 	if (reason)
