@@ -2,6 +2,7 @@
 
 import bisect
 import fcntl
+import functools
 import json
 import re
 import shutil
@@ -86,10 +87,11 @@ def emit_sframe(binary, output, version):
     return emit(binary, output, "sframe", "--sframe-version", version)
 
 
-def simplest(recipe, address):
-    """One spelling for recipes that mean the same at that address."""
+@functools.cache
+def simplest(recipe, byte_of_stub):
+    """One spelling for recipes that mean the same at that byte of a PLT's stub."""
     if plt := re.fullmatch(r"\((\w+)\+(\d+) \w+\+0 15 and (\d+) ge 3 shl plus\)", recipe):
-        return f"{plt[1]}+{int(plt[2]) + 8 * (address % 16 >= int(plt[3]))}"
+        return f"{plt[1]}+{int(plt[2]) + 8 * (byte_of_stub >= int(plt[3]))}"
     recipe = re.sub(r"^\((\w+[-+]\d+) deref\)$", r"[\1]", recipe)
     return re.sub(r"^\((\w+[-+]\d+)\)$", r"\1", recipe).replace("unknown", "undefined")
 
@@ -101,17 +103,17 @@ def sframe_view(cpu):
         if row["outermost"]:
             return "outermost"
         ra, fp = (
-            simplest(row["registers"].get(name, f"{name}+0"), address)
+            simplest(row["registers"].get(name, f"{name}+0"), address % 16)
             for name in (row["return_register"], cpu.fp)
         )
-        return simplest(row["cfa"], address), fp, ra, row["signed_return"], row["signal_frame"]
+        return simplest(row["cfa"], address % 16), fp, ra, row["signed_return"], row["signal_frame"]
 
     return view
 
 
 def whole_view(row, address):
     """What .debug_frame should keep. It says aloud that s390x's sp lies 160 below the CFA."""
-    saved = {name: simplest(recipe, address) for name, recipe in row["registers"].items()}
+    saved = {name: simplest(recipe, address % 16) for name, recipe in row["registers"].items()}
     if saved.get("r15") == "cfa-160":
         del saved["r15"]
     same = ("cfa", "return_register", "outermost", "signal_frame", "signed_return")

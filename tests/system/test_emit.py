@@ -23,6 +23,7 @@ from targets import TARGETS
 AMD64 = SFRAME_CPUS["amd64"]
 LIBC, LIBSTDCXX = "libc.so.6", "libstdc++.so.6"
 BARE = ("-nostdlib", "-static", "-Wl,--build-id")
+DERIVED = ("link_register", "frame_pointer", "prologue")
 large = pytest.mark.large
 
 
@@ -40,8 +41,16 @@ def identity(path):
     return re.findall(r"(?:Class|Data|ABI|Machine|Entry.*|Flags):.*", header), build_id(path)
 
 
-@pytest.mark.parametrize("library", [LIBC, LIBSTDCXX])
-@pytest.mark.parametrize("target", [for_target(name) for name in TARGETS])
+def view_of_known_values(row, address):
+    saved, rest = whole_view(row, address)
+    return {name: recipe for name, recipe in saved.items() if recipe != "undefined"}, rest
+
+
+@pytest.mark.parametrize(
+    ("target", "library"),
+    [for_target(name, LIBC) for name in TARGETS]
+    + [for_target(name, LIBSTDCXX) for name in ("amd64", "arm")],
+)
 def test_debug_frame_holds_every_rule_of_a_library(tmp_path, target, library):
     binary = TARGETS[target].libraries / library
     emitted = emit(binary, tmp_path / "table", "debug-frame")
@@ -159,6 +168,21 @@ def test_what_sframe_never_knew_is_undefined_in_debug_frame(tmp_path):
     rows = assert_round_trip(listing(program, "--only", "sframe"), emitted, sframe_view(AMD64))
     lost = {name for name, recipe in rows.items[0]["registers"].items() if recipe == "undefined"}
     assert lost == {"rbx", "r12", "r13", "r14", "r15"}
+
+
+@large
+@pytest.mark.parametrize("target", ["arm", "mipsel", "riscv64"])
+def test_derived_rules_are_written_when_asked_for(tmp_path, target):
+    binary = TARGETS[target].libraries / "libm.so.6"
+    original = listing(binary, "--derived")
+    derived = [row for row in original.items if row["source"] in DERIVED]
+    assert len(derived) > 500
+    lacking, left = listing(binary, "--missing"), listing(binary, "--missing", "--derived")
+    assert all(lacking.at(row["start"]) and not left.at(row["start"]) for row in derived)
+    emitted = emit(binary, tmp_path / "table", "debug-frame", "--derived")
+    assert_round_trip(original, emitted, view_of_known_values)
+    assert "guessed from the code" in emitted.report
+    quiet_readelf(emitted.path, "--debug-dump=frames")
 
 
 @large

@@ -15,7 +15,7 @@ pytest_plugins = ["server_fixtures"]
 FORMATS = {"sframe": "sframe", "debug-frame": "debug_frame"}
 
 
-def remove_tables(program):
+def hide_tables_from_gdb(program):
     """Renames them, which unlike removing them leaves every address where it was."""
     image = program.read_bytes()
     for name in b".eh_frame", b".eh_frame_hdr", b".debug_frame", b".ARM.exidx":
@@ -37,7 +37,7 @@ def assert_gdb_needs_the_emitted_file(gdb, program, core, expected):
     assert len(truth) >= 4
     assert [function for _, _, function in truth if function in expected] == expected
     table = emit(program, program.parent / "table", "debug-frame").path
-    remove_tables(program)
+    hide_tables_from_gdb(program)
     assert gdb_backtrace(gdb, program, core, folder) != truth
 
     (folder / ".build-id" / name[:2]).mkdir(parents=True)
@@ -74,7 +74,7 @@ def crashed(request, tmp_path):
     dump = crash_to_minidump(tmp_path / "crash.dmp", program)
     truth = walk(dump)["crashing_thread"]
     table = emit(program, tmp_path / "table", request.param).path
-    remove_tables(program)
+    run("objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr", program)
     return program.rename(tmp_path / "moved"), dump, truth, table, FORMATS[request.param]
 
 

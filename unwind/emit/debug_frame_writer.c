@@ -72,10 +72,8 @@ static void spell_out(const struct arch *arch, struct draft_rule *draft)
 		draft->flags & RULE_SIGNAL_FRAME ? SLOT(arch->register_count) - 1 : arch->preserved;
 	lost &= ~(draft->described | SLOT(arch->pc) | SLOT(arch->sp) | SLOT(arch->fp) |
 		  SLOT(draft->return_register));
-	for (unsigned slot = 0; slot < arch->register_count; slot++)
-		if ((draft->flags & RULE_PARTIAL) && (lost & SLOT(slot)))
-			draft_describe(draft, slot,
-				       (struct draft_recipe){ .kind = RECIPE_UNDEFINED });
+	each_slot(slot, draft->flags & RULE_PARTIAL ? lost : 0)
+		draft_describe(draft, slot, (struct draft_recipe){ .kind = RECIPE_UNDEFINED });
 
 	// Where the CFA is not the caller's sp, debuggers take an unmentioned sp to be unchanged.
 	bool sp_has_moved = draft->cfa.kind != RECIPE_REGISTER || draft->cfa.base != arch->sp ||
@@ -224,8 +222,8 @@ static void put_difference(const struct writer *w, struct buffer *out,
 {
 	if (!recipes_agree(&from->cfa, &to->cfa))
 		put_cfa(w, out, &from->cfa, &to->cfa);
-	for (uint64_t left = from->described | to->described; left; left &= left - 1) {
-		unsigned slot = (unsigned)__builtin_ctzll(left), column = column_of(w->arch, slot);
+	each_slot(slot, from->described | to->described) {
+		unsigned column = column_of(w->arch, slot);
 		if (column == NO_DWARF_NUMBER || agree_on(from, to, slot))
 			continue;
 		if (!agree_on(initial, to, slot))

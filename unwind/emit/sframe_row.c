@@ -72,10 +72,9 @@ static struct sframe_value value_of(const struct arch *arch, const struct rule *
 static struct sframe_value saved_value(const struct arch *arch, const struct rule *rule,
 				       unsigned slot, unsigned home)
 {
-	struct sframe_value value = from_register(arch, slot, 0);
-	for (size_t i = 0; i < rule->count; i++)
-		if (rule->saved[i].target == slot)
-			value = value_of(arch, rule, &rule->saved[i]);
+	const struct recipe *recipe = rule_recipe(rule, slot);
+	struct sframe_value value =
+		recipe ? value_of(arch, rule, recipe) : from_register(arch, slot, 0);
 	bool is_at_home = home != NO_REGISTER && values_agree(value, from_register(arch, home, 0));
 	return is_at_home ? unchanged : value;
 }

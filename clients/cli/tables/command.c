@@ -15,7 +15,7 @@
 
 struct arguments {
 	const char *at, *only, *emit, *output, *sframe_version;
-	bool json, missing;
+	bool json, missing, derived;
 };
 
 // What the arguments ask for.
@@ -51,7 +51,8 @@ static unsigned parse_source(const struct usage *usage, const char *text)
 
 static struct emit_request parse_emit(const struct usage *usage, const struct arguments *given)
 {
-	struct emit_request request = { EMIT_SFRAME, DEFAULT_SFRAME_VERSION, given->output };
+	struct emit_request request = { EMIT_SFRAME, DEFAULT_SFRAME_VERSION, given->derived,
+					given->output };
 	if (names_table(given->emit, SOURCE_DEBUG_FRAME))
 		request.format = EMIT_DEBUG_FRAME;
 	else if (!names_table(given->emit, SOURCE_SFRAME))
@@ -87,7 +88,8 @@ static struct request parse_request(const struct usage *usage, const struct argu
 					: LIST_RULES,
 		.build = { .threads = 1,
 			   .sources = given->only ? parse_source(usage, given->only) : ALL_SOURCES,
-			   .skip_lines = true },
+			   .skip_lines = true,
+			   .read_code = given->derived },
 		.json = given->json,
 		.address = given->at ? address_parse(usage, given->at) : 0,
 		.emit = given->emit ? parse_emit(usage, given) : (struct emit_request){ 0 },
@@ -157,6 +159,9 @@ int command_tables(int argc, char **argv)
 				{ "only", "TABLE",
 				  "read just eh_frame, debug_frame, sframe or exidx",
 				  .text = &given.only },
+				{ "derived", NULL,
+				  "add rules guessed from the code, where tables have none",
+				  .flag = &given.derived },
 				{ "json", NULL, "print a line of JSON for each rule",
 				  .flag = &given.json },
 				{ "emit", "FORMAT",

@@ -105,6 +105,9 @@ static void report(const struct binary *binary, struct emission *emission,
 	if (is_sframe)
 		complain("note: SFrame keeps the CFA, the frame pointer and the return address, "
 			 "and no other register");
+	if (request.has_derived_rules)
+		complain("note: nothing in the table marks the rules that were guessed from the "
+			 "code");
 	if (!binary->index->identity.code_id)
 		complain("warning: %s has no build id to tie the table to; link it with --build-id",
 			 binary->path);

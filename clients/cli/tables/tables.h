@@ -22,6 +22,7 @@ struct emit_request {
 		EMIT_DEBUG_FRAME
 	} format;
 	unsigned sframe_version;
+	bool has_derived_rules;
 	const char *output; // NULL for standard output
 };
 
