@@ -7,23 +7,19 @@ import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import run
-
-# In the order of NT_PRSTATUS.
-REGISTERS = {
-    "amd64": (
-        *("r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8", "rax", "rcx"),
-        *("rdx", "rsi", "rdi", "orig_rax", "rip", "cs", "eflags", "rsp"),
-    ),
-    "arm64": (*(f"x{n}" for n in range(29)), "fp", "lr", "sp", "pc"),
-}
-AMD64_CONTEXT = (
-    *("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"),
-    *(f"r{n}" for n in range(8, 16)),
-    "rip",
+from cpu_layouts import CPUS, Cpu
+from elf_files import (
+    NT_FILE,
+    NT_PRSTATUS,
+    loaded,
+    machine_of,
+    notes,
+    order_of,
+    pages,
+    unpack,
+    word_size_of,
 )
-PT_LOAD, PT_NOTE = 1, 4
-NT_PRSTATUS, NT_FILE = 1, 0x46494C45
+from harness import run
 
 
 def allow_cores():
@@ -31,38 +27,28 @@ def allow_cores():
     resource.setrlimit(resource.RLIMIT_CORE, (hard, hard))
 
 
-def crash_under_gdb(core, *command):
-    steps = ("run", f"generate-core-file {core}")
+def crash_under_gdb(core, *command, handled_faults=0):
+    steps = (
+        "handle SIGUSR1 nostop",
+        "run",
+        *["continue"] * handled_faults,
+        f"generate-core-file {core}",
+    )
     options = [word for step in steps for word in ("-ex", step)]
     done = run("gdb", "-batch", "-nx", "-readnever", *options, "--args", *command)
     assert core.exists(), done.stdout + done.stderr
     return core
 
 
-def crash_to_core(folder, *command):
+def crash_to_core(folder, *command, handled_faults=0):
     """The kernel's own core where it would land in the working folder, and otherwise gdb's."""
     folder.mkdir()
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     if "/" not in pattern and "|" not in pattern and "@" not in pattern:
         run(*command, status=None, cwd=folder, env={}, preexec_fn=allow_cores)
-    return next(folder.iterdir(), None) or crash_under_gdb(folder / "core", *command)
-
-
-def segments(elf):
-    """(type, offset, address, size in the file, size in memory) of a little-endian ELF64 file."""
-    (offset,), (count,) = struct.unpack_from("<Q", elf, 32), struct.unpack_from("<H", elf, 56)
-    return [struct.unpack_from("<I4xQQ8xQQ", elf, offset + 56 * n) for n in range(count)]
-
-
-def notes(elf):
-    """(type, where its header is, contents)"""
-    for kind, at, _, size, _ in segments(elf):
-        end = at + size
-        while kind == PT_NOTE and at < end:
-            name_size, contents_size, note_type = struct.unpack_from("<III", elf, at)
-            start = at + 12 + (name_size + 3) // 4 * 4
-            yield note_type, at, elf[start : start + contents_size]
-            at = start + (contents_size + 3) // 4 * 4
+    return next(folder.iterdir(), None) or crash_under_gdb(
+        folder / "core", *command, handled_faults=handled_faults
+    )
 
 
 def build_id(binary):
@@ -70,40 +56,65 @@ def build_id(binary):
     return bytes.fromhex(words[words.index("ID:") + 1])
 
 
+def threads_in(elf, cpu):
+    status = "12xH2x2WI12x8W" + "W" * len(cpu.registers)
+    records = (unpack(elf, status, note) for kind, _, note in notes(elf) if kind == NT_PRSTATUS)
+    return {fields[3]: dict(zip(cpu.registers, fields[12:], strict=True)) for fields in records}
+
+
+def files_in(elf):
+    for kind, _, note in notes(elf):
+        if kind == NT_FILE:
+            (count, unit), word = unpack(elf, "WW", note), word_size_of(elf)
+            for n, path in enumerate(note[(2 + 3 * count) * word :].decode().split("\0")[:count]):
+                start, end, page = unpack(elf, "WWW", note, (2 + 3 * n) * word)
+                yield path, start, end, page * unit
+
+
+def memory_in(elf):
+    """All that a core holds, less the part of each stack that was never used."""
+    for segment in loaded(elf):
+        contents = elf[segment.offset : segment.offset + segment.size]
+        unused = max(0, len(contents) - len(contents.lstrip(b"\0")) - 65536) // 16 * 16
+        if contents:
+            yield segment.address + unused, contents[unused:]
+
+
 @dataclass
 class Process:
-    """A core's threads and stacks, and the modules that a test chooses to list."""
+    """A core's threads and memory, and the modules that a test chooses to list."""
 
-    arch: str
+    cpu: Cpu
+    order: str
     threads: dict  # id: registers; the one that crashed is first
     memory: list  # (address, bytes)
     mappings: list  # (path, start, end, file offset)
     build_ids: dict = field(default_factory=dict)  # by path
+    signal: tuple = (11, 1, 0x45)  # number, code, address
 
     @classmethod
-    def of_core(cls, core, arch="amd64"):
+    def of_core(cls, core, whole=False):
+        """Keeps the top of each stack, or with `whole` all the memory."""
         elf = core.read_bytes()
-        names, threads, mappings = REGISTERS[arch], {}, []
-        for kind, _, note in notes(elf):
-            if kind == NT_PRSTATUS:
-                values = struct.unpack_from(f"<{len(names)}Q", note, 112)
-                threads[struct.unpack_from("<I", note, 32)[0]] = dict(
-                    zip(names, values, strict=True)
-                )
-            if kind == NT_FILE:
-                count, unit = struct.unpack_from("<QQ", note)
-                ranges = struct.iter_unpack("<QQQ", note[16 : 16 + 24 * count])
-                paths = note[16 + 24 * count :].decode().split("\0")
-                mappings = [
-                    (p, a, b, n * unit) for p, (a, b, n) in zip(paths, ranges, strict=False)
-                ]
-        memory = []
-        for registers in threads.values():
-            sp = registers.get("rsp") or registers["sp"]
-            for kind, offset, address, size, _ in segments(elf):
-                if kind == PT_LOAD and address <= sp < address + size:
-                    memory.append((sp, elf[offset + sp - address : offset + size][:16384]))
-        return cls(arch, threads, memory, mappings)
+        kind = machine_of(elf), word_size_of(elf)
+        (cpu,) = (cpu for cpu in CPUS.values() if (cpu.machine, cpu.word_size) == kind)
+        threads, memory = threads_in(elf, cpu), list(memory_in(elf))
+        tops = [
+            (sp, contents[sp - address :][:16384])
+            for sp in (registers[cpu.sp] for registers in threads.values())
+            for address, contents in memory
+            if address <= sp < address + len(contents)
+        ]
+        return cls(cpu, order_of(elf), threads, memory if whole else tops, list(files_in(elf)))
+
+    @property
+    def crashed(self):
+        """The registers of the thread that crashed."""
+        return next(iter(self.threads.values()))
+
+    def load(self, path, base):
+        """Lists a file as a loader would have mapped it."""
+        self.mappings += [(str(path), *place[:3]) for place in pages(path.read_bytes(), base)]
 
     def identify(self):
         self.build_ids = {path: build_id(path) for path in self.modules()}
@@ -130,63 +141,57 @@ class Process:
             {"address": hex(address), "base64": base64.b64encode(contents).decode()}
             for address, contents in self.memory
         ]
+        number, code, address = self.signal
         return {
             "snapshot": 1,
-            "arch": self.arch,
-            "signal": {"number": 11, "code": 1, "address": "0x45"},
+            "arch": self.cpu.name,
+            "signal": {"number": number, "code": code, "address": hex(address)},
             "threads": threads,
             "modules": modules,
             "memory": memory,
         }
 
-    def context(self, registers, old):
-        if self.arch == "amd64":
-            values = struct.pack("<17Q", *(registers[name] for name in AMD64_CONTEXT))
-            return (struct.pack("<48xI68x", 0x100003) + values).ljust(1232, b"\0")
-        values = struct.pack("<33Q", *registers.values())
-        flags, size = (0x80000002, 796) if old else (0x400003, 912)
-        return (struct.pack("<Q", flags) + values).ljust(size, b"\0")
-
-    def as_minidump(self, codeview=None, old=False, padded=False, full=False):
-        """As Breakpad would write it: `old` in its older arm64 layout, `padded` with a gap after
-        each list's count, `full` with a 64-bit memory list. `codeview` makes a module's record."""
+    def as_minidump(self, codeview=None, context=None, padded=False, full=False, system=True):
+        """As Breakpad would write it: `padded` with a gap after each list's count, `full` with a
+        64-bit memory list. `codeview` makes a module's record."""
         out = bytearray(32 + 12 * 8)
+        context = context or self.cpu.contexts[0]
+
+        def pack(fields, *values):
+            return struct.pack(self.order + fields, *values)
 
         def put(data):
             out.extend(data)
-            return struct.pack("<II", len(data), len(out) - len(data))
+            return pack("II", len(data), len(out) - len(data))
 
         def listed(entries):
-            return struct.pack("<I4x" if padded else "<I", len(entries)) + b"".join(entries)
+            return pack("I4x" if padded else "I", len(entries)) + b"".join(entries)
 
         def module(path, start, end):
-            name = path.encode("utf-16-le")
-            record = codeview(path) if codeview else b"LEpB" + self.build_ids.get(path, b"")
-            head = (
-                struct.pack("<QI8x", start, end - start)
-                + put(struct.pack("<I", len(name)) + name)[4:]
-            )
-            return head + bytes(52) + put(record) + bytes(24)
+            name = path.encode("utf-16-le" if self.order == "<" else "utf-16-be")
+            by_build_id = pack("I", 0x4270454C) + self.build_ids.get(path, b"")
+            head = pack("QI8x", start, end - start) + put(pack("I", len(name)) + name)[4:]
+            return head + bytes(52) + put(codeview(path) if codeview else by_build_id) + bytes(24)
 
-        contexts = {tid: put(self.context(r, old)) for tid, r in self.threads.items()}
+        contexts = {tid: put(context.pack(self.order, r)) for tid, r in self.threads.items()}
         crashed = next(iter(self.threads))
-        processor = 9 if self.arch == "amd64" else 0x8003 if old else 12
         streams = {
-            7: struct.pack("<H18xI32x", processor, 0x8201),
-            6: struct.pack("<I4xII8xQ128x", crashed, 11, 1, 0x45) + contexts[crashed],
-            3: listed([struct.pack("<I36x", tid) + where for tid, where in contexts.items()]),
+            6: pack("I4xIi8xQ128x", crashed, *self.signal) + contexts[crashed],
+            3: listed([pack("I36x", tid) + where for tid, where in contexts.items()]),
             4: listed([module(path, *extent) for path, extent in self.modules().items()]),
             0x47670004: b"Name:\ttest\nTgid:\t77\nPid:\t77\nPPid:\t1\n",
         }
+        if system:
+            streams[7] = pack("H18xI32x", context.processor, 0x8201)
         if full:
-            streams[9] = struct.pack("<QQ", len(self.memory), len(out))
-            streams[9] += b"".join(struct.pack("<QQ", at, len(data)) for at, data in self.memory)
+            streams[9] = pack("QQ", len(self.memory), len(out))
+            streams[9] += b"".join(pack("QQ", at, len(data)) for at, data in self.memory)
             put(b"".join(data for _, data in self.memory))
         else:
-            streams[5] = listed([struct.pack("<Q", at) + put(data) for at, data in self.memory])
-        directory = b"".join(struct.pack("<I", kind) + put(data) for kind, data in streams.items())
+            streams[5] = listed([pack("Q", at) + put(data) for at, data in self.memory])
+        directory = b"".join(pack("I", kind) + put(data) for kind, data in streams.items())
         out[: 32 + len(directory)] = (
-            struct.pack("<4sIII16x", b"MDMP", 0xA793, len(streams), 32) + directory
+            pack("IIII16x", 0x504D444D, 0xA793, len(streams), 32) + directory
         )
         return bytes(out)
 

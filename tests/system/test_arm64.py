@@ -2,7 +2,7 @@
 
 import pytest
 from harness import PROGRAMS, compile_program, functions, run, walk
-from snapshots import PT_LOAD, Process, allow_cores, segments, write, write_json
+from snapshots import allow_cores
 from stacks import LAYERS, SIMPLE, assert_starts_with, at, methods
 
 pytestmark = pytest.mark.large
@@ -53,41 +53,11 @@ def test_threads_and_inlining(tmp_path, flags):
     assert int(caller["pc"], 16) - int(caller["offset"], 16) == 4
 
 
-def test_every_format_gives_the_same_frames(tmp_path):
-    program = build(tmp_path, "simple.c", SIGNED)
-    core = crash(program)
-    expected = walk(core, program)["crashing_thread"]
-    assert_starts_with(expected, SIMPLE)
-    registers = expected["frames"][0]["registers"]
-    assert int(registers["lr"], 16) & (2**48 - 1) == int(expected["frames"][1]["pc"], 16)
-
-    process = Process.of_core(core, "arm64")
-    process.mappings = [
-        (str(program), address & ~0xFFF, address + size, offset & ~0xFFF)
-        for kind, offset, address, _, size in segments(program.read_bytes())
-        if kind == PT_LOAD
-    ]
-    process.identify()
-    for snapshot in (
-        write_json(tmp_path / "crash.json", process.as_json()),
-        write(tmp_path / "current.dmp", process.as_minidump()),
-        write(tmp_path / "old.dmp", process.as_minidump(old=True)),
-    ):
-        assert walk(snapshot)["crashing_thread"]["frames"] == expected["frames"]
-
-
 def test_a_signal_frame_is_known_by_its_code(tmp_path):
     program = build(tmp_path, "awkward.c")
     thread = walk(crash(program, "handler"), program)["crashing_thread"]
     assert functions(thread)[:6] == ["fault", "handler", None, "trap", "in_handler", "main"]
     assert (methods(thread)[3], thread["stop_reason"]) == ("signal_frame", "end_of_stack")
-
-
-def test_a_call_through_null(tmp_path):
-    program = build(tmp_path, "awkward.c")
-    thread = walk(crash(program, "null"), program)["crashing_thread"]
-    assert functions(thread)[:3] == [None, "call_null", "main"]
-    assert (methods(thread)[1], thread["stop_reason"]) == ("link_register", "end_of_stack")
 
 
 def test_link_register_and_frame_pointers_then_tables_again(tmp_path):

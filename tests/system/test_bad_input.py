@@ -9,8 +9,9 @@ import re
 import struct
 
 import pytest
+from elf_files import PT_NOTE, program_headers
 from harness import PROGRAMS, compile_program, crash_to_minidump, functions, run, unspool, walk
-from snapshots import PT_NOTE, Process, crash_to_core, segments, write, write_json
+from snapshots import Process, crash_to_core, write, write_json
 from stacks import LAYERS, assert_starts_with, places
 
 
@@ -66,12 +67,12 @@ def test_every_truncation_gives_what_is_left(tmp_path, dump, document, kind):
 
 def test_a_core_cut_after_its_notes_still_has_every_thread(tmp_path, core):
     image = core.read_bytes()
-    (end,) = (offset + size for kind, offset, _, size, _ in segments(image) if kind == PT_NOTE)
+    (end,) = (s.offset + s.size for s in program_headers(image) if s.kind == PT_NOTE)
     if (
         end > len(image) // 2
     ):  # gdb puts them last, so there it is the memory that is made to vanish
         image = bytearray(image)
-        for n, (kind, *_) in enumerate(segments(image)):
+        for n, (kind, *_) in enumerate(program_headers(image)):
             if kind != PT_NOTE:
                 struct.pack_into("<Q", image, 64 + 56 * n + 8, 2**40)
     report = walk(write(tmp_path / "core", image[:end]), core.parent.parent / "layers")

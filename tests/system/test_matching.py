@@ -5,8 +5,9 @@ import shutil
 import struct
 
 import pytest
+from elf_files import NT_FILE, notes
 from harness import compile_program, crash_to_minidump, functions, run, walk
-from snapshots import NT_FILE, Process, build_id, crash_to_core, notes, write, write_json
+from snapshots import Process, build_id, crash_to_core, write, write_json
 from stacks import SIMPLE, assert_starts_with
 
 
