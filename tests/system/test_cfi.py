@@ -4,8 +4,20 @@ import struct
 
 import pytest
 from harness import compile_program, crash_to_minidump, functions, run, walk
+from snapshots import write
 from stacks import methods
-from table_kit import CPUS, GOT, TABLE, TEXT, Rules, assemble, elf_with, extents, in_words
+from table_kit import (
+    CPUS,
+    GOT,
+    TABLE,
+    TEXT,
+    Rules,
+    assemble,
+    elf_with,
+    extents,
+    in_words,
+    without_section_headers,
+)
 
 # Each directive is followed by one byte of code, and the rule there.
 DIRECTIVES = [
@@ -213,6 +225,9 @@ def test_64_bit_lengths(tmp_path, cpu, table, id_size):
     section = Section(cpu, table, id_size).cie().fde(0, 64).fde(TEXT, 4, "0e 10")
     rules = section.cie("0c 07 18").fde(TEXT + 4, 4).rules(tmp_path)
     assert (cfa_offsets(rules), rules.complaints) == ([(0, 4, 16), (4, 8, 24)], "")
+    if table == "eh_frame":
+        bare = write(tmp_path / "bare", without_section_headers((tmp_path / "built").read_bytes()))
+        assert Rules(bare, "--only", table).rows == rules.rows
 
 
 def test_augmentations(tmp_path):

@@ -72,6 +72,8 @@ def assert_agrees_with_readelf(binary):
     starts, texts = [int(address, 16) for address in parts[1::2]], parts[2::2]
     compared = generic = 0
     for start, end, text in zip(starts, [*starts[1:], None], texts, strict=True):
+        if start == end:  # a function with no code
+            continue
         lines = re.findall(r"^  (?:0x\w\w +)+(.*)", text, re.M)
         row = rules.at(start)
         assert (row is None) == ("[cantunwind]" in text), hex(start)

@@ -2,6 +2,7 @@
 
 #define ENTRY_ALIGNMENT 4
 #define SHORTEST_FDE 6 // after its length
+#define LONGEST_FDE MIB
 #define SHORTEST_CIE 13
 #define HOLE_SAMPLE 256
 
@@ -27,13 +28,17 @@ static bool runs_into_a_hole(const struct table_bytes *bytes, size_t start, size
 }
 
 // Nearly every other word fails this, which is what makes the search quick.
-static bool may_start_fde(struct cursor c)
+static bool may_start_fde(const struct table_bytes *bytes, size_t offset)
 {
+	struct cursor c = cursor_at(bytes->contents, offset, bytes->big_endian);
 	uint32_t length = cursor_u32(&c);
-	size_t id_offset = c.pos, room = cursor_left(&c);
+	if (length == UINT32_MAX) // the true length follows
+		return cursor_u64(&c) <= LONGEST_FDE;
+	if (length < SHORTEST_FDE || length > LONGEST_FDE)
+		return false;
+	size_t id_offset = c.pos;
 	uint32_t distance = cursor_u32(&c);
-	return length == UINT32_MAX || (length >= SHORTEST_FDE && length <= room &&
-					distance > SHORTEST_CIE && distance <= id_offset);
+	return distance > SHORTEST_CIE && distance <= id_offset;
 }
 
 bool cfi_search_fde(const struct table_bytes *bytes, unsigned word_size, size_t *offset,
@@ -41,9 +46,9 @@ bool cfi_search_fde(const struct table_bytes *bytes, unsigned word_size, size_t 
 {
 	for (size_t at = *offset; at < bytes->contents.size;
 	     at += ENTRY_ALIGNMENT - (bytes->address + at) % ENTRY_ALIGNMENT) {
-		struct cursor c = cursor_at(bytes->contents, at, bytes->big_endian);
-		if (!may_start_fde(c))
+		if (!may_start_fde(bytes, at))
 			continue;
+		struct cursor c = cursor_at(bytes->contents, at, bytes->big_endian);
 		*fde = cfi_read_entry(&c, SOURCE_EH_FRAME);
 		if (!fde->body.failed && fde->cie_offset < at &&
 		    cfi_is_likely_cie(bytes, SOURCE_EH_FRAME, fde->cie_offset, word_size) &&

@@ -160,6 +160,12 @@ static void rank_by_function(struct rule_table *table)
 	vector_deinit(&table->groups);
 }
 
+static enum rule_source source_of(const struct rule_table *table, uint32_t number)
+{
+	const uint8_t *bytes = table->rules.pool.data + interned_offset(&table->rules, number);
+	return ((const struct rule *)bytes)->source;
+}
+
 void rule_table_settle(struct rule_table *table)
 {
 	if (table->rules.failed)
@@ -169,7 +175,7 @@ void rule_table_settle(struct rule_table *table)
 	size_t kept = 0;
 	vector_each(row, &table->rows) {
 		struct span *last = kept ? &table->rows.items[kept - 1] : NULL;
-		row->rank = ((const struct rule *)interned(&table->rules, row->value).data)->source;
+		row->rank = source_of(table, row->value);
 		if (last && last->end == row->start && last->value == row->value)
 			last->end = row->end;
 		else
