@@ -178,8 +178,10 @@ static void trace_multiple(struct tracer *t, uint32_t i)
 		trace_move(t, is_load, base, base, own_offset);
 	else if (bit(i, 21))
 		trace_add(t, base, base, rises ? size : -size);
-	if (is_load && bit(list, PC))
+	if (is_load && bit(list, PC)) {
 		after_writing(t, PC);
+		trace_oddity(t, t->transfer == TRANSFER_RETURN ? ORDINARY : ODD);
+	}
 }
 
 static void trace_coprocessor(struct tracer *t, uint32_t i)
@@ -316,6 +318,8 @@ static void trace_exchange(struct tracer *t, unsigned slot)
 			       bit((uint64_t)(distance = cursor_int(&c, 4)), 0) &&
 			       distance == (int16_t)distance;)
 		t->data_size = t->origin + c.pos - t->data;
+	if (t->data_size > 0)
+		t->oddity = ORDINARY; // even through lr
 }
 
 static void trace_thumb_narrow(struct tracer *t, uint32_t i)

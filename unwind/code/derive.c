@@ -57,7 +57,7 @@ struct explorer {
 
 	size_t guess_start, trial_start; // in `nodes`; a guess is a trial, and one after each call
 	enum oddity oddity;
-	bool is_borne_out;
+	bool is_new_function, has_branched, is_borne_out;
 };
 
 static uint64_t without_mode(const struct explorer *e, uint64_t address)
@@ -217,6 +217,7 @@ static void follow_transfer(struct explorer *e, const struct node *node, const s
 	case TRANSFER_CALL:
 		check_call(e, node, &t->sketch);
 		vector_push(&e->calls, node->address);
+		e->is_borne_out |= e->is_new_function; // which has made a frame of its own
 		break;
 	case TRANSFER_RETURN:
 		if (sp.kind == TERM_STACK && sp.number != 0)
@@ -226,10 +227,10 @@ static void follow_transfer(struct explorer *e, const struct node *node, const s
 	case TRANSFER_INDIRECT:
 		if (has_frame(e, &t->sketch))
 			e->switch_at = node->address;
-		else
-			e->is_borne_out |= has_frame(e, &node->sketch);
+		e->is_borne_out |= e->is_new_function && !e->has_branched; // a stub
 		break;
 	case TRANSFER_JUMP:
+		e->has_branched |= t->may_fall_through;
 		// It may be a tail call, and whatever lies ahead will get its turn as a function.
 		if (!t->may_fall_through && t->target > max_u64(node->address, e->known_end) &&
 		    !node_at(e, t->target) && is_pristine(e, &t->sketch))
@@ -330,7 +331,8 @@ static bool guess(struct explorer *e, uint64_t address, const struct sketch *ske
 {
 	struct checkpoint before = checkpoint(e);
 	e->guess_start = e->nodes.count;
-	e->is_borne_out = false;
+	e->is_new_function = !has_frame(e, sketch);
+	e->has_branched = e->is_borne_out = false;
 	bool holds = trial(e, address, sketch, tolerated);
 	for (size_t next = 0; next < e->calls.count; next++) {
 		const struct node *call = node_at(e, e->calls.items[next]);
@@ -417,7 +419,7 @@ static bool guess_function(struct explorer *e, uint64_t address, unsigned mode)
 	struct sketch fresh = sketch_at_entry(e->arch);
 	size_t earlier = e->nodes.count;
 	uint64_t switch_at = e->switch_at, framed_end = e->framed_end;
-	if (!guess(e, address | mode, &fresh, ORDINARY, false))
+	if (!guess(e, address | mode, &fresh, ORDINARY, true))
 		return false;
 	if ((address >= e->known_end && address >= framed_end) || earlier > MAX_NODES / 2) {
 		settle(e, earlier);
