@@ -5,12 +5,11 @@ import struct
 
 import pytest
 from harness import compile_program, crash_to_minidump, run, unspool, walk
-from snapshots import segments, write
+from snapshots import write
 from stacks import methods
 from table_kit import Rules, extents, section_place, without_section_headers
 from targets import TARGETS
 
-PT_GNU_EH_FRAME = 0x6474E550
 PAGE = 4096
 
 
@@ -59,7 +58,7 @@ def test_the_header_does_not_matter(tmp_path, linker, hide):
 
 def test_a_static_binary_with_nothing_that_points_to_its_tables(tmp_path):
     program = compile_program(tmp_path / "simple", "simple.c", "-static")
-    assert PT_GNU_EH_FRAME not in [kind for kind, *_ in segments(program.read_bytes())]
+    assert "GNU_EH_FRAME" not in run("readelf", "--segments", program).stdout
     dump = crash_to_minidump(tmp_path / "crash.dmp", program)
     expected, whole = eh_frame_of(program), walk(dump)["crashing_thread"]
     write(program, without_section_headers(program.read_bytes()))
