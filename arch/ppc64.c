@@ -5,8 +5,8 @@
 static const struct trampoline trampolines[] = {
 	// addi r1, r1, 128; li r0, SYS_rt_sigreturn; sc. Past those 128 bytes lies a ucontext.
 	{ CODE(4, 0x38210080, 0x380000ac, 0x44000002), .registers_at = 128 + 232, .pops = 128 },
-	// qemu leaves sp alone.
-	{ CODE(4, 0x380000ac, 0x44000002), .registers_at = 128 + 232 },
+	// qemu leaves sp alone, and 16 bytes more.
+	{ CODE(4, 0x380000ac, 0x44000002), .registers_at = 144 + 232 },
 	// ld r1, 0(r1); ld r3, uc(r1); ld r2, toc(r1), under each ABI
 	{ CODE(4, 0xe8210000, 0xe8610020, 0xe8410018), .starts_context = true },
 	{ CODE(4, 0xe8210000, 0xe8610030, 0xe8410028), .starts_context = true },
