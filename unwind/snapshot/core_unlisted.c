@@ -4,6 +4,7 @@
 #include "unwind/snapshot/core.h"
 
 #define UNNAMED_LOADER "ld.so"
+#define MAX_CODE_PIECES 64
 #define LARGEST_GUESS (256 * MIB)
 
 struct search {
@@ -85,10 +86,15 @@ static void measure(const struct search *search, struct module *module, uint64_t
 		module->end_is_a_guess = true;
 		return;
 	}
-	size_t code = first_past(s->executable.items, s->executable.count, module->start);
-	bool code_follows =
-		code < s->executable.count && s->executable.items[code].start == last.end;
-	module->end = code_follows ? s->executable.items[code].end : last.end;
+	module->end = last.end;
+	// Code that was patched or protected comes in several pieces.
+	size_t first = first_past(s->executable.items, s->executable.count, module->start);
+	for (size_t i = first; i < min_u64(s->executable.count, first + MAX_CODE_PIECES); i++) {
+		const struct address_range *code = &s->executable.items[i];
+		if (code->start > module->end || (i > first && code->start != code[-1].end))
+			break;
+		module->end = max_u64(module->end, code->end);
+	}
 }
 
 // The module that holds `within`: one whose header was found, or else a new one from `start`. It
