@@ -37,15 +37,26 @@ KEEP static void call_pointer(void)
 	sink++;
 }
 
+static void aim_at(uintptr_t address)
+{
+#if defined(_CALL_ELF) && _CALL_ELF == 1 // there a pointer to a function points at a descriptor
+	static volatile uintptr_t descriptor[3];
+	descriptor[0] = address;
+	address = (uintptr_t)descriptor;
+#endif
+	no_function = (void (*)(void))address;
+}
+
 KEEP static void null(void)
 {
+	aim_at(0);
 	call_pointer();
 	sink++;
 }
 
 KEEP static void wild(void)
 {
-	no_function = (void (*)(void))0x7770000;
+	aim_at(0x7770000);
 	call_pointer();
 	sink++;
 }

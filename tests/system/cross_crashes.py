@@ -48,4 +48,9 @@ def retell(core, report, target, program):
             if path.is_file():
                 process.load(path, int(module["base_addr"], 16))
     process.mappings = [m for m in process.mappings if Path(m[0]).read_bytes()[:4] == b"\x7fELF"]
-    return process.identify()
+    process.identify()
+    for module in report["modules"]:
+        if module["filename"] == "linux-vdso.so.1":
+            start, end = (int(module[key], 16) for key in ("base_addr", "end_addr"))
+            process.mappings.append(("[vdso]", start, end, 0))
+    return process
