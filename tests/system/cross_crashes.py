@@ -33,9 +33,14 @@ def crash_on(target, folder, *command, handled_faults=0):
     return core
 
 
+def library_folders(target):
+    """Some 64-bit targets keep their dynamic linker apart."""
+    return [folder for folder in (target.libraries, target.sysroot / "lib64") if folder.is_dir()]
+
+
 def symbols_for(target, program):
     """`walk` finds this machine's own libraries unasked."""
-    return [program] if target.name == "amd64" else [program, target.libraries]
+    return [program] if target.name == "amd64" else [program, *library_folders(target)]
 
 
 def retell(core, report, target, program):
@@ -43,9 +48,8 @@ def retell(core, report, target, program):
     process = Process.of_core(core, whole=True)
     if not process.mappings:
         for module in sorted(report["modules"], key=lambda m: m["filename"] != program.name):
-            name = module["filename"]
-            path = program if name == program.name else target.libraries / name
-            if path.is_file():
+            paths = (f / module["filename"] for f in (program.parent, *library_folders(target)))
+            if path := next(filter(Path.is_file, paths), None):
                 process.load(path, int(module["base_addr"], 16))
     process.mappings = [m for m in process.mappings if Path(m[0]).read_bytes()[:4] == b"\x7fELF"]
     process.identify()

@@ -62,6 +62,18 @@ def notes(elf):
             at = start + (contents_size + 3) // 4 * 4
 
 
+def with_notes_first(core):
+    """In the kernel's order; gdb writes its notes last."""
+    word = word_size_of(core)
+    start, _, size, count = unpack(core, "WW6xHH", core, 24 + word)
+    head, body = bytearray(core[: start + size * count]), bytearray()
+    for n, segment in sorted(enumerate(program_headers(core)), key=lambda s: s[1].kind != PT_NOTE):
+        offset = (len(head) + len(body)).to_bytes(word, "little" if core[5] == 1 else "big")
+        head[start + size * n + word : start + size * n + 2 * word] = offset
+        body += core[segment.offset : segment.offset + segment.size]
+    return bytes(head + body)
+
+
 def pages(elf, base):
     """(start, end, file offset, flags) of what a loader maps of a file that starts at `base`."""
     bias = base - loaded(elf)[0].address // PAGE * PAGE

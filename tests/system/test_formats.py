@@ -18,7 +18,7 @@ from elf_files import (
     make_core,
     notes,
     program_headers,
-    unpack,
+    with_notes_first,
 )
 from harness import functions, unspool, walk
 from snapshots import Process, write, write_json
@@ -86,7 +86,7 @@ def test_each_minidump_context_with_and_without_system_information(crash):
 
 
 def test_a_core_that_is_cut_short(crash):
-    image = crash.core.read_bytes()
+    image = with_notes_first(crash.core.read_bytes())
     (listing,) = (s for s in program_headers(image) if s.kind == PT_NOTE)
     sp, outer = (int(crash.frames[n]["sp"], 16) for n in (0, 2))
     (stack,) = (s for s in loaded(image) if s.address <= sp < s.address + s.size)
@@ -94,10 +94,7 @@ def test_a_core_that_is_cut_short(crash):
         (stack.address, ["fault"]),
         (outer, ["fault", "realigned"]),
     ):
-        end = stack.offset + address - stack.address
-        report = crash.walk(
-            image[:end] if listing.offset < end else without_memory_from(image, end)
-        )
+        report = crash.walk(image[: stack.offset + address - stack.address])
         thread = report["crashing_thread"]
         assert "cut short" in report["warnings"][0]
         assert [f["pc"] for f in thread["frames"]] == [f["pc"] for f in crash.frames][
@@ -108,18 +105,6 @@ def test_a_core_that_is_cut_short(crash):
 
     cut = write(crash.core.with_name("cut"), image[: listing.offset + 40])
     assert "cut short" in unspool("walk", cut, status=1).stderr
-
-
-def without_memory_from(image, end):
-    """gdb writes its notes last, so its cores are put in the kernel's order before the cut."""
-    entries = [(b"CORE", kind, contents) for kind, _, contents in notes(image)]
-    regions = [
-        (s.address, s.memory_size, s.flags, image[s.offset :][: s.size]) for s in loaded(image)
-    ]
-    last = loaded(image)[-1]
-    return make_core(unpack(image, "H", image, 18)[0], entries, regions)[
-        : end - last.offset - last.size
-    ]
 
 
 def status(signal, registers_size, order="<"):

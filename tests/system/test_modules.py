@@ -115,7 +115,7 @@ def test_mappings_of_libraries_in_an_archive(archived, tmp_path, told):
     command, libraries = archived
     core = crash_to_core(tmp_path / "cores", *command)
     process, archive = Process.of_core(core), str(command[2])
-    inside = int(walk(core)["crashing_thread"]["frames"][1]["pc"], 16)
+    (inside,) = struct.unpack_from("<Q", process.memory[0][1])  # where `fault` would return to
     members = [m for m in process.mappings if m[0] == archive]
     process.mappings = [m for m in process.mappings if m[0] != archive]
     entries = []
