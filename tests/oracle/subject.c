@@ -4,6 +4,7 @@
 #include "tests/oracle/fail.h"
 #include "unwind/index/build.h"
 #include "unwind/index/index.h"
+#include "unwind/tables/tables.h"
 
 #include <stdio.h>
 
@@ -15,20 +16,12 @@ static unsigned source_named(const char *name)
 	return 0;
 }
 
-static unsigned compilers_tables(void)
-{
-	return source_named("eh_frame") | source_named("debug_frame") | source_named("sframe") |
-	       source_named("exidx");
-}
-
-// No `sources` means the index that the server would build.
 static void build(struct built_index *built, const struct bytes *files, size_t count,
-		  unsigned sources)
+		  unsigned sources, bool read_code)
 {
 	struct error err;
-	struct build_options options = { .threads = 1, .sources = sources, .skip_lines = true };
-	if (sources ? index_build(files, count, options, &built->bytes, &err)
-		    : unspool_build_index(files, count, 1, &built->bytes, &err))
+	struct build_options options = { .threads = 1, .sources = sources, .read_code = read_code };
+	if (index_build(files, count, options, &built->bytes, &err))
 		built->index = unspool_open_index(buffer_bytes(&built->bytes), &err);
 	if (!built->index)
 		fail("cannot index: %s", err.message);
@@ -48,7 +41,7 @@ static bool is_same_module(struct bytes a, struct bytes b)
 }
 
 static void index_image(struct indexed_image *indexed, const struct image *image,
-			const string_list *symbol_files, unsigned only)
+			const string_list *symbol_files, unsigned sources)
 {
 	struct bytes files[2] = { image->object.file };
 	size_t count = 1;
@@ -61,8 +54,8 @@ static void index_image(struct indexed_image *indexed, const struct image *image
 		else
 			file_unmap(&files[1]);
 	}
-	build(&indexed->walked, files, count, only);
-	build(&indexed->tables, files, count, only ?: compilers_tables());
+	build(&indexed->walked, files, count, sources, true);
+	build(&indexed->tables, files, count, sources, false);
 	if (count == 2)
 		file_unmap(&files[1]);
 }
@@ -78,11 +71,11 @@ void subject_init(struct subject *subject, const struct guest *guest,
 	};
 	if (!subject->processor || !subject->images)
 		fail("out of memory");
-	unsigned only = only_source ? source_named(only_source) : 0;
-	if (only_source && !only)
+	unsigned sources = only_source ? source_named(only_source) : ALL_SOURCES;
+	if (!sources)
 		fail("no kind of table is called %s", only_source);
 	for (size_t i = 0; i < guest->images.count; i++)
-		index_image(&subject->images[i], &guest->images.items[i], symbol_files, only);
+		index_image(&subject->images[i], &guest->images.items[i], symbol_files, sources);
 }
 
 static void built_index_deinit(struct built_index *built)

@@ -37,7 +37,7 @@ struct stack {
 };
 
 // Each of `symbol_files` joins the module with its build id. `only_source` names the one kind of
-// table to use, as `unwound_by` does, or is NULL for all that Unspool can do.
+// table to use, as `unwound_by` does, or is NULL for every kind.
 void subject_init(struct subject *subject, const struct guest *guest,
 		  const string_list *symbol_files, const char *only_source);
 void subject_deinit(struct subject *subject);
