@@ -82,27 +82,51 @@ static void put_files(struct writer *w)
 			buffer_append(w->out, region->path, strlen(region->path) + 1);
 }
 
+static void put_floats(struct writer *w, const struct context *context)
+{
+	put_zeros(w, 8); // the control register
+	for (size_t i = 0; i < COUNT_OF(context->floats); i++)
+		put(w, context->floats[i], 8);
+}
+
+// Returns where the contents start.
+static size_t begin_note(struct writer *w, uint32_t type)
+{
+	put(w, sizeof "CORE", 4);
+	put(w, 0, 4);
+	put(w, type, 4);
+	buffer_append(w->out, "CORE\0\0\0", 8);
+	return w->out->size;
+}
+
+static void end_note(struct writer *w, size_t start)
+{
+	set(w, start - 16, w->out->size - start, 4);
+	buffer_align(w->out, 4);
+}
+
 static void put_notes(struct writer *w, const struct context *context)
 {
-	static const uint32_t types[] = { NT_PRSTATUS, NT_PRPSINFO, NT_AUXV, NT_FILE };
-	for (const uint32_t *type = types; type < types + COUNT_OF(types); type++) {
-		put(w, sizeof "CORE", 4);
-		size_t size_field = w->out->size;
-		put(w, 0, 4);
-		put(w, *type, 4);
-		buffer_append(w->out, "CORE\0\0\0", 8);
-		size_t start = w->out->size;
-		if (*type == NT_PRSTATUS)
-			put_status(w, context);
-		else if (*type == NT_PRPSINFO)
-			put_process(w);
-		else if (*type == NT_FILE)
-			put_files(w);
-		else
-			buffer_append(w->out, w->guest->auxiliary_vector.data,
-				      w->guest->auxiliary_vector.size);
-		set(w, size_field, w->out->size - start, 4);
-		buffer_align(w->out, 4);
+	size_t note = begin_note(w, NT_PRSTATUS);
+	put_status(w, context);
+	end_note(w, note);
+
+	note = begin_note(w, NT_PRPSINFO);
+	put_process(w);
+	end_note(w, note);
+
+	note = begin_note(w, NT_AUXV);
+	buffer_append(w->out, w->guest->auxiliary_vector.data, w->guest->auxiliary_vector.size);
+	end_note(w, note);
+
+	note = begin_note(w, NT_FILE);
+	put_files(w);
+	end_note(w, note);
+
+	if (w->guest->cpu->gdb_first_float) {
+		note = begin_note(w, NT_FPREGSET);
+		put_floats(w, context);
+		end_note(w, note);
 	}
 }
 

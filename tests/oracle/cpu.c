@@ -2,18 +2,23 @@
 
 #include <elf.h>
 
+static struct instruction instruction(unsigned size, bool is_system_call, uint64_t number)
+{
+	return (struct instruction){ size, is_system_call, number, .may_write_floats = false };
+}
+
 static struct instruction decode_arm64(struct cursor code, const struct context *context)
 {
-	return (struct instruction){ 4, cursor_u32(&code) == 0xd4000001, context->word[8] };
+	return instruction(4, cursor_u32(&code) == 0xd4000001, context->word[8]);
 }
 
 static struct instruction decode_arm(struct cursor code, const struct context *context)
 {
 	bool is_thumb = context->word[16] & 0x20;
 	if (!is_thumb)
-		return (struct instruction){ 4, cursor_u32(&code) == 0xef000000, context->word[7] };
+		return instruction(4, cursor_u32(&code) == 0xef000000, context->word[7]);
 	uint16_t first = cursor_u16(&code);
-	return (struct instruction){ first >= 0xe800 ? 4 : 2, first == 0xdf00, context->word[7] };
+	return instruction(first >= 0xe800 ? 4 : 2, first == 0xdf00, context->word[7]);
 }
 
 static struct instruction decode_any_mips(uint32_t bits, uint64_t v0)
@@ -24,7 +29,7 @@ static struct instruction decode_any_mips(uint32_t bits, uint64_t v0)
 			(opcode >= 2 && opcode <= 7) ||	       // j, jal, beq...
 			(opcode >= 20 && opcode <= 23) ||      // beql...
 			(opcode == 17 && rs == 8);	       // bc1t, bc1f
-	return (struct instruction){ branches ? 8 : 4, bits == 0x0000000c, v0 };
+	return instruction(branches ? 8 : 4, bits == 0x0000000c, v0);
 }
 
 static struct instruction decode_mips(struct cursor code, const struct context *context)
@@ -39,21 +44,23 @@ static struct instruction decode_mips64(struct cursor code, const struct context
 
 static struct instruction decode_ppc(struct cursor code, const struct context *context)
 {
-	return (struct instruction){ 4, cursor_u32(&code) == 0x44000002, context->word[0] };
+	return instruction(4, cursor_u32(&code) == 0x44000002, context->word[0]);
 }
 
 static struct instruction decode_riscv(struct cursor code, const struct context *context)
 {
 	uint32_t bits = cursor_u32(&code);
-	return (struct instruction){ (bits & 3) == 3 ? 4 : 2, bits == 0x73, context->word[17] };
+	return instruction((bits & 3) == 3 ? 4 : 2, bits == 0x73, context->word[17]);
 }
 
 static struct instruction decode_s390x(struct cursor code, const struct context *context)
 {
 	static const uint8_t sizes[] = { 2, 4, 4, 6 };
 	uint8_t opcode = cursor_u8(&code), operand = cursor_u8(&code);
+	bool is_float = (opcode >= 0x20 && opcode < 0x40) || (opcode >= 0x60 && opcode < 0x80) ||
+			opcode == 0xb3 || opcode == 0xe7 || opcode == 0xed;
 	return (struct instruction){ sizes[opcode >> 6], opcode == 0x0a,
-				     operand ?: context->word[3] };
+				     operand ?: context->word[3], is_float };
 }
 
 static const struct cpu cpus[] = {
@@ -166,6 +173,7 @@ static const struct cpu cpus[] = {
 		.sp = 17,
 		.link = 16,
 		.gdb = { { 0, 8, 0, 18 } },
+		.gdb_first_float = 35,
 		.clone_number = 120,
 		.decode = decode_s390x,
 	},

@@ -10,6 +10,7 @@
 // A thread's registers, in the order of pr_reg in a core.
 struct context {
 	uint64_t word[MAX_CORE_WORDS];
+	uint64_t floats[16]; // on s390x, whose leaf functions save other registers in these
 };
 
 // `count` registers that lie side by side both in a context and in a gdb stub's `g` packet.
@@ -22,6 +23,7 @@ struct instruction {
 	unsigned size; // with its delay slot, if it has one
 	bool is_system_call;
 	uint64_t number; // of the system call
+	bool may_write_floats;
 };
 
 struct cpu {
@@ -36,6 +38,7 @@ struct cpu {
 
 	// Only for CPUs that run under qemu.
 	struct gdb_run gdb[5];
+	uint8_t gdb_first_float; // its number in a `p` packet; 0 if `floats` are not needed
 	uint16_t clone_number;
 	struct instruction (*decode)(struct cursor code, const struct context *context);
 };

@@ -67,6 +67,15 @@ static void read_context(struct emulator *e)
 		fail("the gdb stub gave only %zu bytes of registers", size);
 }
 
+// Each takes a packet of its own, so they are read only when they may have changed.
+static void read_floats(struct emulator *e)
+{
+	size_t first = e->stepper.guest->cpu->gdb_first_float;
+	for (size_t i = 0; first && !e->has_exited && i < COUNT_OF(e->stepper.context.floats); i++)
+		e->stepper.context.floats[i] =
+			strtoull(remote_ask(&e->remote, "p%zx", first + i), NULL, 16);
+}
+
 static void take_stop(struct emulator *e, const char *reply)
 {
 	const char *thread = strstr(reply, "thread:");
@@ -109,6 +118,7 @@ static void run_to_breakpoint(struct emulator *e)
 		if (!e->has_exited)
 			remote_ask(&e->remote, "z0,%jx,4", (uintmax_t)*address);
 	e->breakpoints.count = e->recent_count = 0;
+	read_floats(e);
 }
 
 static bool all_threads_sleep(pid_t pid)
@@ -225,6 +235,8 @@ static enum event step(struct stepper *stepper, const address_list *returns)
 	struct instruction instruction = guest_instruction(stepper->guest, &stepper->context);
 	if (!instruction.is_system_call) {
 		step_one_instruction(e, instruction.size);
+		if (instruction.may_write_floats)
+			read_floats(e);
 		return EVENT_STEPPED;
 	}
 	if (instruction.number == stepper->guest->cpu->clone_number)

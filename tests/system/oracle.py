@@ -5,6 +5,7 @@ import json
 import re
 import tomllib
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from harness import BUILD, ROOT, compile_program, run, unspool
@@ -43,20 +44,20 @@ RUNS = {
 
 
 @functools.cache
-def extents(path, code):
-    """Where some machine code lies in a file. It is hex, with `..` for a byte that may vary."""
-    pairs = re.findall("..", "".join(code.split()))
-    pattern = b"".join(b"." if pair == ".." else re.escape(bytes.fromhex(pair)) for pair in pairs)
-    return [found.span() for found in re.finditer(pattern, Path(path).read_bytes(), re.DOTALL)]
+def places_of(path, code):
+    """Where some machine code lies in a module: as far into its file as into its memory."""
+    pattern = re.escape(bytes.fromhex(code))
+    return [found.start() for found in re.finditer(pattern, Path(path).read_bytes())]
 
 
 def is_in(entry, frame):
-    if not Path(frame["path"] or "anonymous").match(entry["module"]):
+    path = Path(frame["path"] or "anonymous")
+    if not any(map(path.match, entry["modules"])):
         return False
     if "functions" in entry:
         return frame["function"] in entry["functions"]
-    # In these modules, code lies as far into the file as into memory.
-    return any(a <= frame["offset"] < b for a, b in extents(frame["path"], entry["code"]))
+    starts = places_of(path, entry["code"])
+    return any(0 <= frame["offset"] - start < entry["size"] for start in starts)
 
 
 @dataclass
@@ -84,7 +85,8 @@ class Disagreement:
     def wrong_table(self, run_name):
         """The name of the entry that explains it, or None."""
         for name, entry in WRONG_TABLES.items():
-            if run_name not in entry["runs"] or (entry.get("jumping") and not self.jumping):
+            applies = any(fnmatch(run_name, pattern) for pattern in entry["runs"])
+            if not applies or (entry.get("jumping") and not self.jumping):
                 continue
             # A wrongly restored register may do its harm some frames later.
             if any(is_in(entry, frame) for frame in self.right_frames):
@@ -135,7 +137,7 @@ def sframe_options(target, folder):
     for pattern in LIBRARIES:
         (library,) = target.libraries.glob(pattern)
         converted = folder / f"{library.name}.sframe"
-        unspool("tables", library, "--emit", "sframe", "--output", converted)
+        unspool("tables", library, "--emit", "sframe", "--sframe-version", 3, "--output", converted)
         options += ["--symbols", converted]
     return options
 
@@ -146,11 +148,16 @@ def step_through(how, folder, parts, *options):
     program = compile_program(
         folder / "workload", "workload.cpp", *flags, compiler=target.tool("g++")
     )
+    return examine(how, program, parts, *options)
+
+
+def examine(how, program, arguments, *options):
+    target = how.target
     if target.qemu:
         options += ("--qemu", target.qemu, "--sysroot", target.sysroot)
     if how.sframe_only:
-        options += tuple(sframe_options(target, folder))
-    output = run(BUILD / "oracle", *options, program, *parts, timeout=None).stdout
+        options += tuple(sframe_options(target, program.parent))
+    output = run(BUILD / "oracle", *options, program, *arguments, timeout=None).stdout
 
     lines = {"disagreement": [], "kept": [], "totals": []}
     for line in map(json.loads, output.splitlines()):
