@@ -45,7 +45,7 @@ def test_ids_that_differ_only_beyond_the_debug_id(tmp_path):
     dump = crash_to_minidump(tmp_path / "crash.dmp", program)
     kept = put_away(program)
     other = compile_program(program, "simple.c", wrong, "-O0")
-    assert functions(walk(dump, other)["crashing_thread"]) == [None]
+    assert not main_module(walk(dump, other))["loaded_symbols"]
     assert_starts_with(walk(dump, other, kept)["crashing_thread"], SIMPLE)
 
 
