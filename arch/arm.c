@@ -73,8 +73,8 @@ static uint32_t fetch(struct cursor *code, uint64_t address)
 static unsigned likely_mode(struct cursor *code, uint64_t address)
 {
 	uint32_t first = cursor_u32(code), second = cursor_u32(code);
-	return address % 4 != 0 || field(first, 31, 28) != ALWAYS ||
-	       field(second, 31, 28) != ALWAYS;
+	bool second_fits = field(second, 31, 28) == ALWAYS || field(second, 31, 24) == 0xf5; // pld
+	return address % 4 != 0 || field(first, 31, 28) != ALWAYS || !second_fits;
 }
 
 static int64_t thumb_branch_distance(uint32_t i)

@@ -39,7 +39,7 @@ enum opcode {
 };
 enum special {
 	JR = 8, JALR, SYSCALL = 12, BREAK, ADDU = 33, SUBU = 35, OR = 37, DADDU = 45, DSUBU = 47,
-	TGE, TNE = 54,
+	TGE, TEQ = 52, TNE = 54,
 };
 // clang-format on
 
@@ -87,6 +87,8 @@ static void trace_special(struct tracer *t, uint32_t i)
 		trace_add_register(t, rd, rs, rt, 1);
 	else if (function == SUBU || function == DSUBU)
 		trace_add_register(t, rd, rs, rt, -1);
+	else if (function == TEQ && rs == rt)
+		t->transfer = TRANSFER_TRAP;
 	else if (function != SYSCALL && function != BREAK && (function < TGE || function > TNE))
 		trace_clobber(t, rd);
 }

@@ -1,361 +1,19 @@
-// Every path through a function is traced from its entry, and where paths join, only what is true
-// on all of them is kept. That gives a sketch of the frame at each instruction, and so a rule.
+// A sweep over the code that tables leave out, which explores each function and makes a rule of the
+// sketch at each of its instructions.
 //
 // A stripped file does not say where functions start, which calls never return, or where a switch
-// leads. Each of those is a guess, tried and taken back unless the code that follows bears it out:
-// a function leaves the stack as it found it, and saves its return address before it makes a call.
+// leads. So whatever no path has reached is tried as a case of the last switch, then as a function.
 #include "unwind/code/derive.h"
 
-#include "unwind/code/sketch_rule.h"
+#include "unwind/code/explorer.h"
 
-#define MAX_NODES 65536	 // of one function
 #define STEPS_PER_BYTE 8 // compiled code needs under one
-
-// What is known of each place that an instruction could start. Nodes are numbered from FIRST_NODE.
-enum cell {
-	UNSEEN,
-	ENTRY, // of a function that has a symbol
-	DATA,
-	SETTLED,
-	FIRST_NODE,
-};
-
-// An instruction of the function in hand.
-struct node {
-	uint64_t address;  // with its mode bit
-	uint32_t replaces; // what its cell held before, for taking a guess back
-	uint8_t size;
-	bool is_waiting, is_call;
-	struct sketch sketch; // before it runs
-};
-
-struct data_range {
-	uint64_t start, size;
-};
-
-typedef VECTOR(uint64_t) address_list;
-
-struct explorer {
-	const struct module_code *code;
-	const struct arch *arch;
-	struct rule_table *table;
-	size_t given_rows; // the tables' own, which come first
-	uint64_t steps_left;
-
-	// The stretch without tables that is being explored.
-	const struct code_piece *piece;
-	uint64_t start, end;
-	uint32_t *cells;
-
-	VECTOR(struct node) nodes;
-	address_list waiting, calls;
-	VECTOR(struct data_range) data; // that the guess in hand has found
-	uint64_t switch_at;  // the function's last indirect jump from inside a frame, or 0
-	uint64_t known_end;  // its size is known to reach this far
-	uint64_t framed_end; // and its frame this far
-	unsigned mode;
-
-	size_t guess_start, trial_start; // in `nodes`; a guess is a trial, and one after each call
-	enum oddity oddity;
-	bool is_new_function, has_branched, is_borne_out;
-};
-
-static uint64_t without_mode(const struct explorer *e, uint64_t address)
-{
-	return address & ~(uint64_t)e->arch->mode_bit;
-}
-
-// NULL outside the stretch.
-static uint32_t *cell_at(const struct explorer *e, uint64_t address)
-{
-	if (address < e->start || address >= e->end)
-		return NULL;
-	return &e->cells[(address - e->start) >> __builtin_ctz(e->arch->code_alignment)];
-}
-
-static struct node *node_at(const struct explorer *e, uint64_t address)
-{
-	const uint32_t *cell = cell_at(e, address);
-	return cell && *cell >= FIRST_NODE ? &e->nodes.items[*cell - FIRST_NODE] : NULL;
-}
-
-static void mark(struct explorer *e, uint64_t start, uint64_t size, enum cell from, enum cell to)
-{
-	for (uint64_t at = start; at - start < size; at += e->arch->code_alignment) {
-		uint32_t *cell = cell_at(e, at);
-		if (!cell || *cell != from)
-			return;
-		*cell = to;
-	}
-}
-
-static void note(struct explorer *e, enum oddity oddity)
-{
-	e->oddity = oddity > e->oddity ? oddity : e->oddity;
-}
-
-static int offset_against_row(const void *key, const void *item)
-{
-	uint64_t offset = *(const uint64_t *)key;
-	const struct span *row = item;
-	return (offset >= row->end) - (offset < row->start);
-}
-
-// Valid until a row is added.
-static const struct rule *exidx_rule_at(const struct explorer *e, uint64_t address)
-{
-	uint64_t offset = without_mode(e, address) - e->code->range.base;
-	const struct span *row = e->arch->has_exidx && e->given_rows > 0
-					 ? bsearch(&offset, e->table->rows.items, e->given_rows,
-						   sizeof *row, offset_against_row)
-					 : NULL;
-	return row ? (const void *)interned(&e->table->rules, row->value).data : NULL;
-}
-
-static bool has_frame(const struct explorer *e, const struct sketch *s)
-{
-	return !term_is(s->value[e->arch->sp], TERM_STACK, 0) ||
-	       !term_is(s->value[e->arch->link], TERM_ENTRY, e->arch->link);
-}
-
-// Whether code that is reached so could as well be another function's entry.
-static bool is_pristine(const struct explorer *e, const struct sketch *s)
-{
-	for (unsigned slot = 0; slot < e->arch->register_count; slot++)
-		if (s->value[slot].kind == TERM_ENTRY && !term_is(s->value[slot], TERM_ENTRY, slot))
-			return false;
-	return !has_frame(e, s) && (s->saved & ~s->restored & e->arch->preserved) == 0;
-}
-
-// Following paths
-
-static void wait_for(struct explorer *e, struct node *node)
-{
-	if (!node->is_waiting && !vector_push(&e->waiting, node->address))
-		note(e, ABSURD);
-	node->is_waiting = true;
-}
-
-static void add_node(struct explorer *e, uint64_t address, const struct sketch *sketch)
-{
-	uint32_t *cell = cell_at(e, address);
-	struct node node = { address, .replaces = *cell, .sketch = *sketch };
-	if (e->nodes.count == MAX_NODES || !vector_push(&e->nodes, node))
-		return note(e, ABSURD);
-	*cell = FIRST_NODE + (uint32_t)e->nodes.count - 1;
-	wait_for(e, vector_last(&e->nodes));
-}
-
-static void join(struct explorer *e, struct node *node, const struct sketch *arriving)
-{
-	size_t number = (size_t)(node - e->nodes.items);
-	e->is_borne_out |= number < e->guess_start;
-	struct sketch met = node->sketch;
-	if (!sketch_meet(&met, arriving, e->arch))
-		return;
-	struct draft_rule rule;
-	if (!rule_from_sketch(e->arch, &met, &rule) &&
-	    rule_from_sketch(e->arch, &node->sketch, &rule))
-		note(e, ODD);
-	if (number < e->trial_start)
-		return add_node(e, node->address, &met);
-	node->sketch = met;
-	wait_for(e, node);
-}
-
-static void arrive(struct explorer *e, uint64_t address, const struct sketch *sketch, bool by_jump)
-{
-	const uint32_t *cell = cell_at(e, address);
-	struct node *node = node_at(e, address);
-	// Constants follow a call that never returns. Elsewhere it is their finder that was wrong.
-	bool may_be_dead = !by_jump && sketch->value[e->arch->link].kind == TERM_SPENT;
-	if (node && node->address == address)
-		join(e, node, sketch);
-	else if (node || (cell && *cell == DATA && may_be_dead))
-		note(e, ABSURD);
-	else if (cell && (*cell == UNSEEN || *cell == DATA))
-		add_node(e, address, sketch);
-	else if (by_jump && !has_frame(e, sketch)) // a tail call
-		e->is_borne_out = true;
-	else
-		note(e, ODD);
-}
-
-static struct tracer trace(struct explorer *e, const struct node *node)
-{
-	struct tracer t = {
-		.arch = e->arch,
-		.origin = e->piece->address,
-		.address = node->address,
-		.code = code_cursor(e->code, e->piece, without_mode(e, node->address)),
-		.sketch = node->sketch,
-	};
-	e->arch->trace(&t);
-	if (t.code.failed || e->steps_left == 0)
-		trace_oddity(&t, ABSURD);
-	e->steps_left -= e->steps_left > 0;
-	return t;
-}
-
-static void check_call(struct explorer *e, const struct node *node, const struct sketch *s)
-{
-	struct sketch after = *s;
-	after.value[e->arch->link].kind = TERM_UNKNOWN;
-	if (!bit(s->saved, e->arch->link) &&
-	    sketch_holder(&after, e->arch, e->arch->link) == NO_REGISTER)
-		note(e, ODD);
-	// EXIDX is exact at a call, so there it is the sketch that must be wrong.
-	const struct rule *given = exidx_rule_at(e, node->address);
-	if (given && sketch_refutes_rule(e->arch, s, given))
-		note(e, ABSURD);
-}
-
-static void follow_transfer(struct explorer *e, const struct node *node, const struct tracer *t)
-{
-	struct term sp = t->sketch.value[e->arch->sp];
-	switch (t->transfer) {
-	case TRANSFER_CALL:
-		check_call(e, node, &t->sketch);
-		vector_push(&e->calls, node->address);
-		e->is_borne_out |= e->is_new_function; // which has made a frame of its own
-		break;
-	case TRANSFER_RETURN:
-		if (sp.kind == TERM_STACK && sp.number != 0)
-			note(e, ABSURD);
-		e->is_borne_out |= sp.kind == TERM_STACK;
-		break;
-	case TRANSFER_INDIRECT:
-		if (has_frame(e, &t->sketch))
-			e->switch_at = node->address;
-		e->is_borne_out |= e->is_new_function && !e->has_branched; // a stub
-		break;
-	case TRANSFER_JUMP:
-		e->has_branched |= t->may_fall_through;
-		// It may be a tail call, and whatever lies ahead will get its turn as a function.
-		if (!t->may_fall_through && t->target > max_u64(node->address, e->known_end) &&
-		    !node_at(e, t->target) && is_pristine(e, &t->sketch))
-			e->is_borne_out = true;
-		else
-			arrive(e, t->target, &t->sketch, true);
-		break;
-	default:
-		break;
-	}
-}
-
-static void step(struct explorer *e, struct node *live)
-{
-	struct tracer t = trace(e, live);
-	live->size = (uint8_t)(t.origin + t.code.pos - without_mode(e, live->address));
-	live->is_waiting = false;
-	live->is_call = t.transfer == TRANSFER_CALL;
-	struct node node = *live; // which moves when another is added
-	note(e, t.oddity);
-	if (t.oddity == ABSURD)
-		return;
-	const uint32_t *data = t.data_size ? cell_at(e, t.data) : NULL;
-	if (data && *data == UNSEEN) {
-		mark(e, t.data, t.data_size, UNSEEN, DATA);
-		vector_push(&e->data, (struct data_range){ t.data, t.data_size });
-		e->steps_left -= min_u64(t.data_size / 64, e->steps_left);
-	}
-	follow_transfer(e, &node, &t);
-	if (t.transfer != TRANSFER_NONE && !t.may_fall_through)
-		return;
-	// Only on its way out does a function move sp under a condition.
-	struct term sp = t.sketch.value[e->arch->sp];
-	if (t.may_be_skipped && t.transfer != TRANSFER_NONE &&
-	    !term_is(node.sketch.value[e->arch->sp], sp.kind, sp.number))
-		t.sketch = node.sketch;
-	else if (t.may_be_skipped)
-		sketch_meet(&t.sketch, &node.sketch, e->arch);
-	arrive(e, node.address + node.size, &t.sketch, false);
-}
-
-// Guessing
-
-struct checkpoint {
-	size_t nodes, calls, data;
-	uint64_t switch_at;
-	bool is_borne_out;
-};
-
-static struct checkpoint checkpoint(const struct explorer *e)
-{
-	return (struct checkpoint){ e->nodes.count, e->calls.count, e->data.count, e->switch_at,
-				    e->is_borne_out };
-}
-
-static void take_back(struct explorer *e, struct checkpoint to)
-{
-	for (; e->nodes.count > to.nodes; e->nodes.count--)
-		*cell_at(e, vector_last(&e->nodes)->address) = vector_last(&e->nodes)->replaces;
-	for (; e->data.count > to.data; e->data.count--)
-		mark(e, vector_last(&e->data)->start, vector_last(&e->data)->size, DATA, UNSEEN);
-	e->waiting.count = 0;
-	e->calls.count = to.calls;
-	e->switch_at = to.switch_at;
-	e->is_borne_out = to.is_borne_out;
-}
-
-// Follows every path from one instruction as far as its next call.
-static bool trial(struct explorer *e, uint64_t address, const struct sketch *sketch,
-		  enum oddity tolerated)
-{
-	struct checkpoint before = checkpoint(e);
-	e->trial_start = e->nodes.count;
-	e->oddity = ORDINARY;
-	arrive(e, address, sketch, false);
-	while (e->waiting.count > 0 && e->oddity <= tolerated)
-		step(e, node_at(e, e->waiting.items[--e->waiting.count]));
-	if (e->oddity > tolerated)
-		take_back(e, before);
-	return e->oddity <= tolerated;
-}
-
-// What is left of a sketch after a call, or on the far side of a switch.
-static struct sketch lasting_part(struct explorer *e, const struct node *node)
-{
-	struct sketch s = trace(e, node).sketch;
-	uint64_t lasting = e->arch->preserved | SLOT(e->arch->sp);
-	for (unsigned slot = 0; slot < e->arch->register_count; slot++)
-		if (!bit(lasting, slot) && (node->is_call || s.value[slot].kind != TERM_ENTRY))
-			s.value[slot] = (struct term){ 0 };
-	if (node->is_call)
-		s.value[e->arch->link].kind = TERM_SPENT;
-	return s;
-}
-
-static bool guess(struct explorer *e, uint64_t address, const struct sketch *sketch,
-		  enum oddity tolerated, bool needs_evidence)
-{
-	struct checkpoint before = checkpoint(e);
-	e->guess_start = e->nodes.count;
-	e->is_new_function = !has_frame(e, sketch);
-	e->has_branched = e->is_borne_out = false;
-	bool holds = trial(e, address, sketch, tolerated);
-	for (size_t next = 0; next < e->calls.count; next++) {
-		const struct node *call = node_at(e, e->calls.items[next]);
-		struct sketch after = lasting_part(e, call);
-		trial(e, call->address + call->size, &after, ORDINARY);
-	}
-	holds &= e->is_borne_out || !needs_evidence;
-	if (!holds)
-		take_back(e, before);
-	e->calls.count = e->data.count = 0;
-	for (size_t i = before.nodes; i < e->nodes.count; i++) {
-		const struct node *node = &e->nodes.items[i];
-		if (has_frame(e, &node->sketch))
-			e->framed_end = max_u64(e->framed_end, node->address + node->size);
-	}
-	return holds;
-}
 
 // From nodes to rows
 
 static void add_row(struct explorer *e, uint64_t start, uint64_t end, const struct sketch *sketch)
 {
-	const struct rule *given = exidx_rule_at(e, start);
+	const struct rule *given = given_rule_at(e, start);
 	span_list *rows = &e->table->rows;
 	struct draft_rule rule;
 	if ((given && !sketch_refutes_rule(e->arch, sketch, given)) ||
@@ -363,7 +21,7 @@ static void add_row(struct explorer *e, uint64_t start, uint64_t end, const stru
 		return;
 	rule_table_add(e->table, start, min_u64(end, e->end), &rule);
 	// Most instructions change nothing.
-	struct span *last = rows->count > e->given_rows + 1 ? vector_last(rows) : NULL;
+	struct span *last = rows->count > 1 ? vector_last(rows) : NULL;
 	if (last && last[-1].end == last->start && last[-1].value == last->value) {
 		last[-1].end = last->end;
 		rows->count--;
@@ -374,10 +32,10 @@ static void settle_node(struct explorer *e, const struct node *node)
 {
 	uint64_t start = without_mode(e, node->address), end = start + node->size;
 	*cell_at(e, start) = UNSEEN;
-	mark(e, start, node->size, UNSEEN, SETTLED);
+	mark_cells(e, start, node->size, UNSEEN, SETTLED);
 	add_row(e, start, end - node->is_call, &node->sketch);
 	if (node->is_call) { // a caller is looked up at this last byte, and its delay slot has run
-		struct tracer t = trace(e, node);
+		struct tracer t = trace_node(e, node);
 		add_row(e, end - 1, end, &t.sketch);
 	}
 }
@@ -411,7 +69,7 @@ static void explore_symbol(struct explorer *e, uint64_t address, uint32_t *cell)
 	e->mode = symbol->mode;
 	*cell = UNSEEN;
 	struct sketch fresh = sketch_at_entry(e->arch);
-	guess(e, address | e->mode, &fresh, ODD, false);
+	explore(e, address | e->mode, &fresh, ODD, false);
 }
 
 static bool guess_function(struct explorer *e, uint64_t address, unsigned mode)
@@ -419,7 +77,7 @@ static bool guess_function(struct explorer *e, uint64_t address, unsigned mode)
 	struct sketch fresh = sketch_at_entry(e->arch);
 	size_t earlier = e->nodes.count;
 	uint64_t switch_at = e->switch_at, framed_end = e->framed_end;
-	if (!guess(e, address | mode, &fresh, ORDINARY, true))
+	if (!explore(e, address | mode, &fresh, ORDINARY, true))
 		return false;
 	if ((address >= e->known_end && address >= framed_end) || earlier > MAX_NODES / 2) {
 		settle(e, earlier);
@@ -435,14 +93,19 @@ static bool guess_case(struct explorer *e, uint64_t address, bool needs_evidence
 	if (!jump)
 		return false;
 	struct sketch sketch = lasting_part(e, jump);
-	return guess(e, address | e->mode, &sketch, ORDINARY, needs_evidence);
+	return explore(e, address | e->mode, &sketch, ORDINARY, needs_evidence);
+}
+
+static unsigned likely_mode(const struct explorer *e, uint64_t address)
+{
+	struct cursor c = code_cursor(e->code, e->piece, address);
+	return e->arch->likely_mode ? e->arch->likely_mode(&c, address) : 0;
 }
 
 // Code that no path has reached is a case of a switch, or another function, or not code.
 static void explore_unreached(struct explorer *e, uint64_t address)
 {
-	struct cursor c = code_cursor(e->code, e->piece, address);
-	unsigned mode = e->arch->likely_mode ? e->arch->likely_mode(&c, address) : 0;
+	unsigned mode = likely_mode(e, address);
 	bool is_inside = address <= e->framed_end || address < e->known_end;
 	if (!guess_case(e, address, true) && !guess_function(e, address, mode) && is_inside)
 		guess_case(e, address, false);
@@ -491,33 +154,64 @@ static void explore_stretch(struct explorer *e, uint64_t start, uint64_t end)
 	free(e->cells);
 }
 
+// Assembly is often wrapped in directives that say nothing, which comes to saying that it never
+// makes a frame. A true row of that kind ends with the instruction that starts one.
+static bool overlooks_a_frame(struct explorer *e, const struct span *row)
+{
+	const struct arch *arch = e->arch;
+	const struct rule *rule = rule_of_row(e->table, row);
+	if (rule->count > 0 || rule->flags || rule->return_register != arch->link ||
+	    rule->cfa.kind != RECIPE_REGISTER || rule->cfa.base != arch->sp ||
+	    rule->cfa.offset != arch->cfa_above_sp)
+		return false;
+	uint64_t start = e->code->range.base + row->start, end = e->code->range.base + row->end;
+	unsigned mode = likely_mode(e, start);
+	struct tracer t = { arch, e->piece->address, .code = code_cursor(e->code, e->piece, start),
+			    .sketch = sketch_at_entry(arch) };
+	while (t.origin + t.code.pos < end && !t.code.failed && t.oddity != ABSURD) {
+		if (!term_is(t.sketch.value[arch->sp], TERM_STACK, 0))
+			return true;
+		t.address = t.origin + t.code.pos + mode;
+		t.transfer = TRANSFER_NONE;
+		arch->trace(&t);
+	}
+	return false;
+}
+
+// `*row` is the first of the `count` given rows that may reach the piece, and is moved on.
+static void explore_piece(struct explorer *e, size_t *row, size_t count)
+{
+	uint64_t base = e->code->range.base;
+	uint64_t at = e->piece->address, end = at + e->piece->contents.size;
+	for (e->first_row = *row; *row < count; ++*row) {
+		struct span given = e->table->rows.items[*row];
+		if (base + given.start >= end)
+			break;
+		if (given.rank != SOURCE_EXIDX && !overlooks_a_frame(e, &given)) {
+			e->row_count = *row - e->first_row;
+			explore_stretch(e, at, base + given.start);
+			at = max_u64(at, base + given.end);
+			e->first_row = *row + 1;
+		}
+		if (base + given.end > end) // it runs on into the next piece
+			break;
+	}
+	e->row_count = min_u64(*row + 1, count) - min_u64(e->first_row, count);
+	explore_stretch(e, at, end);
+}
+
 void code_derive_rules(const struct module_code *code, struct rule_table *table)
 {
 	if (!code->arch->trace)
 		return;
-	struct explorer e = { code, code->arch, table, .given_rows = table->rows.count };
-	uint64_t base = code->range.base;
-	size_t row = 0;
+	struct explorer e = { .code = code, .arch = code->arch, .table = table };
+	size_t row = 0, given_count = table->rows.count;
 	table->budget = UINT64_MAX; // there are at most two rows to an instruction
 	vector_each(piece, &code->pieces) {
-		uint64_t at = piece->address, end = at + piece->contents.size;
 		e.piece = piece;
 		e.steps_left += STEPS_PER_BYTE * piece->contents.size;
-		for (; row < e.given_rows && base + table->rows.items[row].start < end; row++) {
-			struct span given = table->rows.items[row];
-			if (given.rank == SOURCE_EXIDX)
-				continue;
-			explore_stretch(&e, at, base + given.start);
-			at = max_u64(at, base + given.end);
-			if (at > end) // the row runs on into the next piece
-				break;
-		}
-		explore_stretch(&e, at, end);
+		explore_piece(&e, &row, given_count);
 	}
-	table->rows.failed |= e.nodes.failed || e.waiting.failed || e.calls.failed || e.data.failed;
-	vector_deinit(&e.nodes);
-	vector_deinit(&e.waiting);
-	vector_deinit(&e.calls);
-	vector_deinit(&e.data);
+	table->rows.failed |= !explorer_deinit(&e);
 	spans_flatten(&table->rows);
 }

@@ -4,6 +4,11 @@
 #include "arch/tracer.h"
 #include "unwind/tables/rule_table.h"
 
+static inline const struct rule *rule_of_row(const struct rule_table *table, const struct span *row)
+{
+	return (const void *)interned(&table->rules, row->value).data;
+}
+
 // Fails if the sketch has lost track of the stack or of the return address.
 bool rule_from_sketch(const struct arch *arch, const struct sketch *sketch,
 		      struct draft_rule *rule);

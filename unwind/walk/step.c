@@ -3,9 +3,6 @@
 
 #include "base/text.h"
 
-// How far a guess at sp may fall short: by the size of one frame.
-#define MAX_SLIDE (64 * KIB)
-
 void describe_frame(struct walker *w, const struct state *state, struct frame *frame)
 {
 	const struct arch *arch = w->arch;
@@ -115,7 +112,11 @@ enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const 
 	enum stop_reason result = step_by_rule(w, rule, frame->module, from, to);
 	bool leads_to_zero = result == KEEP_WALKING && !to->interrupted &&
 			     (to->registers.value[arch->pc] & w->code_mask) == 0;
-	return leads_to_zero && landmark && landmark->kind >= LANDMARK_THREAD_START
+	if (!leads_to_zero)
+		return result;
+	return (landmark && landmark->kind >= LANDMARK_THREAD_START) ||
+			       (!from->is_a_guess &&
+				is_bottom_of_stack(w, frame, to->registers.value[arch->sp]))
 		       ? STOP_END_OF_STACK
 		       : result;
 }
@@ -141,27 +142,6 @@ static bool rests_on_a_guess(const struct walker *w, const struct rule *rule,
 static bool is_borne_out(struct walker *w, const struct frame *frame, const struct state *to)
 {
 	return to->interrupted || call_fit(w, frame, pc_of(w, to)) >= FIT_UNSEEN;
-}
-
-// Raises a guess at sp until the frame's rule finds a return address. From there on, all is exact.
-static bool step_by_sliding(struct walker *w, const struct rule *rule, const struct frame *frame,
-			    const struct state *from, struct state *to)
-{
-	const struct arch *arch = w->arch;
-	struct state slid = *from;
-	slid.sp_is_a_guess = false;
-	for (uint64_t by = 0; by < MAX_SLIDE && w->guesses_left > 0; by += arch->register_size) {
-		w->guesses_left--;
-		register_set(&slid.registers, arch->sp, frame->sp + by);
-		if (step_by_rule(w, rule, frame->module, &slid, to) != KEEP_WALKING)
-			return false;
-		enum call_fit fit = call_fit(w, frame, pc_of(w, to));
-		if (fit >= (by == 0 ? FIT_UNSEEN : FIT_POSSIBLE)) {
-			to->method = by == 0 ? to->method : BY_SCAN;
-			return true;
-		}
-	}
-	return false;
 }
 
 enum stop_reason step(struct walker *w, struct frame *frame, const struct state *from,

@@ -77,6 +77,14 @@ enum verdict {
 enum verdict step_by_scan(struct walker *w, const struct frame *frame, const struct state *from,
 			  uint64_t limit, struct state *to);
 
+// For a frame whose rule starts from an sp that is only a guess: raises that until the rule finds a
+// return address. From there on, all is exact again.
+bool step_by_sliding(struct walker *w, const struct rule *rule, const struct frame *frame,
+		     const struct state *from, struct state *to);
+
+// Whether what lies above `sp` is neither more frames nor the zeros that wiped them out.
+bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp);
+
 // What comes before a return address, the worst first.
 enum call_fit {
 	FIT_NO_CODE,

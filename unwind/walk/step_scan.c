@@ -7,6 +7,7 @@
 
 #define MAX_DISTANCE (64 * KIB)
 #define MAX_LOOKAHEAD 16
+#define MAX_FIRST_FRAME 256
 
 // Either the callee left fp alone, or it saved it in the usual place.
 static void guess_frame_pointer(struct walker *w, const struct state *from, uint64_t slot,
@@ -79,6 +80,26 @@ static enum verdict judge(struct walker *w, const struct frame *frame, enum call
 	return fit == FIT_ELSEWHERE && verdict == PLAUSIBLE ? DOUBTFUL : REJECTED;
 }
 
+// Candidates come nearest first. Returns whether the search is over.
+static bool consider(struct walker *w, const struct frame *frame, const struct state *candidate,
+		     enum verdict *best, struct state *to)
+{
+	enum call_fit fit = call_fit(w, frame, pc_of(w, candidate));
+	enum verdict verdict = fit >= FIT_TRAMPOLINE ? judge(w, frame, fit, candidate) : REJECTED;
+	// That the walk goes well from further up is no reason to pass over a fair candidate.
+	if (verdict > *best && (*best < PLAUSIBLE || fit == FIT_EXACT)) {
+		*best = verdict;
+		*to = *candidate;
+	}
+	return verdict == CONVINCING;
+}
+
+static bool may_guess(struct walker *w)
+{
+	w->guesses_left -= w->guesses_left > 0;
+	return w->guesses_left > 0;
+}
+
 enum verdict step_by_scan(struct walker *w, const struct frame *frame, const struct state *from,
 			  uint64_t limit, struct state *to)
 {
@@ -90,28 +111,53 @@ enum verdict step_by_scan(struct walker *w, const struct frame *frame, const str
 	uint64_t end = frame->has_sp ? min_u64(limit, add_saturating(start, MAX_DISTANCE)) : 0;
 	enum verdict best = REJECTED;
 	bool has_read = false;
-	for (uint64_t slot = start, word; slot < end && best < CONVINCING && w->guesses_left > 0;
-	     slot += size) {
-		w->guesses_left--;
+	for (uint64_t slot = start, word; slot < end && may_guess(w); slot += size) {
 		if (!read_word(w, slot, &word)) {
 			if (has_read)
 				break;
 			continue; // an overflow leaves sp below the stack
 		}
 		has_read = true;
-		enum call_fit fit = call_fit(w, frame, word);
-		if (fit < FIT_TRAMPOLINE || word > arch_address_mask(arch))
+		if (word > arch_address_mask(arch) || call_fit(w, frame, word) < FIT_TRAMPOLINE)
 			continue;
 		struct state candidate = state_returned_to(w, from, slot, word);
-		enum verdict verdict = judge(w, frame, fit, &candidate);
-		// That the walk goes well from further up is no reason to pass over a fair
-		// candidate.
-		if (verdict == CONVINCING && best == PLAUSIBLE && fit != FIT_EXACT)
+		if (consider(w, frame, &candidate, &best, to))
 			break;
-		if (verdict > best) {
-			best = verdict;
-			*to = candidate;
-		}
 	}
 	return best;
+}
+
+bool step_by_sliding(struct walker *w, const struct rule *rule, const struct frame *frame,
+		     const struct state *from, struct state *to)
+{
+	const struct arch *arch = w->arch;
+	struct state slid = *from, candidate;
+	slid.sp_is_a_guess = false;
+	enum verdict best = REJECTED;
+	for (uint64_t by = 0; by < MAX_DISTANCE && may_guess(w); by += arch->register_size) {
+		register_set(&slid.registers, arch->sp, frame->sp + by);
+		if (step_by_rule(w, rule, frame->module, &slid, &candidate) != KEEP_WALKING)
+			break;
+		if (by == 0 && call_fit(w, frame, pc_of(w, &candidate)) == FIT_UNSEEN) {
+			*to = candidate;
+			return true;
+		}
+		if (by > 0)
+			candidate.method = BY_SCAN;
+		if (consider(w, frame, &candidate, &best, to))
+			break;
+	}
+	return best > REJECTED;
+}
+
+bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp)
+{
+	uint64_t size = w->arch->register_size, word;
+	bool is_wiped = true;
+	for (uint64_t by = 0; by < MAX_DISTANCE && read_word(w, sp + by, &word); by += size) {
+		if (!may_guess(w) || call_fit(w, frame, word) >= FIT_UNSEEN)
+			return false;
+		is_wiped &= word == 0 || by >= MAX_FIRST_FRAME;
+	}
+	return !is_wiped;
 }

@@ -1,0 +1,283 @@
+#include "unwind/code/explorer.h"
+
+void mark_cells(struct explorer *e, uint64_t start, uint64_t size, enum cell from, enum cell to)
+{
+	for (uint64_t at = start; at - start < size; at += e->arch->code_alignment) {
+		uint32_t *cell = cell_at(e, at);
+		if (!cell || *cell != from)
+			return;
+		*cell = to;
+	}
+}
+
+static void note(struct explorer *e, enum oddity oddity)
+{
+	e->oddity = oddity > e->oddity ? oddity : e->oddity;
+}
+
+static int offset_against_row(const void *key, const void *item)
+{
+	uint64_t offset = *(const uint64_t *)key;
+	const struct span *row = item;
+	return (offset >= row->end) - (offset < row->start);
+}
+
+const struct rule *given_rule_at(const struct explorer *e, uint64_t address)
+{
+	if (e->row_count == 0)
+		return NULL;
+	uint64_t offset = without_mode(e, address) - e->code->range.base;
+	const struct span *row = bsearch(&offset, e->table->rows.items + e->first_row, e->row_count,
+					 sizeof *row, offset_against_row);
+	return row ? rule_of_row(e->table, row) : NULL;
+}
+
+static bool has_frame(const struct explorer *e, const struct sketch *s)
+{
+	return !term_is(s->value[e->arch->sp], TERM_STACK, 0) ||
+	       !term_is(s->value[e->arch->link], TERM_ENTRY, e->arch->link);
+}
+
+// Whether code that is reached so could as well be another function's entry.
+static bool is_pristine(const struct explorer *e, const struct sketch *s)
+{
+	for (unsigned slot = 0; slot < e->arch->register_count; slot++)
+		if (s->value[slot].kind == TERM_ENTRY && !term_is(s->value[slot], TERM_ENTRY, slot))
+			return false;
+	return !has_frame(e, s) && (s->saved & ~s->restored & e->arch->preserved) == 0;
+}
+
+// Following paths
+
+static void wait_for(struct explorer *e, struct node *node)
+{
+	if (!node->is_waiting && !vector_push(&e->waiting, node->address))
+		note(e, ABSURD);
+	node->is_waiting = true;
+}
+
+static void add_node(struct explorer *e, uint64_t address, const struct sketch *sketch)
+{
+	uint32_t *cell = cell_at(e, address);
+	struct node node = { address, .replaces = *cell, .sketch = *sketch };
+	if (e->nodes.count == MAX_NODES || !vector_push(&e->nodes, node))
+		return note(e, ABSURD);
+	*cell = FIRST_NODE + (uint32_t)e->nodes.count - 1;
+	wait_for(e, vector_last(&e->nodes));
+}
+
+static void join(struct explorer *e, struct node *node, const struct sketch *arriving)
+{
+	size_t number = (size_t)(node - e->nodes.items);
+	e->is_borne_out |= number < e->guess_start;
+	struct sketch met = node->sketch;
+	if (!sketch_meet(&met, arriving, e->arch))
+		return;
+	struct draft_rule rule;
+	if (!rule_from_sketch(e->arch, &met, &rule) &&
+	    rule_from_sketch(e->arch, &node->sketch, &rule))
+		note(e, ODD);
+	if (number < e->trial_start)
+		return add_node(e, node->address, &met);
+	node->sketch = met;
+	wait_for(e, node);
+}
+
+static void arrive(struct explorer *e, uint64_t address, const struct sketch *sketch, bool by_jump)
+{
+	const uint32_t *cell = cell_at(e, address);
+	struct node *node = node_at(e, address);
+	// Constants follow a call that never returns. Elsewhere it is their finder that was wrong.
+	bool may_be_dead = !by_jump && sketch->value[e->arch->link].kind == TERM_SPENT;
+	if (node && node->address == address)
+		join(e, node, sketch);
+	else if (node || (cell && *cell == DATA && may_be_dead))
+		note(e, ABSURD);
+	else if (cell && (*cell == UNSEEN || *cell == DATA))
+		add_node(e, address, sketch);
+	else if (by_jump && !has_frame(e, sketch)) // a tail call
+		e->is_borne_out = true;
+	else if (by_jump)
+		note(e, ODD);
+}
+
+struct tracer trace_node(struct explorer *e, const struct node *node)
+{
+	struct tracer t = {
+		.arch = e->arch,
+		.origin = e->piece->address,
+		.address = node->address,
+		.code = code_cursor(e->code, e->piece, without_mode(e, node->address)),
+		.sketch = node->sketch,
+	};
+	e->arch->trace(&t);
+	if (t.code.failed || e->steps_left == 0)
+		trace_oddity(&t, ABSURD);
+	e->steps_left -= e->steps_left > 0;
+	return t;
+}
+
+static void check_call(struct explorer *e, const struct node *node, const struct sketch *s)
+{
+	unsigned link = e->arch->link;
+	bool keeps_way_back = bit(s->saved, link);
+	each_slot(slot, e->arch->preserved)
+		keeps_way_back |= term_is(s->value[slot], TERM_ENTRY, link);
+	if (!keeps_way_back)
+		note(e, ODD);
+	// EXIDX is exact at a call, so there it is the sketch that must be wrong.
+	const struct rule *given = given_rule_at(e, node->address);
+	if (given && given->source == SOURCE_EXIDX && sketch_refutes_rule(e->arch, s, given))
+		note(e, ABSURD);
+}
+
+static void follow_transfer(struct explorer *e, const struct node *node, const struct tracer *t)
+{
+	struct term sp = t->sketch.value[e->arch->sp];
+	switch (t->transfer) {
+	case TRANSFER_CALL:
+		check_call(e, node, &t->sketch);
+		vector_push(&e->calls, node->address);
+		e->is_borne_out |= e->is_new_function; // which has made a frame of its own
+		break;
+	case TRANSFER_RETURN:
+		if (sp.kind == TERM_STACK && sp.number != 0)
+			note(e, ABSURD);
+		e->is_borne_out |= sp.kind == TERM_STACK;
+		break;
+	case TRANSFER_INDIRECT:
+		if (has_frame(e, &t->sketch))
+			e->switch_at = node->address;
+		e->is_borne_out |= e->is_new_function && !e->has_branched; // a stub
+		break;
+	case TRANSFER_JUMP:
+		e->has_branched |= t->may_fall_through;
+		// It may be a tail call, and whatever lies ahead will get its turn as a function.
+		if (!t->may_fall_through && t->target > max_u64(node->address, e->known_end) &&
+		    !node_at(e, t->target) && is_pristine(e, &t->sketch))
+			e->is_borne_out = true;
+		else
+			arrive(e, t->target, &t->sketch, true);
+		break;
+	default:
+		break;
+	}
+}
+
+static void step(struct explorer *e, struct node *live)
+{
+	struct tracer t = trace_node(e, live);
+	live->size = (uint8_t)(t.origin + t.code.pos - without_mode(e, live->address));
+	live->is_waiting = false;
+	live->is_call = t.transfer == TRANSFER_CALL;
+	struct node node = *live; // which moves when another is added
+	note(e, t.oddity);
+	if (t.oddity == ABSURD)
+		return;
+	const uint32_t *data = t.data_size ? cell_at(e, t.data) : NULL;
+	if (data && *data == UNSEEN) {
+		mark_cells(e, t.data, t.data_size, UNSEEN, DATA);
+		vector_push(&e->data, (struct data_range){ t.data, t.data_size });
+		e->steps_left -= min_u64(t.data_size / 64, e->steps_left);
+	}
+	follow_transfer(e, &node, &t);
+	if (t.transfer != TRANSFER_NONE && !t.may_fall_through)
+		return;
+	// Only on its way out does a function move sp under a condition.
+	struct term sp = t.sketch.value[e->arch->sp];
+	if (t.may_be_skipped && t.transfer != TRANSFER_NONE &&
+	    !term_is(node.sketch.value[e->arch->sp], sp.kind, sp.number))
+		t.sketch = node.sketch;
+	else if (t.may_be_skipped)
+		sketch_meet(&t.sketch, &node.sketch, e->arch);
+	arrive(e, node.address + node.size, &t.sketch, false);
+}
+
+// Guessing
+
+struct checkpoint {
+	size_t nodes, calls, data;
+	uint64_t switch_at;
+	bool is_borne_out;
+};
+
+static struct checkpoint checkpoint(const struct explorer *e)
+{
+	return (struct checkpoint){ e->nodes.count, e->calls.count, e->data.count, e->switch_at,
+				    e->is_borne_out };
+}
+
+static void take_back(struct explorer *e, struct checkpoint to)
+{
+	for (; e->nodes.count > to.nodes; e->nodes.count--)
+		*cell_at(e, vector_last(&e->nodes)->address) = vector_last(&e->nodes)->replaces;
+	for (; e->data.count > to.data; e->data.count--)
+		mark_cells(e, vector_last(&e->data)->start, vector_last(&e->data)->size, DATA,
+			   UNSEEN);
+	e->waiting.count = 0;
+	e->calls.count = to.calls;
+	e->switch_at = to.switch_at;
+	e->is_borne_out = to.is_borne_out;
+}
+
+// Follows every path from one instruction as far as its next call.
+static bool trial(struct explorer *e, uint64_t address, const struct sketch *sketch,
+		  enum oddity tolerated)
+{
+	struct checkpoint before = checkpoint(e);
+	e->trial_start = e->nodes.count;
+	e->oddity = ORDINARY;
+	arrive(e, address, sketch, false);
+	while (e->waiting.count > 0 && e->oddity <= tolerated)
+		step(e, node_at(e, e->waiting.items[--e->waiting.count]));
+	if (e->oddity > tolerated)
+		take_back(e, before);
+	return e->oddity <= tolerated;
+}
+
+struct sketch lasting_part(struct explorer *e, const struct node *node)
+{
+	struct sketch s = trace_node(e, node).sketch;
+	uint64_t lasting = e->arch->preserved | SLOT(e->arch->sp);
+	for (unsigned slot = 0; slot < e->arch->register_count; slot++)
+		if (!bit(lasting, slot) && (node->is_call || s.value[slot].kind != TERM_ENTRY))
+			s.value[slot] = (struct term){ 0 };
+	if (node->is_call)
+		s.value[e->arch->link].kind = TERM_SPENT;
+	return s;
+}
+
+bool explore(struct explorer *e, uint64_t address, const struct sketch *sketch,
+	     enum oddity tolerated, bool needs_evidence)
+{
+	struct checkpoint before = checkpoint(e);
+	e->guess_start = e->nodes.count;
+	e->is_new_function = !has_frame(e, sketch);
+	e->has_branched = e->is_borne_out = false;
+	bool holds = trial(e, address, sketch, tolerated);
+	for (size_t next = 0; next < e->calls.count; next++) {
+		const struct node *call = node_at(e, e->calls.items[next]);
+		struct sketch after = lasting_part(e, call);
+		trial(e, call->address + call->size, &after, ORDINARY);
+	}
+	holds &= e->is_borne_out || !needs_evidence;
+	if (!holds)
+		take_back(e, before);
+	e->calls.count = e->data.count = 0;
+	for (size_t i = before.nodes; i < e->nodes.count; i++) {
+		const struct node *node = &e->nodes.items[i];
+		if (has_frame(e, &node->sketch))
+			e->framed_end = max_u64(e->framed_end, node->address + node->size);
+	}
+	return holds;
+}
+
+bool explorer_deinit(struct explorer *e)
+{
+	bool failed = e->nodes.failed || e->waiting.failed || e->calls.failed || e->data.failed;
+	vector_deinit(&e->nodes);
+	vector_deinit(&e->waiting);
+	vector_deinit(&e->calls);
+	vector_deinit(&e->data);
+	return !failed;
+}

@@ -1,0 +1,98 @@
+// Follows every path through a function, keeping at each instruction what is true of the frame on
+// all the paths that reach it. Whatever it is asked to explore is a guess, and is taken back unless
+// the code bears it out. Private to this folder; an explorer belongs to one thread.
+#pragma once
+
+#include "unwind/code/code.h"
+#include "unwind/code/sketch_rule.h"
+
+#define MAX_NODES 65536 // of one function
+
+// What is known of each place that an instruction could start. Nodes are numbered from FIRST_NODE.
+enum cell {
+	UNSEEN,
+	ENTRY, // of a function that has a symbol
+	DATA,
+	SETTLED,
+	FIRST_NODE,
+};
+
+// An instruction of the function in hand.
+struct node {
+	uint64_t address;  // with its mode bit
+	uint32_t replaces; // what its cell held before, for taking a guess back
+	uint8_t size;
+	bool is_waiting, is_call;
+	struct sketch sketch; // before it runs
+};
+
+struct data_range {
+	uint64_t start, size;
+};
+
+typedef VECTOR(uint64_t) address_list;
+
+struct explorer {
+	const struct module_code *code;
+	const struct arch *arch;
+	struct rule_table *table;
+	uint64_t steps_left;
+
+	// The stretch of code that is being explored, and the tables' rows in it.
+	const struct code_piece *piece;
+	uint64_t start, end;
+	uint32_t *cells;
+	size_t first_row, row_count;
+
+	// The function in hand.
+	VECTOR(struct node) nodes;
+	uint64_t switch_at;  // its last indirect jump from inside a frame, or 0
+	uint64_t known_end;  // its symbol reaches this far
+	uint64_t framed_end; // and its frame this far
+	unsigned mode;
+
+	// The guess in hand, which is one trial and then another after each call.
+	size_t guess_start, trial_start; // in `nodes`
+	address_list waiting, calls;
+	VECTOR(struct data_range) data;
+	enum oddity oddity;
+	bool is_new_function, has_branched, is_borne_out;
+};
+
+// Explores from `address`, supposing that the frame there is as sketched. Returns whether that
+// held, and leaves no trace if not. Evidence is a return, a tail call or a path into known code
+// with the stack as it should then be.
+bool explore(struct explorer *e, uint64_t address, const struct sketch *sketch,
+	     enum oddity tolerated, bool needs_evidence);
+
+// Returns whether memory sufficed.
+bool explorer_deinit(struct explorer *e);
+
+struct tracer trace_node(struct explorer *e, const struct node *node);
+// What is left of a node's sketch after its call, or on the far side of its switch.
+struct sketch lasting_part(struct explorer *e, const struct node *node);
+
+// What a table says, or NULL. Valid until a row is added.
+const struct rule *given_rule_at(const struct explorer *e, uint64_t address);
+
+// Changes cells for as long as they hold `from`.
+void mark_cells(struct explorer *e, uint64_t start, uint64_t size, enum cell from, enum cell to);
+
+static inline uint64_t without_mode(const struct explorer *e, uint64_t address)
+{
+	return address & ~(uint64_t)e->arch->mode_bit;
+}
+
+// NULL outside the stretch.
+static inline uint32_t *cell_at(const struct explorer *e, uint64_t address)
+{
+	if (address < e->start || address >= e->end)
+		return NULL;
+	return &e->cells[(address - e->start) >> __builtin_ctz(e->arch->code_alignment)];
+}
+
+static inline struct node *node_at(const struct explorer *e, uint64_t address)
+{
+	const uint32_t *cell = cell_at(e, address);
+	return cell && *cell >= FIRST_NODE ? &e->nodes.items[*cell - FIRST_NODE] : NULL;
+}
