@@ -108,6 +108,12 @@ struct arch {
 	// The mode that code seems to be in, where nothing says. May be NULL.
 	unsigned (*likely_mode)(struct cursor *code, uint64_t address);
 
+	// Where a stub leaves the return address for the resolver of lazy binding, if that is not
+	// as a call would: at the top of what it pushed, or else in another register.
+	struct {
+		uint8_t pushed, link_in;
+	} lazy_stub;
+
 	const struct frame_record *frame_records; // the likeliest first
 	uint8_t frame_record_count;
 	// If not 0, the word at sp is the caller's sp, and the return address lies this far above

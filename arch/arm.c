@@ -69,12 +69,17 @@ static uint32_t fetch(struct cursor *code, uint64_t address)
 	return first >= 0xe800 ? first << 16 | cursor_u16(code) : first;
 }
 
-// Nearly every ARM instruction says "always", and few Thumb instructions in a row look so.
+// Nearly every ARM instruction says "always" or is NEON, and few Thumb ones in a row look so.
 static unsigned likely_mode(struct cursor *code, uint64_t address)
 {
-	uint32_t first = cursor_u32(code), second = cursor_u32(code);
-	bool second_fits = field(second, 31, 28) == ALWAYS || field(second, 31, 24) == 0xf5; // pld
-	return address % 4 != 0 || field(first, 31, 28) != ALWAYS || !second_fits;
+	unsigned score = 0;
+	while (address % 4 == 0 && score < 4) {
+		unsigned top = field(cursor_u32(code), 31, 24);
+		if (top >> 4 != ALWAYS && (top < 0xf2 || top > 0xf5))
+			break;
+		score += top >> 4 == ALWAYS || top == 0xf5 ? 2 : 1;
+	}
+	return score < 4;
 }
 
 static int64_t thumb_branch_distance(uint32_t i)
@@ -521,6 +526,7 @@ const struct arch arch_arm = {
 	.code_alignment = 2,
 	.read_call = read_call,
 	.trace = trace,
+	.lazy_stub.pushed = 4,
 	.likely_mode = likely_mode,
 	.frame_records = frame_records,
 	.frame_record_count = COUNT_OF(frame_records),

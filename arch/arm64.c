@@ -172,6 +172,7 @@ const struct arch arch_arm64 = {
 	.code_alignment = 4,
 	.read_call = read_call,
 	.trace = trace,
+	.lazy_stub.pushed = 16,
 	.signs_return_addresses = true,
 	.frame_records = &frame_record,
 	.frame_record_count = 1,

@@ -12,7 +12,7 @@ void ppc_trace(struct tracer *t);
 
 // clang-format off
 
-enum { MIPS_S0 = 16, MIPS_T9 = 25, MIPS_GP = 28, MIPS_SP, MIPS_FP, MIPS_RA, MIPS_PC };
+enum { MIPS_STUB_LINK = 15, MIPS_S0, MIPS_SP = 29, MIPS_FP, MIPS_RA, MIPS_PC };
 
 extern const uint8_t mips_common_signals[32];
 
@@ -28,6 +28,7 @@ extern const uint8_t mips_common_signals[32];
 	.code_alignment = 4, \
 	.read_call = mips_read_call, \
 	.trace = mips_trace, \
+	.lazy_stub.link_in = MIPS_STUB_LINK, \
 	.common_signals = mips_common_signals, \
 	.signal_code_precedes_errno = true
 

@@ -154,6 +154,10 @@ void mips_trace(struct tracer *t)
 		trace_plain(t, i);
 	}
 	t->code = pair;
+	// A stub links only to tell the resolver which one it is.
+	if (t->transfer == TRANSFER_CALL && term_is(t->sketch.value[MIPS_SP], TERM_STACK, 0) &&
+	    term_is(t->sketch.value[MIPS_STUB_LINK], TERM_ENTRY, MIPS_RA))
+		t->transfer = TRANSFER_INDIRECT;
 }
 
 const struct arch arch_mips = {

@@ -16,6 +16,20 @@ struct sketch sketch_at_entry(const struct arch *arch)
 	return sketch;
 }
 
+struct sketch sketch_after_lazy_stub(const struct arch *arch)
+{
+	struct sketch sketch = sketch_at_entry(arch);
+	if (arch->lazy_stub.pushed) {
+		sketch.value[arch->sp].number = -arch->lazy_stub.pushed;
+		sketch.saved = SLOT(arch->link);
+		sketch.saved_at[arch->link] = -arch->register_size;
+	} else {
+		sketch.value[arch->lazy_stub.link_in] = sketch.value[arch->link];
+	}
+	sketch.value[arch->link] = unknown;
+	return sketch;
+}
+
 bool sketch_meet(struct sketch *sketch, const struct sketch *other, const struct arch *arch)
 {
 	bool changed = false;

@@ -63,6 +63,8 @@ struct tracer {
 };
 
 struct sketch sketch_at_entry(const struct arch *arch);
+// For the resolver of lazy binding, which a stub enters in its own way.
+struct sketch sketch_after_lazy_stub(const struct arch *arch);
 
 // Keeps what is true of both, and returns whether that is less than `sketch` said.
 bool sketch_meet(struct sketch *sketch, const struct sketch *other, const struct arch *arch);

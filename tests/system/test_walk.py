@@ -86,10 +86,11 @@ def test_missing_symbols_give_module_and_offset(tmp_path):
     named = walk(dump)["crashing_thread"]["frames"][0]
     program.unlink()
     report = walk(dump)
-    (frame,) = report["crashing_thread"]["frames"]
+    frame, guess, *_ = report["crashing_thread"]["frames"]
     assert (frame["module"], frame["module_offset"]) == ("simple", named["module_offset"])
     assert (frame["function"], frame["missing_symbols"]) == (None, True)
-    assert report["crashing_thread"]["stop_reason"] == "no_unwind_info"
+    # Nothing shows which of the program's addresses follow a call, so the next frame is libc's.
+    assert (guess["module"], guess["trust"]) == ("libc.so.6", "scan")
     assert report["signature"] == f"simple+{int(frame['module_offset'], 16):#x}"
     assert [m["filename"] for m in report["modules"] if m["missing_symbols"]] == ["simple"]
 

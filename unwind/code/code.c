@@ -1,5 +1,7 @@
 #include "unwind/code/code.h"
 
+#include "unwind/objects/dynamic.h"
+
 static void add_piece(struct module_code *code, uint64_t address, struct bytes contents)
 {
 	struct span span;
@@ -20,10 +22,19 @@ static int by_address(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(b->contents.size, a->contents.size);
 }
 
+// Such as ld-linux.so.2, ld64.so.1 and ld.so.1.
+static bool is_loader(const char *soname)
+{
+	return soname && strncmp(soname, "ld", 2) == 0 && soname[2] && strchr("-.6", soname[2]);
+}
+
 void module_code_init(struct module_code *code, const struct object *object,
 		      struct code_range range, const elf_symbol_list *symbols)
 {
 	*code = (struct module_code){ object, object->arch, range, .symbols = symbols };
+	struct dynamic dynamic = dynamic_of(object);
+	code->is_program = object->type == ET_EXEC || (dynamic.interpreter && !dynamic.soname);
+	code->is_loader = is_loader(dynamic.soname);
 	bool has_sections = false;
 	for (size_t i = 0; i < object->section_count; i++) {
 		const struct section *s = &object->sections[i];

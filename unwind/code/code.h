@@ -16,6 +16,7 @@ struct module_code {
 	const struct arch *arch;
 	struct code_range range;
 	const elf_symbol_list *symbols;
+	bool is_program, is_loader;
 	VECTOR(struct code_piece) pieces; // sorted and disjoint; none in a debug file
 };
 

@@ -59,6 +59,14 @@ static void settle(struct explorer *e, size_t count)
 
 // The sweep
 
+static bool guess_resolver(struct explorer *e, uint64_t address)
+{
+	if (!e->code->is_loader || (!e->arch->lazy_stub.pushed && !e->arch->lazy_stub.link_in))
+		return false;
+	struct sketch sketch = sketch_after_lazy_stub(e->arch);
+	return explore(e, address, &sketch, ORDINARY, true);
+}
+
 static void explore_symbol(struct explorer *e, uint64_t address, uint32_t *cell)
 {
 	const struct elf_symbol *symbol =
@@ -69,7 +77,8 @@ static void explore_symbol(struct explorer *e, uint64_t address, uint32_t *cell)
 	e->mode = symbol->mode;
 	*cell = UNSEEN;
 	struct sketch fresh = sketch_at_entry(e->arch);
-	explore(e, address | e->mode, &fresh, ODD, false);
+	if (!guess_resolver(e, address | e->mode))
+		explore(e, address | e->mode, &fresh, ODD, false);
 }
 
 static bool guess_function(struct explorer *e, uint64_t address, unsigned mode)
@@ -107,7 +116,8 @@ static void explore_unreached(struct explorer *e, uint64_t address)
 {
 	unsigned mode = likely_mode(e, address);
 	bool is_inside = address <= e->framed_end || address < e->known_end;
-	if (!guess_case(e, address, true) && !guess_function(e, address, mode) && is_inside)
+	if (!guess_case(e, address, true) && !guess_function(e, address, mode) &&
+	    !guess_resolver(e, address | mode) && is_inside)
 		guess_case(e, address, false);
 }
 
@@ -178,6 +188,14 @@ static bool overlooks_a_frame(struct explorer *e, const struct span *row)
 	return false;
 }
 
+// The resolver's table may leave out what the stub pushed, and so put it in the caller's frame.
+static bool overlooks_the_stub(const struct explorer *e, const struct span *row)
+{
+	const struct recipe *link = rule_recipe(rule_of_row(e->table, row), e->arch->link);
+	return e->code->is_loader && e->arch->lazy_stub.pushed && link &&
+	       link->kind == RECIPE_AT_CFA && link->offset >= 0;
+}
+
 // `*row` is the first of the `count` given rows that may reach the piece, and is moved on.
 static void explore_piece(struct explorer *e, size_t *row, size_t count)
 {
@@ -187,7 +205,8 @@ static void explore_piece(struct explorer *e, size_t *row, size_t count)
 		struct span given = e->table->rows.items[*row];
 		if (base + given.start >= end)
 			break;
-		if (given.rank != SOURCE_EXIDX && !overlooks_a_frame(e, &given)) {
+		if (given.rank != SOURCE_EXIDX && !overlooks_a_frame(e, &given) &&
+		    !overlooks_the_stub(e, &given)) {
 			e->row_count = *row - e->first_row;
 			explore_stretch(e, at, base + given.start);
 			at = max_u64(at, base + given.end);

@@ -4,7 +4,7 @@
 #include "unwind/code/code.h"
 #include "unwind/tables/rule_table.h"
 
-// The table's rows must be sorted and disjoint, and are left so. Two kinds are replaced where the
-// code refutes them: EXIDX's, which are meant for a function's body alone, and those that describe
-// no frame at all.
+// The table's rows must be sorted and disjoint, and are left so. Some are replaced where the
+// code refutes them: EXIDX's, which are meant for a function's body alone, and those that overlook
+// a frame.
 void code_derive_rules(const struct module_code *code, struct rule_table *table);

@@ -148,7 +148,9 @@ static void follow_transfer(struct explorer *e, const struct node *node, const s
 	case TRANSFER_INDIRECT:
 		if (has_frame(e, &t->sketch))
 			e->switch_at = node->address;
-		e->is_borne_out |= e->is_new_function && !e->has_branched; // a stub
+		// A stub, or a tail call that has taken the supposed frame down.
+		e->is_borne_out |=
+			e->is_new_function ? !e->has_branched : !has_frame(e, &t->sketch);
 		break;
 	case TRANSFER_JUMP:
 		e->has_branched |= t->may_fall_through;

@@ -1,7 +1,5 @@
 #include "unwind/code/landmarks.h"
 
-#include "unwind/objects/dynamic.h"
-
 #define MAX_ENTRY_SIZE 256
 #define MAX_CHILD_SIZE 32
 #define MAX_FIRST_FUNCTIONS 16
@@ -69,7 +67,7 @@ static void find_first_functions(const struct module_code *code, const call_list
 // With no symbol to give its size, it ends where anything else is seen to start. A program's ends
 // with its first call, which never returns; a dynamic linker's goes on to run constructors.
 static uint32_t end_of_entry(const struct module_code *code, const call_list *calls,
-			     const struct rule_table *table, uint32_t entry, bool is_loader)
+			     const struct rule_table *table, uint32_t entry)
 {
 	uint64_t end = min_u64((uint64_t)entry + MAX_ENTRY_SIZE, UINT32_MAX);
 	vector_each(symbol, code->symbols)
@@ -79,7 +77,7 @@ static uint32_t end_of_entry(const struct module_code *code, const call_list *ca
 		if (call->callee > entry &&
 		    (call->callee > call->returns_to || call->returns_to > end))
 			end = min_u64(end, call->callee);
-		if (call->returns_to > entry && !is_loader)
+		if (call->returns_to > entry && !code->is_loader)
 			end = min_u64(end, call->returns_to & ~(uint32_t)code->arch->mode_bit);
 	}
 	vector_each(row, &table->rows) {
@@ -91,12 +89,6 @@ static uint32_t end_of_entry(const struct module_code *code, const call_list *ca
 	return (uint32_t)end;
 }
 
-// Such as ld-linux.so.2, ld64.so.1 and ld.so.1.
-static bool is_loader(const char *soname)
-{
-	return soname && strncmp(soname, "ld", 2) == 0 && soname[2] && strchr("-.6", soname[2]);
-}
-
 static void find_entry(const struct module_code *code, const call_list *calls,
 		       const struct rule_table *table, landmark_list *landmarks)
 {
@@ -106,17 +98,15 @@ static void find_entry(const struct module_code *code, const call_list *calls,
 	struct span span;
 	if (!code_span(&code->range, address, add_saturating(address, 1), &span))
 		return;
-	struct dynamic dynamic = dynamic_of(object);
-	bool loads_others = is_loader(dynamic.soname);
-	bool is_program = object->type == ET_EXEC || (dynamic.interpreter && !dynamic.soname);
 	const struct elf_symbol *symbol = elf_symbol_at(code->symbols, span.start);
-	uint32_t end = symbol && symbol->sized && !loads_others
+	uint32_t end = symbol && symbol->sized && !code->is_loader
 			       ? symbol->end
-			       : end_of_entry(code, calls, table, span.start, loads_others);
-	vector_push(landmarks, (struct landmark){ span.start, end,
-						  is_program || loads_others ? LANDMARK_OUTERMOST
-									     : LANDMARK_ENTRY,
-						  0 });
+			       : end_of_entry(code, calls, table, span.start);
+	vector_push(landmarks,
+		    (struct landmark){ span.start, end,
+				       code->is_program || code->is_loader ? LANDMARK_OUTERMOST
+									   : LANDMARK_ENTRY,
+				       0 });
 }
 
 static void find_trampoline(const struct module_code *code, const struct code_piece *piece,

@@ -101,10 +101,18 @@ static size_t first_suspect(const struct stack *stack)
 	return first;
 }
 
+// A scan passes over whatever it cannot check, and so tends to land in libc's first frames.
+static bool is_telling(const struct frame *frame)
+{
+	return frame->method != BY_SCAN || (frame->module && frame->module->is_main);
+}
+
 const char *signature_of(const struct stack *stack, struct arena *arena)
 {
 	struct signature s = { 0 };
-	for (size_t i = first_suspect(stack); i < stack->count && s.parts < SIGNATURE_FRAMES; i++)
+	for (size_t i = first_suspect(stack); i < stack->count && s.parts < SIGNATURE_FRAMES &&
+					      (s.parts == 0 || is_telling(&stack->frames[i]));
+	     i++)
 		add_frame(&s, &stack->frames[i]);
 	const char *text = s.parts ? arena_string(arena, buffer_bytes(&s.text)) : "(no frames)";
 	arena->failed |= s.text.failed;
