@@ -186,6 +186,7 @@ void trace_store(struct tracer *t, unsigned source, unsigned base, int64_t offse
 	if (address.kind != TERM_STACK)
 		return;
 	unsigned overwritten = slot_saved_at(s, address), origin = origin_of(t, value);
+	t->saves_link_again |= origin == t->arch->link && bit(s->saved, origin);
 	if (overwritten != NO_REGISTER)
 		s->saved &= ~SLOT(overwritten);
 	if (origin != NO_REGISTER && !bit(s->saved, origin)) {

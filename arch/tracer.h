@@ -59,6 +59,7 @@ struct tracer {
 	bool may_fall_through;	  // despite a transfer
 	bool may_be_skipped;	  // then nothing that it does to the sketch happens
 	uint64_t data, data_size; // among the code, which it reads
+	bool saves_link_again;
 	enum oddity oddity;
 };
 

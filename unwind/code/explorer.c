@@ -73,9 +73,7 @@ static void join(struct explorer *e, struct node *node, const struct sketch *arr
 	struct sketch met = node->sketch;
 	if (!sketch_meet(&met, arriving, e->arch))
 		return;
-	struct draft_rule rule;
-	if (!rule_from_sketch(e->arch, &met, &rule) &&
-	    rule_from_sketch(e->arch, &node->sketch, &rule))
+	if (!sketch_gives_rule(e->arch, &met) && sketch_gives_rule(e->arch, &node->sketch))
 		note(e, ODD);
 	if (number < e->trial_start)
 		return add_node(e, node->address, &met);
@@ -87,8 +85,9 @@ static void arrive(struct explorer *e, uint64_t address, const struct sketch *sk
 {
 	const uint32_t *cell = cell_at(e, address);
 	struct node *node = node_at(e, address);
-	// Constants follow a call that never returns. Elsewhere it is their finder that was wrong.
-	bool may_be_dead = !by_jump && sketch->value[e->arch->link].kind == TERM_SPENT;
+	// Constants follow padding, or a call that never returns. Elsewhere their finder was wrong.
+	bool may_be_dead = !by_jump &&
+			   (sketch->value[e->arch->link].kind == TERM_SPENT || !e->is_new_function);
 	if (node && node->address == address)
 		join(e, node, sketch);
 	else if (node || (cell && *cell == DATA && may_be_dead))
@@ -174,6 +173,8 @@ static void step(struct explorer *e, struct node *live)
 	live->is_call = t.transfer == TRANSFER_CALL;
 	struct node node = *live; // which moves when another is added
 	note(e, t.oddity);
+	if (t.saves_link_again && !e->is_new_function) // so this is a new function after all
+		note(e, ODD);
 	if (t.oddity == ABSURD)
 		return;
 	const uint32_t *data = t.data_size ? cell_at(e, t.data) : NULL;

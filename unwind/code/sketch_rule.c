@@ -22,14 +22,15 @@ static bool is_below_sp(const struct arch *arch, const struct sketch *s, int32_t
 static void describe(const struct arch *arch, const struct sketch *s, unsigned slot,
 		     struct draft_rule *rule)
 {
-	unsigned holder = sketch_holder(s, arch, slot);
+	bool is_safe = bit(s->saved, slot) && !is_below_sp(arch, s, s->saved_at[slot]);
+	unsigned holder = is_safe ? NO_REGISTER : sketch_holder(s, arch, slot);
 	struct draft_recipe recipe = { .kind = RECIPE_UNDEFINED };
-	if (bit(s->saved, slot) &&
-	    (holder == NO_REGISTER || !is_below_sp(arch, s, s->saved_at[slot])))
-		recipe = (struct draft_recipe){ RECIPE_AT_CFA,
-						.offset = s->saved_at[slot] - arch->cfa_above_sp };
-	else if (holder != NO_REGISTER)
-		recipe = (struct draft_recipe){ RECIPE_REGISTER, .base = holder };
+	if (holder != NO_REGISTER)
+		recipe = (struct draft_recipe){ .kind = RECIPE_REGISTER, .base = holder };
+	else if (bit(s->saved, slot))
+		recipe = (struct draft_recipe){ .kind = RECIPE_AT_CFA,
+						.offset = (int64_t)s->saved_at[slot] -
+							  arch->cfa_above_sp };
 	if (recipe.kind != RECIPE_REGISTER || holder != slot)
 		draft_describe(rule, slot, recipe);
 }
@@ -56,12 +57,17 @@ static enum rule_source source_of(const struct arch *arch, const struct sketch *
 	return SOURCE_PROLOGUE;
 }
 
+bool sketch_gives_rule(const struct arch *arch, const struct sketch *s)
+{
+	return stack_register(arch, s) != NO_REGISTER &&
+	       (bit(s->saved, arch->link) || sketch_holder(s, arch, arch->link) != NO_REGISTER);
+}
+
 bool rule_from_sketch(const struct arch *arch, const struct sketch *s, struct draft_rule *rule)
 {
-	unsigned base = stack_register(arch, s);
-	if (base == NO_REGISTER ||
-	    (!bit(s->saved, arch->link) && sketch_holder(s, arch, arch->link) == NO_REGISTER))
+	if (!sketch_gives_rule(arch, s))
 		return false;
+	unsigned base = stack_register(arch, s);
 	rule->flags = 0;
 	rule->return_register = arch->link;
 	rule->cfa = (struct draft_recipe){
