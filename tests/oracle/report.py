@@ -59,7 +59,9 @@ def sample_cells(result):
         theirs += eu_stack_pcs(result, kept["path"]) == pcs(kept["truth"])
         Path(kept["path"]).unlink()
     size = len(result.kept)
-    return [f"{size:,}", share(ours, size), share(theirs, size)]
+    # It does not read SFrame, and would have used the .eh_frame that Unspool was denied.
+    theirs = "-" if result.run.sframe_only else share(theirs, size)
+    return [f"{size:,}", share(ours, size), theirs]
 
 
 def cells(result):
