@@ -108,12 +108,12 @@ def print_details(result, arguments):
 
 
 def measure(name, arguments):
-    folder = BUILD / "oracle-runs" / name
+    how, folder = oracle.RUNS[name], BUILD / "oracle-runs" / name
     folder.mkdir(parents=True, exist_ok=True)
     options = ["--folder", folder, "--sample", arguments.eu_stack or 0]
     options += ["--brisk"] * arguments.brisk + ["--keep", arguments.keep] * bool(arguments.keep)
-    parts = arguments.parts or (oracle.ESSENTIAL_PARTS if arguments.brisk else oracle.ALL_PARTS)
-    result = oracle.step_through(oracle.RUNS[name], folder, parts, *options)
+    parts = arguments.parts or (oracle.ESSENTIAL_PARTS if arguments.brisk else how.all_parts)
+    result = oracle.step_through(how, folder, parts, *options)
     return result, cells(result) + (sample_cells(result) if arguments.eu_stack else [])
 
 

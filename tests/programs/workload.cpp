@@ -252,6 +252,10 @@ static void numbers()
 	REQUIRE(snprintf(text, sizeof text, "%2$a %1$+08d %2$g %3$Le", whole, real, 1e40L) > 0);
 	REQUIRE(strtof(opaque("0.333333333333"), nullptr) <
 		strtold(opaque("12345.678e9"), nullptr));
+}
+
+static void mathematics()
+{
 	double x = opaque(0.7);
 	REQUIRE(sin(x) + tan(x) + exp(x) + log(x) + pow(x, 2.5) + atan2(x, 3) + tgamma(x) > 0);
 }
@@ -321,6 +325,7 @@ int main(int argc, char **argv)
 		{ "threads", threads<busy_thread> },
 		{ "pthread_exit", threads<exiting_thread> },
 		{ "numbers", numbers },
+		{ "libm", mathematics },
 		{ "patterns", patterns },
 		{ "dates", dates },
 		{ "texts", texts },

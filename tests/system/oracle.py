@@ -13,7 +13,8 @@ from targets import TARGETS
 
 ESSENTIAL_PARTS = ["frames", "qsort", "printf", "malloc", "signals", "longjmp", "exceptions"]
 ESSENTIAL_PARTS += ["threads"]
-ALL_PARTS = [*ESSENTIAL_PARTS, "pthread_exit", "numbers", "patterns", "dates", "texts", "streams"]
+FURTHER_PARTS = ["pthread_exit", "numbers", "libm", "patterns", "dates", "texts", "streams"]
+ALL_PARTS = ESSENTIAL_PARTS + FURTHER_PARTS
 LIBRARIES = ["libc.so.6", "libm.so.6", "libstdc++.so.6", "libgcc_s.so.1", "ld-linux-*.so.?"]
 WRONG_TABLES = tomllib.loads((ROOT / "tests/oracle/wrong_tables.toml").read_text())
 
@@ -28,6 +29,11 @@ class Run:
     @property
     def target(self):
         return TARGETS[self.target_name]
+
+    @property
+    def all_parts(self):
+        # qemu 7.2's 32-bit PowerPCs take libm's mffscrni for an illegal instruction.
+        return [part for part in ALL_PARTS if (self.target_name, part) != ("ppc", "libm")]
 
 
 RUNS = {

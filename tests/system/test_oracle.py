@@ -47,7 +47,7 @@ def test_each_cpu_briskly(name, tmp_path):
 @pytest.mark.parametrize("name", oracle.RUNS)
 def test_each_cpu_at_every_instruction(name, tmp_path):
     how = oracle.RUNS[name]
-    result = oracle.step_through(how, tmp_path, oracle.ALL_PARTS)
+    result = oracle.step_through(how, tmp_path, how.all_parts)
     agreeing = result.totals["described"] - oracle.count_addresses(result.described)
     assert agreeing >= (5000 if how.target.qemu else 20000)
     assert_every_part_was_stepped(result, jumps=7)
