@@ -23,6 +23,7 @@ enum register_layout {
 };
 
 #define ABSENT 0xff
+#define NO_DWARF_NUMBER 0xffff
 
 struct register_info {
 	const char *name;
@@ -103,8 +104,11 @@ struct arch {
 	// Whether the instruction is a call. If so, the cursor is left where that returns to, and
 	// `target` is its address or INDIRECT_CALL. Addresses carry the mode bit.
 	bool (*read_call)(struct cursor *code, uint64_t address, uint64_t *target);
-	// Runs one instruction on paper: see tracer.h. NULL where calls push their return address.
+	// Runs one instruction on paper: see tracer.h.
 	void (*trace)(struct tracer *tracer);
+	// Steps over one piece of what assemblers and linkers put between functions, if that is
+	// next.
+	bool (*skip_padding)(struct cursor *code);
 	// The mode that code seems to be in, where nothing says. May be NULL.
 	unsigned (*likely_mode)(struct cursor *code, uint64_t address);
 

@@ -18,7 +18,7 @@ enum {
 static const struct register_info registers[] = {
 	R(0), R(1), R(2), R(3), R(4), R(5), R(6), R(7), R(8), R(9), R(10),
 	NAMED("fp", FP, "r11"), R(12), NAMED("sp", SP, "r13"), NAMED("lr", LR, "r14"),
-	NAMED("pc", PC, "r15"), { "cpsr", 0xffff, { 16, 17, 16 }, NULL },
+	NAMED("pc", PC, "r15"), { "cpsr", NO_DWARF_NUMBER, { 16, 17, 16 }, NULL },
 };
 // clang-format on
 
@@ -506,6 +506,20 @@ static void trace(struct tracer *t)
 	t->may_fall_through |= t->may_be_skipped;
 }
 
+// nop and mov r0, r0; Thumb's nop.w, nop and mov r8, r8; zeros; and what lld fills with.
+static bool skip_padding(struct cursor *code)
+{
+	static const uint32_t words[] = { 0xe320f000, 0xe1a00000, 0x8000f3af };
+	static const uint16_t halves[] = { 0xbf00, 0x46c0, 0, 0xd4d4 };
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (skip_instruction(code, 4, words[i], 0))
+			return true;
+	for (size_t i = 0; i < COUNT_OF(halves); i++)
+		if (skip_instruction(code, 2, halves[i], 0))
+			return true;
+	return false;
+}
+
 const struct arch arch_arm = {
 	.name = "arm",
 	.aliases = NAMES("armv7l", "armv8l", "armhf"),
@@ -526,6 +540,7 @@ const struct arch arch_arm = {
 	.code_alignment = 2,
 	.read_call = read_call,
 	.trace = trace,
+	.skip_padding = skip_padding,
 	.lazy_stub.pushed = 4,
 	.likely_mode = likely_mode,
 	.frame_records = frame_records,

@@ -153,6 +153,11 @@ static void trace(struct tracer *t)
 		trace_doubt(t, field(i, 4, 0));
 }
 
+static bool skip_padding(struct cursor *code)
+{
+	return skip_instruction(code, 4, 0xd503201f, 0) || skip_instruction(code, 4, 0, 0);
+}
+
 const struct arch arch_arm64 = {
 	.name = "arm64",
 	.aliases = NAMES("aarch64"),
@@ -172,6 +177,7 @@ const struct arch arch_arm64 = {
 	.code_alignment = 4,
 	.read_call = read_call,
 	.trace = trace,
+	.skip_padding = skip_padding,
 	.lazy_stub.pushed = 16,
 	.signs_return_addresses = true,
 	.frame_records = &frame_record,

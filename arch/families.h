@@ -7,6 +7,10 @@
 bool x86_read_call(struct cursor *code, uint64_t address, uint64_t *target);
 bool mips_read_call(struct cursor *code, uint64_t address, uint64_t *target);
 bool ppc_read_call(struct cursor *code, uint64_t address, uint64_t *target);
+bool x86_skip_padding(struct cursor *code);
+bool mips_skip_padding(struct cursor *code);
+bool ppc_skip_padding(struct cursor *code);
+void x86_trace(struct tracer *t);
 void mips_trace(struct tracer *t);
 void ppc_trace(struct tracer *t);
 
@@ -28,6 +32,7 @@ extern const uint8_t mips_common_signals[32];
 	.code_alignment = 4, \
 	.read_call = mips_read_call, \
 	.trace = mips_trace, \
+	.skip_padding = mips_skip_padding, \
 	.lazy_stub.link_in = MIPS_STUB_LINK, \
 	.common_signals = mips_common_signals, \
 	.signal_code_precedes_errno = true

@@ -14,7 +14,7 @@ static const struct register_info registers[] = {
 	R(20, "s4"),  R(21, "s5"), R(22, "s6"), R(23, "s7"),
 	R(24, "t8"),  R(25, "t9"), R(26, "k0"), R(27, "k1"),
 	R(28, "gp"),  R(29, "sp"), R(30, "fp"), R(31, "ra"),
-	{ "pc", 0xffff, { 40, 39, 1 }, "epc" },
+	{ "pc", NO_DWARF_NUMBER, { 40, 39, 1 }, "epc" },
 };
 
 // SIGEMT, at 7, is MIPS's alone.
@@ -158,6 +158,12 @@ void mips_trace(struct tracer *t)
 	if (t->transfer == TRANSFER_CALL && term_is(t->sketch.value[MIPS_SP], TERM_STACK, 0) &&
 	    term_is(t->sketch.value[MIPS_STUB_LINK], TERM_ENTRY, MIPS_RA))
 		t->transfer = TRANSFER_INDIRECT;
+}
+
+// nop, and move at, at
+bool mips_skip_padding(struct cursor *code)
+{
+	return skip_instruction(code, 4, 0, 0) || skip_instruction(code, 4, 0x00200825, 0);
 }
 
 const struct arch arch_mips = {

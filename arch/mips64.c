@@ -14,7 +14,7 @@ static const struct register_info registers[] = {
 	R(20, "s4"),  R(21, "s5"), R(22, "s6"), R(23, "s7"),
 	R(24, "t8"),  R(25, "t9"), R(26, "k0"), R(27, "k1"),
 	R(28, "gp"),  R(29, "sp"), R(30, "fp"), R(31, "ra"),
-	{ "pc", 0xffff, { 34, 39, 72 }, "epc" },
+	{ "pc", NO_DWARF_NUMBER, { 34, 39, 72 }, "epc" },
 };
 // clang-format on
 

@@ -10,9 +10,9 @@ const struct register_info ppc_registers[] = {
 	R(0),  NAMED(1, "sp"), R(2), R(3), R(4), R(5), R(6), R(7), R(8), R(9), R(10),
 	R(11), R(12), R(13), R(14), R(15), R(16), R(17), R(18), R(19), R(20),
 	R(21), R(22), R(23), R(24), R(25), R(26), R(27), R(28), R(29), R(30), NAMED(31, "fp"),
-	{ "srr0", 0xffff, { 32,  1, 32 }, "pc" },
-	{ "lr",       65, { 36, 37, 36 }, NULL },
-	{ "ctr",      66, { 35, 38, 35 }, NULL },
+	{ "srr0", NO_DWARF_NUMBER, { 32,  1, 32 }, "pc" },
+	{ "lr",   65, { 36, 37, 36 }, NULL },
+	{ "ctr",  66, { 35, 38, 35 }, NULL },
 };
 // clang-format on
 
@@ -163,6 +163,15 @@ void ppc_trace(struct tracer *t)
 	}
 }
 
+bool ppc_skip_padding(struct cursor *code)
+{
+	// Long padding starts with a jump over itself.
+	uint32_t over_the_rest = B << 26 | (uint32_t)cursor_left(code);
+	return skip_instruction(code, 4, ORI << 26, 0x00630000) ||
+	       skip_instruction(code, 4, 0, 0) ||
+	       (cursor_left(code) > 4 && skip_instruction(code, 4, over_the_rest, 0));
+}
+
 const struct arch arch_ppc = {
 	PPC_FAMILY,
 	.name = "ppc",
@@ -171,6 +180,7 @@ const struct arch arch_ppc = {
 	.word_size = 4,
 	.register_size = 4,
 	.big_endian = true,
+	.skip_padding = ppc_skip_padding,
 	.back_chain_link = 4,
 	.cell_size = { 4, 4, 4 },
 	.minidump = { { .processor = 3, .size = 1004, .flag = 0x20000000 } },

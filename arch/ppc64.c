@@ -12,6 +12,27 @@ static const struct trampoline trampolines[] = {
 	{ CODE(4, 0xe8210000, 0xe8610030, 0xe8410028), .starts_context = true },
 };
 
+// A function may end with a word of zero and a table that describes it. gcc writes that as bytes,
+// and glibc's assembly as one number, followed by a size and a name.
+static bool skip_padding(struct cursor *code)
+{
+	struct cursor after = *code;
+	bool is_announced = cursor_u32(&after) == 0;
+	struct cursor in_order = after;
+	in_order.big_endian = true;
+	uint64_t flags = cursor_u64(&in_order);
+	bool is_glibcs = cursor_u64(&after) >> 32 == 0x000c2040;
+	bool is_gccs = flags != 0 && (flags & 0xfff0fffc7fc0ff00) == 0;
+	if (is_glibcs) {
+		cursor_skip(&after, 4);
+		cursor_skip(&after, ((2 + cursor_u16(&after) + 3) & ~3) - 2);
+	}
+	if (!is_announced || after.failed || !(is_glibcs || is_gccs))
+		return ppc_skip_padding(code);
+	*code = after;
+	return true;
+}
+
 const struct arch arch_ppc64 = {
 	PPC_FAMILY,
 	.name = "ppc64",
@@ -19,6 +40,7 @@ const struct arch arch_ppc64 = {
 	.elf_machine = EM_PPC64,
 	.word_size = 8,
 	.register_size = 8,
+	.skip_padding = skip_padding,
 	.back_chain_link = 16,
 	.cell_size = { 8, 8, 8 },
 	.minidump = { { .processor = 0x8002,

@@ -20,7 +20,7 @@ enum {
 #define X(n, name) NAMED(n, name, "x" #n)
 
 static const struct register_info registers[] = {
-	{ "pc", 0xffff, { 0, 1, 0 }, NULL },
+	{ "pc", NO_DWARF_NUMBER, { 0, 1, 0 }, NULL },
 	X(1, "ra"),  X(2, "sp"),  X(3, "gp"),   X(4, "tp"),   X(5, "t0"),  X(6, "t1"),  X(7, "t2"),
 	NAMED(8, "s0", "fp"),     X(9, "s1"),   X(10, "a0"),  X(11, "a1"), X(12, "a2"), X(13, "a3"),
 	X(14, "a4"), X(15, "a5"), X(16, "a6"),  X(17, "a7"),  X(18, "s2"), X(19, "s3"), X(20, "s4"),
@@ -191,6 +191,11 @@ static void trace(struct tracer *t)
 		trace_clobber(t, rd);
 }
 
+static bool skip_padding(struct cursor *code)
+{
+	return skip_instruction(code, 4, OP_IMM, 0) || skip_instruction(code, 2, 0, 1); // or c.nop
+}
+
 const struct arch arch_riscv64 = {
 	.name = "riscv64",
 	.elf_machine = EM_RISCV,
@@ -208,6 +213,7 @@ const struct arch arch_riscv64 = {
 	.code_alignment = 2,
 	.read_call = read_call,
 	.trace = trace,
+	.skip_padding = skip_padding,
 	.frame_records = &frame_record,
 	.frame_record_count = 1,
 	.trampolines = trampolines,

@@ -143,6 +143,11 @@ static void trace(struct tracer *t)
 	// clang-format on
 }
 
+static bool skip_padding(struct cursor *code)
+{
+	return skip_instruction(code, 2, BCR << 8, 0xf) || skip_instruction(code, 2, 0, 0);
+}
+
 const struct arch arch_s390x = {
 	.name = "s390x",
 	.elf_machine = EM_S390,
@@ -160,6 +165,7 @@ const struct arch arch_s390x = {
 	.code_alignment = 2,
 	.read_call = read_call,
 	.trace = trace,
+	.skip_padding = skip_padding,
 	.cfa_above_sp = 160,
 	.back_chain_link = 112,
 	.trampolines = trampolines,

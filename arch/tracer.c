@@ -2,17 +2,16 @@
 
 static const struct term unknown = { 0 };
 
-static uint64_t callers_registers(const struct arch *arch)
-{
-	return arch->preserved | SLOT(arch->link);
-}
-
 struct sketch sketch_at_entry(const struct arch *arch)
 {
 	struct sketch sketch = { 0 };
-	each_slot(slot, callers_registers(arch))
+	each_slot(slot, arch->preserved)
 		sketch.value[slot] = (struct term){ (int32_t)slot, TERM_ENTRY };
 	sketch.value[arch->sp].kind = TERM_STACK;
+	if (arch->link != NO_REGISTER)
+		sketch.value[arch->link] = (struct term){ arch->link, TERM_ENTRY };
+	else
+		sketch.saved = SLOT(arch->pc);
 	return sketch;
 }
 
@@ -50,6 +49,13 @@ bool sketch_meet(struct sketch *sketch, const struct sketch *other, const struct
 	changed |= (sketch->saved & sketch->restored & ~other->restored) != 0;
 	sketch->restored &= other->restored;
 	return changed;
+}
+
+bool sketch_has_frame(const struct sketch *s, const struct arch *arch)
+{
+	return !term_is(s->value[arch->sp], TERM_STACK, 0) ||
+	       (arch->link != NO_REGISTER &&
+		!term_is(s->value[arch->link], TERM_ENTRY, arch->link));
 }
 
 unsigned sketch_holder(const struct sketch *sketch, const struct arch *arch, unsigned slot)
@@ -109,7 +115,7 @@ static void assign(struct tracer *t, unsigned target, struct term term)
 	// A function that never returns may keep nothing of its caller's but the way back.
 	bool is_lost = old.kind == TERM_ENTRY && !bit(s->saved, (unsigned)old.number) &&
 		       sketch_holder(s, t->arch, (unsigned)old.number) == NO_REGISTER;
-	if (is_lost && !bit(s->saved, t->arch->link))
+	if (is_lost && (!bit(s->saved, return_slot(t->arch)) || !sketch_has_frame(s, t->arch)))
 		trace_oddity(t, ODD);
 }
 
@@ -186,7 +192,7 @@ void trace_store(struct tracer *t, unsigned source, unsigned base, int64_t offse
 	if (address.kind != TERM_STACK)
 		return;
 	unsigned overwritten = slot_saved_at(s, address), origin = origin_of(t, value);
-	t->saves_link_again |= origin == t->arch->link && bit(s->saved, origin);
+	t->saves_link_again |= origin == return_slot(t->arch) && bit(s->saved, origin);
 	if (overwritten != NO_REGISTER)
 		s->saved &= ~SLOT(overwritten);
 	if (origin != NO_REGISTER && !bit(s->saved, origin)) {
@@ -229,11 +235,11 @@ void trace_jump(struct tracer *t, int64_t distance, bool conditional)
 void trace_jump_through(struct tracer *t, unsigned slot, bool conditional)
 {
 	struct term destination = value_of(t, slot);
-	bool returns = term_is(destination, TERM_ENTRY, t->arch->link);
+	bool returns = term_is(destination, TERM_ENTRY, return_slot(t->arch));
 	t->transfer = returns ? TRANSFER_RETURN : TRANSFER_INDIRECT;
 	t->may_fall_through = conditional;
 	if (destination.kind == TERM_SPENT)
 		trace_oddity(t, ABSURD);
-	else if (!returns && slot == t->arch->link)
+	else if (!returns && slot == t->arch->link && slot != NO_REGISTER)
 		trace_oddity(t, ODD);
 }

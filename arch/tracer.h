@@ -63,12 +63,26 @@ struct tracer {
 	enum oddity oddity;
 };
 
+// The slot that stands for the return address. Where calls push that, it starts out saved.
+static inline unsigned return_slot(const struct arch *arch)
+{
+	return arch->link != NO_REGISTER ? arch->link : arch->pc;
+}
+
+// How far the canonical frame address lies above sp at a function's entry.
+static inline int64_t cfa_at_entry(const struct arch *arch)
+{
+	return arch->link != NO_REGISTER ? arch->cfa_above_sp : arch->register_size;
+}
+
 struct sketch sketch_at_entry(const struct arch *arch);
 // For the resolver of lazy binding, which a stub enters in its own way.
 struct sketch sketch_after_lazy_stub(const struct arch *arch);
 
 // Keeps what is true of both, and returns whether that is less than `sketch` said.
 bool sketch_meet(struct sketch *sketch, const struct sketch *other, const struct arch *arch);
+
+bool sketch_has_frame(const struct sketch *sketch, const struct arch *arch);
 
 // The register that holds what `slot` held at the entry, itself if it can be; or NO_REGISTER.
 unsigned sketch_holder(const struct sketch *sketch, const struct arch *arch, unsigned slot);
@@ -109,6 +123,16 @@ static inline void trace_move(struct tracer *t, bool is_load, unsigned slot, uns
 			      int64_t offset)
 {
 	(is_load ? trace_load : trace_store)(t, slot, base, offset);
+}
+
+// Steps over the next `size` bytes if, but for the `ignored` bits, they are this instruction.
+static inline bool skip_instruction(struct cursor *code, size_t size, uint32_t bits,
+				    uint32_t ignored)
+{
+	struct cursor after = *code;
+	bool matches = (cursor_uint(&after, size) & ~ignored) == bits && !after.failed;
+	*code = matches ? after : *code;
+	return matches;
 }
 
 // An instruction's fields, from bit `high` down to bit `low`.

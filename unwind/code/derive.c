@@ -7,11 +7,14 @@
 
 #include "unwind/code/explorer.h"
 
-#define STEPS_PER_BYTE 8 // compiled code needs under one
+#define STEPS_PER_BYTE 4 // compiled code needs about one
+#define FUNCTION_ALIGNMENT 16
+#define MAX_STRETCH (16 * MIB)
 
 // From nodes to rows
 
-static void add_row(struct explorer *e, uint64_t start, uint64_t end, const struct sketch *sketch)
+static void add_row(struct explorer *e, uint64_t start, uint64_t end, const struct sketch *sketch,
+		    bool is_sure)
 {
 	const struct rule *given = given_rule_at(e, start);
 	span_list *rows = &e->table->rows;
@@ -19,10 +22,15 @@ static void add_row(struct explorer *e, uint64_t start, uint64_t end, const stru
 	if ((given && !sketch_refutes_rule(e->arch, sketch, given)) ||
 	    !rule_from_sketch(e->arch, sketch, &rule))
 		return;
+	rule.flags = is_sure ? 0 : RULE_DOUBTFUL;
+	size_t before = rows->count;
 	rule_table_add(e->table, start, min_u64(end, e->end), &rule);
+	if (rows->count == before)
+		return;
+	struct span *last = vector_last(rows);
+	last->rank = SOURCE_END + is_sure;
 	// Most instructions change nothing.
-	struct span *last = rows->count > 1 ? vector_last(rows) : NULL;
-	if (last && last[-1].end == last->start && last[-1].value == last->value) {
+	if (before > 0 && last[-1].end == last->start && last[-1].value == last->value) {
 		last[-1].end = last->end;
 		rows->count--;
 	}
@@ -32,11 +40,11 @@ static void settle_node(struct explorer *e, const struct node *node)
 {
 	uint64_t start = without_mode(e, node->address), end = start + node->size;
 	*cell_at(e, start) = UNSEEN;
-	mark_cells(e, start, node->size, UNSEEN, SETTLED);
-	add_row(e, start, end - node->is_call, &node->sketch);
+	mark_cells(e, start, node->size, UNSEEN, node->is_sure ? SETTLED : PENCILLED);
+	add_row(e, start, end - node->is_call, &node->sketch, node->is_sure);
 	if (node->is_call) { // a caller is looked up at this last byte, and its delay slot has run
 		struct tracer t = trace_node(e, node);
-		add_row(e, end - 1, end, &t.sketch);
+		add_row(e, end - 1, end, &t.sketch, node->is_sure);
 	}
 }
 
@@ -96,6 +104,13 @@ static bool guess_function(struct explorer *e, uint64_t address, unsigned mode)
 	return true;
 }
 
+static void explore_callee(struct explorer *e, uint64_t address, uint32_t *cell)
+{
+	*cell = UNSEEN;
+	e->framed_end = 0;
+	guess_function(e, address, 0);
+}
+
 static bool guess_case(struct explorer *e, uint64_t address, bool needs_evidence)
 {
 	const struct node *jump = e->switch_at ? node_at(e, e->switch_at) : NULL;
@@ -121,6 +136,42 @@ static void explore_unreached(struct explorer *e, uint64_t address)
 		guess_case(e, address, false);
 }
 
+static int by_offset(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+// Where calls push, nothing in a prologue marks it as one, so the calls to it have to. Some of
+// those are only bytes that look like calls, and they seldom agree or hit an aligned address.
+static void list_callees(struct explorer *e, const call_list *calls)
+{
+	if (e->arch->link != NO_REGISTER)
+		return;
+	vector_each(call, calls)
+		if (call->callee)
+			vector_push(&e->callees, call->callee);
+	vector_sort(&e->callees, by_offset);
+	size_t kept = 0;
+	uint32_t previous = 0;
+	vector_each(callee, &e->callees) {
+		if (*callee == previous || *callee % FUNCTION_ALIGNMENT == 0)
+			e->callees.items[kept++] = *callee;
+		previous = *callee;
+	}
+	e->callees.count = kept;
+}
+
+static void mark_callees(struct explorer *e)
+{
+	uint64_t base = e->code->range.base;
+	for (; e->next_callee < e->callees.count; e->next_callee++) {
+		uint64_t address = base + e->callees.items[e->next_callee];
+		if (address >= e->end)
+			return;
+		mark_cells(e, address, 1, UNSEEN, CALLED);
+	}
+}
+
 static void mark_entries(struct explorer *e)
 {
 	const elf_symbol_list *symbols = e->code->symbols;
@@ -138,10 +189,22 @@ static void mark_entries(struct explorer *e)
 	}
 }
 
-static void explore_stretch(struct explorer *e, uint64_t start, uint64_t end)
+static uint64_t past_padding(const struct explorer *e, uint64_t at, uint64_t end)
+{
+	if (at >= end)
+		return at;
+	struct cursor whole = code_cursor(e->code, e->piece, at), c = cursor_part(&whole, end - at);
+	while (cursor_more(&c) &&
+	       !elf_symbol_at(e->code->symbols, (uint32_t)(at - e->code->range.base)) &&
+	       e->arch->skip_padding(&c))
+		at = e->piece->address + c.pos;
+	return at;
+}
+
+static void explore_part(struct explorer *e, uint64_t start, uint64_t end)
 {
 	unsigned alignment = e->arch->code_alignment;
-	e->start = round_up(start, alignment);
+	e->start = past_padding(e, round_up(start, alignment), end);
 	e->end = end & -(uint64_t)alignment;
 	if (e->start >= e->end)
 		return;
@@ -150,11 +213,19 @@ static void explore_stretch(struct explorer *e, uint64_t start, uint64_t end)
 	if (!e->cells)
 		return;
 	mark_entries(e);
+	mark_callees(e);
 	e->switch_at = e->framed_end = e->known_end = 0;
 	for (uint64_t at = e->start; at < e->end && e->steps_left > 0;) {
 		uint32_t *cell = cell_at(e, at);
+		struct cursor c = code_cursor(e->code, e->piece, at);
+		if (*cell == UNSEEN && e->arch->skip_padding(&c)) {
+			at = e->piece->address + c.pos;
+			continue;
+		}
 		if (*cell == ENTRY)
 			explore_symbol(e, at, cell);
+		else if (*cell == CALLED)
+			explore_callee(e, at, cell);
 		else if (*cell == UNSEEN)
 			explore_unreached(e, at);
 		const struct node *node = node_at(e, at);
@@ -164,15 +235,23 @@ static void explore_stretch(struct explorer *e, uint64_t start, uint64_t end)
 	free(e->cells);
 }
 
+// Each instruction in hand takes memory. The function that straddles a cut is the price.
+static void explore_stretch(struct explorer *e, uint64_t start, uint64_t end)
+{
+	for (uint64_t size; start < end; start += size)
+		explore_part(e, start, start + (size = min_u64(end - start, MAX_STRETCH)));
+}
+
 // Assembly is often wrapped in directives that say nothing, which comes to saying that it never
 // makes a frame. A true row of that kind ends with the instruction that starts one.
 static bool overlooks_a_frame(struct explorer *e, const struct span *row)
 {
 	const struct arch *arch = e->arch;
 	const struct rule *rule = rule_of_row(e->table, row);
-	if (rule->count > 0 || rule->flags || rule->return_register != arch->link ||
-	    rule->cfa.kind != RECIPE_REGISTER || rule->cfa.base != arch->sp ||
-	    rule->cfa.offset != arch->cfa_above_sp)
+	if (rule->count != (arch->link == NO_REGISTER) || rule->flags ||
+	    rule->return_register != return_slot(arch) || rule->cfa.kind != RECIPE_REGISTER ||
+	    rule->cfa.base != arch->sp || rule->cfa.offset != cfa_at_entry(arch) ||
+	    (rule->count > 0 && rule->saved->kind != RECIPE_AT_CFA))
 		return false;
 	uint64_t start = e->code->range.base + row->start, end = e->code->range.base + row->end;
 	unsigned mode = likely_mode(e, start);
@@ -191,7 +270,7 @@ static bool overlooks_a_frame(struct explorer *e, const struct span *row)
 // The resolver's table may leave out what the stub pushed, and so put it in the caller's frame.
 static bool overlooks_the_stub(const struct explorer *e, const struct span *row)
 {
-	const struct recipe *link = rule_recipe(rule_of_row(e->table, row), e->arch->link);
+	const struct recipe *link = rule_recipe(rule_of_row(e->table, row), return_slot(e->arch));
 	return e->code->is_loader && e->arch->lazy_stub.pushed && link &&
 	       link->kind == RECIPE_AT_CFA && link->offset >= 0;
 }
@@ -219,11 +298,11 @@ static void explore_piece(struct explorer *e, size_t *row, size_t count)
 	explore_stretch(e, at, end);
 }
 
-void code_derive_rules(const struct module_code *code, struct rule_table *table)
+void code_derive_rules(const struct module_code *code, const call_list *calls,
+		       struct rule_table *table)
 {
-	if (!code->arch->trace)
-		return;
 	struct explorer e = { .code = code, .arch = code->arch, .table = table };
+	list_callees(&e, calls);
 	size_t row = 0, given_count = table->rows.count;
 	table->budget = UINT64_MAX; // there are at most two rows to an instruction
 	vector_each(piece, &code->pieces) {
@@ -232,5 +311,5 @@ void code_derive_rules(const struct module_code *code, struct rule_table *table)
 		explore_piece(&e, &row, given_count);
 	}
 	table->rows.failed |= !explorer_deinit(&e);
-	spans_flatten(&table->rows);
+	rule_table_settle(table);
 }

@@ -7,4 +7,5 @@
 // The table's rows must be sorted and disjoint, and are left so. Some are replaced where the
 // code refutes them: EXIDX's, which are meant for a function's body alone, and those that overlook
 // a frame.
-void code_derive_rules(const struct module_code *code, struct rule_table *table);
+void code_derive_rules(const struct module_code *code, const call_list *calls,
+		       struct rule_table *table);

@@ -15,6 +15,11 @@ static void note(struct explorer *e, enum oddity oddity)
 	e->oddity = oddity > e->oddity ? oddity : e->oddity;
 }
 
+static void credit(struct explorer *e, enum evidence evidence)
+{
+	e->evidence = evidence > e->evidence ? evidence : e->evidence;
+}
+
 static int offset_against_row(const void *key, const void *item)
 {
 	uint64_t offset = *(const uint64_t *)key;
@@ -34,8 +39,7 @@ const struct rule *given_rule_at(const struct explorer *e, uint64_t address)
 
 static bool has_frame(const struct explorer *e, const struct sketch *s)
 {
-	return !term_is(s->value[e->arch->sp], TERM_STACK, 0) ||
-	       !term_is(s->value[e->arch->link], TERM_ENTRY, e->arch->link);
+	return sketch_has_frame(s, e->arch);
 }
 
 // Whether code that is reached so could as well be another function's entry.
@@ -66,10 +70,17 @@ static void add_node(struct explorer *e, uint64_t address, const struct sketch *
 	wait_for(e, vector_last(&e->nodes));
 }
 
+// To reach known code, or leave with no frame, means more when a frame was supposed.
+static enum evidence evidence_of_leaving(const struct explorer *e)
+{
+	return e->is_new_function ? LOOKS_RIGHT : ADDS_UP;
+}
+
 static void join(struct explorer *e, struct node *node, const struct sketch *arriving)
 {
 	size_t number = (size_t)(node - e->nodes.items);
-	e->is_borne_out |= number < e->guess_start;
+	if (number < e->guess_start)
+		credit(e, evidence_of_leaving(e));
 	struct sketch met = node->sketch;
 	if (!sketch_meet(&met, arriving, e->arch))
 		return;
@@ -86,17 +97,18 @@ static void arrive(struct explorer *e, uint64_t address, const struct sketch *sk
 	const uint32_t *cell = cell_at(e, address);
 	struct node *node = node_at(e, address);
 	// Constants follow padding, or a call that never returns. Elsewhere their finder was wrong.
-	bool may_be_dead = !by_jump &&
-			   (sketch->value[e->arch->link].kind == TERM_SPENT || !e->is_new_function);
+	bool may_be_dead = !by_jump && (sketch->value[return_slot(e->arch)].kind == TERM_SPENT ||
+					!e->is_new_function);
 	if (node && node->address == address)
 		join(e, node, sketch);
 	else if (node || (cell && *cell == DATA && may_be_dead))
 		note(e, ABSURD);
-	else if (cell && (*cell == UNSEEN || *cell == DATA))
+	else if (cell && (*cell == UNSEEN || *cell == DATA || *cell == PENCILLED))
 		add_node(e, address, sketch);
 	else if (by_jump && !has_frame(e, sketch)) // a tail call
-		e->is_borne_out = true;
-	else if (by_jump)
+		credit(e, evidence_of_leaving(e));
+	else if (by_jump && cell &&
+		 (*cell == ENTRY || *cell == CALLED)) // anywhere else may be a cold part
 		note(e, ODD);
 }
 
@@ -118,7 +130,7 @@ struct tracer trace_node(struct explorer *e, const struct node *node)
 
 static void check_call(struct explorer *e, const struct node *node, const struct sketch *s)
 {
-	unsigned link = e->arch->link;
+	unsigned link = return_slot(e->arch);
 	bool keeps_way_back = bit(s->saved, link);
 	each_slot(slot, e->arch->preserved)
 		keeps_way_back |= term_is(s->value[slot], TERM_ENTRY, link);
@@ -137,26 +149,29 @@ static void follow_transfer(struct explorer *e, const struct node *node, const s
 	case TRANSFER_CALL:
 		check_call(e, node, &t->sketch);
 		vector_push(&e->calls, node->address);
-		e->is_borne_out |= e->is_new_function; // which has made a frame of its own
+		e->calls_with_no_frame |= sp.number == 0;
+		if (e->is_new_function)
+			credit(e, LOOKS_RIGHT);
 		break;
 	case TRANSFER_RETURN:
 		if (sp.kind == TERM_STACK && sp.number != 0)
 			note(e, ABSURD);
-		e->is_borne_out |= sp.kind == TERM_STACK;
+		else if (sp.kind == TERM_STACK)
+			credit(e, ADDS_UP);
 		break;
 	case TRANSFER_INDIRECT:
 		if (has_frame(e, &t->sketch))
 			e->switch_at = node->address;
 		// A stub, or a tail call that has taken the supposed frame down.
-		e->is_borne_out |=
-			e->is_new_function ? !e->has_branched : !has_frame(e, &t->sketch);
+		if (e->is_new_function ? !e->has_branched : !has_frame(e, &t->sketch))
+			credit(e, evidence_of_leaving(e));
 		break;
 	case TRANSFER_JUMP:
 		e->has_branched |= t->may_fall_through;
 		// It may be a tail call, and whatever lies ahead will get its turn as a function.
 		if (!t->may_fall_through && t->target > max_u64(node->address, e->known_end) &&
 		    !node_at(e, t->target) && is_pristine(e, &t->sketch))
-			e->is_borne_out = true;
+			credit(e, evidence_of_leaving(e));
 		else
 			arrive(e, t->target, &t->sketch, true);
 		break;
@@ -199,15 +214,15 @@ static void step(struct explorer *e, struct node *live)
 // Guessing
 
 struct checkpoint {
-	size_t nodes, calls, data;
+	size_t nodes, calls, doubtful, data;
 	uint64_t switch_at;
-	bool is_borne_out;
+	enum evidence evidence;
 };
 
 static struct checkpoint checkpoint(const struct explorer *e)
 {
-	return (struct checkpoint){ e->nodes.count, e->calls.count, e->data.count, e->switch_at,
-				    e->is_borne_out };
+	return (struct checkpoint){ e->nodes.count, e->calls.count, e->doubtful.count,
+				    e->data.count,  e->switch_at,   e->evidence };
 }
 
 static void take_back(struct explorer *e, struct checkpoint to)
@@ -219,8 +234,9 @@ static void take_back(struct explorer *e, struct checkpoint to)
 			   UNSEEN);
 	e->waiting.count = 0;
 	e->calls.count = to.calls;
+	e->doubtful.count = to.doubtful;
 	e->switch_at = to.switch_at;
-	e->is_borne_out = to.is_borne_out;
+	e->evidence = to.evidence;
 }
 
 // Follows every path from one instruction as far as its next call.
@@ -245,9 +261,52 @@ struct sketch lasting_part(struct explorer *e, const struct node *node)
 	for (unsigned slot = 0; slot < e->arch->register_count; slot++)
 		if (!bit(lasting, slot) && (node->is_call || s.value[slot].kind != TERM_ENTRY))
 			s.value[slot] = (struct term){ 0 };
-	if (node->is_call)
+	if (node->is_call && e->arch->link != NO_REGISTER)
 		s.value[e->arch->link].kind = TERM_SPENT;
 	return s;
+}
+
+// Where calls push, nothing marks the next function's prologue as one. Until its return fails to
+// balance, it reads like more of the function whose last call never came back.
+static bool may_precede_a_function(struct explorer *e, const struct node *call,
+				   const struct sketch *after)
+{
+	if (e->arch->link != NO_REGISTER)
+		return false;
+	struct node next = { .address = call->address + call->size, .sketch = *after };
+	struct cursor c = code_cursor(e->code, e->piece, next.address);
+	return e->arch->skip_padding(&c) || trace_node(e, &next).sketch.value[e->arch->sp].number <
+						    after->value[e->arch->sp].number;
+}
+
+// Goes on after each call from the `first`, but for the doubtful ones. Returns the worst it met.
+static enum oddity follow_calls(struct explorer *e, size_t first, bool first_is_due)
+{
+	enum oddity worst = ORDINARY;
+	for (size_t next = first; next < e->calls.count; next++) {
+		const struct node *call = node_at(e, e->calls.items[next]);
+		struct sketch after = lasting_part(e, call);
+		if (!(first_is_due && next == first) && may_precede_a_function(e, call, &after))
+			vector_push(&e->doubtful, call->address);
+		else if (!trial(e, call->address + call->size, &after, ORDINARY) &&
+			 e->oddity > worst)
+			worst = e->oddity;
+	}
+	return worst;
+}
+
+static void follow_doubtful_calls(struct explorer *e)
+{
+	e->is_new_function = false;
+	for (size_t next = 0; next < e->doubtful.count; next++) {
+		struct checkpoint before = checkpoint(e);
+		e->guess_start = e->nodes.count;
+		e->evidence = NO_EVIDENCE;
+		vector_push(&e->calls, e->doubtful.items[next]);
+		if (follow_calls(e, before.calls, true) != ORDINARY && e->evidence < ADDS_UP)
+			take_back(e, before);
+		credit(e, before.evidence);
+	}
 }
 
 bool explore(struct explorer *e, uint64_t address, const struct sketch *sketch,
@@ -256,19 +315,20 @@ bool explore(struct explorer *e, uint64_t address, const struct sketch *sketch,
 	struct checkpoint before = checkpoint(e);
 	e->guess_start = e->nodes.count;
 	e->is_new_function = !has_frame(e, sketch);
-	e->has_branched = e->is_borne_out = false;
+	e->has_branched = e->calls_with_no_frame = false;
+	e->evidence = NO_EVIDENCE;
 	bool holds = trial(e, address, sketch, tolerated);
-	for (size_t next = 0; next < e->calls.count; next++) {
-		const struct node *call = node_at(e, e->calls.items[next]);
-		struct sketch after = lasting_part(e, call);
-		trial(e, call->address + call->size, &after, ORDINARY);
-	}
-	holds &= e->is_borne_out || !needs_evidence;
+	// With a link register, a failure after a call only means that the call never returns.
+	bool is_flawed = follow_calls(e, 0, false) == ABSURD || e->calls_with_no_frame;
+	is_flawed &= e->arch->link == NO_REGISTER;
+	follow_doubtful_calls(e);
+	holds &= !needs_evidence || e->evidence >= (is_flawed ? ADDS_UP : LOOKS_RIGHT);
 	if (!holds)
 		take_back(e, before);
-	e->calls.count = e->data.count = 0;
+	e->calls.count = e->doubtful.count = e->data.count = 0;
 	for (size_t i = before.nodes; i < e->nodes.count; i++) {
-		const struct node *node = &e->nodes.items[i];
+		struct node *node = &e->nodes.items[i];
+		node->is_sure = e->evidence == ADDS_UP || tolerated > ORDINARY;
 		if (has_frame(e, &node->sketch))
 			e->framed_end = max_u64(e->framed_end, node->address + node->size);
 	}
@@ -277,10 +337,13 @@ bool explore(struct explorer *e, uint64_t address, const struct sketch *sketch,
 
 bool explorer_deinit(struct explorer *e)
 {
-	bool failed = e->nodes.failed || e->waiting.failed || e->calls.failed || e->data.failed;
+	bool failed = e->nodes.failed || e->waiting.failed || e->calls.failed ||
+		      e->doubtful.failed || e->data.failed || e->callees.failed;
 	vector_deinit(&e->nodes);
 	vector_deinit(&e->waiting);
 	vector_deinit(&e->calls);
+	vector_deinit(&e->doubtful);
 	vector_deinit(&e->data);
+	vector_deinit(&e->callees);
 	return !failed;
 }

@@ -11,8 +11,10 @@
 // What is known of each place that an instruction could start. Nodes are numbered from FIRST_NODE.
 enum cell {
 	UNSEEN,
-	ENTRY, // of a function that has a symbol
+	ENTRY,	// of a function that has a symbol
+	CALLED, // what is called, and so very likely the entry of one that has none
 	DATA,
+	PENCILLED, // has rules, but on so little evidence that a path to it knows better
 	SETTLED,
 	FIRST_NODE,
 };
@@ -22,7 +24,7 @@ struct node {
 	uint64_t address;  // with its mode bit
 	uint32_t replaces; // what its cell held before, for taking a guess back
 	uint8_t size;
-	bool is_waiting, is_call;
+	bool is_waiting, is_call, is_sure;
 	struct sketch sketch; // before it runs
 };
 
@@ -31,6 +33,12 @@ struct data_range {
 };
 
 typedef VECTOR(uint64_t) address_list;
+
+enum evidence {
+	NO_EVIDENCE,
+	LOOKS_RIGHT, // it makes a frame and calls, or leaves with none
+	ADDS_UP,     // it returns, or joins known code, with the stack as that should then be
+};
 
 struct explorer {
 	const struct module_code *code;
@@ -43,6 +51,8 @@ struct explorer {
 	uint64_t start, end;
 	uint32_t *cells;
 	size_t first_row, row_count;
+	VECTOR(uint32_t) callees; // sorted offsets, of which `next_callee` is the first still ahead
+	size_t next_callee;
 
 	// The function in hand.
 	VECTOR(struct node) nodes;
@@ -53,15 +63,15 @@ struct explorer {
 
 	// The guess in hand, which is one trial and then another after each call.
 	size_t guess_start, trial_start; // in `nodes`
-	address_list waiting, calls;
+	address_list waiting, calls, doubtful;
 	VECTOR(struct data_range) data;
 	enum oddity oddity;
-	bool is_new_function, has_branched, is_borne_out;
+	enum evidence evidence;
+	bool is_new_function, has_branched, calls_with_no_frame;
 };
 
 // Explores from `address`, supposing that the frame there is as sketched. Returns whether that
-// held, and leaves no trace if not. Evidence is a return, a tail call or a path into known code
-// with the stack as it should then be.
+// held, and leaves no trace if not.
 bool explore(struct explorer *e, uint64_t address, const struct sketch *sketch,
 	     enum oddity tolerated, bool needs_evidence);
 

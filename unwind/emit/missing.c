@@ -1,6 +1,5 @@
 #include "unwind/emit/missing.h"
 
-#include "unwind/emit/padding.h"
 #include "unwind/objects/code_range.h"
 
 #define USUAL_ALIGNMENT 16 // of functions, where no section says
@@ -10,6 +9,16 @@ struct search {
 	const struct index *index;
 	missing_list *list;
 };
+
+static bool is_all_padding(const struct object *object, struct bytes code)
+{
+	struct cursor c =
+		cursor_over(code, arch_code_is_big_endian(object->arch, object->big_endian));
+	while (cursor_more(&c))
+		if (!object->arch->skip_padding(&c))
+			return false;
+	return true;
+}
 
 static bool is_padding(const struct search *s, struct piece gap, uint64_t alignment)
 {

@@ -136,7 +136,7 @@ static void add_unwinding(struct builder *b)
 		code_find_calls(&code, &calls);
 		code_find_landmarks(&code, &calls, &table, &landmarks);
 		if (b->options.read_code)
-			code_derive_rules(&code, &table);
+			code_derive_rules(&code, &calls, &table);
 	}
 	if (ok && !code.pieces.failed && !table.rows.failed && !table.rules.failed)
 		draft_rules(&b->draft, &table);

@@ -1,8 +1,6 @@
 // The numbers of DWARF's call frame instructions and expressions, for the reader and the writers.
 #pragma once
 
-#define NO_DWARF_NUMBER 0xffff // in a descriptor, for a register that has none
-
 enum {
 	// These three keep an operand in their low six bits.
 	DW_CFA_advance_loc = 0x40,

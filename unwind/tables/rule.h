@@ -29,7 +29,8 @@ enum rule_flag {
 	RULE_OUTERMOST = 1,    // there is no caller
 	RULE_SIGNAL_FRAME = 2, // the "caller" was interrupted, and made no call
 	RULE_SIGNED_RETURN = 4,
-	RULE_PARTIAL = 8, // registers that go unmentioned are unknown rather than unchanged
+	RULE_PARTIAL = 8,   // registers that go unmentioned are unknown rather than unchanged
+	RULE_DOUBTFUL = 16, // derived from code that might have been misread
 };
 
 enum recipe_kind {

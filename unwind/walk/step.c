@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#define MAX_MISCOUNT 2 // words
+
 void describe_frame(struct walker *w, const struct state *state, struct frame *frame)
 {
 	const struct arch *arch = w->arch;
@@ -136,7 +138,8 @@ static bool rests_on_a_guess(const struct walker *w, const struct rule *rule,
 {
 	bool starts_from_sp =
 		rule && rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == w->arch->sp;
-	return from->is_a_guess || (from->fp_is_a_guess && !starts_from_sp);
+	return from->is_a_guess || (from->fp_is_a_guess && !starts_from_sp) ||
+	       (rule && (rule->flags & RULE_DOUBTFUL));
 }
 
 static bool is_borne_out(struct walker *w, const struct frame *frame, const struct state *to)
@@ -144,16 +147,38 @@ static bool is_borne_out(struct walker *w, const struct frame *frame, const stru
 	return to->interrupted || call_fit(w, frame, pc_of(w, to)) >= FIT_UNSEEN;
 }
 
+// A derived rule that finds no return address is either a little out, or has met a smashed stack.
+// So another way is believed only if it ends close by, or at a call to this very function.
+static void mend_derived_step(struct walker *w, const struct frame *frame, const struct state *from,
+			      struct state *to)
+{
+	const struct arch *arch = w->arch;
+	uint64_t near =
+		to->registers.value[arch->sp] + MAX_MISCOUNT * (uint64_t)arch->register_size;
+	struct state other;
+	if ((step_by_convention(w, frame, from, &other) ||
+	     step_by_scan(w, frame, from, UINT64_MAX, &other) >= PLAUSIBLE) &&
+	    (other.registers.value[arch->sp] <= near ||
+	     call_fit(w, frame, pc_of(w, &other)) == FIT_EXACT))
+		*to = other;
+}
+
 enum stop_reason step(struct walker *w, struct frame *frame, const struct state *from,
 		      struct state *to)
 {
 	enum stop_reason result = step_by_knowledge(w, frame, from, to);
-	if (result == KEEP_WALKING && !from->is_a_guess && !from->fp_is_a_guess)
+	if (result == KEEP_WALKING && to->method < SOURCE_COUNT && !from->is_a_guess &&
+	    !from->fp_is_a_guess)
 		return result;
 	const struct rule *rule = rule_of(frame);
 	bool is_shaky = rests_on_a_guess(w, rule, from);
-	if (result == KEEP_WALKING && (!is_shaky || is_borne_out(w, frame, to)))
+	if (result == KEEP_WALKING && is_borne_out(w, frame, to))
 		return result;
+	if (result == KEEP_WALKING && !is_shaky) {
+		if (rule && rule_is_derived(rule))
+			mend_derived_step(w, frame, from, to);
+		return result;
+	}
 	if (result == STOP_END_OF_STACK || result == STOP_FRAME_LIMIT ||
 	    (result == STOP_MEMORY_MISSING && !is_shaky))
 		return result;
