@@ -6,7 +6,9 @@ __asm__(".text\n"
 	"miscounted:\n"
 	"	.cfi_startproc\n"
 	"	push $1\n"
-	"	pop %rax\n" // no row tells of the push
+	"	.cfi_adjust_cfa_offset 16\n" // it is 8
+	"	pop %rax\n"
+	"	.cfi_adjust_cfa_offset -16\n"
 	"	ret\n"
 	"	.cfi_endproc\n"
 	".size miscounted, . - miscounted\n");

@@ -86,12 +86,12 @@ def test_missing_symbols_give_module_and_offset(tmp_path):
     named = walk(dump)["crashing_thread"]["frames"][0]
     program.unlink()
     report = walk(dump)
-    frame, guess, *_ = report["crashing_thread"]["frames"]
+    frame, *guesses = report["crashing_thread"]["frames"]
     assert (frame["module"], frame["module_offset"]) == ("simple", named["module_offset"])
     assert (frame["function"], frame["missing_symbols"]) == (None, True)
-    # Nothing shows which of the program's addresses follow a call, so the next frame is libc's.
-    assert (guess["module"], guess["trust"]) == ("libc.so.6", "scan")
-    assert report["signature"] == f"simple+{int(frame['module_offset'], 16):#x}"
+    assert guesses[0]["trust"] == "scan"
+    assert report["signature"].startswith(f"simple+{int(frame['module_offset'], 16):#x}")
+    assert "libc" not in report["signature"]
     assert [m["filename"] for m in report["modules"] if m["missing_symbols"]] == ["simple"]
 
 

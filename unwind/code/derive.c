@@ -40,7 +40,8 @@ static void settle_node(struct explorer *e, const struct node *node)
 {
 	uint64_t start = without_mode(e, node->address), end = start + node->size;
 	*cell_at(e, start) = UNSEEN;
-	mark_cells(e, start, node->size, UNSEEN, node->is_sure ? SETTLED : PENCILLED);
+	enum cell settled = sketch_has_frame(&node->sketch, e->arch) ? SETTLED : SETTLED_FRAMELESS;
+	mark_cells(e, start, node->size, UNSEEN, node->is_sure ? settled : PENCILLED);
 	add_row(e, start, end - node->is_call, &node->sketch, node->is_sure);
 	if (node->is_call) { // a caller is looked up at this last byte, and its delay slot has run
 		struct tracer t = trace_node(e, node);
@@ -132,6 +133,7 @@ static void explore_unreached(struct explorer *e, uint64_t address)
 	unsigned mode = likely_mode(e, address);
 	bool is_inside = address <= e->framed_end || address < e->known_end;
 	if (!guess_case(e, address, true) && !guess_function(e, address, mode) &&
+	    (mode == e->mode || !guess_function(e, address, e->mode)) &&
 	    !guess_resolver(e, address | mode) && is_inside)
 		guess_case(e, address, false);
 }
@@ -248,7 +250,7 @@ static bool overlooks_a_frame(struct explorer *e, const struct span *row)
 {
 	const struct arch *arch = e->arch;
 	const struct rule *rule = rule_of_row(e->table, row);
-	if (rule->count != (arch->link == NO_REGISTER) || rule->flags ||
+	if (rule->count != (arch->link == NO_REGISTER) || !rule_is_ordinary(rule) ||
 	    rule->return_register != return_slot(arch) || rule->cfa.kind != RECIPE_REGISTER ||
 	    rule->cfa.base != arch->sp || rule->cfa.offset != cfa_at_entry(arch) ||
 	    (rule->count > 0 && rule->saved->kind != RECIPE_AT_CFA))

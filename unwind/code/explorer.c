@@ -107,8 +107,7 @@ static void arrive(struct explorer *e, uint64_t address, const struct sketch *sk
 		add_node(e, address, sketch);
 	else if (by_jump && !has_frame(e, sketch)) // a tail call
 		credit(e, evidence_of_leaving(e));
-	else if (by_jump && cell &&
-		 (*cell == ENTRY || *cell == CALLED)) // anywhere else may be a cold part
+	else if (by_jump && cell && *cell != SETTLED) // which may be a cold part
 		note(e, ODD);
 }
 

@@ -16,6 +16,7 @@ enum cell {
 	DATA,
 	PENCILLED, // has rules, but on so little evidence that a path to it knows better
 	SETTLED,
+	SETTLED_FRAMELESS,
 	FIRST_NODE,
 };
 

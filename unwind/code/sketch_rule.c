@@ -89,7 +89,7 @@ bool rule_from_sketch(const struct arch *arch, const struct sketch *s, struct dr
 
 bool sketch_refutes_rule(const struct arch *arch, const struct sketch *s, const struct rule *rule)
 {
-	if (rule->flags || rule->cfa.kind != RECIPE_REGISTER)
+	if (!rule_is_ordinary(rule) || rule->cfa.kind != RECIPE_REGISTER)
 		return false;
 	struct term base = s->value[rule->cfa.base];
 	if (!term_is(base, TERM_STACK, cfa_at_entry(arch) - rule->cfa.offset))

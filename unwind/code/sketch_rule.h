@@ -9,6 +9,11 @@ static inline const struct rule *rule_of_row(const struct rule_table *table, con
 	return (const void *)interned(&table->rules, row->value).data;
 }
 
+static inline bool rule_is_ordinary(const struct rule *rule)
+{
+	return !(rule->flags & (RULE_OUTERMOST | RULE_SIGNAL_FRAME));
+}
+
 // These fail if the sketch has lost track of the stack or of the return address.
 bool sketch_gives_rule(const struct arch *arch, const struct sketch *sketch);
 bool rule_from_sketch(const struct arch *arch, const struct sketch *sketch,

@@ -163,6 +163,20 @@ static void mend_derived_step(struct walker *w, const struct frame *frame, const
 		*to = other;
 }
 
+// The rule itself may be sound, and only the register that it starts from be in doubt.
+static bool step_by_mending_start(struct walker *w, const struct rule *rule,
+				  const struct frame *frame, const struct state *from,
+				  struct state *to)
+{
+	unsigned base = rule->cfa.base;
+	if (rule->cfa.kind != RECIPE_REGISTER || base >= w->arch->register_count || !frame->has_sp)
+		return false;
+	if (base == w->arch->sp)
+		return from->sp_is_a_guess && step_by_sliding(w, rule, frame, from, to);
+	return (!register_is_known(&from->registers, base) || from->fp_is_a_guess) &&
+	       step_by_finding_base(w, rule, frame, from, to);
+}
+
 enum stop_reason step(struct walker *w, struct frame *frame, const struct state *from,
 		      struct state *to)
 {
@@ -183,8 +197,7 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 	    (result == STOP_MEMORY_MISSING && !is_shaky))
 		return result;
 
-	if (rule && from->sp_is_a_guess && rule->cfa.kind == RECIPE_REGISTER &&
-	    rule->cfa.base == w->arch->sp && step_by_sliding(w, rule, frame, from, to))
+	if (rule && !from->interrupted && step_by_mending_start(w, rule, frame, from, to))
 		return KEEP_WALKING;
 	if (step_by_convention(w, frame, from, to))
 		return KEEP_WALKING;

@@ -82,6 +82,11 @@ enum verdict step_by_scan(struct walker *w, const struct frame *frame, const str
 bool step_by_sliding(struct walker *w, const struct rule *rule, const struct frame *frame,
 		     const struct state *from, struct state *to);
 
+// For a frame whose rule starts from a register that has been lost track of: tries each stack
+// address that the callee may have saved as that.
+bool step_by_finding_base(struct walker *w, const struct rule *rule, const struct frame *frame,
+			  const struct state *from, struct state *to);
+
 // Whether what lies above `sp` is neither more frames nor the zeros that wiped them out.
 bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp);
 

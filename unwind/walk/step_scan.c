@@ -7,6 +7,7 @@
 
 #define MAX_DISTANCE (64 * KIB)
 #define MAX_LOOKAHEAD 16
+#define MAX_SAVED_DEPTH 32 // words
 #define MAX_FIRST_FRAME 256
 
 // Either the callee left fp alone, or it saved it in the usual place.
@@ -148,6 +149,26 @@ bool step_by_sliding(struct walker *w, const struct rule *rule, const struct fra
 			break;
 	}
 	return best > REJECTED;
+}
+
+bool step_by_finding_base(struct walker *w, const struct rule *rule, const struct frame *frame,
+			  const struct state *from, struct state *to)
+{
+	struct state found = *from, candidate;
+	enum verdict best = REJECTED;
+	uint64_t value = from->registers.value[rule->cfa.base]; // as last seen
+	for (uint64_t n = 1; n <= MAX_SAVED_DEPTH && may_guess(w); n++) {
+		register_set(&found.registers, rule->cfa.base, value);
+		if (value - frame->sp < MAX_DISTANCE &&
+		    step_by_rule(w, rule, frame->module, &found, &candidate) == KEEP_WALKING) {
+			candidate.method = BY_SCAN;
+			if (consider(w, frame, &candidate, &best, to))
+				break;
+		}
+		if (!read_word(w, frame->sp - n * w->arch->register_size, &value))
+			break;
+	}
+	return best >= PLAUSIBLE;
 }
 
 bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp)
