@@ -45,6 +45,7 @@ struct minidump_context {
 struct frame_record {
 	uint8_t fp; // the slot
 	int8_t saved_fp, return_address, end;
+	int8_t saved_sp;    // if not 0, the caller's sp is there too, which tells this layout apart
 	bool ends_frame;    // if not, the caller's sp is somewhere at or above `end`
 	bool may_be_copied; // made anew, lower down, by a function that realigns the stack
 };

@@ -24,10 +24,10 @@ static const struct register_info registers[] = {
 
 // No one layout was ever agreed on. gcc's Thumb code keeps none that can be followed.
 static const struct frame_record frame_records[] = {
-	{ THUMB_FP, .return_address = 4, .end = 8 },		 // clang's Thumb, and iOS
-	{ FP, .return_address = 4, .end = 8 },			 // clang
-	{ FP, .saved_fp = -4, .return_address = 0, .end = 4 },	 // gcc
-	{ FP, .saved_fp = -12, .return_address = -4, .end = 4 }, // the old APCS
+	{ FP, .saved_fp = -12, .saved_sp = -8, .return_address = -4, .end = 4 }, // the old APCS
+	{ THUMB_FP, .return_address = 4, .end = 8 },	       // clang's Thumb, and iOS
+	{ FP, .return_address = 4, .end = 8 },		       // clang
+	{ FP, .saved_fp = -4, .return_address = 0, .end = 4 }, // gcc
 };
 
 enum {

@@ -72,7 +72,7 @@ void subject_init(struct subject *subject, const struct guest *guest,
 	if (!subject->processor || !subject->images)
 		fail("out of memory");
 	unsigned sources = only_source ? source_named(only_source) : ALL_SOURCES;
-	if (!sources)
+	if (!sources && strcmp(only_source, "none") != 0)
 		fail("no kind of table is called %s", only_source);
 	for (size_t i = 0; i < guest->images.count; i++)
 		index_image(&subject->images[i], &guest->images.items[i], symbol_files, sources);

@@ -32,6 +32,7 @@ list() {
 	need test,bench gdb program gdb
 	need test libc6-dbg debian_package libc6-dbg
 	need test curl program curl
+	need test xz-utils program xz
 
 	need large chromium program chromium
 	# Each brings its C compiler, binutils and libraries. tests/system/targets.py has the same list.

@@ -132,10 +132,22 @@ static void explore_unreached(struct explorer *e, uint64_t address)
 {
 	unsigned mode = likely_mode(e, address);
 	bool is_inside = address <= e->framed_end || address < e->known_end;
-	if (!guess_case(e, address, true) && !guess_function(e, address, mode) &&
-	    (mode == e->mode || !guess_function(e, address, e->mode)) &&
-	    !guess_resolver(e, address | mode) && is_inside)
+	bool is_placed = guess_case(e, address, true) || guess_function(e, address, mode) ||
+			 (mode != e->mode && guess_function(e, address, e->mode)) ||
+			 guess_resolver(e, address | mode);
+	if (!is_placed && is_inside)
 		guess_case(e, address, false);
+}
+
+// Where an instruction may start at any byte, most bytes start one that was never meant. So after
+// a failure the sweep moves on to where something is likely to begin.
+static uint64_t next_foothold(const struct explorer *e, uint64_t at)
+{
+	if (e->arch->code_alignment > 1)
+		return at + e->arch->code_alignment;
+	for (at++; at % FUNCTION_ALIGNMENT != 0 && at < e->end && *cell_at(e, at) == UNSEEN;)
+		at++;
+	return at;
 }
 
 static int by_offset(const void *left, const void *right)
@@ -222,8 +234,10 @@ static void explore_part(struct explorer *e, uint64_t start, uint64_t end)
 		struct cursor c = code_cursor(e->code, e->piece, at);
 		if (*cell == UNSEEN && e->arch->skip_padding(&c)) {
 			at = e->piece->address + c.pos;
+			e->is_adrift = false;
 			continue;
 		}
+		e->is_adrift &= *cell == UNSEEN;
 		if (*cell == ENTRY)
 			explore_symbol(e, at, cell);
 		else if (*cell == CALLED)
@@ -231,7 +245,10 @@ static void explore_part(struct explorer *e, uint64_t start, uint64_t end)
 		else if (*cell == UNSEEN)
 			explore_unreached(e, at);
 		const struct node *node = node_at(e, at);
-		at += node ? node->size : alignment;
+		e->is_adrift = *cell == UNSEEN;
+		at = node	       ? at + node->size
+		     : *cell == UNSEEN ? next_foothold(e, at)
+				       : at + alignment;
 	}
 	settle(e, e->nodes.count);
 	free(e->cells);
@@ -277,40 +294,42 @@ static bool overlooks_the_stub(const struct explorer *e, const struct span *row)
 	       link->kind == RECIPE_AT_CFA && link->offset >= 0;
 }
 
-// `*row` is the first of the `count` given rows that may reach the piece, and is moved on.
-static void explore_piece(struct explorer *e, size_t *row, size_t count)
+// `*row` is the first of the tables' rows that may reach the piece, and is moved on.
+static void explore_piece(struct explorer *e, size_t *row)
 {
 	uint64_t base = e->code->range.base;
 	uint64_t at = e->piece->address, end = at + e->piece->contents.size;
-	for (e->first_row = *row; *row < count; ++*row) {
+	for (e->has_rows = false; *row < e->given_count; ++*row) {
 		struct span given = e->table->rows.items[*row];
 		if (base + given.start >= end)
 			break;
-		if (given.rank != SOURCE_EXIDX && !overlooks_a_frame(e, &given) &&
-		    !overlooks_the_stub(e, &given)) {
-			e->row_count = *row - e->first_row;
+		if (given.rank == SOURCE_EXIDX || overlooks_a_frame(e, &given) ||
+		    overlooks_the_stub(e, &given)) {
+			e->has_rows = true;
+		} else {
 			explore_stretch(e, at, base + given.start);
 			at = max_u64(at, base + given.end);
-			e->first_row = *row + 1;
+			e->has_rows = false;
 		}
 		if (base + given.end > end) // it runs on into the next piece
 			break;
 	}
-	e->row_count = min_u64(*row + 1, count) - min_u64(e->first_row, count);
 	explore_stretch(e, at, end);
 }
 
 void code_derive_rules(const struct module_code *code, const call_list *calls,
 		       struct rule_table *table)
 {
-	struct explorer e = { .code = code, .arch = code->arch, .table = table };
+	struct explorer e = {
+		.code = code, .arch = code->arch, .table = table, .given_count = table->rows.count
+	};
 	list_callees(&e, calls);
-	size_t row = 0, given_count = table->rows.count;
+	size_t row = 0;
 	table->budget = UINT64_MAX; // there are at most two rows to an instruction
 	vector_each(piece, &code->pieces) {
 		e.piece = piece;
 		e.steps_left += STEPS_PER_BYTE * piece->contents.size;
-		explore_piece(&e, &row, given_count);
+		explore_piece(&e, &row);
 	}
 	table->rows.failed |= !explorer_deinit(&e);
 	rule_table_settle(table);

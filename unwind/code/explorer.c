@@ -29,11 +29,11 @@ static int offset_against_row(const void *key, const void *item)
 
 const struct rule *given_rule_at(const struct explorer *e, uint64_t address)
 {
-	if (e->row_count == 0)
+	if (e->given_count == 0 || (!e->has_rows && cell_at(e, address)))
 		return NULL;
 	uint64_t offset = without_mode(e, address) - e->code->range.base;
-	const struct span *row = bsearch(&offset, e->table->rows.items + e->first_row, e->row_count,
-					 sizeof *row, offset_against_row);
+	const struct span *row = bsearch(&offset, e->table->rows.items, e->given_count, sizeof *row,
+					 offset_against_row);
 	return row ? rule_of_row(e->table, row) : NULL;
 }
 
@@ -92,6 +92,15 @@ static void join(struct explorer *e, struct node *node, const struct sketch *arr
 	wait_for(e, node);
 }
 
+// As a function's cold part does, and another function's entry does not.
+static bool may_take_a_frame(const struct explorer *e, uint64_t address,
+			     const struct sketch *sketch)
+{
+	const uint32_t *cell = cell_at(e, address);
+	const struct rule *given = cell ? NULL : given_rule_at(e, address);
+	return cell ? *cell == SETTLED : !given || !sketch_refutes_rule(e->arch, sketch, given);
+}
+
 static void arrive(struct explorer *e, uint64_t address, const struct sketch *sketch, bool by_jump)
 {
 	const uint32_t *cell = cell_at(e, address);
@@ -107,7 +116,7 @@ static void arrive(struct explorer *e, uint64_t address, const struct sketch *sk
 		add_node(e, address, sketch);
 	else if (by_jump && !has_frame(e, sketch)) // a tail call
 		credit(e, evidence_of_leaving(e));
-	else if (by_jump && cell && *cell != SETTLED) // which may be a cold part
+	else if (by_jump && !may_take_a_frame(e, address, sketch))
 		note(e, ODD);
 }
 
@@ -148,7 +157,7 @@ static void follow_transfer(struct explorer *e, const struct node *node, const s
 	case TRANSFER_CALL:
 		check_call(e, node, &t->sketch);
 		vector_push(&e->calls, node->address);
-		e->calls_with_no_frame |= sp.number == 0;
+		e->calls_with_no_frame |= term_is(sp, TERM_STACK, 0);
 		if (e->is_new_function)
 			credit(e, LOOKS_RIGHT);
 		break;
@@ -327,7 +336,7 @@ bool explore(struct explorer *e, uint64_t address, const struct sketch *sketch,
 	e->calls.count = e->doubtful.count = e->data.count = 0;
 	for (size_t i = before.nodes; i < e->nodes.count; i++) {
 		struct node *node = &e->nodes.items[i];
-		node->is_sure = e->evidence == ADDS_UP || tolerated > ORDINARY;
+		node->is_sure = (e->evidence == ADDS_UP && !e->is_adrift) || tolerated > ORDINARY;
 		if (has_frame(e, &node->sketch))
 			e->framed_end = max_u64(e->framed_end, node->address + node->size);
 	}

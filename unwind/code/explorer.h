@@ -45,13 +45,15 @@ struct explorer {
 	const struct module_code *code;
 	const struct arch *arch;
 	struct rule_table *table;
+	size_t given_count; // of the table's rows, the ones that were not derived
 	uint64_t steps_left;
 
-	// The stretch of code that is being explored, and the tables' rows in it.
+	// The stretch of code that is being explored.
 	const struct code_piece *piece;
 	uint64_t start, end;
 	uint32_t *cells;
-	size_t first_row, row_count;
+	bool is_adrift; // past a failure, where the next start may be in the middle of anything
+	bool has_rows;	// of tables, which are then in doubt
 	VECTOR(uint32_t) callees; // sorted offsets, of which `next_callee` is the first still ahead
 	size_t next_callee;
 

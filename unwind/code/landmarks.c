@@ -65,7 +65,7 @@ static void find_first_functions(const struct module_code *code, const call_list
 }
 
 // With no symbol to give its size, it ends where anything else is seen to start. A program's ends
-// with its first call, which never returns; a dynamic linker's goes on to run constructors.
+// with its call into libc, which never returns; a dynamic linker's goes on to run constructors.
 static uint32_t end_of_entry(const struct module_code *code, const call_list *calls,
 			     const struct rule_table *table, uint32_t entry)
 {
@@ -77,7 +77,8 @@ static uint32_t end_of_entry(const struct module_code *code, const call_list *ca
 		if (call->callee > entry &&
 		    (call->callee > call->returns_to || call->returns_to > end))
 			end = min_u64(end, call->callee);
-		if (call->returns_to > entry && !code->is_loader)
+		bool calls_helper = call->callee - entry < MAX_ENTRY_SIZE;
+		if (call->returns_to > entry && !code->is_loader && !calls_helper)
 			end = min_u64(end, call->returns_to & ~(uint32_t)code->arch->mode_bit);
 	}
 	vector_each(row, &table->rows) {

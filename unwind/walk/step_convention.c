@@ -4,10 +4,18 @@
 
 #define MAX_ALIGNMENT 4096
 #define MAX_SAVED_REGISTERS 6
+#define MAX_SPILLED_ARGUMENTS 16 // bytes
 
 static bool could_return_to(struct walker *w, const struct frame *frame, uint64_t address)
 {
 	return call_fit(w, frame, address) >= FIT_UNSEEN;
+}
+
+static bool points_up_the_stack(struct walker *w, uint64_t address, uint64_t *pointer)
+{
+	uint64_t word;
+	return read_word(w, address, pointer) && *pointer > address &&
+	       *pointer % w->arch->register_size == 0 && read_word(w, *pointer - 1, &word);
 }
 
 // To realign the stack, gcc rounds sp down, pushes the return address again and makes its record
@@ -31,7 +39,10 @@ static bool step_by_record(struct walker *w, const struct frame_record *record,
 			   const struct frame *frame, const struct state *from, struct state *to)
 {
 	const struct arch *arch = w->arch;
-	uint64_t fp = from->registers.value[record->fp], saved_fp, return_address;
+	uint64_t fp = from->registers.value[record->fp], saved_fp, return_address, sp;
+	if (record->saved_sp && (!read_word(w, fp + (uint64_t)record->saved_sp, &sp) ||
+				 sp - fp - (uint64_t)record->end > MAX_SPILLED_ARGUMENTS))
+		return false;
 	if (!register_is_known(&from->registers, record->fp) || fp % arch->register_size != 0 ||
 	    (frame->has_sp && fp + (uint64_t)record->saved_fp < frame->sp) ||
 	    !read_word(w, fp + (uint64_t)record->saved_fp, &saved_fp) ||
@@ -67,10 +78,22 @@ static bool step_by_back_chain(struct walker *w, const struct frame *frame, stru
 static bool step_by_chain(struct walker *w, const struct frame *frame, const struct state *from,
 			  struct state *to)
 {
-	for (size_t i = 0; i < w->arch->frame_record_count; i++)
-		if (step_by_record(w, &w->arch->frame_records[i], frame, from, to))
+	// Of the layouts that fit, one whose chain goes on is the likelier.
+	bool fits = false;
+	for (size_t i = 0; i < w->arch->frame_record_count; i++) {
+		const struct frame_record *record = &w->arch->frame_records[i];
+		struct state next;
+		uint64_t saved_at = from->registers.value[record->fp] + (uint64_t)record->saved_fp;
+		if (!step_by_record(w, record, frame, from, &next))
+			continue;
+		bool goes_on = points_up_the_stack(w, saved_at, &(uint64_t){ 0 });
+		if (!fits || goes_on)
+			*to = next;
+		if (goes_on)
 			return true;
-	return step_by_back_chain(w, frame, to);
+		fits = true;
+	}
+	return fits || step_by_back_chain(w, frame, to);
 }
 
 // Whether the callee has run no instruction yet: it is at its entry, or was never there to call.
@@ -95,6 +118,28 @@ static bool link_leaves_function(struct walker *w, const struct frame *frame,
 	return caller.module != frame->module || (there && (!here || here->name != there->name));
 }
 
+// A leaf may make a frame and keep its return address out of it. gcc then saves fp in that place.
+static bool leave_leaf_frame(struct walker *w, const struct frame *frame, struct state *to)
+{
+	const struct arch *arch = w->arch;
+	struct registers *r = &to->registers;
+	uint64_t saved;
+	for (size_t i = 0; i < arch->frame_record_count; i++) {
+		const struct frame_record *record = &arch->frame_records[i];
+		uint64_t fp = r->value[record->fp];
+		if (record->saved_fp < 0 && !record->saved_sp && register_is_known(r, record->fp) &&
+		    points_up_the_stack(w, fp + (uint64_t)record->return_address, &saved)) {
+			register_set(r, record->fp, saved);
+			register_set(r, arch->sp, fp + (uint64_t)record->end);
+			return true;
+		}
+	}
+	if (!arch->back_chain_link || !frame->has_sp || !points_up_the_stack(w, frame->sp, &saved))
+		return false;
+	register_set(r, arch->sp, saved);
+	return true;
+}
+
 static bool step_by_link_register(struct walker *w, const struct frame *frame,
 				  const struct state *from, struct state *to)
 {
@@ -104,14 +149,15 @@ static bool step_by_link_register(struct walker *w, const struct frame *frame,
 		return false;
 	bool is_fresh = has_just_been_called(w, frame);
 	// If the chain leads there too, its first link is the callee's own, and the better guide.
-	if (!is_fresh && step_by_chain(w, frame, from, to) &&
-	    ((pc_of(w, to) ^ link) & w->code_mask) == 0)
+	bool has_chain = !is_fresh && step_by_chain(w, frame, from, to);
+	if (has_chain && ((pc_of(w, to) ^ link) & w->code_mask) == 0)
 		return true;
 	*to = (struct state){ from->registers, BY_LINK_REGISTER, .is_a_guess = !is_fresh,
 			      .sp_is_a_guess = !is_fresh };
 	register_forget(&to->registers, arch->link);
 	register_set(&to->registers, arch->pc, link);
-	return is_fresh || link_leaves_function(w, frame, to);
+	return is_fresh || (!has_chain && leave_leaf_frame(w, frame, to)) ||
+	       link_leaves_function(w, frame, to);
 }
 
 // Where calls push, the top of the stack serves as the link register: until a frame is made, after

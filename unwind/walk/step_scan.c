@@ -6,7 +6,7 @@
 #include "unwind/walk/step.h"
 
 #define MAX_DISTANCE (64 * KIB)
-#define MAX_LOOKAHEAD 16
+#define MAX_LOOKAHEAD 256
 #define MAX_SAVED_DEPTH 32 // words
 #define MAX_FIRST_FRAME 256
 

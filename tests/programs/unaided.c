@@ -1,0 +1,145 @@
+// Stacks that have to be walked with little help. The argument picks one.
+#include <stdlib.h>
+#include <string.h>
+
+#define KEEP __attribute__((noinline))
+
+static int *volatile nowhere = (int *)0x40;
+static volatile int sink;
+
+KEEP static void fault(void)
+{
+	*nowhere = 1;
+	sink++;
+}
+
+// Leaves return addresses, and pointers to functions, all over the stack below its caller.
+KEEP static void litter(int depth)
+{
+	void (*volatile decoys[2])(void) = { fault, NULL };
+	if (depth > 0)
+		litter(depth - 1);
+	sink += decoys[0] == decoys[1];
+}
+
+KEEP static void give_up(void)
+{
+	litter(100);
+	if (sink >= 0)
+		abort();
+}
+
+KEEP static void littered(void)
+{
+	give_up();
+	sink++;
+}
+
+// Its cases are reached only through a table of addresses.
+KEEP static void choose(int which)
+{
+	volatile char large[70000];
+	large[which] = 1;
+	switch (which) {
+	case 0:
+		litter(3);
+		break;
+	case 1:
+		sink += 17;
+		break;
+	case 2:
+		sink ^= large[2];
+		break;
+	case 3:
+		litter(sink);
+		sink--;
+		break;
+	case 4:
+		sink *= 5;
+		break;
+	case 5:
+		fault();
+		sink += 2;
+		break;
+	case 6:
+		abort();
+	case 7:
+		sink <<= 3;
+		break;
+	default:
+		break;
+	}
+	sink += large[0];
+}
+
+KEEP static void switched(void)
+{
+	choose(5 + sink);
+	sink++;
+}
+
+#ifdef __x86_64__
+void call_unannounced(void (*function)(void));
+void call_on_stack(void (*function)(void), char *top);
+
+__asm__(".text\n"
+	".type call_unannounced, @function\n"
+	"call_unannounced:\n"
+	"	.cfi_startproc\n" // and not a word about the frame
+	"	push %rbx; sub $48, %rsp\n"
+	"	call *%rdi\n"
+	"	add $48, %rsp; pop %rbx; ret\n"
+	"	.cfi_endproc\n"
+	".size call_unannounced, . - call_unannounced\n"
+	".type call_on_stack, @function\n"
+	"call_on_stack:\n"
+	"	.cfi_startproc\n"
+	"	push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16\n"
+	"	mov %rsp, %rbp; .cfi_def_cfa_register rbp\n"
+	"	mov %rsi, %rsp\n"
+	"	call *%rdi\n"
+	"	leave; .cfi_def_cfa rsp, 8\n"
+	"	ret\n"
+	"	.cfi_endproc\n"
+	".size call_on_stack, . - call_on_stack\n");
+
+KEEP static void unannounced(void)
+{
+	call_unannounced(fault);
+	sink++;
+}
+
+static char *high_stack;
+
+KEEP static void back_up(void)
+{
+	call_on_stack(fault, high_stack);
+	sink++;
+}
+
+// Goes down to a stack among the program's data, and from there up to a part of the first again.
+KEEP static void two_stacks(void)
+{
+	_Alignas(16) static char low[4096];
+	_Alignas(16) char high[4096];
+	high_stack = high + sizeof high;
+	call_on_stack(back_up, low + sizeof low);
+	high_stack = NULL;
+}
+#endif
+
+int main(int argc, char **argv)
+{
+	const char *which = argc > 1 ? argv[1] : "";
+	if (strcmp(which, "littered") == 0)
+		littered();
+	if (strcmp(which, "switched") == 0)
+		switched();
+#ifdef __x86_64__
+	if (strcmp(which, "unannounced") == 0)
+		unannounced();
+	if (strcmp(which, "two_stacks") == 0)
+		two_stacks();
+#endif
+	return sink;
+}
