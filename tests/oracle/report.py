@@ -14,13 +14,14 @@ from harness import BUILD
 
 COLUMNS = ["Run", "Steps", "Described addresses", "Agree", "Listed", "Unexplained"]
 COLUMNS += ["All addresses", "Agree"]
+EVERY_RUN = oracle.RUNS | oracle.BARE_RUNS
 SAMPLE_COLUMNS = ["Sample", "Unspool", "eu-stack"]
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="make oracle RUNS=", description=__doc__)
     add = parser.add_argument
-    add("runs", nargs="*", metavar="RUN", help=f"by default all: {', '.join(oracle.RUNS)}")
+    add("runs", nargs="*", metavar="RUN", help=f"by default all: {', '.join(EVERY_RUN)}")
     add("--brisk", action="store_true", help="the essential parts, and each call once")
     add("--parts", type=lambda text: text.split(","), help=f"of {','.join(oracle.ALL_PARTS)}")
     add("--causes", action="store_true", help="count disagreements by the last right frame")
@@ -29,7 +30,7 @@ def parse_arguments():
     add("--keep", metavar="MODULE+OFFSET", help="keep the snapshot taken there")
     add("--eu-stack", type=int, metavar="N", help="give eu-stack every Nth distinct address")
     arguments = parser.parse_args()
-    if unknown := set(arguments.runs) - set(oracle.RUNS):
+    if unknown := set(arguments.runs) - set(EVERY_RUN):
         parser.error(f"no run is called {unknown.pop()}")
     return arguments
 
@@ -60,7 +61,7 @@ def sample_cells(result):
         Path(kept["path"]).unlink()
     size = len(result.kept)
     # It does not read SFrame, and would have used the .eh_frame that Unspool was denied.
-    theirs = "-" if result.run.sframe_only else share(theirs, size)
+    theirs = "-" if result.run.sframe_only or not result.run.has_tables else share(theirs, size)
     return [f"{size:,}", share(ours, size), theirs]
 
 
@@ -108,11 +109,11 @@ def print_details(result, arguments):
 
 
 def measure(name, arguments):
-    how, folder = oracle.RUNS[name], BUILD / "oracle-runs" / name
+    how, folder = EVERY_RUN[name], BUILD / "oracle-runs" / name
     folder.mkdir(parents=True, exist_ok=True)
     options = ["--folder", folder, "--sample", arguments.eu_stack or 0]
     options += ["--brisk"] * arguments.brisk + ["--keep", arguments.keep] * bool(arguments.keep)
-    parts = arguments.parts or (oracle.ESSENTIAL_PARTS if arguments.brisk else how.all_parts)
+    parts = arguments.parts or (how.essential_parts if arguments.brisk else how.all_parts)
     result = oracle.step_through(how, folder, parts, *options)
     return result, cells(result) + (sample_cells(result) if arguments.eu_stack else [])
 
@@ -122,7 +123,7 @@ def main():
     columns = COLUMNS + (SAMPLE_COLUMNS if arguments.eu_stack else [])
     rows, unexplained = [], 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        names = arguments.runs or oracle.RUNS
+        names = arguments.runs or EVERY_RUN
         for result, row in pool.map(lambda name: measure(name, arguments), names):
             rows.append(row)
             unexplained += len(result.unexplained)

@@ -25,13 +25,21 @@ class Run:
     target_name: str
     flags: tuple[str, ...] = ()
     sframe_only: bool = False
+    has_tables: bool = True
 
     @property
     def target(self):
         return TARGETS[self.target_name]
 
     @property
+    def essential_parts(self):
+        # Nothing but a table shows where an exception lands.
+        return [part for part in ESSENTIAL_PARTS if self.has_tables or part != "exceptions"]
+
+    @property
     def all_parts(self):
+        if not self.has_tables:
+            return self.essential_parts
         # qemu 7.2's 32-bit PowerPCs take libm's mffscrni for an illegal instruction.
         return [part for part in ALL_PARTS if (self.target_name, part) != ("ppc", "libm")]
 
@@ -46,6 +54,11 @@ RUNS = {
         Run("amd64-sframe", "amd64", ("-Wa,--gsframe",), sframe_only=True),
         Run("arm64-sframe", "arm64", ("-Wa,--gsframe",), sframe_only=True),
     ]
+}
+
+BARE_RUNS = {
+    f"{name}-bare": Run(f"{name}-bare", name, has_tables=False)
+    for name in ("amd64", "x86", "arm64", "ppc64le", "s390x")
 }
 
 
@@ -161,6 +174,8 @@ def examine(how, program, arguments, *options):
     target = how.target
     if target.qemu:
         options += ("--qemu", target.qemu, "--sysroot", target.sysroot)
+    if not how.has_tables:
+        options += ("--only", "none")
     if how.sframe_only:
         options += tuple(sframe_options(target, program.parent))
     output = run(BUILD / "oracle", *options, program, *arguments, timeout=None).stdout

@@ -43,6 +43,15 @@ def test_each_cpu_briskly(name, tmp_path):
     assert_tables_are_followed(result)
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["arm64-bare", "ppc64le-bare", "s390x-bare"])
+def test_tracing_stands_in_for_every_table(name, tmp_path):
+    how = oracle.BARE_RUNS[name]
+    result = oracle.step_through(how, tmp_path, how.essential_parts, "--brisk")
+    assert result.totals["described"] == 0
+    assert oracle.count_addresses(result.disagreements) < 0.01 * result.totals["addresses"]
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize("name", oracle.RUNS)
 def test_each_cpu_at_every_instruction(name, tmp_path):
