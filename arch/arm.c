@@ -307,9 +307,9 @@ static void trace_thumb_miscellaneous(struct tracer *t, uint32_t i)
 	else if (field(i, 10, 9) == 1)
 		trace_clobber(t, field(i, 2, 0));
 	else if (field(i, 11, 9) == 2) // push and pop, in their wide forms
-		trace_multiple(t, 0xe92d0000 | bit(i, 8) << LR | field(i, 7, 0));
+		trace_multiple(t, 0xe92d0000 | field(i, 8, 8) << LR | field(i, 7, 0));
 	else if (field(i, 11, 9) == 6)
-		trace_multiple(t, 0xe8bd0000 | bit(i, 8) << PC | field(i, 7, 0));
+		trace_multiple(t, 0xe8bd0000 | field(i, 8, 8) << PC | field(i, 7, 0));
 }
 
 // gcc follows a long switch's bx with a table of distances, each with the mode bit set.
@@ -360,7 +360,7 @@ static void trace_thumb_narrow(struct tracer *t, uint32_t i)
 	case 0x90 ... 0x9f: trace_move(t, bit(i, 11), high, SP, 4L * byte); break;
 	case 0xa0 ... 0xaf: trace_add(t, high, bit(i, 11) ? SP : PC, 4L * byte); break;
 	case 0xb0 ... 0xbe: trace_thumb_miscellaneous(t, i); break;
-	case 0xc0 ... 0xcf: trace_multiple(t, 0xe8a00000 | bit(i, 11) << 20 | high << 16 | byte); break;
+	case 0xc0 ... 0xcf: trace_multiple(t, 0xe8a00000 | field(i, 11, 11) << 20 | high << 16 | byte); break;
 	case 0xd0 ... 0xdd: trace_jump(t, 4 + 2 * signed_field(i, 7, 0), true); break;
 	case 0xde: t->transfer = TRANSFER_TRAP; break;
 	case 0xe0 ... 0xe7: trace_jump(t, 4 + 2 * signed_field(i, 10, 0), false); break;

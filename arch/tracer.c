@@ -18,14 +18,15 @@ struct sketch sketch_at_entry(const struct arch *arch)
 struct sketch sketch_after_lazy_stub(const struct arch *arch)
 {
 	struct sketch sketch = sketch_at_entry(arch);
+	unsigned link = return_slot(arch);
 	if (arch->lazy_stub.pushed) {
 		sketch.value[arch->sp].number = -arch->lazy_stub.pushed;
-		sketch.saved = SLOT(arch->link);
-		sketch.saved_at[arch->link] = -arch->register_size;
+		sketch.saved = SLOT(link);
+		sketch.saved_at[link] = -arch->register_size;
 	} else {
-		sketch.value[arch->lazy_stub.link_in] = sketch.value[arch->link];
+		sketch.value[arch->lazy_stub.link_in] = sketch.value[link];
 	}
-	sketch.value[arch->link] = unknown;
+	sketch.value[link] = unknown;
 	return sketch;
 }
 

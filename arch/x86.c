@@ -96,7 +96,7 @@ static bool is_vector_prefix(struct cursor code, unsigned opcode, bool is_long)
 	       (is_long || cursor_u8(&code) >= 0xc0);
 }
 
-static char read_opcode(struct cursor *code, bool is_long, struct instruction *i)
+static int read_opcode(struct cursor *code, bool is_long, struct instruction *i)
 {
 	unsigned byte = cursor_u8(code), map = 0;
 	for (int n = 0;
@@ -117,18 +117,17 @@ static char read_opcode(struct cursor *code, bool is_long, struct instruction *i
 		cursor_skip(code, map > 1);
 	}
 	i->opcode = is_vector || map > 1 ? VECTOR_OPCODE : map * TWO_BYTE + byte;
-	if (map == 1 && is_vector) // where there is a gap in the older map, there is an operand
-		return two_byte_shapes[byte] == 'M' ? 'M' : byte == 0x77 ? '.' : 'm';
-	return (char)(map == 0	 ? one_byte_shapes[byte]
-		      : map == 1 ? two_byte_shapes[byte]
-		      : map == 3 ? 'M'
-				 : 'm');
+	if (map > 1)
+		return map == 3 ? 'M' : 'm';
+	if (is_vector && two_byte_shapes[byte] != 'M' && byte != 0x77) // vzeroupper has no operand
+		return 'm';
+	return (map == 0 ? one_byte_shapes : two_byte_shapes)[byte];
 }
 
 static struct instruction decode(struct cursor *code, bool is_long)
 {
 	struct instruction i = { 0 };
-	char shape = read_opcode(code, is_long, &i);
+	int shape = read_opcode(code, is_long, &i);
 	size_t usual = i.is_narrow && !bit(i.rex, 3) ? 2 : 4, size = 0;
 	if (shape == 'm' || shape == 'M' || shape == 'Z' || shape == 't' || shape == 'T')
 		read_operand(code, &i);

@@ -98,7 +98,7 @@ def snapshot_with_unknown_libraries(target, folder, program, *arguments):
 
 
 def test_the_scan_finds_the_program_beneath_an_unknown_libc(target, folder):
-    # Position-independent MIPS code calls libc through a register, and so could be calling anything.
+    # Position-independent MIPS code calls libc through a register, which could hold anything.
     flags = ["-fno-pie", "-no-pie", "-mplt"] if target.cpu == "mips" else []
     program = build_for(target, folder / "unaided", "unaided.c", "-Wl,-z,now", *flags)
     snapshot, truth = snapshot_with_unknown_libraries(target, folder, program, "littered")

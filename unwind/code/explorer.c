@@ -63,11 +63,12 @@ static void wait_for(struct explorer *e, struct node *node)
 static void add_node(struct explorer *e, uint64_t address, const struct sketch *sketch)
 {
 	uint32_t *cell = cell_at(e, address);
-	struct node node = { address, .replaces = *cell, .sketch = *sketch };
+	struct node node = { address, .replaces = *cell, .is_waiting = true, .sketch = *sketch };
 	if (e->nodes.count == MAX_NODES || !vector_push(&e->nodes, node))
 		return note(e, ABSURD);
 	*cell = FIRST_NODE + (uint32_t)e->nodes.count - 1;
-	wait_for(e, vector_last(&e->nodes));
+	if (!vector_push(&e->waiting, address))
+		note(e, ABSURD);
 }
 
 // To reach known code, or leave with no frame, means more when a frame was supposed.
@@ -104,15 +105,15 @@ static bool may_take_a_frame(const struct explorer *e, uint64_t address,
 static void arrive(struct explorer *e, uint64_t address, const struct sketch *sketch, bool by_jump)
 {
 	const uint32_t *cell = cell_at(e, address);
-	struct node *node = node_at(e, address);
+	uint32_t held = cell ? *cell : SETTLED;
 	// Constants follow padding, or a call that never returns. Elsewhere their finder was wrong.
 	bool may_be_dead = !by_jump && (sketch->value[return_slot(e->arch)].kind == TERM_SPENT ||
 					!e->is_new_function);
-	if (node && node->address == address)
-		join(e, node, sketch);
-	else if (node || (cell && *cell == DATA && may_be_dead))
+	if (held >= FIRST_NODE && node_at(e, address)->address == address)
+		join(e, node_at(e, address), sketch);
+	else if (held >= FIRST_NODE || (held == DATA && may_be_dead))
 		note(e, ABSURD);
-	else if (cell && (*cell == UNSEEN || *cell == DATA || *cell == PENCILLED))
+	else if (held == UNSEEN || held == DATA || held == PENCILLED)
 		add_node(e, address, sketch);
 	else if (by_jump && !has_frame(e, sketch)) // a tail call
 		credit(e, evidence_of_leaving(e));
