@@ -43,13 +43,20 @@ static const struct frame_record frame_record = {
 static const struct trampoline trampolines[] = {
 	{ CODE(1, 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05), .registers_at = 40 },
 	{ CODE(1, 0xb8, 15, 0, 0, 0, 0x0f, 0x05), .registers_at = 40 },
-	{ CONTEXT_START, .starts_context = true },
+	{ CONTEXT_START, .starts_stack = true },
+	// A thread's function is called, and its result handed to SYS_exit: by glibc, and by musl.
+	{ CODE(1, 0xff, 0xd0, 0x48, 0x89, 0xc7, 0xb8, 60, 0, 0, 0, 0x0f, 0x05),
+	  .starts_stack = true },
+	{ CODE(1, 0xff, 0xd2, 0x48, 0x89, 0xc7, 0xb8, 60, 0, 0, 0, 0x0f, 0x05),
+	  .starts_stack = true },
+	{ CODE(1, 0x41, 0xff, 0xd1, 0x89, 0xc7, 0x31, 0xc0, 0xb0, 60, 0x0f, 0x05),
+	  .starts_stack = true },
 };
 
 static const struct trampoline x32_trampolines[] = {
 	{ CODE(1, 0x48, 0xc7, 0xc0, 0x01, 0x02, 0, 0x40, 0x0f, 0x05), .registers_at = 24 },
 	{ CODE(1, 0xb8, 0x01, 0x02, 0, 0x40, 0x0f, 0x05), .registers_at = 24 },
-	{ CONTEXT_START, .starts_context = true },
+	{ CONTEXT_START, .starts_stack = true },
 };
 
 // clang-format off

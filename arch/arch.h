@@ -61,10 +61,10 @@ struct code_pattern {
 	.code.units = (const uint32_t[]){ __VA_ARGS__ }, .code.unit_size = (size), \
 	.code.count = sizeof((const uint32_t[]){ __VA_ARGS__ }) / sizeof(uint32_t)
 
-// Code that a function returns to although it never called it.
+// Code that a walk knows by sight, as there is no ordinary caller beyond it.
 struct trampoline {
 	struct code_pattern code;
-	bool starts_context; // it is the bottom of a stack from makecontext, not a signal's return
+	bool starts_stack;     // it begins a thread or a context, and is no signal's return
 	uint16_t registers_at; // how far above sp the kernel saved them
 	bool by_pointer;       // what lies there is only their address
 	uint8_t pops;	       // how far its first instruction raises sp

@@ -47,7 +47,9 @@ static const struct trampoline trampolines[] = {
 	{ CODE(4, 0xe3a07077, 0xef900077), .registers_at = PLAIN_FRAME },
 	{ CODE(4, 0xe3a070ad, 0xef9000ad), .registers_at = RT_FRAME },
 	// movs r0, r4; bne setcontext; b exit
-	{ CODE(4, 0xe1b00004, 0x1a000000, 0xea000000), .code.branches = 2, .starts_context = true },
+	{ CODE(4, 0xe1b00004, 0x1a000000, 0xea000000), .code.branches = 2, .starts_stack = true },
+	// blx ip; mov r7, #SYS_exit; svc #0
+	{ CODE(2, 0x47e0, 0xf04f, 0x0701, 0xdf00), .starts_stack = true },
 };
 
 // What both instruction sets share
@@ -276,6 +278,8 @@ static void trace_arm(struct tracer *t, uint32_t i)
 			     addressing_of(i, field(i, 11, 8) << 4 | field(i, 3, 0)));
 	} else if ((i & 0x0ff000f0) == 0x07f000f0) {
 		t->transfer = TRANSFER_TRAP;
+	} else if ((i & 0x0fe00070) == 0x07c00010) { // bfc, with which clang aligns sp
+		trace_clobber(t, rt);
 	} else if (is_extra || (group == 3 && bit(i, 4))) { // multiplication, media and the like
 		trace_doubt(t, rt);
 		trace_doubt(t, rn);

@@ -32,9 +32,9 @@ static const struct trampoline trampolines[] = {
 	{ CODE(4, 0xd2801168, 0xd4000001), .registers_at = 128 + 176 + 8 },
 	// nop or bti c; mov x0, x19; cbnz x0, setcontext; b exit
 	{ CODE(4, 0xd503201f, 0xaa1303e0, 0xb5000000, 0x14000000), .code.branches = 2,
-	  .starts_context = true },
+	  .starts_stack = true },
 	{ CODE(4, 0xd503245f, 0xaa1303e0, 0xb5000000, 0x14000000), .code.branches = 2,
-	  .starts_context = true },
+	  .starts_stack = true },
 };
 
 static bool read_call(struct cursor *code, uint64_t address, uint64_t *target)

@@ -28,7 +28,7 @@ const uint8_t mips_common_signals[32] = {
 static const struct trampoline trampolines[] = {
 	{ CODE(4, 0x24020000 + 4119, 0x0000000c), .registers_at = 24 },
 	{ CODE(4, 0x24020000 + 4193, 0x0000000c), .registers_at = 24 + 128 + 24 },
-	{ MIPS_CONTEXT_START(7), .starts_context = true },
+	{ MIPS_CONTEXT_START(7), .starts_stack = true },
 };
 
 // clang-format off
@@ -73,8 +73,8 @@ bool mips_read_call(struct cursor *code, uint64_t address, uint64_t *target)
 	*target = field(i, 31, 26) == JAL ? jump_target(i, address)
 		  : branches_and_links(i) ? address + (uint64_t)branch_distance(i)
 					  : INDIRECT_CALL;
-	// One that goes nowhere, or is never taken, only asks where it is.
-	bool goes = *target != address + 8 && field(i, 31, 16) != (REGIMM << 10 | 16);
+	// One that is never taken only asks where it is.
+	bool goes = field(i, 31, 16) != (REGIMM << 10 | 16);
 	return !bit(address, 0) && goes &&
 	       (*target != INDIRECT_CALL || (i & 0xfc1ff83f) == (MIPS_RA << 11 | JALR));
 }
@@ -146,9 +146,12 @@ void mips_trace(struct tracer *t)
 {
 	struct cursor pair = t->code;
 	uint32_t i = cursor_u32(&pair);
+	// A call that goes nowhere only asks where it is, unless the next function starts there.
+	bool asks =
+		branches_and_links(i) && branch_distance(i) == 8 && !bit(t->sketch.saved, MIPS_RA);
 	if (bit(t->address, 0)) {
 		trace_oddity(t, ABSURD);
-	} else if (trace_call(t) || trace_branch(t, i)) {
+	} else if ((!asks && trace_call(t)) || trace_branch(t, i)) {
 		trace_plain(t, cursor_u32(&pair));
 	} else {
 		trace_plain(t, i);

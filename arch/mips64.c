@@ -21,12 +21,12 @@ static const struct register_info registers[] = {
 // li v0, SYS_rt_sigreturn; syscall. Then come room for arguments, siginfo and ucontext's head.
 static const struct trampoline trampolines[] = {
 	{ CODE(4, 0x24020000 + 5211, 0x0000000c), .registers_at = 24 + 128 + 40 },
-	{ MIPS_CONTEXT_START(6), .starts_context = true },
+	{ MIPS_CONTEXT_START(6), .starts_stack = true },
 };
 
 static const struct trampoline n32_trampolines[] = {
 	{ CODE(4, 0x24020000 + 6211, 0x0000000c), .registers_at = 24 + 128 + 24 },
-	{ MIPS_CONTEXT_START(6), .starts_context = true },
+	{ MIPS_CONTEXT_START(6), .starts_stack = true },
 };
 
 const struct arch arch_mips64 = {

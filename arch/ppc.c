@@ -23,7 +23,9 @@ static const struct trampoline trampolines[] = {
 	{ CODE(4, 0x380000ac, 0x44000002), .registers_at = 80 + 128 + 48, .by_pointer = true },
 	// mr. r3, r31; beq exit; bl setcontext; bl exit
 	{ CODE(4, 0x7fe3fb79, 0x41820008, 0x48000001, 0x48000001), .code.branches = 2,
-	  .starts_context = true },
+	  .starts_stack = true },
+	// bctrl; li r0, SYS_exit; sc
+	{ CODE(4, 0x4e800421, 0x38000001, 0x44000002), .starts_stack = true },
 };
 
 // clang-format off

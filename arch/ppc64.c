@@ -8,8 +8,11 @@ static const struct trampoline trampolines[] = {
 	// qemu leaves sp alone, and 16 bytes more.
 	{ CODE(4, 0x380000ac, 0x44000002), .registers_at = 144 + 232 },
 	// ld r1, 0(r1); ld r3, uc(r1); ld r2, toc(r1), under each ABI
-	{ CODE(4, 0xe8210000, 0xe8610020, 0xe8410018), .starts_context = true },
-	{ CODE(4, 0xe8210000, 0xe8610030, 0xe8410028), .starts_context = true },
+	{ CODE(4, 0xe8210000, 0xe8610020, 0xe8410018), .starts_stack = true },
+	{ CODE(4, 0xe8210000, 0xe8610030, 0xe8410028), .starts_stack = true },
+	// bctrl; ld r2, toc(r1); li r0, SYS_exit; sc
+	{ CODE(4, 0x4e800421, 0xe8410018, 0x38000001, 0x44000002), .starts_stack = true },
+	{ CODE(4, 0x4e800421, 0xe8410028, 0x38000001, 0x44000002), .starts_stack = true },
 };
 
 // A function may end with a word of zero and a table that describes it. gcc writes that as bytes,

@@ -41,7 +41,7 @@ static const struct trampoline trampolines[] = {
 	// li a7, SYS_rt_sigreturn; ecall. Then come siginfo and ucontext's head.
 	{ CODE(2, 0x0893, 0x08b0, 0x0073, 0x0000), .registers_at = 128 + 176 },
 	// jalr s1; mv a0, s2; beqz s2, exit
-	{ CODE(2, 0x9482, 0x854a, 0x0463, 0x0009), .starts_context = true },
+	{ CODE(2, 0x9482, 0x854a, 0x0463, 0x0009), .starts_stack = true },
 };
 
 // clang-format off

@@ -31,7 +31,7 @@ static const struct trampoline trampolines[] = {
 	{ CODE(2, 0x0a77), .registers_at = 160 + 8, .by_pointer = true },
 	{ CODE(2, 0x0aad), .registers_at = 160 + 8 + 128 + 40 },
 	// basr %r14, %r7; ltgr %r8, %r8
-	{ CODE(2, 0x0de7, 0xb902, 0x0088), .starts_context = true },
+	{ CODE(2, 0x0de7, 0xb902, 0x0088), .starts_stack = true },
 };
 
 // An opcode is an instruction's first byte, and for many a second part from elsewhere in it.

@@ -37,7 +37,7 @@ static const struct trampoline trampolines[] = {
 	// mov $SYS_rt_sigreturn, %eax; int $0x80. Then come three arguments, siginfo and ucontext.
 	{ CODE(1, 0xb8, 173, 0, 0, 0, 0xcd, 0x80), .registers_at = 12 + 128 + 20 },
 	// lea (%esp,%ebx,4), %esp; cmpl $0, (%esp)
-	{ CODE(1, 0x8d, 0x24, 0x9c, 0x83, 0x3c, 0x24, 0), .starts_context = true },
+	{ CODE(1, 0x8d, 0x24, 0x9c, 0x83, 0x3c, 0x24, 0), .starts_stack = true },
 };
 
 // Decoding

@@ -1,4 +1,6 @@
 // Stacks that have to be walked with little help. The argument picks one.
+#include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,6 +80,45 @@ KEEP static void switched(void)
 	sink++;
 }
 
+// Replaces its own return address, wherever it was saved, and nothing else.
+KEEP static void dent(uintptr_t filler)
+{
+	volatile uintptr_t here = 0;
+	static volatile uintptr_t *volatile word;
+	litter(0);
+	word = &here;
+	for (int i = -8; i < 40; i++)
+		if (word[i] == (uintptr_t)__builtin_return_address(0))
+			word[i] = filler;
+	word = NULL;
+	fault();
+	sink++;
+}
+
+KEEP static void dented(uintptr_t filler)
+{
+	volatile char large[100000];
+	large[0] = 1;
+	litter(20);
+	dent(filler);
+	sink += large[0];
+}
+
+static void give_up_at_once(int signal)
+{
+	(void)signal;
+	abort();
+}
+
+KEEP static void handled(void)
+{
+	_Alignas(128) volatile char aligned[128];
+	aligned[0] = 1;
+	signal(SIGSEGV, give_up_at_once);
+	fault();
+	sink += aligned[0];
+}
+
 #ifdef __x86_64__
 void call_unannounced(void (*function)(void));
 void call_on_stack(void (*function)(void), char *top);
@@ -135,6 +176,10 @@ int main(int argc, char **argv)
 		littered();
 	if (strcmp(which, "switched") == 0)
 		switched();
+	if (strcmp(which, "dented") == 0)
+		dented(strtoul(argv[2], NULL, 16));
+	if (strcmp(which, "handled") == 0)
+		handled();
 #ifdef __x86_64__
 	if (strcmp(which, "unannounced") == 0)
 		unannounced();

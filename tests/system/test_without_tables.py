@@ -1,11 +1,12 @@
 """Walks where tables are absent or no help: traced code, conventions and the scan."""
 
+import json
 import re
 import shutil
 
 import pytest
 from cross_crashes import EVERY_TARGET, build_for, crash_on, retell, symbols_for
-from harness import compile_program, crash_to_minidump, functions, run, walk
+from harness import PROGRAMS, compile_program, crash_to_minidump, functions, run, walk
 from snapshots import crash_to_core, write_json
 from stacks import methods
 from table_kit import Rules
@@ -60,6 +61,55 @@ def test_traced_code_gives_what_tables_give(target, folder, flags):
     assert [f["sp"] for f in thread["frames"]] == [f["sp"] for f in expected["frames"]]
     # An s390x leaf saves fp in a floating-point register, and qemu's cores leave those out.
     assert set(methods(thread)[1:4]) <= GUESSES - ({"scan"} if target.cpu != "s390x" else set())
+
+
+@pytest.mark.parametrize("filler", ["0", "41414141"])
+def test_one_overwritten_return_address_ends_the_walk(target, folder, filler):
+    program = build_for(target, folder / "unaided", "unaided.c")
+    core = crash_on(target, folder / "crash", program, "dented", filler)
+    bare = without_tables(target, program, folder / "bare" / "unaided", "--strip-debug")
+    for binary in program, bare:
+        thread = walk(core, *symbols_for(target, binary))["crashing_thread"]
+        assert (functions(thread), thread["stop_reason"]) == (["fault", "dent"], "bad_unwind_info")
+        program.unlink(missing_ok=True)
+
+
+def test_every_stack_of_a_stripped_static_program_is_seen_to_end(target, folder):
+    flags = (PROGRAMS / "layers_library.c", "-static", "-s")
+    program = build_for(target, folder / "program", "layers.c", *flags)
+    report = walk(crash_on(target, folder / "crash", program), program)
+    assert [thread["stop_reason"] for thread in report["threads"]] == ["end_of_stack"] * 3
+    assert report["crashing_thread"]["frame_count"] == 5
+
+
+def test_an_abort_is_signed_by_the_program(target, folder):
+    program = build_for(target, folder / "unaided", "unaided.c", "-static")
+    report = walk(crash_on(target, folder / "crash", program, "littered"), program)
+    assert report["signature"] == "give_up | littered"
+
+
+@pytest.mark.large
+def test_musl_has_no_tables(folder):
+    program = compile_program(folder / "unaided", "unaided.c", "-static", compiler="musl-gcc")
+    thread = walk(crash_to_core(folder / "crash", program, "littered"), program)["crashing_thread"]
+    assert functions(thread)[-6:-2] == ["abort", "give_up", "littered", "main"]
+    assert ("scan" in methods(thread), thread["stop_reason"]) == (False, "end_of_stack")
+
+
+@pytest.mark.large
+def test_clangs_arm_code_realigns_with_bfc_and_keeps_no_way_back_from_a_handler(folder):
+    target = TARGETS["arm"]
+    flags = (f"--target={target.triple}", "-fuse-ld=lld", "-g0")
+    program = compile_program(folder / "unaided", "unaided.c", *flags, compiler="clang")
+    core = crash_on(target, folder / "crash", program, "handled")
+    thread = walk(core, *symbols_for(target, program))["crashing_thread"]
+    assert own_functions(thread, program) == [
+        "give_up_at_once",
+        "fault",
+        "handled",
+        "main",
+        "_start",
+    ]
 
 
 def test_derived_rules_agree_with_the_compilers_in_a_stripped_library(target, tmp_path):
@@ -134,6 +184,21 @@ def test_chains_are_followed_with_no_binary_at_all(folder, name, flag):
     callers = pcs(truth)[2:4]
     assert callers in (pcs(thread)[1:3], pcs(thread)[2:4])
     assert methods(thread)[2] == "frame_pointer"
+
+
+@pytest.mark.large
+def test_a_link_register_without_a_frame_pointer_doubles_no_frame(folder):
+    target = TARGETS["arm64"]
+    flags = ("-O0", "-g0", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
+    program = compile_program(
+        folder / "unaided", "unaided.c", f"--target={target.triple}", *flags, compiler="clang"
+    )
+    path, truth = snapshot_with_unknown_libraries(target, folder, program, "switched")
+    snapshot = json.loads(path.read_text())
+    (crashed,) = snapshot["threads"]
+    crashed["registers"] = {name: crashed["registers"][name] for name in ("pc", "sp", "lr")}
+    assert pcs(walk(write_json(path, snapshot), program)["crashing_thread"])[:2] == pcs(truth)[:2]
+    assert functions(walk(path, program)["crashing_thread"]).count("choose") == 1
 
 
 def test_a_signal_frame_in_a_vdso_whose_code_was_left_out(folder):

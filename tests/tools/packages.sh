@@ -45,6 +45,7 @@ list() {
 	need large qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
 	need large rustc program rustc
+	need large musl-tools program musl-gcc
 	need large,sanitize llvm program llvm-symbolizer
 	need large,bench elfutils program eu-stack
 

@@ -1,5 +1,7 @@
 #include "unwind/code/explorer.h"
 
+#define MAX_PADDING 64 // instructions
+
 void mark_cells(struct explorer *e, uint64_t start, uint64_t size, enum cell from, enum cell to)
 {
 	for (uint64_t at = start; at - start < size; at += e->arch->code_alignment) {
@@ -276,16 +278,21 @@ struct sketch lasting_part(struct explorer *e, const struct node *node)
 }
 
 // Where calls push, nothing marks the next function's prologue as one. Until its return fails to
-// balance, it reads like more of the function whose last call never came back.
-static bool may_precede_a_function(struct explorer *e, const struct node *call,
-				   const struct sketch *after)
+// balance, it reads like more of the function whose last call never came back. The signs are
+// padding, and a push.
+static unsigned signs_of_a_function(struct explorer *e, const struct node *call)
 {
 	if (e->arch->link != NO_REGISTER)
-		return false;
-	struct node next = { .address = call->address + call->size, .sketch = *after };
-	struct cursor c = code_cursor(e->code, e->piece, next.address);
-	return e->arch->skip_padding(&c) || trace_node(e, &next).sketch.value[e->arch->sp].number <
-						    after->value[e->arch->sp].number;
+		return 0;
+	uint64_t end = call->address + call->size;
+	struct cursor c = code_cursor(e->code, e->piece, end);
+	for (int n = 0; n < MAX_PADDING && e->arch->skip_padding(&c);)
+		n++;
+	struct node next = { .address = e->piece->address + c.pos,
+			     .sketch = lasting_part(e, call) };
+	bool lowers_sp = trace_node(e, &next).sketch.value[e->arch->sp].number <
+			 next.sketch.value[e->arch->sp].number;
+	return (next.address != end) + lowers_sp;
 }
 
 // Goes on after each call from the `first`, but for the doubtful ones. Returns the worst it met.
@@ -295,7 +302,7 @@ static enum oddity follow_calls(struct explorer *e, size_t first, bool first_is_
 	for (size_t next = first; next < e->calls.count; next++) {
 		const struct node *call = node_at(e, e->calls.items[next]);
 		struct sketch after = lasting_part(e, call);
-		if (!(first_is_due && next == first) && may_precede_a_function(e, call, &after))
+		if (!(first_is_due && next == first) && signs_of_a_function(e, call) > 0)
 			vector_push(&e->doubtful, call->address);
 		else if (!trial(e, call->address + call->size, &after, ORDINARY) &&
 			 e->oddity > worst)
@@ -312,7 +319,9 @@ static void follow_doubtful_calls(struct explorer *e)
 		e->guess_start = e->nodes.count;
 		e->evidence = NO_EVIDENCE;
 		vector_push(&e->calls, e->doubtful.items[next]);
-		if (follow_calls(e, before.calls, true) != ORDINARY && e->evidence < ADDS_UP)
+		bool is_suspect = signs_of_a_function(e, node_at(e, e->doubtful.items[next])) > 1;
+		is_suspect |= follow_calls(e, before.calls, true) != ORDINARY;
+		if (is_suspect && e->evidence < ADDS_UP)
 			take_back(e, before);
 		credit(e, before.evidence);
 	}

@@ -1,8 +1,6 @@
 #include "unwind/code/landmarks.h"
 
 #define MAX_ENTRY_SIZE 256
-#define MAX_CHILD_SIZE 32
-#define MAX_FIRST_FUNCTIONS 16
 #define MAX_PATTERN_SIZE 32
 
 // clang-format off
@@ -16,7 +14,7 @@ static const struct {
 	{ "__libc_start_main", LANDMARK_MAY_BE_FIRST }, { "__libc_init", LANDMARK_MAY_BE_FIRST },
 	{ "__start_thread", LANDMARK_MAY_BE_FIRST },
 	{ "runtime.goexit", LANDMARK_OUTERMOST }, { "runtime.mstart", LANDMARK_OUTERMOST },
-	{ "runtime.rt0_go", LANDMARK_OUTERMOST },
+	{ "runtime.rt0_go", LANDMARK_OUTERMOST }, { "runtime.mcall", LANDMARK_OUTERMOST },
 };
 // clang-format on
 
@@ -27,21 +25,8 @@ static bool is_named(const char *symbol, const char *name)
 	       (!symbol[size] || symbol[size] == '@' || strcmp(symbol + size, ".abi0") == 0);
 }
 
-// The half that the new thread runs may lie past the end of the symbol.
-static uint32_t end_of_clone(const call_list *calls, const struct landmark *clone)
-{
-	vector_each(call, calls) {
-		if (call->returns_to > clone->start && !call->callee)
-			return call->returns_to - clone->end <= MAX_CHILD_SIZE
-				       ? call->returns_to & ~1u
-				       : clone->end;
-	}
-	return clone->end;
-}
-
 // Anybody may call a function clone, so that name counts only beside the rest of a C library.
-static void find_first_functions(const struct module_code *code, const call_list *calls,
-				 landmark_list *landmarks)
+static void find_first_functions(const struct module_code *code, landmark_list *landmarks)
 {
 	bool is_libc = false;
 	vector_each(symbol, code->symbols) {
@@ -55,13 +40,9 @@ static void find_first_functions(const struct module_code *code, const call_list
 			is_libc |= kind == LANDMARK_MAY_BE_FIRST;
 		}
 	}
-	vector_each(landmark, landmarks) {
-		if (landmark->kind == LANDMARK_THREAD_START && is_libc &&
-		    landmarks->count <= MAX_FIRST_FUNCTIONS)
-			landmark->end = end_of_clone(calls, landmark);
-		else if (landmark->kind == LANDMARK_THREAD_START)
+	vector_each(landmark, landmarks)
+		if (landmark->kind == LANDMARK_THREAD_START && !is_libc)
 			landmark->kind = LANDMARK_MAY_BE_FIRST;
-	}
 }
 
 // With no symbol to give its size, it ends where anything else is seen to start. A program's ends
@@ -74,6 +55,8 @@ static uint32_t end_of_entry(const struct module_code *code, const call_list *ca
 		if (symbol->start > entry && symbol->sized)
 			end = min_u64(end, symbol->start);
 	vector_each(call, calls) {
+		if ((call->returns_to ^ code->object->entry) & code->arch->mode_bit)
+			continue; // code in one mode often reads as a call in the other
 		if (call->callee > entry &&
 		    (call->callee > call->returns_to || call->returns_to > end))
 			end = min_u64(end, call->callee);
@@ -147,7 +130,7 @@ static int by_start(const void *left, const void *right)
 void code_find_landmarks(const struct module_code *code, const call_list *calls,
 			 const struct rule_table *table, landmark_list *landmarks)
 {
-	find_first_functions(code, calls, landmarks);
+	find_first_functions(code, landmarks);
 	find_entry(code, calls, table, landmarks);
 	vector_each(piece, &code->pieces)
 		for (uint16_t number = 0; number < code->arch->trampoline_count; number++)

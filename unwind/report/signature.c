@@ -9,10 +9,11 @@
 
 // What stands between a bug and the signal, known by the start of its name.
 static const char *const messengers[] = {
-	"__pthread_kill", "pthread_kill", "raise",
-	"abort",	  "__assert_",	  "__libc_message",
-	"std::terminate", "__cxxabiv1::", "__gnu_cxx::__verbose_terminate",
-	"__cxa_",	  "__restore_rt", "__kernel_rt_sigreturn",
+	"__pthread_kill", "pthread_kill",      "raise",
+	"abort",	  "__assert_",	       "__libc_message",
+	"std::terminate", "__cxxabiv1::",      "__gnu_cxx::__verbose_terminate",
+	"__cxa_",	  "__restore_rt",      "__kernel_rt_sigreturn",
+	"gsignal",	  "__kernel_vsyscall", "__libc_do_syscall",
 };
 
 struct signature {

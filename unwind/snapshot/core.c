@@ -201,7 +201,9 @@ bool core_read(struct snapshot *s, struct bytes file, struct error *err)
 		return false;
 	s->arch = core.object.arch;
 	if (!s->arch)
-		return unsupported_cpu(err, "ELF machine", core.object.machine);
+		return unsupported_cpu(
+			err, core.object.word_size == 4 ? "32-bit ELF machine" : "ELF machine",
+			core.object.machine);
 	s->memory.big_endian = core.object.big_endian;
 	read_segments(&core);
 	if (s->threads.count == 0)

@@ -74,7 +74,7 @@ static enum stop_reason leave_trampoline(struct walker *w, const struct trampoli
 					 uint64_t into, struct frame *frame,
 					 const struct state *from, struct state *to)
 {
-	enum stop_reason result = trampoline && trampoline->starts_context
+	enum stop_reason result = trampoline && trampoline->starts_stack
 					  ? STOP_END_OF_STACK
 					  : step_through_signal(w, trampoline, into, from, to);
 	if (trampoline ? into == 0 : result == KEEP_WALKING)
@@ -148,18 +148,21 @@ static bool is_borne_out(struct walker *w, const struct frame *frame, const stru
 }
 
 // A derived rule that finds no return address is either a little out, or has met a smashed stack.
-// So another way is believed only if it ends close by, or at a call to this very function.
+// So another way is believed only if it ends close by, or short of there at a call to this
+// function.
 static void mend_derived_step(struct walker *w, const struct frame *frame, const struct state *from,
 			      struct state *to)
 {
 	const struct arch *arch = w->arch;
-	uint64_t near =
-		to->registers.value[arch->sp] + MAX_MISCOUNT * (uint64_t)arch->register_size;
+	uint64_t slack = MAX_MISCOUNT * (uint64_t)arch->register_size;
 	struct state other;
-	if ((step_by_convention(w, frame, from, &other) ||
-	     step_by_scan(w, frame, from, UINT64_MAX, &other) >= PLAUSIBLE) &&
-	    (other.registers.value[arch->sp] <= near ||
-	     call_fit(w, frame, pc_of(w, &other)) == FIT_EXACT))
+	if (!step_by_convention(w, frame, from, &other) &&
+	    step_by_scan(w, frame, from, UINT64_MAX, &other) < PLAUSIBLE)
+		return;
+	enum call_fit fit = call_fit(w, frame, pc_of(w, &other));
+	uint64_t apart = other.registers.value[arch->sp] - to->registers.value[arch->sp];
+	if (apart + slack <= 2 * slack ? fit >= FIT_POSSIBLE
+				       : fit == FIT_EXACT && (int64_t)apart < 0)
 		*to = other;
 }
 
@@ -199,10 +202,15 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 
 	if (rule && !from->interrupted && step_by_mending_start(w, rule, frame, from, to))
 		return KEEP_WALKING;
+	if (!from->interrupted && step_from_bare_handler(w, frame, from, to))
+		return KEEP_WALKING;
 	if (step_by_convention(w, frame, from, to))
 		return KEEP_WALKING;
-	// From a pc that is in no code, a scan would only paper over whatever smashed the stack.
-	if (is_code(w, frame_address(frame)) && step_by_scan(w, frame, from, UINT64_MAX, to))
+	// From a pc that is in no code, a scan would only paper over whatever smashed the stack. So
+	// might it past a rule that found no return address.
+	enum verdict needed = result == KEEP_WALKING ? PLAUSIBLE : DOUBTFUL;
+	if (is_code(w, frame_address(frame)) &&
+	    step_by_scan(w, frame, from, UINT64_MAX, to) >= needed)
 		return KEEP_WALKING;
 	return lacks_a_register(rule, from) ? STOP_MEMORY_MISSING
 	       : result == KEEP_WALKING	    ? STOP_BAD_UNWIND_INFO

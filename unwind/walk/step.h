@@ -87,7 +87,13 @@ bool step_by_sliding(struct walker *w, const struct rule *rule, const struct fra
 bool step_by_finding_base(struct walker *w, const struct rule *rule, const struct frame *frame,
 			  const struct state *from, struct state *to);
 
-// Whether what lies above `sp` is neither more frames nor the zeros that wiped them out.
+// A handler that never returns may keep no return address, and then no frame either. The kernel's
+// lies right at its sp.
+bool step_from_bare_handler(struct walker *w, const struct frame *frame, const struct state *from,
+			    struct state *to);
+
+// Whether a back chain ends at `sp`, and above lie neither more frames nor the zeros that wiped
+// them.
 bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp);
 
 // What comes before a return address, the worst first.

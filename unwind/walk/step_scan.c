@@ -8,6 +8,7 @@
 #define MAX_DISTANCE (64 * KIB)
 #define MAX_LOOKAHEAD 256
 #define MAX_SAVED_DEPTH 32 // words
+#define SMALLEST_SIGNAL_FRAME 256
 #define MAX_FIRST_FRAME 256
 
 // Either the callee left fp alone, or it saved it in the usual place.
@@ -70,13 +71,24 @@ static enum verdict look_ahead(struct walker *w, const struct frame *origin, str
 	return CONVINCING;
 }
 
+// Wherever one function ends with a call, a pointer to the next looks like a return address.
+static bool is_function_pointer(struct walker *w, const struct state *candidate)
+{
+	uint64_t address = pc_of(w, candidate) & w->code_mask;
+	const struct module *module = bound_module_at(w->binder, address);
+	const struct index_function *function =
+		module && module->index ? index_function(module->index, address - module->base)
+					: NULL;
+	return function && function->start == address - module->base;
+}
+
 static enum verdict judge(struct walker *w, const struct frame *frame, enum call_fit fit,
 			  const struct state *candidate)
 {
 	enum verdict verdict = look_ahead(w, frame, *candidate);
 	if (fit == FIT_EXACT)
 		return verdict >= PLAUSIBLE ? CONVINCING : PLAUSIBLE;
-	if (fit == FIT_POSSIBLE || verdict == CONVINCING)
+	if ((fit == FIT_POSSIBLE && !is_function_pointer(w, candidate)) || verdict == CONVINCING)
 		return verdict;
 	return fit == FIT_ELSEWHERE && verdict == PLAUSIBLE ? DOUBTFUL : REJECTED;
 }
@@ -85,6 +97,9 @@ static enum verdict judge(struct walker *w, const struct frame *frame, enum call
 static bool consider(struct walker *w, const struct frame *frame, const struct state *candidate,
 		     enum verdict *best, struct state *to)
 {
+	// A callee that was left by its link register may have saved that too.
+	if (frame->method == BY_LINK_REGISTER && (pc_of(w, candidate) & w->code_mask) == frame->pc)
+		return false;
 	enum call_fit fit = call_fit(w, frame, pc_of(w, candidate));
 	enum verdict verdict = fit >= FIT_TRAMPOLINE ? judge(w, frame, fit, candidate) : REJECTED;
 	// That the walk goes well from further up is no reason to pass over a fair candidate.
@@ -171,12 +186,26 @@ bool step_by_finding_base(struct walker *w, const struct rule *rule, const struc
 	return best >= PLAUSIBLE;
 }
 
+bool step_from_bare_handler(struct walker *w, const struct frame *frame, const struct state *from,
+			    struct state *to)
+{
+	if (w->arch->link == NO_REGISTER || !index_of(frame) ||
+	    step_through_signal(w, NULL, 0, from, to) != KEEP_WALKING)
+		return false;
+	to->method = BY_SCAN;
+	uint64_t size = to->registers.value[w->arch->sp] - frame->sp;
+	return size >= SMALLEST_SIGNAL_FRAME && size <= MAX_DISTANCE &&
+	       look_ahead(w, frame, *to) == CONVINCING;
+}
+
 bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp)
 {
-	uint64_t size = w->arch->register_size, word;
+	uint64_t size = w->arch->register_size, word, by = 0;
+	if (!w->arch->back_chain_link || !read_word(w, sp, &word) || word != 0)
+		return false;
 	bool is_wiped = true;
-	for (uint64_t by = 0; by < MAX_DISTANCE && read_word(w, sp + by, &word); by += size) {
-		if (!may_guess(w) || call_fit(w, frame, word) >= FIT_UNSEEN)
+	for (; read_word(w, sp + by, &word); by += size) {
+		if (by == MAX_DISTANCE || !may_guess(w) || call_fit(w, frame, word) >= FIT_UNSEEN)
 			return false;
 		is_wiped &= word == 0 || by >= MAX_FIRST_FRAME;
 	}

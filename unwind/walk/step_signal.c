@@ -11,7 +11,7 @@ const struct trampoline *trampoline_in_memory(struct walker *w, uint64_t address
 	for (const struct trampoline *t = arch->trampolines;
 	     t < arch->trampolines + arch->trampoline_count; t++) {
 		// A context may start with a call, and so be returned to past its start.
-		bool is_inside_possible = may_be_inside || t->starts_context || t->pops;
+		bool is_inside_possible = may_be_inside || t->starts_stack || t->pops;
 		uint64_t reach = is_inside_possible ? code_pattern_size(&t->code) : 1;
 		for (*into = 0; *into < reach; *into += t->code.unit_size)
 			if (arch_code_matches(arch, &t->code, memory_at(memory, address - *into),
@@ -46,7 +46,7 @@ static bool guess_signal_frame(struct walker *w, uint64_t sp, struct registers *
 	for (const struct trampoline *t = arch->trampolines;
 	     t < arch->trampolines + arch->trampoline_count; t++) {
 		struct registers read;
-		if (!t->starts_context && read_signal_frame(w, t, sp, &read) &&
+		if (!t->starts_stack && read_signal_frame(w, t, sp, &read) &&
 		    credibility(w, &read) > best) {
 			best = credibility(w, &read);
 			*out = read;

@@ -102,6 +102,10 @@ static bool serve(const struct binary *binary, const struct request *request)
 	complain_of_damage(index, binary->path);
 	if (index->arch && request->job == LIST_MISSING)
 		return print_missing(binary, request->json, false);
+	if (index->rows.count == 0 && request->build.sources != ALL_SOURCES) {
+		complain("%s: there are no unwind tables of that kind", binary->path);
+		return false;
+	}
 	if (index->arch && request->job == LIST_RULES) {
 		print_rules(binary, request->json);
 		if (!request->json && !print_missing(binary, false, true))
