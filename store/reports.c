@@ -88,3 +88,21 @@ bool reports_sweep(struct db *db, int64_t module)
 		room -= sweep_key(db, column_bytes(&keys, 0), room);
 	return room == 0;
 }
+
+// A report that asked for a module which is now set aside would lose by being redone. The sweep
+// finds it when the module is back.
+int64_t reports_redo_from(struct db *db, int64_t crash)
+{
+	int64_t rest = crash > SWEEP_STEP ? crash - SWEEP_STEP : 0;
+	struct rows rows = db_query(db,
+				    "SELECT number FROM crashes WHERE number <= $1 AND number > $2"
+				    " AND (state = 'failed' OR NOT EXISTS ("
+				    "  SELECT 1 FROM lookups JOIN symbol_keys USING (symbol_key)"
+				    "  JOIN modules ON modules.number = module"
+				    "  WHERE crash = crashes.number AND modules.error IS NOT NULL))"
+				    " ORDER BY number DESC",
+				    sql_int(crash), sql_int(rest));
+	while (rows_next(&rows))
+		queue_add(db, LANE_REDO, JOB_PROCESS, column_int(&rows, 0));
+	return rest;
+}

@@ -31,3 +31,5 @@ void lookups_save(struct db *db, int64_t crash, const struct lookup *lookups, si
 
 // Queues some of the reports that a change to the module has outdated. Returns whether any remain.
 bool reports_sweep(struct db *db, int64_t module);
+// Queues some crashes, failed or not, from this number down. Returns where to go on from, or 0.
+int64_t reports_redo_from(struct db *db, int64_t crash);

@@ -3,6 +3,7 @@
 #include "store/blobs/blobs.h"
 #include "store/jobs/index.h"
 #include "store/jobs/lanes.h"
+#include "store/jobs/upgrade.h"
 #include "store/watches.h"
 
 static void recover_jobs(struct db *db, void *unused)
@@ -22,7 +23,7 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 		return false;
 	store->watches = watches_start(err);
 	return store->watches && spools_recover(&store->folder, err) && blobs_collect(store, err) &&
-	       indexes_recover(store, err) &&
+	       indexes_recover(store, err) && upgrade_begin(store, err) &&
 	       catalog_write(store->catalog, recover_jobs, NULL, err) && lanes_start(store, err);
 }
 

@@ -69,17 +69,21 @@ int64_t module_save(struct db *db, const char *id, const char *files_hash, int64
 		sql_text(id), sql_text(files_hash), sql_int(index_version), sql_bytes(warnings));
 }
 
-void module_add_file(struct db *db, int64_t module, const struct symbol_file *file,
-		     const char *blob_key)
+void module_save_file(struct db *db, int64_t module, const struct symbol_file *file,
+		      const char *blob_key)
 {
 	db_run(db,
 	       "INSERT INTO symbol_files (module, sha256, blob_key, name, size, uploaded, code_id,"
 	       " debug_id, arch, has_unwind_tables, has_names, has_lines)"
-	       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+	       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
+	       " ON CONFLICT (sha256) DO UPDATE SET code_id = $7, debug_id = $8, arch = $9,"
+	       " has_unwind_tables = $10, has_names = $11, has_lines = $12",
 	       sql_int(module), sql_text(file->sha256), sql_text(blob_key), sql_text(file->name),
 	       sql_int((int64_t)file->size), sql_int(clock_now()), sql_text(file->code_id),
 	       sql_text(file->debug_id), sql_text(file->arch), sql_int(file->has_unwind_tables),
 	       sql_int(file->has_names), sql_int(file->has_lines));
+	for (size_t i = 0; i < file->key_count; i++)
+		module_add_key(db, module, file->keys[i]);
 }
 
 void module_add_key(struct db *db, int64_t module, const char *key)

@@ -7,6 +7,7 @@
 #include "store/store.h"
 
 #define MAX_MODULE_FILES 64
+#define MAX_FILE_KEYS 16
 #define MAX_CANDIDATES 16
 
 struct symbol_file {
@@ -14,7 +15,9 @@ struct symbol_file {
 	const char *code_id, *debug_id, *arch; // each may be NULL
 	uint64_t size;
 	bool has_unwind_tables, has_names, has_lines;
-	struct bytes warnings; // its module's; see store/string_pack.h
+	struct bytes warnings;		 // its module's; see store/string_pack.h
+	const char *keys[MAX_FILE_KEYS]; // known only when it has just been described
+	size_t key_count;
 };
 
 struct module {
@@ -33,8 +36,10 @@ bool module_is_unchanged(const struct module *before, const struct module *after
 // Records that the module has an index of these files, and returns its number.
 int64_t module_save(struct db *db, const char *id, const char *files_hash, int64_t index_version,
 		    struct bytes warnings);
-void module_add_file(struct db *db, int64_t module, const struct symbol_file *file,
-		     const char *blob_key);
+// Adds the file, or renews the description of one that is held. Keys are only ever added, since the
+// other names that it was uploaded under are kept nowhere else.
+void module_save_file(struct db *db, int64_t module, const struct symbol_file *file,
+		      const char *blob_key);
 void module_add_key(struct db *db, int64_t module, const char *key);
 // Leaves the module out of answers until it is saved again.
 void module_set_aside(struct db *db, int64_t module, const char *reason);

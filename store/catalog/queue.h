@@ -19,12 +19,15 @@ enum lane_id {
 #define JOB_INDEX "index"     // a module whose index is missing
 #define JOB_SWEEP "sweep"     // a module that has changed
 
+#define JOB_UPGRADE_MODULE "upgrade-module"   // the next module to read again
+#define JOB_UPGRADE_CRASHES "upgrade-crashes" // the next crash to queue again, or 0 after the last
+
 struct job {
 	int64_t number, subject, created;
 	int64_t lease, lease_end;
 	int64_t strikes; // workers lost to it so far
 	enum lane_id lane;
-	char kind[16];
+	char kind[24];
 };
 
 // Does nothing if such a job exists, even a leased one: a job checks before it ends that its work

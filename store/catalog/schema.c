@@ -115,8 +115,12 @@ static const char first_schema[] =
 	"  created BIGINT NOT NULL);"
 	"CREATE INDEX tokens_by_selector ON tokens (selector);";
 
+// One row: the build that last opened the store. See store/jobs/upgrade.h.
+static const char add_last_run[] =
+	"CREATE TABLE last_run (version TEXT NOT NULL, index_version BIGINT NOT NULL);";
+
 // A released migration never changes. Add another.
-static const char *const migrations[] = { first_schema };
+static const char *const migrations[] = { first_schema, add_last_run };
 
 bool schema_migrate(struct db *db, struct error *err)
 {

@@ -113,6 +113,7 @@ enum outcome index_from_originals(struct worker *worker, const struct module *mo
 
 struct rebuild {
 	const struct job *job;
+	job_ending *finish;
 	struct arena arena;
 	struct module module; // as it was before
 	struct module latest;
@@ -131,18 +132,20 @@ static void save_rebuild(struct db *db, void *context)
 {
 	struct rebuild *rebuild = context;
 	const struct module *module = &rebuild->module;
-	queue_finish(db, rebuild->job);
+	rebuild->finish(db, rebuild->job);
 	module_read(db, module->number, &rebuild->arena, &rebuild->latest);
 	if (!module_is_unchanged(module, &rebuild->latest))
 		return; // an upload has given it a newer index
 	// Setting it aside starts no sweep: the reports that were made with it are still right.
 	if (rebuild->failure)
 		module_set_aside(db, module->number, rebuild->failure);
-	if (rebuild->is_built) {
+	if (rebuild->is_built)
 		module_save(db, module->id, module->files_hash, UNSPOOL_INDEX_VERSION,
 			    buffer_bytes(&rebuild->warnings));
+	// Only if crashes did without it. The reports of an older version are the upgrade's to
+	// redo.
+	if (rebuild->is_built && module->error)
 		queue_add(db, LANE_REDO, JOB_SWEEP, module->number);
-	}
 }
 
 static enum outcome run_rebuild(struct worker *worker, struct job *job, struct rebuild *rebuild,
@@ -173,11 +176,17 @@ static enum outcome run_rebuild(struct worker *worker, struct job *job, struct r
 	return OUTCOME_DONE;
 }
 
-enum outcome index_job(struct worker *worker, struct job *job, struct error *err)
+enum outcome index_rebuild(struct worker *worker, struct job *job, job_ending *finish,
+			   struct error *err)
 {
-	struct rebuild rebuild = { .job = job };
+	struct rebuild rebuild = { .job = job, .finish = finish };
 	enum outcome outcome = run_rebuild(worker, job, &rebuild, err);
 	buffer_deinit(&rebuild.warnings);
 	arena_deinit(&rebuild.arena);
 	return outcome;
+}
+
+enum outcome index_job(struct worker *worker, struct job *job, struct error *err)
+{
+	return index_rebuild(worker, job, queue_finish, err);
 }

@@ -5,8 +5,7 @@
 #include "store/jobs/lanes.h"
 #include "store/symbols.h"
 
-// At start: removes indexes of other versions, each of which is rebuilt when a crash needs it, and
-// gives modules that were set aside another try.
+// At start: removes indexes of other versions, and gives modules that were set aside another try.
 bool indexes_recover(struct store *store, struct error *err);
 
 struct path index_path(const struct store *store, const char *files_hash);
@@ -18,5 +17,10 @@ void index_retire(const struct store *store, const char *files_hash, const char 
 enum outcome index_from_originals(struct worker *worker, const struct module *module, int fresh_fd,
 				  struct buffer *warnings, struct error *err);
 
-// Rebuilds one that has been lost.
+typedef void job_ending(struct db *db, const struct job *job);
+
+// Rebuilds the index of the job's module, unless it is usable. `finish` shares the result's commit.
+enum outcome index_rebuild(struct worker *worker, struct job *job, job_ending *finish,
+			   struct error *err);
+// The job that does no more than that.
 job_function index_job;

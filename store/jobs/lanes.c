@@ -5,6 +5,7 @@
 #include "store/jobs/index.h"
 #include "store/jobs/process.h"
 #include "store/jobs/sweep.h"
+#include "store/jobs/upgrade.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -59,6 +60,8 @@ static const struct {
 	{ JOB_PROCESS, process_job },
 	{ JOB_INDEX, index_job },
 	{ JOB_SWEEP, sweep_job },
+	{ JOB_UPGRADE_MODULE, upgrade_module_job },
+	{ JOB_UPGRADE_CRASHES, upgrade_crashes_job },
 };
 
 static void enqueue(struct lane *lane, struct task *task)

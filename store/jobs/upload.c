@@ -1,18 +1,15 @@
 #include "store/jobs/upload.h"
 
+#include "store/jobs/description.h"
 #include "store/jobs/index.h"
 #include "unwind/include/unspool.h"
 
 #include <stdlib.h>
 
-#define MAX_KEYS 16
-
 struct admission {
 	struct worker *worker;
 	struct symbol_upload *upload;
 	const char *module_id;
-	const char *keys[MAX_KEYS];
-	size_t key_count;
 
 	// For one try. An upload for the same module may commit first, and then it is all done
 	// again.
@@ -20,52 +17,21 @@ struct admission {
 	bool is_overtaken;
 };
 
-static const char *keep_text(struct arena *arena, const char *text)
-{
-	return text ? arena_string(arena, bytes_of_string(text)) : NULL;
-}
-
-static void read_description(struct admission *admission, struct cursor *fields)
+static enum outcome identify(struct admission *admission, struct error *err)
 {
 	const struct symbol_upload *upload = admission->upload;
 	struct symbol_file *file = &admission->upload->file;
 	struct arena *arena = upload->arena;
 	*file = (struct symbol_file){
 		.name = upload->name,
-		.sha256 = keep_text(arena, upload->spool->sha256.hex),
+		.sha256 = arena_printf(arena, "%s", upload->spool->sha256.hex),
 		.size = spool_size(upload->spool),
 	};
-	file->code_id = keep_text(arena, take_text(fields));
-	file->debug_id = keep_text(arena, take_text(fields));
-	file->arch = keep_text(arena, take_text(fields));
-	file->has_unwind_tables = cursor_u8(fields);
-	file->has_names = cursor_u8(fields);
-	file->has_lines = cursor_u8(fields);
-	while (cursor_more(fields) && admission->key_count < MAX_KEYS)
-		admission->keys[admission->key_count++] = keep_text(arena, cursor_string(fields));
+	enum outcome outcome =
+		describe_file(admission->worker, upload->spool->content.fd, arena, file, err);
 	admission->module_id = file->code_id	? arena_printf(arena, "code:%s", file->code_id)
 			       : file->debug_id ? arena_printf(arena, "debug:%s", file->debug_id)
 						: arena_printf(arena, "file:%s", file->sha256);
-}
-
-static enum outcome describe_file(struct admission *admission, struct error *err)
-{
-	struct worker *worker = admission->worker;
-	struct letter request = {
-		.type = MESSAGE_DESCRIBE,
-		.fds = { admission->upload->spool->content.fd },
-		.fd_count = 1,
-	};
-	struct message reply = { 0 };
-	put_text(&request.fields, admission->upload->name);
-	enum outcome outcome = worker_ask(worker, &request, err);
-	if (outcome == OUTCOME_DONE)
-		outcome = worker_listen(worker, &reply, err);
-	if (outcome == OUTCOME_DONE) {
-		read_description(admission, &reply.fields);
-		outcome = worker_check_reply(worker, &reply, err);
-	}
-	message_deinit(&reply);
 	return outcome;
 }
 
@@ -90,7 +56,10 @@ static enum outcome plan(struct admission *admission, struct error *err)
 	*after = admission->before;
 	for (size_t i = 0; i < after->file_count; i++) {
 		if (by_sha256(&after->files[i], &upload->file) == 0) {
-			upload->file = after->files[i];
+			// The rest is as just described: an older version may have seen less.
+			upload->file.name = after->files[i].name;
+			upload->file.blob_key = after->files[i].blob_key;
+			upload->file.warnings = after->files[i].warnings;
 			upload->was_held = true;
 			// The same bytes again, in case the held ones have been lost or damaged.
 			bool is_whole = !upload->spool->path ||
@@ -113,7 +82,7 @@ static enum outcome plan(struct admission *admission, struct error *err)
 		hasher_add(&hasher, bytes_of_string(after->files[i].sha256));
 	if (!hasher_finish(&hasher, &digest, err))
 		return OUTCOME_TROUBLE;
-	after->files_hash = keep_text(upload->arena, digest.hex);
+	after->files_hash = arena_printf(upload->arena, "%s", digest.hex);
 	return OUTCOME_DONE;
 }
 
@@ -141,12 +110,9 @@ static void save_upload(struct db *db, void *context)
 		return;
 	int64_t module = module_save(db, admission->module_id, admission->after.files_hash,
 				     UNSPOOL_INDEX_VERSION, upload->file.warnings);
-	if (!upload->was_held) {
-		module_add_file(db, module, &upload->file, upload->blob.text);
+	module_save_file(db, module, &upload->file, upload->file.blob_key ?: upload->blob.text);
+	if (!upload->was_held)
 		blob_adopt(db, upload->blob.text);
-	}
-	for (size_t i = 0; i < admission->key_count; i++)
-		module_add_key(db, module, admission->keys[i]);
 	queue_add(db, LANE_REDO, JOB_SWEEP, module);
 }
 
@@ -189,7 +155,7 @@ static enum outcome try_to_admit(struct admission *admission, struct error *err)
 static enum outcome admit(struct worker *worker, void *upload, struct error *err)
 {
 	struct admission admission = { .worker = worker, .upload = upload };
-	enum outcome outcome = describe_file(&admission, err);
+	enum outcome outcome = identify(&admission, err);
 	if (outcome != OUTCOME_DONE)
 		return outcome;
 	do

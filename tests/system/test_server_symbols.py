@@ -177,6 +177,7 @@ def test_an_index_of_another_version_is_replaced(server, simple):
     server.stop()
     (index,) = files_in(server, "indexes")
     index.rename(index.with_suffix(".v0"))
+    sql(server, "UPDATE last_run SET index_version = 0")
     server.start()
     assert is_named(server.crash(submit(server, simple.dump, query="?made=now")))
     assert files_in(server, "indexes") == [index]

@@ -1,0 +1,11 @@
+// Brings up to date what another version made of the originals: first each module, then each crash,
+// newest first. There is one job at a time, which queues the next as it ends. So the queue is the
+// record of progress, and other work never waits behind more than a step.
+#pragma once
+
+#include "store/jobs/lanes.h"
+
+// At start, before the lanes run: queues the first job, unless this version was the last to run.
+bool upgrade_begin(struct store *store, struct error *err);
+
+job_function upgrade_module_job, upgrade_crashes_job;
