@@ -30,8 +30,9 @@ static const struct register_info registers[] = {
 static const struct trampoline trampolines[] = {
 	{ CODE(2, 0x0a77), .registers_at = 160 + 8, .by_pointer = true },
 	{ CODE(2, 0x0aad), .registers_at = 160 + 8 + 128 + 40 },
-	// basr %r14, %r7; ltgr %r8, %r8
-	{ CODE(2, 0x0de7, 0xb902, 0x0088), .starts_stack = true },
+	// basr %r14, %r7; ltgr %r8, %r8; je exit; lgr %r2, %r8; br %r9
+	{ CODE(2, 0x0de7, 0xb902, 0x0088, 0xa784, 0x0005, 0xb904, 0x0028, 0x07f9),
+	  .starts_stack = true },
 };
 
 // An opcode is an instruction's first byte, and for many a second part from elsewhere in it.

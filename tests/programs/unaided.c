@@ -121,6 +121,7 @@ KEEP static void handled(void)
 
 #ifdef __x86_64__
 void call_unannounced(void (*function)(void));
+void call_then_exit(void (*function)(void));
 void call_on_stack(void (*function)(void), char *top);
 
 __asm__(".text\n"
@@ -132,6 +133,14 @@ __asm__(".text\n"
 	"	add $48, %rsp; pop %rbx; ret\n"
 	"	.cfi_endproc\n"
 	".size call_unannounced, . - call_unannounced\n"
+	".type call_then_exit, @function\n"
+	"call_then_exit:\n" // in the very instructions with which glibc starts a thread
+	"	.cfi_startproc\n"
+	"	push %rbx; .cfi_def_cfa_offset 16\n"
+	"	mov %rdi, %rax\n"
+	"	call *%rax; mov %rax, %rdi; mov $60, %eax; syscall\n"
+	"	.cfi_endproc\n"
+	".size call_then_exit, . - call_then_exit\n"
 	".type call_on_stack, @function\n"
 	"call_on_stack:\n"
 	"	.cfi_startproc\n"
@@ -183,6 +192,8 @@ int main(int argc, char **argv)
 #ifdef __x86_64__
 	if (strcmp(which, "unannounced") == 0)
 		unannounced();
+	if (strcmp(which, "look_alike") == 0)
+		call_then_exit(fault);
 	if (strcmp(which, "two_stacks") == 0)
 		two_stacks();
 #endif

@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import struct
+from base64 import b64encode
 
 import pytest
 from cross_crashes import EVERY_TARGET, build_for, crash_on, retell, symbols_for
@@ -217,6 +219,40 @@ def test_a_signal_frame_in_a_vdso_whose_code_was_left_out(folder):
     thread = walk(write_json(folder / "crash.json", snapshot))["crashing_thread"]
     assert pcs(thread)[:6] == pcs(report["crashing_thread"])[:6]
     assert methods(thread)[3] == "signal_frame"
+
+
+def test_a_call_within_the_vdso_is_no_signal(tmp_path):
+    sp, vdso, program = 0x7FFF0000, 0x7F0000000000, 0x400000
+    stack = [sp + 256] * 64  # wherever a signal frame would hold one, there is a stack pointer
+    stack[:4] = [sp + 16, vdso + 0x900, 0, program + 0x1100]
+    snapshot = {
+        "arch": "amd64",
+        "threads": [{"registers": {"pc": vdso + 0x700, "sp": sp, "fp": sp}}],
+        "memory": [{"address": sp, "base64": b64encode(struct.pack("<64Q", *stack)).decode()}],
+        "modules": [
+            {"path": "program", "base": program, "size": 0x2000},
+            {"path": "[vdso]", "base": vdso, "size": 0x2000},
+        ],
+    }
+    (thread,) = walk(write_json(tmp_path / "crash.json", snapshot))["threads"]
+    assert [int(pc, 16) for pc in pcs(thread)] == [vdso + 0x700, vdso + 0x900, program + 0x1100]
+
+
+@pytest.mark.large
+def test_a_signal_frame_is_found_above_a_handler_that_has_only_its_frame_pointer(folder):
+    target = TARGETS["arm64"]
+    program = build_for(target, folder / "program", "hard_stacks.c")
+    core = crash_on(target, folder / "crash", program, "nested", handled_faults=1)
+    truth = walk(core, *symbols_for(target, program))["crashing_thread"]
+    interrupted = truth["frames"][methods(truth).index("signal_frame")]
+    thread = walk(core)["crashing_thread"]
+    assert (interrupted["pc"], interrupted["sp"]) in [(f["pc"], f["sp"]) for f in thread["frames"]]
+
+
+def test_tables_overrule_a_resemblance_to_the_start_of_a_thread(tmp_path):
+    program = compile_program(tmp_path / "unaided", "unaided.c", "-static")
+    dump = crash_to_minidump(tmp_path / "crash.dmp", program, "look_alike")
+    assert functions(walk(dump)["crashing_thread"])[:3] == ["fault", "call_then_exit", "main"]
 
 
 def test_assembly_whose_table_says_nothing(tmp_path):

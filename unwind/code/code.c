@@ -34,6 +34,7 @@ void module_code_init(struct module_code *code, const struct object *object,
 	*code = (struct module_code){ object, object->arch, range, .symbols = symbols };
 	struct dynamic dynamic = dynamic_of(object);
 	code->is_program = object->type == ET_EXEC || (dynamic.interpreter && !dynamic.soname);
+	code->stands_alone = !dynamic.interpreter && !dynamic.soname;
 	code->is_loader = is_loader(dynamic.soname);
 	bool has_sections = false;
 	for (size_t i = 0; i < object->section_count; i++) {

@@ -17,6 +17,7 @@ struct module_code {
 	struct code_range range;
 	const elf_symbol_list *symbols;
 	bool is_program, is_loader;
+	bool stands_alone;		  // so any C library that it uses is inside it
 	VECTOR(struct code_piece) pieces; // sorted and disjoint; none in a debug file
 };
 

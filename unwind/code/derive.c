@@ -7,8 +7,9 @@
 
 #include "unwind/code/explorer.h"
 
-#define STEPS_PER_BYTE 4 // compiled code needs about one
+#define TRACINGS_PER_BYTE 16 // compiled code needs about four
 #define FUNCTION_ALIGNMENT 16
+#define MAX_NAME_SEARCH KIB
 #define MAX_STRETCH (16 * MIB)
 
 // From nodes to rows
@@ -198,7 +199,7 @@ static void mark_entries(struct explorer *e)
 			return;
 		// A cold part is entered with its function's frame in place.
 		if (!s->is_label && s->start % e->arch->code_alignment == 0 &&
-		    !strstr(s->name, ".cold"))
+		    !memmem(s->name, strnlen(s->name, MAX_NAME_SEARCH), ".cold", strlen(".cold")))
 			*cell = ENTRY;
 	}
 }
@@ -229,7 +230,7 @@ static void explore_part(struct explorer *e, uint64_t start, uint64_t end)
 	mark_entries(e);
 	mark_callees(e);
 	e->switch_at = e->framed_end = e->known_end = 0;
-	for (uint64_t at = e->start; at < e->end && e->steps_left > 0;) {
+	for (uint64_t at = e->start; at < e->end && e->budget > 0;) {
 		uint32_t *cell = cell_at(e, at);
 		struct cursor c = code_cursor(e->code, e->piece, at);
 		if (*cell == UNSEEN && e->arch->skip_padding(&c)) {
@@ -317,7 +318,7 @@ static void explore_piece(struct explorer *e, size_t *row)
 	explore_stretch(e, at, end);
 }
 
-void code_derive_rules(const struct module_code *code, const call_list *calls,
+void code_derive_rules(const struct module_code *code, const call_list *calls, uint64_t limit,
 		       struct rule_table *table)
 {
 	struct explorer e = {
@@ -328,7 +329,9 @@ void code_derive_rules(const struct module_code *code, const call_list *calls,
 	table->budget = UINT64_MAX; // there are at most two rows to an instruction
 	vector_each(piece, &code->pieces) {
 		e.piece = piece;
-		e.steps_left += STEPS_PER_BYTE * piece->contents.size;
+		uint64_t share = min_u64(TRACINGS_PER_BYTE * piece->contents.size, limit);
+		limit -= share;
+		e.budget += share;
 		explore_piece(&e, &row);
 	}
 	table->rows.failed |= !explorer_deinit(&e);

@@ -1,5 +1,6 @@
 #include "unwind/code/explorer.h"
 
+#define LEAST_COST 4   // of an instruction, however short
 #define MAX_PADDING 64 // instructions
 
 void mark_cells(struct explorer *e, uint64_t start, uint64_t size, enum cell from, enum cell to)
@@ -22,21 +23,11 @@ static void credit(struct explorer *e, enum evidence evidence)
 	e->evidence = evidence > e->evidence ? evidence : e->evidence;
 }
 
-static int offset_against_row(const void *key, const void *item)
-{
-	uint64_t offset = *(const uint64_t *)key;
-	const struct span *row = item;
-	return (offset >= row->end) - (offset < row->start);
-}
-
 const struct rule *given_rule_at(const struct explorer *e, uint64_t address)
 {
-	if (e->given_count == 0 || (!e->has_rows && cell_at(e, address)))
+	if (!e->has_rows && cell_at(e, address))
 		return NULL;
-	uint64_t offset = without_mode(e, address) - e->code->range.base;
-	const struct span *row = bsearch(&offset, e->table->rows.items, e->given_count, sizeof *row,
-					 offset_against_row);
-	return row ? rule_of_row(e->table, row) : NULL;
+	return rule_at(e->table, e->given_count, without_mode(e, address) - e->code->range.base);
 }
 
 static bool has_frame(const struct explorer *e, const struct sketch *s)
@@ -133,9 +124,10 @@ struct tracer trace_node(struct explorer *e, const struct node *node)
 		.sketch = node->sketch,
 	};
 	e->arch->trace(&t);
-	if (t.code.failed || e->steps_left == 0)
+	if (t.code.failed || e->budget == 0)
 		trace_oddity(&t, ABSURD);
-	e->steps_left -= e->steps_left > 0;
+	uint64_t size = t.origin + t.code.pos - without_mode(e, node->address);
+	e->budget -= min_u64(max_u64(size, LEAST_COST), e->budget);
 	return t;
 }
 
@@ -207,7 +199,7 @@ static void step(struct explorer *e, struct node *live)
 	if (data && *data == UNSEEN) {
 		mark_cells(e, t.data, t.data_size, UNSEEN, DATA);
 		vector_push(&e->data, (struct data_range){ t.data, t.data_size });
-		e->steps_left -= min_u64(t.data_size / 64, e->steps_left);
+		e->budget -= min_u64(t.data_size / 16, e->budget);
 	}
 	follow_transfer(e, &node, &t);
 	if (t.transfer != TRANSFER_NONE && !t.may_fall_through)

@@ -46,7 +46,7 @@ struct explorer {
 	const struct arch *arch;
 	struct rule_table *table;
 	size_t given_count; // of the table's rows, the ones that were not derived
-	uint64_t steps_left;
+	uint64_t budget;    // of bytes to trace
 
 	// The stretch of code that is being explored.
 	const struct code_piece *piece;

@@ -1,5 +1,7 @@
 #include "unwind/code/landmarks.h"
 
+#include "unwind/code/sketch_rule.h"
+
 #define MAX_ENTRY_SIZE 256
 #define MAX_PATTERN_SIZE 32
 
@@ -26,7 +28,8 @@ static bool is_named(const char *symbol, const char *name)
 }
 
 // Anybody may call a function clone, so that name counts only beside the rest of a C library.
-static void find_first_functions(const struct module_code *code, landmark_list *landmarks)
+// Returns whether this is one.
+static bool find_first_functions(const struct module_code *code, landmark_list *landmarks)
 {
 	bool is_libc = false;
 	vector_each(symbol, code->symbols) {
@@ -43,6 +46,7 @@ static void find_first_functions(const struct module_code *code, landmark_list *
 	vector_each(landmark, landmarks)
 		if (landmark->kind == LANDMARK_THREAD_START && !is_libc)
 			landmark->kind = LANDMARK_MAY_BE_FIRST;
+	return is_libc;
 }
 
 // With no symbol to give its size, it ends where anything else is seen to start. A program's ends
@@ -121,6 +125,14 @@ static void find_trampoline(const struct module_code *code, const struct code_pi
 	}
 }
 
+static bool has_frame_by_table(const struct module_code *code, const struct rule_table *table,
+			       uint32_t offset)
+{
+	const struct rule *rule = rule_at(table, table->rows.count, offset);
+	struct sketch fresh = sketch_at_entry(code->arch);
+	return rule && sketch_refutes_rule(code->arch, &fresh, rule);
+}
+
 static int by_start(const void *left, const void *right)
 {
 	const struct landmark *a = left, *b = right;
@@ -130,11 +142,13 @@ static int by_start(const void *left, const void *right)
 void code_find_landmarks(const struct module_code *code, const call_list *calls,
 			 const struct rule_table *table, landmark_list *landmarks)
 {
-	find_first_functions(code, landmarks);
+	// The few instructions that start a stack could turn up in anybody's code.
+	bool may_hold_libc = find_first_functions(code, landmarks) || code->stands_alone;
 	find_entry(code, calls, table, landmarks);
 	vector_each(piece, &code->pieces)
 		for (uint16_t number = 0; number < code->arch->trampoline_count; number++)
-			find_trampoline(code, piece, number, landmarks);
+			if (may_hold_libc || !code->arch->trampolines[number].starts_stack)
+				find_trampoline(code, piece, number, landmarks);
 
 	// One trampoline may be the tail of another. Anything else gives way to what starts in it.
 	vector_sort(landmarks, by_start);
@@ -142,7 +156,10 @@ void code_find_landmarks(const struct module_code *code, const call_list *calls,
 	vector_each(landmark, landmarks) {
 		struct landmark *last = kept ? &landmarks->items[kept - 1] : NULL;
 		bool overlaps = last && landmark->start < last->end;
-		if (landmark->start >= landmark->end ||
+		bool is_refuted = landmark->kind == LANDMARK_TRAMPOLINE &&
+				  code->arch->trampolines[landmark->trampoline].starts_stack &&
+				  has_frame_by_table(code, table, landmark->start);
+		if (landmark->start >= landmark->end || is_refuted ||
 		    (overlaps &&
 		     (last->kind == LANDMARK_TRAMPOLINE || last->start == landmark->start)))
 			continue;

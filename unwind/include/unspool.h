@@ -84,7 +84,7 @@ struct annotation {
 const char *unspool_standard_annotation(const struct annotation *annotations, size_t count,
 					const char *key);
 
-// Asked when a walk first needs a module, and never for one that no frame touches. A report is
+// Asked when a walk first needs a module: for a frame, or to check a guess at one. A report is
 // outdated exactly when the answer for one of the keys that it asked for has changed.
 struct symbol_query {
 	// "id:DEBUG_ID"; or, where the snapshot has no id for the module, "name:BASE_NAME" or

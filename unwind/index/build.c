@@ -8,6 +8,8 @@
 #include "unwind/symbols/dwarf_source.h"
 #include "unwind/tables/tables.h"
 
+#define HURRIED_TRACING MIB
+
 struct builder {
 	struct build_options options;
 	struct arena arena;
@@ -81,7 +83,10 @@ static bool read_objects(struct builder *b, const struct bytes *files, size_t co
 		warn(&b->warnings, "unwind tables are read for %s only, and this is ELF machine %u",
 		     arch_names, b->objects->machine);
 	b->code = code_range_of(b->objects);
-	add_embedded_object(b);
+	if (b->options.is_hurried)
+		object_drop_packed_sections(b->objects);
+	else
+		add_embedded_object(b);
 	return true;
 }
 
@@ -136,7 +141,9 @@ static void add_unwinding(struct builder *b)
 		code_find_calls(&code, &calls);
 		code_find_landmarks(&code, &calls, &table, &landmarks);
 		if (b->options.read_code)
-			code_derive_rules(&code, &calls, &table);
+			code_derive_rules(&code, &calls,
+					  b->options.is_hurried ? HURRIED_TRACING : UINT64_MAX,
+					  &table);
 	}
 	if (ok && !code.pieces.failed && !table.rows.failed && !table.rules.failed)
 		draft_rules(&b->draft, &table);

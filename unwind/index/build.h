@@ -7,7 +7,8 @@ struct build_options {
 	unsigned threads;
 	unsigned sources; // a bit for each enum rule_source to use
 	bool skip_lines;
-	bool read_code; // to derive rules where those tables give none
+	bool read_code;	 // to derive rules where those tables give none
+	bool is_hurried; // a crash is waiting: unpack nothing, and trace only so much
 };
 
 // As unspool_build_index.

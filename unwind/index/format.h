@@ -51,6 +51,7 @@ struct index_header {
 	uint32_t rule_row_size; // 2 or 4
 	uint32_t elf_flags;
 	uint32_t is_fixed; // linked to load at `base` and nowhere else
+	uint32_t unused;
 
 	struct {
 		uint64_t offset, size;

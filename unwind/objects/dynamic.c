@@ -1,6 +1,11 @@
 #include "unwind/objects/dynamic.h"
 
-#define MAX_ENTRIES 4096
+bool dynamic_tag_locates_symbols(uint64_t tag)
+{
+	return tag == DT_STRTAB || tag == DT_SYMTAB || tag == DT_HASH || tag == DT_GNU_HASH ||
+	       tag == DT_VERSYM || tag == DT_VERDEF || tag == DT_VERNEED || tag == DT_REL ||
+	       tag == DT_RELA;
+}
 
 static bool find(const struct object *object, struct bytes entries, uint64_t wanted,
 		 uint64_t *value)
@@ -14,17 +19,18 @@ static bool find(const struct object *object, struct bytes entries, uint64_t wan
 	return false;
 }
 
-// Nothing states the size of the symbol table, but one of these always comes next.
+// Nothing states the size of the symbol table, but another table always comes next.
 static struct bytes symbols_of(const struct object *object, struct bytes entries)
 {
-	static const uint32_t neighbours[] = { DT_STRTAB, DT_HASH,    DT_GNU_HASH, DT_VERSYM,
-					       DT_VERDEF, DT_VERNEED, DT_REL,	   DT_RELA };
-	uint64_t start, end = UINT64_MAX, address;
+	uint64_t start, end = UINT64_MAX;
 	if (!find(object, entries, DT_SYMTAB, &start))
 		return (struct bytes){ 0 };
-	for (size_t i = 0; i < COUNT_OF(neighbours); i++)
-		if (find(object, entries, neighbours[i], &address) && address > start)
+	struct cursor c = cursor_over(entries, object->big_endian);
+	for (uint64_t tag; (tag = cursor_uint(&c, object->word_size)) != DT_NULL;) {
+		uint64_t address = cursor_uint(&c, object->word_size);
+		if (dynamic_tag_locates_symbols(tag) && address > start)
 			end = min_u64(end, address);
+	}
 	return bytes_clip(object_bytes_at(object, start), 0, end - start);
 }
 
@@ -37,8 +43,8 @@ static struct bytes contents_of(const struct object *object, uint32_t type, size
 
 struct dynamic dynamic_of(const struct object *object)
 {
-	struct bytes entries =
-		contents_of(object, PT_DYNAMIC, (size_t)MAX_ENTRIES * 2 * object->word_size);
+	struct bytes entries = contents_of(object, PT_DYNAMIC,
+					   (size_t)MAX_DYNAMIC_ENTRIES * 2 * object->word_size);
 	struct dynamic found = {
 		.interpreter = string_table_at(
 			string_table(contents_of(object, PT_INTERP, SMALLEST_PAGE)), 0),

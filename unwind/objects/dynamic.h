@@ -4,6 +4,11 @@
 
 #include "unwind/objects/object.h"
 
+#define MAX_DYNAMIC_ENTRIES 4096
+
+// Whether an entry gives the address of the symbol table, or of one that may lie next to it.
+bool dynamic_tag_locates_symbols(uint64_t tag);
+
 // Whatever the file lacks is zero.
 struct dynamic {
 	uint64_t address; // of the dynamic segment, which even a debug file knows

@@ -46,5 +46,6 @@ bool embedded_object_read(struct object *embedded, const struct object *outer, s
 		return error_set(err, ERR_MALFORMED,
 				 SECTION_NAME " holds no ELF file for this CPU");
 	embedded->is_embedded = true;
+	object_drop_packed_sections(embedded); // or one limit on expansion would multiply the other
 	return true;
 }

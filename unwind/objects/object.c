@@ -151,12 +151,23 @@ static bool inflate_section(unsigned method, struct bytes packed, uint8_t *out, 
 	return ok;
 }
 
+static bool is_packed(const struct section *section)
+{
+	return (section->flags & SHF_COMPRESSED) || section->is_zdebug;
+}
+
+void object_drop_packed_sections(struct object *object)
+{
+	for (size_t i = 0; i < object->section_count; i++)
+		if (is_packed(&object->sections[i]))
+			object->sections[i].stored = (struct bytes){ 0 };
+}
+
 bool section_contents(const struct object *object, const struct section *section,
 		      struct arena *arena, struct bytes *contents, struct error *err)
 {
-	bool is_packed = (section->flags & SHF_COMPRESSED) || section->is_zdebug;
-	*contents = is_packed ? (struct bytes){ 0 } : section->stored;
-	if (!is_packed)
+	*contents = is_packed(section) ? (struct bytes){ 0 } : section->stored;
+	if (!is_packed(section))
 		return true;
 
 	struct cursor c = cursor_over(section->stored, object->big_endian || section->is_zdebug);

@@ -62,6 +62,9 @@ struct bytes object_bytes_at(const struct object *object, uint64_t address);
 // in its lowest bit, which is kept, or be a descriptor's in .opd, which a debug file cannot follow.
 uint64_t object_function_entry(const struct object *object, uint64_t address);
 
+// Leaves the object as if its compressed sections were empty.
+void object_drop_packed_sections(struct object *object);
+
 // Decompresses into the arena where needed.
 bool section_contents(const struct object *object, const struct section *section,
 		      struct arena *arena, struct bytes *contents, struct error *err);

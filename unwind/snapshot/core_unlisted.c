@@ -14,12 +14,6 @@ struct search {
 	VECTOR(struct module) headless;
 };
 
-static int by_start(const void *left, const void *right)
-{
-	const struct address_range *a = left, *b = right;
-	return COMPARE(a->start, b->start);
-}
-
 static void list_regions(struct search *search)
 {
 	const struct object *object = &search->core->object;
@@ -30,7 +24,7 @@ static void list_regions(struct search *search)
 				&search->regions,
 				(struct address_range){
 					s->address, add_saturating(s->address, s->memory_size) });
-	vector_sort(&search->regions, by_start);
+	vector_sort(&search->regions, ranges_by_start);
 }
 
 // The first range that ends above the address, or `count`.
@@ -61,14 +55,14 @@ static void add_modules_with_headers(const struct search *search)
 	uint64_t covered = 0;
 	vector_each(region, &search->regions) {
 		struct module module = { .start = region->start, .is_unlisted = true };
-		struct landmarks marks;
+		struct header_facts facts;
 		if (region->start < covered || region->start == search->core->vdso ||
-		    !module_read_header(s, &module, &marks))
+		    !module_read_header(s, &module, &facts))
 			continue;
 		// A header also shows in a file that is mapped as data, and in the data of a small
 		// one.
-		if (region_from(search, marks.code).start <= marks.code &&
-		    !snapshot_is_executable(s, marks.code))
+		if (region_from(search, facts.code).start <= facts.code &&
+		    !snapshot_is_executable(s, facts.code))
 			continue;
 		covered = module.end;
 		if (!snapshot_add_module(s, module))

@@ -2,8 +2,9 @@
 // The process may have overwritten any of it.
 #include "unwind/snapshot/core.h"
 
+#include "unwind/objects/dynamic.h"
+
 #define MAX_LINKS 8192
-#define MAX_DYNAMIC_ENTRIES 4096
 #define MAX_NAMESPACES 16
 #define LOADER_REACH (16 * MIB) // how far above its base the loader's data may lie
 
@@ -54,9 +55,9 @@ static bool is_debug_record(const struct core *core, uint64_t address)
 // The way that debuggers go, which takes the executable's headers.
 static uint64_t find_through_executable(const struct core *core, uint64_t executable)
 {
-	struct landmarks marks = { 0 };
-	module_read_header(core->snapshot, &(struct module){ .start = executable }, &marks);
-	uint64_t entries = marks.dynamic, tag;
+	struct header_facts facts = { 0 };
+	module_read_header(core->snapshot, &(struct module){ .start = executable }, &facts);
+	uint64_t entries = facts.dynamic, tag;
 	for (uint64_t i = 0;
 	     entries && i < MAX_DYNAMIC_ENTRIES && (tag = word_of(core, entries, 2 * i)) != DT_NULL;
 	     i++) {

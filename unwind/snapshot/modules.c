@@ -5,9 +5,9 @@
 #define MAX_SEGMENT_GAP (16 * MIB)
 #define SEGMENT_ALIGNMENT (64 * KIB) // the most that lld leaves between two from one page
 
-static struct landmarks landmarks_of(const struct object *object, uint64_t bias)
+static struct header_facts facts_of(const struct object *object, uint64_t bias)
 {
-	struct landmarks found = { .first_segment_end = UINT64_MAX };
+	struct header_facts found = { .first_segment_end = UINT64_MAX };
 	for (size_t i = 0; i < object->segment_count; i++) {
 		const struct segment *s = &object->segments[i];
 		uint64_t address = bias + s->address;
@@ -39,7 +39,7 @@ static struct identity identity_in_memory(struct snapshot *s, const struct objec
 	return identity_from_build_id(s->arena, id);
 }
 
-bool module_read_header(struct snapshot *s, struct module *module, struct landmarks *landmarks)
+bool module_read_header(struct snapshot *s, struct module *module, struct header_facts *facts)
 {
 	struct arena scratch = { 0 };
 	struct object object;
@@ -53,8 +53,8 @@ bool module_read_header(struct snapshot *s, struct module *module, struct landma
 		module->entry = object.entry ? bias + object.entry : 0;
 		if (!module->identity.debug_id)
 			module->identity = identity_in_memory(s, &object, bias);
-		if (landmarks)
-			*landmarks = landmarks_of(&object, bias);
+		if (facts)
+			*facts = facts_of(&object, bias);
 	}
 	s->arena->failed |= scratch.failed;
 	arena_deinit(&scratch);
@@ -99,11 +99,11 @@ static struct module gather(struct snapshot *s, const struct mapping *first, uin
 		.identity = first->identity,
 		.mappings = first,
 	};
-	struct landmarks marks;
+	struct header_facts facts;
 	uint64_t limit = UINT64_MAX;
 	// A program may also map its own file as data, right below the loaded one.
-	if (module_read_header(s, &module, &marks))
-		limit = first->end > round_up(marks.first_segment_end, page_size) ? first->end
+	if (module_read_header(s, &module, &facts))
+		limit = first->end > round_up(facts.first_segment_end, page_size) ? first->end
 										  : module.end;
 
 	const struct mapping *next = first, *end = s->mappings.items + s->mappings.count;

@@ -16,6 +16,9 @@ void snapshot_add_memory(struct snapshot *snapshot, uint64_t address, struct byt
 void snapshot_add_executable(struct snapshot *snapshot, uint64_t start, uint64_t end);
 bool snapshot_add_annotation(struct snapshot *snapshot, struct bytes key, struct bytes value);
 
+// For sorting address ranges.
+int ranges_by_start(const void *left, const void *right);
+
 // Call it after the last executable range has been added.
 void snapshot_sort_executable(struct snapshot *snapshot);
 
@@ -27,15 +30,15 @@ void snapshot_choose_main_module(struct snapshot *snapshot, uint64_t address_wit
 const char *snapshot_text(struct snapshot *snapshot, struct bytes text, size_t limit);
 
 // Where an ELF header says that its segments lie, if it is at the start of a loaded module.
-struct landmarks {
+struct header_facts {
 	uint64_t first_segment_end;
 	uint64_t code, dynamic; // 0 if there is none
 };
 
 // Fills in a module's id, extent and entry from its ELF header, if the memory holds that.
-// `landmarks` may be NULL.
+// `facts` may be NULL.
 bool module_read_header(struct snapshot *snapshot, struct module *module,
-			struct landmarks *landmarks);
+			struct header_facts *facts);
 
 // Gathers the mappings into modules. The memory must be sealed.
 void modules_from_mappings(struct snapshot *snapshot, uint64_t page_size);

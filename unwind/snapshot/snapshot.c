@@ -83,7 +83,7 @@ void snapshot_add_executable(struct snapshot *s, uint64_t start, uint64_t end)
 		vector_push(&s->executable, (struct address_range){ start, end });
 }
 
-static int by_range_start(const void *left, const void *right)
+int ranges_by_start(const void *left, const void *right)
 {
 	const struct address_range *a = left, *b = right;
 	return COMPARE(a->start, b->start);
@@ -91,7 +91,7 @@ static int by_range_start(const void *left, const void *right)
 
 void snapshot_sort_executable(struct snapshot *s)
 {
-	vector_sort(&s->executable, by_range_start);
+	vector_sort(&s->executable, ranges_by_start);
 }
 
 bool snapshot_add_annotation(struct snapshot *s, struct bytes key, struct bytes value)

@@ -51,7 +51,8 @@ struct module {
 	// Filled in by the walk, when a frame first falls in the module.
 	bool looked_up, has_frames;
 	const struct index *index;
-	uint64_t base;	 // where the index's offset 0 lies
+	struct warnings *warnings; // from looking it up; may be NULL
+	uint64_t base;		   // where the index's offset 0 lies
 	bool is_rebuilt; // the index is of what the memory holds, and a file would say more
 	bool has_nameless_frames; // noted for those only
 };

@@ -131,7 +131,13 @@ static void bind(struct binder *b, struct module *module)
 	module->looked_up = true;
 	struct placement at = { module->start,
 				module->mappings ? module->mappings->file_offset : 0 };
-	if ((module->index = find_file(b, module)))
+	struct snapshot *s = b->snapshot;
+	struct warnings own = { .arena = s->arena }, *everyones = s->warnings;
+	s->warnings = &own;
+	module->index = find_file(b, module);
+	s->warnings = everyones;
+	module->warnings = own.count ? arena_copy(s->arena, &own, sizeof own) : NULL;
+	if (module->index)
 		at = placement_of(module, module->index);
 	else if (!(module->index = find_in_memory(b, module)))
 		return;
@@ -154,6 +160,13 @@ static void name_loader(struct binder *b, struct module *loader)
 				index_text(b, module->index, module->index->header->interpreter)
 					?: loader->path;
 	}
+}
+
+void module_gains_frames(struct binder *b, struct module *module)
+{
+	module->has_frames = true;
+	for (size_t i = 0; module->warnings && i < module->warnings->count; i++)
+		warn(b->snapshot->warnings, "%s", module->warnings->items[i]);
 }
 
 struct module *bound_module_at(struct binder *b, uint64_t address)

@@ -17,3 +17,6 @@ struct binder {
 
 // The module at an address, with its index and base filled in if there is one to be had; or NULL.
 struct module *bound_module_at(struct binder *binder, uint64_t address);
+
+// Until this is called, nothing that binding had to say of the module is in the report.
+void module_gains_frames(struct binder *binder, struct module *module);

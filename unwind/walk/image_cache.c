@@ -1,5 +1,8 @@
 #include "unwind/walk/image_cache.h"
 
+#include "unwind/index/build.h"
+#include "unwind/tables/tables.h"
+
 // What is kept between crashes. The caller limits what one crash adds.
 #define KEPT_IMAGES 32
 #define KEPT_SIZE (64 * MIB)
@@ -33,7 +36,8 @@ const struct index *image_cache_index(struct image_cache *cache, struct buffer *
 
 	struct cached_image *entry = vector_last(&cache->images);
 	struct error err;
-	if (unspool_build_index(&contents, 1, 1, &entry->index_bytes, &err))
+	struct build_options options = { 1, ALL_SOURCES, .read_code = true, .is_hurried = true };
+	if (index_build(&contents, 1, options, &entry->index_bytes, &err))
 		entry->index = unspool_open_index(buffer_bytes(&entry->index_bytes), &err);
 	cache->size += contents.size + entry->index_bytes.size;
 	return entry->index;

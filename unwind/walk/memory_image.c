@@ -2,8 +2,9 @@
 // lead to its symbols. Data is left out: it differs from crash to crash, and no index needs it.
 #include "unwind/walk/memory_image.h"
 
+#include "unwind/objects/dynamic.h"
+
 #define MAX_WHOLE_IMAGE_SIZE MIB
-#define MAX_DYNAMIC_ENTRIES 4096
 #define SECTION_HEADERS_REACH (64 * KIB)
 
 // Where the fields that have to be rewritten lie, in each class of ELF file.
@@ -89,13 +90,6 @@ static void append_word(struct rebuilder *r, uint64_t value)
 	store(r, offset, r->object.word_size, value);
 }
 
-static bool locates_symbols(uint64_t tag)
-{
-	return tag == DT_STRTAB || tag == DT_SYMTAB || tag == DT_HASH || tag == DT_GNU_HASH ||
-	       tag == DT_VERSYM || tag == DT_VERDEF || tag == DT_VERNEED || tag == DT_REL ||
-	       tag == DT_RELA;
-}
-
 // glibc relocates some of these in place, on some CPUs; other loaders none.
 static uint64_t as_linked(const struct rebuilder *r, uint64_t address)
 {
@@ -113,10 +107,10 @@ static void copy_dynamic_entries(struct rebuilder *r, struct segment *s)
 	     count-- > 0 && memory_read(r->memory, &recent, at, word, &tag) && tag != DT_NULL &&
 	     memory_read(r->memory, &recent, at + word, word, &value);
 	     at += 2 * word) {
-		if (!locates_symbols(tag) && tag != DT_STRSZ && tag != DT_SONAME)
+		if (!dynamic_tag_locates_symbols(tag) && tag != DT_STRSZ && tag != DT_SONAME)
 			continue;
 		append_word(r, tag);
-		append_word(r, locates_symbols(tag) ? as_linked(r, value) : value);
+		append_word(r, dynamic_tag_locates_symbols(tag) ? as_linked(r, value) : value);
 	}
 	s->file_size = r->file->size - s->offset;
 }

@@ -12,7 +12,7 @@ enum {
 	EDGES_MEET = 2,
 };
 
-#define each_segment(s, index)                                                                 \
+#define each_compared_segment(s, index)                                                        \
 	for (const struct index_segment *(s) = (index)->segments;                              \
 	     (s) &&                                                                            \
 	     (s) < (index)->segments + min_u64((index)->segment_count, MAX_COMPARED_SEGMENTS); \
@@ -53,8 +53,7 @@ static unsigned merit_of(const struct module *module, const struct index *index,
 	unsigned merit = at.archive_offset == 0 ? IS_IN_NO_ARCHIVE : 0;
 	if (module->end - at.base <= round_up(index->header->span, page))
 		merit += NOTHING_LIES_BEYOND;
-	each_segment(s, index)
-	{
+	each_compared_segment(s, index) {
 		uint64_t start = at.base + s->address, end = start + s->file_size;
 		const struct mapping *first = mapping_at(module, start),
 				     *last = mapping_at(module, end - 1);
@@ -88,8 +87,7 @@ static struct placement likeliest(const struct module *module, const struct inde
 	unsigned best_merit = 0;
 	for (uint64_t page = SMALLEST_PAGE, largest = largest_page_of(module); page <= largest;
 	     page *= 4) {
-		each_segment(s, index)
-		{
+		each_compared_segment(s, index) {
 			uint64_t first_page = s->file_offset & -page;
 			if (anchor->file_offset < first_page)
 				continue;
@@ -133,8 +131,7 @@ static bool segments_fit(const struct module *module, const struct index *index,
 			 struct placement at)
 {
 	bool code_is_mapped = false;
-	each_segment(s, index)
-	{
+	each_compared_segment(s, index) {
 		uint64_t start = at.base + s->address;
 		const struct mapping *mapping = s->file_size ? mapping_at(module, start) : NULL;
 		if (!mapping)
@@ -151,8 +148,7 @@ static bool segments_fit(const struct module *module, const struct index *index,
 static bool code_fits(const struct snapshot *snapshot, const struct index *index, uint64_t base)
 {
 	uint64_t start = base + index->header->code_start, end = base + index->header->code_end;
-	each_segment(s, index)
-	{
+	each_compared_segment(s, index) {
 		if (s->executable) {
 			end = base + s->address + s->memory_size;
 			break;

@@ -54,13 +54,14 @@ static bool is_outermost(const struct frame *frame, const struct landmark *landm
 	}
 }
 
-// The vDSO calls nothing outside itself, so what returns to it is a signal handler. Reporters list
-// it, and leave out its code.
-static bool is_in_unseen_vdso(const struct walker *w, const struct frame *frame)
+// The vDSO calls nothing outside itself, so what returns to it from outside is a signal handler.
+// Reporters list it, and leave out its code.
+static bool is_in_unseen_vdso(const struct walker *w, const struct frame *frame,
+			      const struct state *from)
 {
 	static const char *const names[] = { "linux-vdso", "linux-gate", "[vdso]", "vdso.so" };
 	if (!frame->module || frame->module->index || frame->step_back == 0 ||
-	    memory_at(&w->snapshot->memory, frame->pc).size > 0)
+	    from->callee == frame->module || memory_at(&w->snapshot->memory, frame->pc).size > 0)
 		return false;
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		if (bytes_start_with(bytes_of_string(text_base_name(frame->module->path)),
@@ -104,7 +105,7 @@ enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const 
 	// SFrame marks a trampoline without saying how to leave it.
 	bool is_marked = rule && (rule->flags & RULE_SIGNAL_FRAME);
 	if (trampoline || (is_marked && rule->cfa.kind == RECIPE_UNKNOWN) ||
-	    (!rule && is_in_unseen_vdso(w, frame)))
+	    (!rule && is_in_unseen_vdso(w, frame, from)))
 		return leave_trampoline(w, trampoline, into, frame, from, to);
 	if (!rule)
 		return STOP_NO_UNWIND_INFO;

@@ -3,6 +3,9 @@
 
 #include "unwind/walk/walk.h"
 
+#define MAX_FRAME_SIZE (64 * KIB) // that a search will cross
+#define SMALLEST_SIGNAL_FRAME 256
+
 struct walker {
 	struct snapshot *snapshot;
 	const struct arch *arch;
@@ -16,9 +19,10 @@ struct walker {
 struct state {
 	struct registers registers;
 	unsigned method;
-	bool interrupted;   // stopped at any instruction, rather than at a call
-	bool is_a_guess;    // no rule led here
-	bool sp_is_a_guess; // no higher than the true one
+	const struct module *callee; // the module of the frame before, if known
+	bool interrupted;	     // stopped at any instruction, rather than at a call
+	bool is_a_guess;	     // no rule led here
+	bool sp_is_a_guess;	     // no higher than the true one
 	bool fp_is_a_guess;
 };
 
@@ -26,6 +30,12 @@ static inline bool read_word(struct walker *w, uint64_t address, uint64_t *value
 {
 	return memory_read(&w->snapshot->memory, &w->recent, address, w->arch->register_size,
 			   value);
+}
+
+static inline bool may_guess(struct walker *w)
+{
+	w->guesses_left -= w->guesses_left > 0;
+	return w->guesses_left > 0;
 }
 
 static inline const struct index *index_of(const struct frame *frame)

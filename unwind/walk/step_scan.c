@@ -5,10 +5,8 @@
 // a walk from a stale address either breaks down, or comes to the true one from the wrong function.
 #include "unwind/walk/step.h"
 
-#define MAX_DISTANCE (64 * KIB)
 #define MAX_LOOKAHEAD 256
 #define MAX_SAVED_DEPTH 32 // words
-#define SMALLEST_SIGNAL_FRAME 256
 #define MAX_FIRST_FRAME 256
 
 // Either the callee left fp alone, or it saved it in the usual place.
@@ -53,7 +51,7 @@ static enum verdict look_ahead(struct walker *w, const struct frame *origin, str
 		struct frame frame;
 		struct state next;
 		describe_frame(w, &state, &frame);
-		w->guesses_left -= w->guesses_left > 0;
+		may_guess(w);
 		enum stop_reason result = step_by_knowledge(w, &frame, &state, &next);
 		if (result != KEEP_WALKING)
 			return depth > 0 || result == STOP_END_OF_STACK ? CONVINCING : PLAUSIBLE;
@@ -107,13 +105,7 @@ static bool consider(struct walker *w, const struct frame *frame, const struct s
 		*best = verdict;
 		*to = *candidate;
 	}
-	return verdict == CONVINCING;
-}
-
-static bool may_guess(struct walker *w)
-{
-	w->guesses_left -= w->guesses_left > 0;
-	return w->guesses_left > 0;
+	return verdict == CONVINCING || (*best == PLAUSIBLE && !function_of(frame));
 }
 
 enum verdict step_by_scan(struct walker *w, const struct frame *frame, const struct state *from,
@@ -124,7 +116,7 @@ enum verdict step_by_scan(struct walker *w, const struct frame *frame, const str
 	// In a back chain, the place above sp is for the callee's return address.
 	uint64_t start = round_up(frame->sp, size) +
 			 (arch->back_chain_link ? arch->back_chain_link + size : 0);
-	uint64_t end = frame->has_sp ? min_u64(limit, add_saturating(start, MAX_DISTANCE)) : 0;
+	uint64_t end = frame->has_sp ? min_u64(limit, add_saturating(start, MAX_FRAME_SIZE)) : 0;
 	enum verdict best = REJECTED;
 	bool has_read = false;
 	for (uint64_t slot = start, word; slot < end && may_guess(w); slot += size) {
@@ -150,7 +142,7 @@ bool step_by_sliding(struct walker *w, const struct rule *rule, const struct fra
 	struct state slid = *from, candidate;
 	slid.sp_is_a_guess = false;
 	enum verdict best = REJECTED;
-	for (uint64_t by = 0; by < MAX_DISTANCE && may_guess(w); by += arch->register_size) {
+	for (uint64_t by = 0; by < MAX_FRAME_SIZE && may_guess(w); by += arch->register_size) {
 		register_set(&slid.registers, arch->sp, frame->sp + by);
 		if (step_by_rule(w, rule, frame->module, &slid, &candidate) != KEEP_WALKING)
 			break;
@@ -174,7 +166,7 @@ bool step_by_finding_base(struct walker *w, const struct rule *rule, const struc
 	uint64_t value = from->registers.value[rule->cfa.base]; // as last seen
 	for (uint64_t n = 1; n <= MAX_SAVED_DEPTH && may_guess(w); n++) {
 		register_set(&found.registers, rule->cfa.base, value);
-		if (value - frame->sp < MAX_DISTANCE &&
+		if (value - frame->sp < MAX_FRAME_SIZE &&
 		    step_by_rule(w, rule, frame->module, &found, &candidate) == KEEP_WALKING) {
 			candidate.method = BY_SCAN;
 			if (consider(w, frame, &candidate, &best, to))
@@ -189,12 +181,12 @@ bool step_by_finding_base(struct walker *w, const struct rule *rule, const struc
 bool step_from_bare_handler(struct walker *w, const struct frame *frame, const struct state *from,
 			    struct state *to)
 {
-	if (w->arch->link == NO_REGISTER || !index_of(frame) ||
+	if (w->arch->link == NO_REGISTER || !index_of(frame) || from->sp_is_a_guess ||
 	    step_through_signal(w, NULL, 0, from, to) != KEEP_WALKING)
 		return false;
 	to->method = BY_SCAN;
 	uint64_t size = to->registers.value[w->arch->sp] - frame->sp;
-	return size >= SMALLEST_SIGNAL_FRAME && size <= MAX_DISTANCE &&
+	return size >= SMALLEST_SIGNAL_FRAME && size <= MAX_FRAME_SIZE &&
 	       look_ahead(w, frame, *to) == CONVINCING;
 }
 
@@ -205,7 +197,7 @@ bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp
 		return false;
 	bool is_wiped = true;
 	for (; read_word(w, sp + by, &word); by += size) {
-		if (by == MAX_DISTANCE || !may_guess(w) || call_fit(w, frame, word) >= FIT_UNSEEN)
+		if (by == MAX_FRAME_SIZE || !may_guess(w) || call_fit(w, frame, word) >= FIT_UNSEEN)
 			return false;
 		is_wiped &= word == 0 || by >= MAX_FIRST_FRAME;
 	}

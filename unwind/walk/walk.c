@@ -117,11 +117,12 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		struct state *to = &states[(depth + 1) % 2];
 		struct frame *frame = &walked[slot_for(depth++)];
 		describe_frame(w, from, frame);
-		if (frame->module)
-			frame->module->has_frames = true;
+		if (frame->module && !frame->module->has_frames)
+			module_gains_frames(w->binder, frame->module);
 		reason = step(w, frame, from, to);
 		if (reason != KEEP_WALKING)
 			break;
+		to->callee = frame->module;
 		bool rose = !frame->has_sp || to->registers.value[w->arch->sp] > frame->sp;
 		if (is_smashed(w, thread, to))
 			reason = STOP_BAD_UNWIND_INFO;
@@ -136,6 +137,11 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		warn(w->snapshot->warnings,
 		     "walking stopped at the limit of %d frames a thread or %d a crash",
 		     MAX_FRAMES_PER_THREAD, MAX_FRAMES_PER_CRASH);
+	if (reason == STOP_NO_UNWIND_INFO && w->guesses_left == 0) {
+		reason = STOP_FRAME_LIMIT;
+		warn(w->snapshot->warnings, "scanning stopped at the limit of %d words a crash",
+		     MAX_GUESSES_PER_CRASH);
+	}
 	stack->stop_reason = reason;
 	keep_frames(w, walked, depth, stack);
 }
