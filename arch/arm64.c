@@ -35,6 +35,9 @@ static const struct trampoline trampolines[] = {
 	  .starts_stack = true },
 	{ CODE(4, 0xd503245f, 0xaa1303e0, 0xb5000000, 0x14000000), .code.branches = 2,
 	  .starts_stack = true },
+	// blr x10 in glibc, x1 in musl; mov x8, #SYS_exit; svc #0
+	{ CODE(4, 0xd63f0140, 0xd2800ba8, 0xd4000001), .starts_stack = true },
+	{ CODE(4, 0xd63f0020, 0xd2800ba8, 0xd4000001), .starts_stack = true },
 };
 
 static bool read_call(struct cursor *code, uint64_t address, uint64_t *target)

@@ -33,6 +33,8 @@ static const struct trampoline trampolines[] = {
 	// basr %r14, %r7; ltgr %r8, %r8; je exit; lgr %r2, %r8; br %r9
 	{ CODE(2, 0x0de7, 0xb902, 0x0088, 0xa784, 0x0005, 0xb904, 0x0028, 0x07f9),
 	  .starts_stack = true },
+	// basr %r14, %r1; svc SYS_exit
+	{ CODE(2, 0x0de1, 0x0a01), .starts_stack = true },
 };
 
 // An opcode is an instruction's first byte, and for many a second part from elsewhere in it.

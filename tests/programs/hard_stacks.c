@@ -137,8 +137,22 @@ KEEP static void recurse(int depth, uintptr_t above)
 	sink += here;
 }
 
+// An emulator's core does not show truly where a running thread is.
+static void await_sleep(pid_t thread)
+{
+	char path[64];
+	snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
+	for (char state = 0; state != 'S'; sched_yield()) {
+		FILE *file = fopen(path, "r");
+		if (!file || fscanf(file, "%*s %*s %c", &state) != 1)
+			exit(1);
+		fclose(file);
+	}
+}
+
 KEEP static void *descend(void *depth)
 {
+	await_sleep(getpid());
 	recurse(*(int *)depth, 0);
 	sink++;
 	return NULL;
@@ -236,18 +250,6 @@ KEEP static void *sleeper(void *unused)
 	pause();
 	sink++;
 	return unused;
-}
-
-static void await_sleep(pid_t thread)
-{
-	char path[64];
-	snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
-	for (char state = 0; state != 'S'; sched_yield()) {
-		FILE *file = fopen(path, "r");
-		if (!file || fscanf(file, "%*s %*s %c", &state) != 1)
-			exit(1);
-		fclose(file);
-	}
 }
 
 KEEP static void *crasher(void *unused)

@@ -134,6 +134,14 @@ def test_without_an_id_the_name_and_layout_must_fit(crash, tmp_path):
         assert re.match("a file named simple was not used", refused["warnings"][0])
 
 
+def test_one_entry_for_a_whole_module_needs_no_id(crash, tmp_path):
+    program, core = crash
+    process = Process.of_core(core)
+    process.mappings = [(str(program), *process.modules()[str(program)], 0)]
+    report = walk(write_json(tmp_path / "crash.json", process.as_json()), program)
+    assert_starts_with(report["crashing_thread"], SIMPLE)
+
+
 def test_a_snapshot_that_lists_only_the_mapping_with_the_code(crash, tmp_path):
     process = Process.of_core(crash[1]).identify()
     pc = next(iter(process.threads.values()))["rip"]

@@ -175,7 +175,9 @@ bool layout_fits(const struct snapshot *snapshot, const struct module *module,
 	uint64_t page = largest_page_of(module);
 	uint64_t end = round_up(module->end - at.base, page),
 		 file_end = round_up(header->span, page);
-	if (!module->mappings)
+	// One entry for a whole module says nothing of where in the file its segments lie.
+	if (!module->mappings || (module->mapping_count == 1 && end == file_end &&
+				  at.base == module->start && at.archive_offset == 0))
 		return end == file_end;
 	// A file that was mapped by its own name is in no archive.
 	if (at.archive_offset != 0 && !strstr(module->path, "!/"))

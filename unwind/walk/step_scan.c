@@ -123,7 +123,10 @@ enum verdict step_by_scan(struct walker *w, const struct frame *frame, const str
 		if (!read_word(w, slot, &word)) {
 			if (has_read)
 				break;
-			continue; // an overflow leaves sp below the stack
+			// An overflow leaves sp below the stack.
+			slot = max_u64(slot, memory_next_held(&w->snapshot->memory, slot) - size) &
+			       -size;
+			continue;
 		}
 		has_read = true;
 		if (word > arch_address_mask(arch) || call_fit(w, frame, word) < FIT_TRAMPOLINE)
