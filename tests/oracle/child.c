@@ -9,11 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// glibc picks among its string functions by processor. These leave it the same choice on any.
+// glibc picks its string functions and its resolver by processor. These leave it the same choice on
+// any.
 static char same_everywhere[] =
 	"GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-AVX2,-AVX,-FMA,-FMA4,-ERMS,"
 	"-RTM,-AVX_Fast_Unaligned_Load,-Fast_Unaligned_Load,-Fast_Unaligned_Copy,-Fast_Rep_String,"
-	"-Fast_Copy_Backward,-Slow_BSF,-Slow_SSE4_2,-Prefer_PMINUB_for_stringop";
+	"-Fast_Copy_Backward,-Slow_BSF,-Slow_SSE4_2,-Prefer_PMINUB_for_stringop,-XSAVEC,-XSAVE";
 
 pid_t child_start(char **command, bool is_traced)
 {

@@ -7,7 +7,7 @@
 
 #include "unwind/code/explorer.h"
 
-#define TRACINGS_PER_BYTE 16 // compiled code needs about four
+#define TRACINGS_PER_BYTE 16
 #define FUNCTION_ALIGNMENT 16
 #define MAX_NAME_SEARCH KIB
 #define MAX_STRETCH (16 * MIB)

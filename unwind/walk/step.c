@@ -167,7 +167,7 @@ static void mend_derived_step(struct walker *w, const struct frame *frame, const
 		*to = other;
 }
 
-// The rule itself may be sound, and only the register that it starts from be in doubt.
+// The rule itself may be sound, and only a register that it starts from be in doubt.
 static bool step_by_mending_start(struct walker *w, const struct rule *rule,
 				  const struct frame *frame, const struct state *from,
 				  struct state *to)
@@ -175,10 +175,15 @@ static bool step_by_mending_start(struct walker *w, const struct rule *rule,
 	unsigned base = rule->cfa.base;
 	if (rule->cfa.kind != RECIPE_REGISTER || base >= w->arch->register_count || !frame->has_sp)
 		return false;
-	if (base == w->arch->sp)
-		return from->sp_is_a_guess && step_by_sliding(w, rule, frame, from, to);
-	return (!register_is_known(&from->registers, base) || from->fp_is_a_guess) &&
-	       step_by_finding_base(w, rule, frame, from, to);
+	if (base == w->arch->sp && from->sp_is_a_guess)
+		return step_by_sliding(w, rule, frame, from, to);
+	if (base != w->arch->sp)
+		return (!register_is_known(&from->registers, base) || from->fp_is_a_guess) &&
+		       step_by_finding_register(w, rule, base, frame, from, to);
+	const struct recipe *link = rule_recipe(rule, rule->return_register);
+	return link && link->kind == RECIPE_REGISTER && link->base < w->arch->register_count &&
+	       !register_is_known(&from->registers, link->base) &&
+	       step_by_finding_register(w, rule, link->base, frame, from, to);
 }
 
 enum stop_reason step(struct walker *w, struct frame *frame, const struct state *from,

@@ -20,6 +20,7 @@ struct state {
 	struct registers registers;
 	unsigned method;
 	const struct module *callee; // the module of the frame before, if known
+	uint64_t lowest_sp;	     // of its callees: what lies below that is stale
 	bool interrupted;	     // stopped at any instruction, rather than at a call
 	bool is_a_guess;	     // no rule led here
 	bool sp_is_a_guess;	     // no higher than the true one
@@ -92,10 +93,11 @@ enum verdict step_by_scan(struct walker *w, const struct frame *frame, const str
 bool step_by_sliding(struct walker *w, const struct rule *rule, const struct frame *frame,
 		     const struct state *from, struct state *to);
 
-// For a frame whose rule starts from a register that has been lost track of: tries each stack
-// address that the callee may have saved as that.
-bool step_by_finding_base(struct walker *w, const struct rule *rule, const struct frame *frame,
-			  const struct state *from, struct state *to);
+// For a frame whose rule needs a register that has been lost track of: tries what that last held,
+// and each word that the callee may have saved it as.
+bool step_by_finding_register(struct walker *w, const struct rule *rule, unsigned lost,
+			      const struct frame *frame, const struct state *from,
+			      struct state *to);
 
 // A handler that never returns may keep no return address, and then no frame either. The kernel's
 // lies right at its sp.

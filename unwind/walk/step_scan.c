@@ -7,6 +7,7 @@
 
 #define MAX_LOOKAHEAD 256
 #define MAX_SAVED_DEPTH 32 // words
+#define MAX_PUSHED_DEPTH 7 // words: a return address, and the registers pushed after it
 #define MAX_FIRST_FRAME 256
 
 // Either the callee left fp alone, or it saved it in the usual place.
@@ -161,21 +162,32 @@ bool step_by_sliding(struct walker *w, const struct rule *rule, const struct fra
 	return best > REJECTED;
 }
 
-bool step_by_finding_base(struct walker *w, const struct rule *rule, const struct frame *frame,
-			  const struct state *from, struct state *to)
+bool step_by_finding_register(struct walker *w, const struct rule *rule, unsigned lost,
+			      const struct frame *frame, const struct state *from, struct state *to)
 {
+	const struct arch *arch = w->arch;
 	struct state found = *from, candidate;
 	enum verdict best = REJECTED;
-	uint64_t value = from->registers.value[rule->cfa.base]; // as last seen
+	uint64_t value = from->registers.value[lost]; // as last seen
 	for (uint64_t n = 1; n <= MAX_SAVED_DEPTH && may_guess(w); n++) {
-		register_set(&found.registers, rule->cfa.base, value);
-		if (value - frame->sp < MAX_FRAME_SIZE &&
-		    step_by_rule(w, rule, frame->module, &found, &candidate) == KEEP_WALKING) {
-			candidate.method = BY_SCAN;
-			if (consider(w, frame, &candidate, &best, to))
-				break;
+		register_set(&found.registers, lost, value);
+		enum verdict verdict = REJECTED;
+		if (step_by_rule(w, rule, frame->module, &found, &candidate) == KEEP_WALKING &&
+		    candidate.registers.value[arch->sp] - frame->sp < MAX_FRAME_SIZE)
+			consider(w, frame, &candidate, &verdict, &candidate);
+		// Some outer frame's pointer leads on just as well, by skipping those between.
+		if (verdict > best ||
+		    (verdict == best && verdict > REJECTED &&
+		     candidate.registers.value[arch->sp] < to->registers.value[arch->sp])) {
+			best = verdict;
+			*to = candidate;
+			to->method = BY_SCAN;
 		}
-		if (!read_word(w, frame->sp - n * w->arch->register_size, &value))
+		// Further down are locals, which may still hold what an earlier call saved.
+		if (best == CONVINCING && n > MAX_PUSHED_DEPTH)
+			break;
+		uint64_t slot = frame->sp - n * arch->register_size;
+		if (slot < from->lowest_sp || !read_word(w, slot, &value))
 			break;
 	}
 	return best >= PLAUSIBLE;

@@ -123,6 +123,7 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		if (reason != KEEP_WALKING)
 			break;
 		to->callee = frame->module;
+		to->lowest_sp = from->interrupted ? frame->sp : from->lowest_sp;
 		bool rose = !frame->has_sp || to->registers.value[w->arch->sp] > frame->sp;
 		if (is_smashed(w, thread, to))
 			reason = STOP_BAD_UNWIND_INFO;
