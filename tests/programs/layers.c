@@ -10,7 +10,8 @@
 #define KEEP __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))
 
-static int *volatile nowhere = (int *)0x45;
+// Were the store not volatile, it could sink below what lets the other threads go.
+static volatile int *volatile nowhere = (int *)0x45;
 static volatile int sink, main_is_spinning, idler_is_spinning;
 
 INLINE void store_cell(void)
