@@ -172,8 +172,8 @@ bool step_by_finding_register(struct walker *w, const struct rule *rule, unsigne
 	for (uint64_t n = 1; n <= MAX_SAVED_DEPTH && may_guess(w); n++) {
 		register_set(&found.registers, lost, value);
 		enum verdict verdict = REJECTED;
-		if (step_by_rule(w, rule, frame->module, &found, &candidate) == KEEP_WALKING &&
-		    candidate.registers.value[arch->sp] - frame->sp < MAX_FRAME_SIZE)
+		if ((lost != rule->cfa.base || value - frame->sp < MAX_FRAME_SIZE) &&
+		    step_by_rule(w, rule, frame->module, &found, &candidate) == KEEP_WALKING)
 			consider(w, frame, &candidate, &verdict, &candidate);
 		// Some outer frame's pointer leads on just as well, by skipping those between.
 		if (verdict > best ||
