@@ -19,6 +19,10 @@ def at(source, mark, function=None, inlined=False):
     return (function or mark, source, marked_line(source, mark), inlined)
 
 
+def pcs(thread):
+    return [frame["pc"] for frame in thread["frames"]]
+
+
 def methods(thread):
     return [frame["unwound_by"] for frame in thread["frames"]]
 

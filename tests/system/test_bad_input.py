@@ -12,7 +12,7 @@ import pytest
 from elf_files import PT_NOTE, program_headers
 from harness import PROGRAMS, compile_program, crash_to_minidump, functions, run, unspool, walk
 from snapshots import Process, crash_to_core, write, write_json
-from stacks import LAYERS, assert_starts_with, places
+from stacks import LAYERS, assert_starts_with, pcs, places
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +46,6 @@ def walk_all(folder, variants):
     assert len(reports) + len(done.stderr.splitlines()) == len(paths)
     assert done.returncode == (len(reports) < len(paths))
     return reports
-
-
-def pcs(thread):
-    return [frame["pc"] for frame in thread["frames"]]
 
 
 @pytest.mark.parametrize("kind", ["minidump", "json"])

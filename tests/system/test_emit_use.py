@@ -7,7 +7,7 @@ from emit_kit import emit
 from harness import compile_program, crash_to_minidump, functions, run, walk
 from server_kit import UNWIND
 from snapshots import allow_cores, build_id, crash_to_core
-from stacks import SIMPLE, assert_starts_with, methods
+from stacks import SIMPLE, assert_starts_with, methods, pcs
 from targets import TARGETS
 
 pytest_plugins = ["server_fixtures"]
@@ -76,10 +76,6 @@ def crashed(request, tmp_path):
     table = emit(program, tmp_path / "table", request.param).path
     run("objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr", program)
     return program.rename(tmp_path / "moved"), dump, truth, table, FORMATS[request.param]
-
-
-def pcs(thread):
-    return [frame["pc"] for frame in thread["frames"]]
 
 
 def test_walk_takes_it_alone_or_beside_the_binary(crashed):

@@ -6,7 +6,7 @@ import struct
 import pytest
 from harness import compile_program, crash_to_minidump, run, unspool, walk
 from snapshots import write
-from stacks import methods
+from stacks import methods, pcs
 from table_kit import Rules, extents, section_place, without_section_headers
 from targets import TARGETS
 
@@ -27,10 +27,6 @@ def with_wrong_names(image):
     """The symbols' names stand in for the sections'."""
     (names,) = struct.unpack_from("<H", image, 62)
     return image[:62] + struct.pack("<H", names - 1) + image[64:]
-
-
-def pcs(thread):
-    return [frame["pc"] for frame in thread["frames"]]
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])

@@ -10,16 +10,12 @@ import pytest
 from cross_crashes import EVERY_TARGET, build_for, crash_on, retell, symbols_for
 from harness import PROGRAMS, compile_program, crash_to_minidump, functions, run, walk
 from snapshots import crash_to_core, write_json
-from stacks import methods
+from stacks import methods, pcs
 from table_kit import Rules
 from targets import TARGETS
 
 NO_EH_FRAME = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 GUESSES = {"link_register", "frame_pointer", "prologue", "scan"}
-
-
-def pcs(thread):
-    return [frame["pc"] for frame in thread["frames"]]
 
 
 def own_functions(thread, program):
