@@ -1,20 +1,5 @@
 #include "unwind/code/sketch_rule.h"
 
-static int offset_against_row(const void *key, const void *item)
-{
-	uint64_t offset = *(const uint64_t *)key;
-	const struct span *row = item;
-	return (offset >= row->end) - (offset < row->start);
-}
-
-const struct rule *rule_at(const struct rule_table *table, size_t count, uint64_t offset)
-{
-	const struct span *row =
-		count ? bsearch(&offset, table->rows.items, count, sizeof *row, offset_against_row)
-		      : NULL;
-	return row ? rule_of_row(table, row) : NULL;
-}
-
 static bool is_saved_at(const struct sketch *s, unsigned slot, struct term base, int64_t offset)
 {
 	return bit(s->saved, slot) && term_is(base, TERM_STACK, s->saved_at[slot] - offset);

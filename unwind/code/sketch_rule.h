@@ -4,14 +4,6 @@
 #include "arch/tracer.h"
 #include "unwind/tables/rule_table.h"
 
-static inline const struct rule *rule_of_row(const struct rule_table *table, const struct span *row)
-{
-	return (const void *)interned(&table->rules, row->value).data;
-}
-
-// Among the first `count` rows, which must be sorted; or NULL.
-const struct rule *rule_at(const struct rule_table *table, size_t count, uint64_t offset);
-
 static inline bool rule_is_ordinary(const struct rule *rule)
 {
 	return !(rule->flags & (RULE_OUTERMOST | RULE_SIGNAL_FRAME));

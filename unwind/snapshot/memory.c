@@ -68,19 +68,6 @@ struct memory_range memory_from(const struct memory *memory, uint64_t address)
 	return (struct memory_range){ start, bytes_from(range->contents, start - range->address) };
 }
 
-uint64_t memory_next_held(const struct memory *memory, uint64_t address)
-{
-	size_t low = 0, high = memory->ranges.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (memory->ranges.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < memory->ranges.count ? memory->ranges.items[low].address : UINT64_MAX;
-}
-
 bool memory_read_elsewhere(const struct memory *memory, struct memory_range *recent,
 			   uint64_t address, size_t width, uint64_t *value)
 {

@@ -23,9 +23,6 @@ struct bytes memory_at(const struct memory *memory, uint64_t address);
 // The same, or failing that the next piece up. Empty if there is none.
 struct memory_range memory_from(const struct memory *memory, uint64_t address);
 
-// The start of the first range above `address`, or UINT64_MAX.
-uint64_t memory_next_held(const struct memory *memory, uint64_t address);
-
 // Reads an integer of 1 to 8 bytes. `recent` starts zeroed and remembers the last range, since a
 // walk reads one stack over and over.
 bool memory_read_elsewhere(const struct memory *memory, struct memory_range *recent,

@@ -160,12 +160,6 @@ static void rank_by_function(struct rule_table *table)
 	vector_deinit(&table->groups);
 }
 
-static enum rule_source source_of(const struct rule_table *table, uint32_t number)
-{
-	const uint8_t *bytes = table->rules.pool.data + interned_offset(&table->rules, number);
-	return ((const struct rule *)bytes)->source;
-}
-
 void rule_table_settle(struct rule_table *table)
 {
 	if (table->rules.failed)
@@ -175,11 +169,26 @@ void rule_table_settle(struct rule_table *table)
 	size_t kept = 0;
 	vector_each(row, &table->rows) {
 		struct span *last = kept ? &table->rows.items[kept - 1] : NULL;
-		row->rank = source_of(table, row->value);
+		row->rank = rule_of_row(table, row)->source;
 		if (last && last->end == row->start && last->value == row->value)
 			last->end = row->end;
 		else
 			table->rows.items[kept++] = *row;
 	}
 	table->rows.count = kept;
+}
+
+static int offset_against_row(const void *key, const void *item)
+{
+	uint64_t offset = *(const uint64_t *)key;
+	const struct span *row = item;
+	return (offset >= row->end) - (offset < row->start);
+}
+
+const struct rule *rule_at(const struct rule_table *table, size_t count, uint64_t offset)
+{
+	const struct span *row =
+		count ? bsearch(&offset, table->rows.items, count, sizeof *row, offset_against_row)
+		      : NULL;
+	return row ? rule_of_row(table, row) : NULL;
 }

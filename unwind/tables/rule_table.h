@@ -67,3 +67,12 @@ void rule_table_begin_function(struct rule_table *table, uint64_t code_size, boo
 
 // Leaves the rows sorted and disjoint, each ranked by its source, with equal neighbours joined.
 void rule_table_settle(struct rule_table *table);
+
+// Valid until a rule is added.
+static inline const struct rule *rule_of_row(const struct rule_table *table, const struct span *row)
+{
+	return (const void *)interned(&table->rules, row->value).data;
+}
+
+// Among the first `count` rows, which must be sorted; or NULL.
+const struct rule *rule_at(const struct rule_table *table, size_t count, uint64_t offset);

@@ -84,6 +84,10 @@ static bool is_function_pointer(struct walker *w, const struct state *candidate)
 static enum verdict judge(struct walker *w, const struct frame *frame, enum call_fit fit,
 			  const struct state *candidate)
 {
+	// A callee that was left by its link register may have saved that too.
+	if (fit < FIT_TRAMPOLINE || (frame->method == BY_LINK_REGISTER &&
+				     (pc_of(w, candidate) & w->code_mask) == frame->pc))
+		return REJECTED;
 	enum verdict verdict = look_ahead(w, frame, *candidate);
 	if (fit == FIT_EXACT)
 		return verdict >= PLAUSIBLE ? CONVINCING : PLAUSIBLE;
@@ -96,11 +100,8 @@ static enum verdict judge(struct walker *w, const struct frame *frame, enum call
 static bool consider(struct walker *w, const struct frame *frame, const struct state *candidate,
 		     enum verdict *best, struct state *to)
 {
-	// A callee that was left by its link register may have saved that too.
-	if (frame->method == BY_LINK_REGISTER && (pc_of(w, candidate) & w->code_mask) == frame->pc)
-		return false;
 	enum call_fit fit = call_fit(w, frame, pc_of(w, candidate));
-	enum verdict verdict = fit >= FIT_TRAMPOLINE ? judge(w, frame, fit, candidate) : REJECTED;
+	enum verdict verdict = judge(w, frame, fit, candidate);
 	// That the walk goes well from further up is no reason to pass over a fair candidate.
 	if (verdict > *best && (*best < PLAUSIBLE || fit == FIT_EXACT)) {
 		*best = verdict;
@@ -122,11 +123,11 @@ enum verdict step_by_scan(struct walker *w, const struct frame *frame, const str
 	bool has_read = false;
 	for (uint64_t slot = start, word; slot < end && may_guess(w); slot += size) {
 		if (!read_word(w, slot, &word)) {
-			if (has_read)
-				break;
 			// An overflow leaves sp below the stack.
-			slot = max_u64(slot, memory_next_held(&w->snapshot->memory, slot) - size) &
-			       -size;
+			struct memory_range above = memory_from(&w->snapshot->memory, slot);
+			if (has_read || above.contents.size == 0)
+				break;
+			slot = max_u64(slot, above.address - size) & -size;
 			continue;
 		}
 		has_read = true;
@@ -174,7 +175,8 @@ bool step_by_finding_register(struct walker *w, const struct rule *rule, unsigne
 		enum verdict verdict = REJECTED;
 		if ((lost != rule->cfa.base || value - frame->sp < MAX_FRAME_SIZE) &&
 		    step_by_rule(w, rule, frame->module, &found, &candidate) == KEEP_WALKING)
-			consider(w, frame, &candidate, &verdict, &candidate);
+			verdict = judge(w, frame, call_fit(w, frame, pc_of(w, &candidate)),
+					&candidate);
 		// Some outer frame's pointer leads on just as well, by skipping those between.
 		if (verdict > best ||
 		    (verdict == best && verdict > REJECTED &&
