@@ -47,7 +47,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
 all: $(BUILD)/unspool $(BUILD)/unspoold
 units: $(UNIT_TESTS) $(BUILD)/oracle
 
-$(BUILD)/libunspool.a: $(call objects_in,base arch unwind)
+$(BUILD)/libunspool.a: $(call objects_in,base arch unwind packages)
 $(BUILD)/libserver.a: $(filter-out %/server/main.o,$(SERVER_OBJECTS))
 $(BUILD)/libunspool.a $(BUILD)/libserver.a:
 	rm -f $@ && $(AR) rcs $@ $^
@@ -127,7 +127,7 @@ sanitize:
 
 # Checking
 
-C_FILES := $(call files_in,base arch unwind store api server clients demo tests,*.[ch]) \
+C_FILES := $(call files_in,base arch unwind packages store api server clients demo tests,*.[ch]) \
 	$(call files_in,tests,*.cc) $(call files_in,tests,*.cpp)
 TIDY_CHECKS := $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
 LINT_CHECKS := lint-format lint-includes lint-python lint-gcc lint-clang $(TIDY_CHECKS)

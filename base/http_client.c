@@ -1,7 +1,8 @@
 #include "base/http_client.h"
 
+#include "base/library.h"
+
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -41,11 +42,10 @@ struct transfer {
 
 static void load_library(void)
 {
-	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-#define RESOLVE(name) &&(curl.name = dlsym(library, "curl_" #name))
-	if (!(library FUNCTIONS(RESOLVE)))
-		error_set(&curl.failure, ERR_UNSUPPORTED, "%s; install libcurl", dlerror());
-	else if (curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+#define WANT(name) { "curl_" #name, &curl.name },
+	const struct library_function wanted[] = { FUNCTIONS(WANT) };
+	if (library_load(LIBRARY, wanted, COUNT_OF(wanted), &curl.failure) &&
+	    curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
 		error_set(&curl.failure, ERR_UNSUPPORTED, "libcurl cannot start");
 }
 

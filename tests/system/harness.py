@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", "build")
+PEERS = ROOT / "build" / "peers" / "bin"  # what `make test-all` gets from cargo
 PROGRAMS = ROOT / "tests" / "programs"
 UNSPOOL = BUILD / "unspool"
 UNSPOOLD = BUILD / "unspoold"

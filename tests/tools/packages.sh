@@ -20,6 +20,7 @@ list() {
 	need build zlib1g-dev header zlib.h
 	need build libzstd-dev header zstd.h
 	need build liblzma-dev header lzma.h
+	need build libarchive-dev header archive.h
 	need build libcurl4-openssl-dev header curl/curl.h
 	need build libssl-dev header openssl/evp.h
 
@@ -33,6 +34,9 @@ list() {
 	need test libc6-dbg debian_package libc6-dbg
 	need test curl program curl
 	need test xz-utils program xz
+	need test zstd program zstd
+	need test dwz program dwz
+	need test debuginfod program debuginfod
 
 	need large chromium program chromium
 	# Each brings its C compiler, binutils and libraries. tests/system/targets.py has the same list.
@@ -45,6 +49,8 @@ list() {
 	need large qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
 	need large rustc program rustc
+	need large golang-go program go
+	need large rpm program rpmbuild
 	need large musl-tools program musl-gcc
 	need large,sanitize llvm program llvm-symbolizer
 	need large,bench elfutils program eu-stack

@@ -27,6 +27,10 @@ enum file_kind {
 	FILE_JSON,	 // an object, which may be a JSON snapshot
 	FILE_ELF,	 // an executable, a shared library or a debug file
 	FILE_COMPRESSED, // gzip or zstd
+	FILE_ELF_OBJECT, // not linked: a .dwo, a .dwp or a dwz common file, or just a .o
+	FILE_BREAKPAD,	 // a .sym
+	FILE_PACKAGE,	 // an archive, or a file with some other compression
+	FILE_FOREIGN,	 // PDB, PE or Mach-O, which dump_syms can make into a .sym
 };
 
 struct file_type {
@@ -39,31 +43,71 @@ struct file_type unspool_file_type(struct bytes head);
 
 // Symbol files
 
+enum symbol_form {
+	FORM_ELF, // a binary or its debug file
+	FORM_BREAKPAD,
+	// Companions, which are no module themselves, and serve those that link to them.
+	FORM_DWZ,
+	FORM_DWO,
+	FORM_DWP,
+};
+
+static inline bool form_is_companion(enum symbol_form form)
+{
+	return form >= FORM_DWZ;
+}
+
+// A file that needs a link is indexed together with every file that offers it.
+struct symbol_link {
+	// "dwz:BUILD_ID", "dwo:UNIT_ID", "crc:CRC" for a debug file with no build id, or
+	// "sym:DEBUG_ID" for a Breakpad file that does not say which build id it came from.
+	const char *id;
+	const char *path; // where the file that needs it says that it lay; may be NULL
+};
+
+struct symbol_links {
+	const struct symbol_link *items;
+	size_t count;
+};
+
+#define UNSPOOL_MAX_LINKS 32768
+
 struct object_summary {
-	const char *code_id;  // the whole build id in hex, or NULL
+	enum symbol_form form;
+	// The whole build id in hex, or another system's code id as reports spell it; or NULL.
+	const char *code_id;
 	const char *debug_id; // Breakpad's, from the build id or else from .text; or NULL
+	// Files of one family describe one module, and belong in one index. It is "code:BUILD_ID",
+	// or else "debug:DEBUG_ID"; or NULL, for a file that stands alone.
+	const char *family;
 	const char *arch;
-	bool has_unwind_tables, has_names, has_lines;
 	// The keys under which a crash may ask for this file: see `struct symbol_query`.
-	const char *keys[4];
+	const char *keys[8];
 	size_t key_count;
+
+	// These are complete only after unspool_inspect.
+	bool has_unwind_tables, has_names, has_lines, has_inlines;
+	struct symbol_links needs, offers; // each id once
 };
 
 // Reads just the headers of a file called `name`, and says what it looks like if it is no symbol
-// file. Files with the same code id, or else the same debug id, describe one module and belong in
-// one index. The summary's strings live in the arena.
+// file. The summary's strings live in the arena.
 bool unspool_describe(struct bytes file, const char *name, struct arena *arena,
 		      struct object_summary *summary, struct error *err);
+// Completes a summary. That may take a pass over the file, but far less than indexing it does.
+bool unspool_inspect(struct bytes file, struct arena *arena, struct object_summary *summary,
+		     struct error *err);
 
 // Indexes
 
 // Changes whenever the same files would give other index bytes.
-#define UNSPOOL_INDEX_VERSION 2
+#define UNSPOOL_INDEX_VERSION 3
 
 struct index;
 
-// Compiles all the files of one module into an index, appended to the empty buffer `out`. Neither
-// their order nor the number of threads affects the result.
+// Compiles all the files of one module, and those that they link to, into an index, appended to the
+// empty buffer `out`. Neither their order nor the number of threads affects the result, nor does a
+// companion that nothing links to.
 bool unspool_build_index(const struct bytes *files, size_t file_count, unsigned threads,
 			 struct buffer *out, struct error *err);
 
@@ -90,8 +134,9 @@ struct symbol_query {
 	// "id:DEBUG_ID"; or, where the snapshot has no id for the module, "name:BASE_NAME" or
 	// "entry:OFFSET". Apart from the prefix it is a stranger's text, and may not be UTF-8.
 	const char *key;
-	const char *code_id; // NULL if unknown
-	const char *path;    // as the crashed process saw it
+	const char *code_id;	// NULL if unknown
+	const char *path;	// as the crashed process saw it
+	const char *debug_file; // the base name that Breakpad's symbol servers know it by
 };
 
 #define UNSPOOL_MAX_CANDIDATES 16
@@ -103,6 +148,10 @@ struct symbol_source {
 	size_t (*find)(void *context, const struct symbol_query *query,
 		       const struct index *candidates[UNSPOOL_MAX_CANDIDATES]);
 	void *context;
+	// Asked when a module that has frames has an id that nothing matched. Gives the id of
+	// another build that is held under this base name, or NULL; it must last until the next
+	// question. May itself be NULL.
+	const char *(*namesake)(void *context, const struct symbol_query *query, const char *name);
 };
 
 struct crash_input {

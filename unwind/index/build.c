@@ -2,10 +2,11 @@
 
 #include "unwind/code/derive.h"
 #include "unwind/index/draft.h"
+#include "unwind/objects/companion.h"
 #include "unwind/objects/dynamic.h"
 #include "unwind/objects/embedded.h"
 #include "unwind/objects/identity.h"
-#include "unwind/symbols/dwarf_source.h"
+#include "unwind/symbols/elf_sources.h"
 #include "unwind/tables/tables.h"
 
 #define HURRIED_TRACING MIB
@@ -16,6 +17,8 @@ struct builder {
 	struct warnings warnings;
 	struct object *objects; // the first is the one that loads, if any does
 	size_t object_count;
+	struct object *companions;
+	size_t companion_count;
 	struct code_range code;
 	elf_symbol_list symbols;
 	struct index_draft draft;
@@ -62,15 +65,22 @@ static bool read_objects(struct builder *b, const struct bytes *files, size_t co
 			 struct error *err)
 {
 	b->objects = arena_array(&b->arena, count + 1, sizeof *b->objects);
-	if (!b->objects)
+	b->companions = arena_array(&b->arena, count + 1, sizeof *b->companions);
+	if (!b->objects || !b->companions)
 		return error_no_memory(err);
 	error_set(err, ERR_INVALID, "there are no files to index");
-	for (size_t i = 0; i < count; i++)
-		b->object_count +=
-			object_read(&b->objects[b->object_count], files[i], &b->arena, err);
+	for (size_t i = 0; i < count; i++) {
+		struct object object;
+		if (!object_read(&object, files[i], &b->arena, err))
+			continue;
+		if (form_is_companion(form_of_object(&object)))
+			b->companions[b->companion_count++] = object;
+		else
+			b->objects[b->object_count++] = object;
+	}
 	if (b->object_count == 0)
 		return false;
-	if (b->object_count < count)
+	if (b->object_count + b->companion_count < count)
 		warn(&b->warnings, "a file was left out, as %s", err->message);
 	qsort(b->objects, b->object_count, sizeof *b->objects, by_usefulness);
 
@@ -157,51 +167,19 @@ static void add_unwinding(struct builder *b)
 	rule_table_deinit(&table);
 }
 
-static const struct object *richest_in_dwarf(const struct builder *b)
-{
-	const struct object *best = NULL;
-	for (const struct object *o = b->objects; o < b->objects + b->object_count; o++)
-		if (has_dwarf(o) &&
-		    (!best || object_section(o, ".debug_info")->stored.size >
-				      object_section(best, ".debug_info")->stored.size))
-			best = o;
-	return best;
-}
-
-static void add_symbols(struct builder *b, const struct source_map *maps, size_t map_count)
-{
-	size_t damaged = 0;
-	for (size_t i = 0; i < map_count; i++) {
-		damaged += maps[i].damaged;
-		b->draft.lacked_memory |= source_map_lacked_memory(&maps[i]);
-	}
-	if (b->draft.lacked_memory)
-		return; // the maps' numbers may point at what was never stored
-	if (damaged)
-		warn(&b->warnings,
-		     "the debug information has damaged units (%zu), which were read in part",
-		     damaged);
-
-	draft_functions(&b->draft, &b->symbols, maps, map_count);
-	draft_locations(&b->draft, maps, map_count);
-}
-
 static void add_sources(struct builder *b)
 {
-	const struct object *object = b->options.skip_lines ? NULL : richest_in_dwarf(b);
-	struct dwarf dwarf = { 0 };
-	bool opened =
-		!object || dwarf_open(&dwarf, object, b->code, b->options.threads, &b->warnings);
-	struct source_map *maps = opened ? calloc(dwarf.units.count + 1, sizeof *maps) : NULL;
-	if (maps) {
-		dwarf_read_sources(&dwarf, b->options.threads, maps);
-		add_symbols(b, maps, dwarf.units.count);
-		for (size_t i = 0; i < dwarf.units.count; i++)
-			source_map_deinit(&maps[i]);
+	struct elf_sources sources = { 0 };
+	struct module_objects module = { b->objects, b->object_count, b->companions,
+					 b->companion_count };
+	if (b->options.skip_lines ||
+	    elf_sources_read(&sources, &module, b->code, b->options.threads, &b->warnings)) {
+		draft_functions(&b->draft, &b->symbols, sources.maps, sources.map_count);
+		draft_locations(&b->draft, sources.maps, sources.map_count);
+	} else {
+		b->draft.lacked_memory = true;
 	}
-	b->draft.lacked_memory |= !maps;
-	free(maps);
-	dwarf_close(&dwarf);
+	elf_sources_deinit(&sources);
 }
 
 static void add_warnings(struct builder *b)

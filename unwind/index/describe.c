@@ -1,59 +1,88 @@
-// What a symbol file is and offers, from its headers alone.
-#include "unwind/include/unspool.h"
-#include "unwind/objects/dynamic.h"
-#include "unwind/objects/embedded.h"
-#include "unwind/objects/identity.h"
-#include "unwind/symbols/dwarf.h"
-#include "unwind/symbols/elf_symbols.h"
-#include "unwind/tables/tables.h"
+// What a symbol file is and offers: the part that is the same for every form.
+#include "unwind/index/describe.h"
 
-static void add_key(struct object_summary *summary, const char *key)
+#include "base/text.h"
+#include "unwind/objects/identity.h"
+
+void summary_add_key(struct object_summary *summary, const char *key)
 {
 	for (size_t i = 0; i < summary->key_count; i++)
 		if (strcmp(summary->keys[i], key) == 0)
 			return;
-	summary->keys[summary->key_count++] = key;
+	if (summary->key_count < COUNT_OF(summary->keys))
+		summary->keys[summary->key_count++] = key;
+}
+
+// A debug file is usually named after its binary.
+static void add_name_keys(struct object_summary *summary, const char *name, struct arena *arena)
+{
+	static const char *const suffixes[] = { "", ".debug", ".dbg", ".sym" };
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+		struct bytes stem =
+			bytes_without_suffix(bytes_of_string(text_base_name(name)), suffixes[i]);
+		if (stem.size > 0)
+			summary_add_key(summary, key_for_name(arena, arena_string(arena, stem)));
+	}
+}
+
+static bool refuse(struct file_type type, struct error *err)
+{
+	if (type.kind == FILE_MINIDUMP || type.kind == FILE_CORE)
+		return error_set(err, ERR_WRONG_KIND,
+				 "this looks like %s, which is a crash and not a symbol file",
+				 type.description);
+	return error_set(err, ERR_WRONG_KIND,
+			 "this looks like %s, not an ELF executable, library or debug file, or a "
+			 "Breakpad symbol file",
+			 type.description);
 }
 
 bool unspool_describe(struct bytes file, const char *name, struct arena *arena,
 		      struct object_summary *summary, struct error *err)
 {
 	struct file_type type = unspool_file_type(file);
-	if (type.kind == FILE_MINIDUMP || type.kind == FILE_CORE)
-		return error_set(err, ERR_WRONG_KIND,
-				 "this looks like %s, which is a crash and not a symbol file",
-				 type.description);
-	if (type.kind != FILE_ELF)
-		return error_set(err, ERR_WRONG_KIND,
-				 "this looks like %s, not an ELF executable, library or debug file",
-				 type.description);
-	struct object object;
-	if (!object_read(&object, file, arena, err))
+	*summary = (struct object_summary){ 0 };
+	bool is_elf = type.kind == FILE_ELF || type.kind == FILE_ELF_OBJECT;
+	if (!is_elf && type.kind != FILE_BREAKPAD)
+		return refuse(type, err);
+	if (!(is_elf ? describe_elf : describe_breakpad)(file, arena, summary, err))
 		return false;
-	if (object.end == 0)
-		return error_set(
-			err, object.truncated ? ERR_TRUNCATED : ERR_MALFORMED,
-			"this ELF file has no segments to load; check that it was copied whole");
+	if (!form_is_companion(summary->form)) {
+		if (summary->debug_id)
+			summary_add_key(summary, key_for_id(arena, summary->debug_id));
+		add_name_keys(summary, name ?: "", arena);
+		if (!summary->family && summary->code_id)
+			summary->family = arena_printf(arena, "code:%s", summary->code_id);
+		if (!summary->family && summary->debug_id)
+			summary->family = arena_printf(arena, "debug:%s", summary->debug_id);
+	}
+	return !arena->failed || error_no_memory(err);
+}
 
-	struct identity identity = identity_of_object(&object, arena);
-	*summary = (struct object_summary){
-		.code_id = identity.code_id,
-		.debug_id = identity.debug_id,
-		.arch = object.arch ? object.arch->name : "unknown",
-		.has_unwind_tables = has_unwind_tables(&object),
-		.has_names = has_symbol_table(&object) || has_dwarf(&object) ||
-			     has_embedded_object(&object),
-		.has_lines = has_dwarf(&object),
-	};
-	const char *soname = dynamic_of(&object).soname; // reporters name a library by this
-	if (identity.debug_id)
-		add_key(summary, key_for_id(arena, identity.debug_id));
-	if (name && *name)
-		add_key(summary, key_for_name(arena, name));
-	if (soname)
-		add_key(summary, key_for_name(arena, soname));
-	if (object.entry)
-		add_key(summary,
-			key_for_entry(arena, object.entry - object.base - object.segments_offset));
+static void add_link(struct symbol_links *links, const char *id, struct arena *arena)
+{
+	struct symbol_link *items = arena_array(arena, links->count + 1, sizeof *items);
+	if (!items)
+		return;
+	for (size_t i = 0; i < links->count; i++)
+		items[i] = links->items[i];
+	items[links->count].id = id;
+	*links = (struct symbol_links){ items, links->count + 1 };
+}
+
+bool unspool_inspect(struct bytes file, struct arena *arena, struct object_summary *summary,
+		     struct error *err)
+{
+	bool is_breakpad = summary->form == FORM_BREAKPAD;
+	if (!(is_breakpad ? inspect_breakpad : inspect_elf)(file, arena, summary, err))
+		return false;
+	// An older .sym has only the first 16 bytes of its build id, and so is of another family.
+	if (summary->family && summary->debug_id) {
+		const char *id = arena_printf(arena, "sym:%s", summary->debug_id);
+		if (bytes_start_with(bytes_of_string(summary->family), "code:"))
+			add_link(&summary->needs, id, arena);
+		else if (is_breakpad)
+			add_link(&summary->offers, id, arena);
+	}
 	return !arena->failed || error_no_memory(err);
 }

@@ -14,7 +14,7 @@ static const struct signature {
 } signatures[] = {
 	{ 0, "MDMP", { FILE_MINIDUMP, "a minidump" } },
 	{ 0, "PMDM", { FILE_MINIDUMP, "a minidump" } },
-	{ 0, "MODULE ", { FILE_OTHER, "a Breakpad symbol file" } },
+	{ 0, "MODULE ", { FILE_BREAKPAD, "a Breakpad symbol file" } },
 	{ 0, "Microsoft C/C++ ", { FILE_OTHER, "a Windows PDB file" } },
 	{ 0, "MZ", { FILE_OTHER, "a Windows executable" } },
 	{ 0, "PAGEDU", { FILE_OTHER, "a Windows kernel dump" } },
@@ -51,7 +51,8 @@ static struct file_type elf_type(struct bytes head)
 	case ET_DYN:
 		return (struct file_type){ FILE_ELF, "an ELF executable or library" };
 	case ET_REL:
-		return (struct file_type){ FILE_OTHER, "an ELF object that has not been linked" };
+		return (struct file_type){ FILE_ELF_OBJECT,
+					   "an ELF object that has not been linked" };
 	default:
 		return (struct file_type){ FILE_OTHER, "a damaged ELF file" };
 	}

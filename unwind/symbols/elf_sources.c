@@ -1,0 +1,46 @@
+#include "unwind/symbols/elf_sources.h"
+
+#include "unwind/symbols/dwarf_source.h"
+
+static const struct object *richest_in_dwarf(const struct module_objects *module)
+{
+	const struct object *best = NULL;
+	for (const struct object *o = module->own; o < module->own + module->own_count; o++)
+		if (has_dwarf(o) &&
+		    (!best || object_section(o, ".debug_info")->stored.size >
+				      object_section(best, ".debug_info")->stored.size))
+			best = o;
+	return best;
+}
+
+bool elf_sources_read(struct elf_sources *sources, const struct module_objects *module,
+		      struct code_range code, unsigned threads, struct warnings *warnings)
+{
+	const struct object *object = richest_in_dwarf(module);
+	if (!object)
+		return true;
+	if (!dwarf_open(&sources->dwarf, object, code, threads, warnings) ||
+	    !(sources->maps = calloc(sources->dwarf.units.count + 1, sizeof *sources->maps)))
+		return false;
+	sources->map_count = sources->dwarf.units.count;
+	dwarf_read_sources(&sources->dwarf, threads, sources->maps);
+	size_t damaged = 0;
+	for (size_t i = 0; i < sources->map_count; i++) {
+		damaged += sources->maps[i].damaged;
+		if (source_map_lacked_memory(&sources->maps[i]))
+			return false;
+	}
+	if (damaged)
+		warn(warnings,
+		     "the debug information has damaged units (%zu), which were read in part",
+		     damaged);
+	return true;
+}
+
+void elf_sources_deinit(struct elf_sources *sources)
+{
+	for (size_t i = 0; i < sources->map_count; i++)
+		source_map_deinit(&sources->maps[i]);
+	free(sources->maps);
+	dwarf_close(&sources->dwarf);
+}

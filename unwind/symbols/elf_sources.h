@@ -1,0 +1,24 @@
+// What a module's ELF files say of its source: functions, lines and inlined calls. The result
+// borrows the files' bytes, and belongs to one thread.
+#pragma once
+
+#include "unwind/symbols/dwarf.h"
+#include "unwind/symbols/source_map.h"
+
+struct module_objects {
+	const struct object *own; // in an order that depends on their contents alone
+	size_t own_count;
+	const struct object *companions; // in any order, and perhaps another module's
+	size_t companion_count;
+};
+
+struct elf_sources {
+	struct source_map *maps;
+	size_t map_count;
+	struct dwarf dwarf;
+};
+
+// Damage gives warnings. Returns false only for want of memory. Release it either way.
+bool elf_sources_read(struct elf_sources *sources, const struct module_objects *module,
+		      struct code_range code, unsigned threads, struct warnings *warnings);
+void elf_sources_deinit(struct elf_sources *sources);
