@@ -137,6 +137,35 @@ static void list_nameless_modules(const json_t *report, struct interner *modules
 				intern(modules, bytes_of_string(member_text(frame, "module")));
 }
 
+// Elsewhere a code id names only the executable, and symbols go by the debug id.
+static bool has_build_ids(const json_t *report)
+{
+	const char *os = member_text(json_object_get(report, "system_info"), "os") ?: "";
+	return strcmp(os, "Linux") == 0 || strcmp(os, "Android") == 0;
+}
+
+static void print_wanted_module(const json_t *module, bool by_build_id, bool is_stripped)
+{
+	const char *name = member_text(module, "filename") ?: "",
+		   *debug_file = member_text(module, "debug_file") ?: name,
+		   *code_id = member_text(module, "code_id"),
+		   *debug_id = member_text(module, "debug_id"),
+		   *other_build = member_text(module, "other_build_id");
+	print(STYLE_PLAIN, "%s", name);
+	if (strcmp(debug_file, name) != 0)
+		print(STYLE_PLAIN, "  %s", debug_file);
+	if (code_id && (by_build_id || !debug_id))
+		print(STYLE_FAINT, "  %s id %s", by_build_id ? "build" : "code", code_id);
+	else if (debug_id)
+		print(STYLE_FAINT, "  debug id %s", debug_id);
+	if (other_build)
+		print(STYLE_CAUTION, "  (the file of that name is of another build, %s)",
+		      other_build);
+	else if (is_stripped)
+		print(STYLE_PLAIN, "  (its debug file)");
+	end_line();
+}
+
 static void print_missing_symbols(const json_t *report)
 {
 	const char *heading = member_text(report, "id")
@@ -153,16 +182,8 @@ static void print_missing_symbols(const json_t *report)
 				   intern(&nameless, bytes_of_string(name)) < nameless_count;
 		if (!is_absent && !is_stripped)
 			continue;
-		const char *build_id = member_text(module, "code_id"),
-			   *debug_id = member_text(module, "debug_id");
 		begin_item(&heading);
-		print(STYLE_PLAIN, "%s", name);
-		if (build_id || debug_id)
-			print(STYLE_FAINT, "  %s id %s", build_id ? "build" : "debug",
-			      build_id ?: debug_id);
-		if (is_stripped)
-			print(STYLE_PLAIN, "  (its debug file)");
-		end_line();
+		print_wanted_module(module, has_build_ids(report), is_stripped);
 	}
 	interner_deinit(&nameless);
 }

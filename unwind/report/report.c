@@ -186,11 +186,13 @@ static void write_module(const struct reporter *r, const struct module *module)
 	jw_string(w, "debug_file", text_base_name(module->debug_file ?: module->path));
 	jw_string(w, "code_id", module->identity.code_id);
 	jw_string(w, "debug_id", module->identity.debug_id);
+	jw_string(w, "version", module->version);
 	jw_hex(w, "base_addr", module->base, r->digits);
 	jw_hex(w, "end_addr", module->end, r->digits);
 	bool is_served = module->index && !module->has_nameless_frames;
 	jw_bool(w, "loaded_symbols", module->has_frames && is_served);
 	jw_bool(w, "missing_symbols", module->has_frames && !is_served);
+	jw_string(w, "other_build_id", module->other_build);
 	jw_end_object(w);
 }
 

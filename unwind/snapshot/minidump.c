@@ -1,5 +1,5 @@
-// Minidumps, as Crashpad and Breakpad write them. Each stream is read by itself, so that damage to
-// one costs no other.
+// Minidumps, as Windows, Crashpad and Breakpad write them. Each stream is read by itself, so that
+// damage to one costs no other.
 #include "unwind/snapshot/minidump.h"
 
 #include "base/text.h"
@@ -36,35 +36,22 @@ static const uint32_t stream_types[STREAM_COUNT] = {
 enum {
 	THREAD_SIZE = 48,
 	THREAD_NAME_SIZE = 12,
-	MODULE_SIZE = 108,
 	MEMORY_SIZE = 16
 };
 enum {
 	THREAD_CONTEXT_AT = 40,
-	EXCEPTION_CONTEXT_AT = 160,
-	MODULE_CODEVIEW_AT = 76
+	EXCEPTION_CONTEXT_AT = 160
 };
 
-#define CODEVIEW_ELF 0x4270454c	 // "BpEL"
-#define CODEVIEW_GUID 0x53445352 // "RSDS"
 #define DUMP_REQUESTED 0xffffffff
 #define MISC_HAS_PID 1
-
-static const struct platform {
-	const char *name;
-	uint32_t id;
-	bool has_linux_signals;
-} platforms[] = {
-	{ "Windows NT", 2, false }, { "Mac OS X", 0x8101, false }, { "iOS", 0x8102, false },
-	{ "Linux", 0x8201, true },  { "Solaris", 0x8202, false },  { "Android", 0x8203, true },
-};
 
 struct named_thread {
 	uint32_t id;
 	uint64_t name_offset;
 };
 
-static const char *read_string(struct minidump *dump, uint64_t offset, size_t limit)
+const char *minidump_string(struct minidump *dump, uint64_t offset, size_t limit)
 {
 	struct bytes utf16 = bytes_clip(minidump_counted(dump, offset), 0, 2 * limit);
 	const char *text = text_from_utf16(dump->snapshot->arena, utf16, dump->big_endian);
@@ -73,9 +60,8 @@ static const char *read_string(struct minidump *dump, uint64_t offset, size_t li
 	return *text ? text : NULL;
 }
 
-// The whole entries of a counted list.
-static struct cursor read_list(struct minidump *dump, struct cursor stream, size_t entry_size,
-			       const char *what)
+struct cursor minidump_list(struct minidump *dump, struct cursor stream, size_t entry_size,
+			    const char *what)
 {
 	uint64_t count = cursor_u32(&stream);
 	if (cursor_left(&stream) == 4 + count * entry_size) // some writers pad the count
@@ -85,11 +71,6 @@ static struct cursor read_list(struct minidump *dump, struct cursor stream, size
 		warn(dump->snapshot->warnings, "the minidump lists %ju %s but holds %ju",
 		     (uintmax_t)count, what, (uintmax_t)held);
 	return cursor_part(&stream, held * entry_size);
-}
-
-static struct cursor next_entry(struct cursor *list, size_t entry_size)
-{
-	return cursor_over(cursor_bytes(list, entry_size), list->big_endian);
 }
 
 static void read_directory(struct minidump *dump, struct cursor streams[STREAM_COUNT])
@@ -112,7 +93,8 @@ static void read_directory(struct minidump *dump, struct cursor streams[STREAM_C
 static struct bytes first_context(struct minidump *dump, const struct cursor *streams)
 {
 	struct cursor exception = streams[STREAM_EXCEPTION];
-	struct cursor threads = read_list(dump, streams[STREAM_THREADS], THREAD_SIZE, "threads");
+	struct cursor threads =
+		minidump_list(dump, streams[STREAM_THREADS], THREAD_SIZE, "threads");
 	cursor_seek(&exception, EXCEPTION_CONTEXT_AT);
 	cursor_skip(&threads, THREAD_CONTEXT_AT);
 	struct cursor context = minidump_location(dump, &threads);
@@ -152,29 +134,6 @@ static bool identify_cpu(struct minidump *dump, const struct cursor *streams, st
 	return true;
 }
 
-// Returns whether the system's exceptions are Linux signals.
-static bool read_platform(struct minidump *dump, struct cursor c)
-{
-	struct snapshot *s = dump->snapshot;
-	cursor_seek(&c, 6);
-	s->cpu_count = cursor_u8(&c);
-	cursor_skip(&c, 1);
-	unsigned major = cursor_u32(&c), minor = cursor_u32(&c), build = cursor_u32(&c);
-	uint32_t id = cursor_u32(&c);
-	const char *details = read_string(dump, cursor_u32(&c), 256);
-	if (c.failed)
-		return true;
-	s->os_version = major ? arena_printf(s->arena, "%u.%u.%u", major, minor, build) : details;
-	s->os = arena_printf(s->arena, "0x%08x", id);
-	for (size_t i = 0; i < COUNT_OF(platforms); i++) {
-		if (platforms[i].id == id) {
-			s->os = platforms[i].name;
-			return platforms[i].has_linux_signals;
-		}
-	}
-	return false;
-}
-
 static bool read_context(struct minidump *dump, struct cursor *location, struct registers *out)
 {
 	const struct arch *arch = dump->snapshot->arch;
@@ -191,8 +150,7 @@ static bool read_context(struct minidump *dump, struct cursor *location, struct 
 	return ok;
 }
 
-static bool read_exception(struct minidump *dump, struct cursor c, bool is_signal,
-			   struct thread *crashed)
+static bool read_exception(struct minidump *dump, struct cursor c, struct thread *crashed)
 {
 	struct snapshot *s = dump->snapshot;
 	crashed->id = cursor_u32(&c);
@@ -205,7 +163,7 @@ static bool read_exception(struct minidump *dump, struct cursor c, bool is_signa
 		return false;
 	s->has_code = s->has_fault_address = true;
 	s->ending = s->signal == DUMP_REQUESTED ? ENDING_REQUESTED
-		    : is_signal			? ENDING_SIGNAL
+		    : s->system == SYSTEM_LINUX ? ENDING_SIGNAL
 						: ENDING_EXCEPTION;
 	cursor_seek(&c, EXCEPTION_CONTEXT_AT);
 	if (!read_context(dump, &c, &crashed->registers)) {
@@ -228,9 +186,9 @@ static void read_memory_descriptor(struct minidump *dump, struct cursor *c)
 static void read_threads(struct minidump *dump, struct cursor stream, const struct thread *crashed)
 {
 	struct snapshot *s = dump->snapshot;
-	for (struct cursor list = read_list(dump, stream, THREAD_SIZE, "threads");
+	for (struct cursor list = minidump_list(dump, stream, THREAD_SIZE, "threads");
 	     cursor_more(&list);) {
-		struct cursor c = next_entry(&list, THREAD_SIZE);
+		struct cursor c = minidump_entry(&list, THREAD_SIZE);
 		struct thread thread = { .id = cursor_u32(&c) };
 		cursor_skip(&c, 20); // scheduling details
 		read_memory_descriptor(dump, &c);
@@ -254,7 +212,7 @@ static int by_id(const void *left, const void *right)
 static void read_thread_names(struct minidump *dump, struct cursor stream)
 {
 	struct snapshot *s = dump->snapshot;
-	struct cursor list = read_list(dump, stream, THREAD_NAME_SIZE, "thread names");
+	struct cursor list = minidump_list(dump, stream, THREAD_NAME_SIZE, "thread names");
 	size_t count = min_u64(cursor_left(&list) / THREAD_NAME_SIZE, 4 * (size_t)MAX_THREADS);
 	struct named_thread *names = arena_array(s->arena, count, sizeof *names);
 	if (!names)
@@ -269,52 +227,15 @@ static void read_thread_names(struct minidump *dump, struct cursor stream)
 			bsearch(&(struct named_thread){ .id = thread->id }, names, count,
 				sizeof *names, by_id);
 		if (named)
-			thread->name = read_string(dump, named->name_offset, MAX_THREAD_NAME_SIZE);
-	}
-}
-
-static void read_codeview(struct minidump *dump, struct cursor c, struct module *module)
-{
-	struct snapshot *s = dump->snapshot;
-	uint32_t signature = cursor_u32(&c);
-	if (signature == CODEVIEW_ELF) {
-		module->identity = identity_from_build_id(s->arena, cursor_rest(&c));
-	} else if (signature == CODEVIEW_GUID) {
-		struct bytes guid = cursor_bytes(&c, 16);
-		module->identity.debug_id = debug_id_from_guid(s->arena, guid, cursor_u32(&c));
-		module->debug_file = snapshot_text(s, cursor_rest(&c), UNSPOOL_MAX_NAME_SIZE);
-	}
-}
-
-static void read_modules(struct minidump *dump, struct cursor stream)
-{
-	struct snapshot *s = dump->snapshot;
-	// Entries may share their text, which must not multiply a small file into a large job.
-	size_t ceiling = s->arena->held + 8 * dump->file.size + MIB;
-	for (struct cursor list = read_list(dump, stream, MODULE_SIZE, "modules");
-	     cursor_more(&list);) {
-		struct cursor c = next_entry(&list, MODULE_SIZE);
-		struct module module = { .start = cursor_u64(&c),
-					 .is_main = s->modules.count == 0 };
-		module.end = add_saturating(module.start, cursor_u32(&c));
-		cursor_skip(&c, 8); // a checksum and a time
-		if (s->arena->held < ceiling) {
-			module.path = read_string(dump, cursor_u32(&c), UNSPOOL_MAX_NAME_SIZE);
-			cursor_seek(&c, MODULE_CODEVIEW_AT);
-			read_codeview(dump, minidump_location(dump, &c), &module);
-		} else {
-			warn(s->warnings,
-			     "the modules' names expand beyond reason, and some were left out");
-		}
-		if (!snapshot_add_module(s, module))
-			return;
+			thread->name =
+				minidump_string(dump, named->name_offset, MAX_THREAD_NAME_SIZE);
 	}
 }
 
 static void read_memory(struct minidump *dump, struct cursor stream, struct cursor stream64)
 {
 	struct memory *memory = &dump->snapshot->memory;
-	for (struct cursor list = read_list(dump, stream, MEMORY_SIZE, "memory ranges");
+	for (struct cursor list = minidump_list(dump, stream, MEMORY_SIZE, "memory ranges");
 	     cursor_more(&list);)
 		read_memory_descriptor(dump, &list);
 
@@ -366,12 +287,12 @@ static void read_maps(struct snapshot *s, struct cursor c)
 static void read_streams(struct minidump *dump, const struct cursor *streams)
 {
 	struct snapshot *s = dump->snapshot;
-	bool has_signals = read_platform(dump, streams[STREAM_SYSTEM]);
+	minidump_system_read(dump, streams[STREAM_SYSTEM]);
 	struct thread crashed = { 0 };
-	bool has_exception = read_exception(dump, streams[STREAM_EXCEPTION], has_signals, &crashed);
+	bool has_exception = read_exception(dump, streams[STREAM_EXCEPTION], &crashed);
 	read_threads(dump, streams[STREAM_THREADS], has_exception ? &crashed : NULL);
 	read_thread_names(dump, streams[STREAM_THREAD_NAMES]);
-	read_modules(dump, streams[STREAM_MODULES]);
+	minidump_modules_read(dump, streams[STREAM_MODULES]);
 	read_memory(dump, streams[STREAM_MEMORY], streams[STREAM_MEMORY64]);
 	read_maps(s, streams[STREAM_LINUX_MAPS]);
 	s->pid = read_pid(streams[STREAM_MISC], streams[STREAM_LINUX_STATUS]);

@@ -33,5 +33,20 @@ static inline struct bytes minidump_counted(struct minidump *dump, uint64_t offs
 	return cursor_rest(&c);
 }
 
+// UTF-16 text, as at most `limit` bytes of UTF-8 in the arena; NULL if empty.
+const char *minidump_string(struct minidump *dump, uint64_t offset, size_t limit);
+
+// The whole entries of a counted list. `what` names them in a warning.
+struct cursor minidump_list(struct minidump *dump, struct cursor stream, size_t entry_size,
+			    const char *what);
+
+static inline struct cursor minidump_entry(struct cursor *list, size_t entry_size)
+{
+	return cursor_over(cursor_bytes(list, entry_size), list->big_endian);
+}
+
+// The system comes first, as it decides what the other streams' fields mean.
+void minidump_system_read(struct minidump *dump, struct cursor stream);
+void minidump_modules_read(struct minidump *dump, struct cursor stream);
 // Crashpad's own stream: the report's id and the annotations.
 void crashpad_info_read(struct minidump *dump, struct cursor stream);

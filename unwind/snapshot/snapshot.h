@@ -33,6 +33,7 @@ struct module {
 	uint64_t start, end;
 	const char *path;
 	const char *debug_file; // NULL if it is the same file
+	const char *version;	// may be NULL
 	struct identity identity;
 	bool is_main;
 	// What there is to know a module by, where it has no id. Any of these may be missing.
@@ -52,9 +53,18 @@ struct module {
 	bool looked_up, has_frames;
 	const struct index *index;
 	struct warnings *warnings; // from looking it up; may be NULL
+	const char *other_build;   // the id of a file that is held under its name, and was not used
 	uint64_t base;		   // where the index's offset 0 lies
 	bool is_rebuilt; // the index is of what the memory holds, and a file would say more
 	bool has_nameless_frames; // noted for those only
+};
+
+// Whose conventions the ids and the exceptions follow.
+enum system {
+	SYSTEM_LINUX, // and Android
+	SYSTEM_WINDOWS,
+	SYSTEM_APPLE,
+	SYSTEM_OTHER,
 };
 
 enum ending {
@@ -70,6 +80,7 @@ struct snapshot {
 
 	size_t size; // of the bytes that it was read from
 	const struct arch *arch;
+	enum system system;
 	const char *os, *os_version; // the version may be NULL
 	uint32_t pid;		     // 0 if unknown, like the next three
 	uint32_t cpu_count;
