@@ -1,97 +1,143 @@
 #include "base/decompress.h"
 
+#include "base/container.h"
 #include "base/file.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 
-#define GZIP_MAGIC "\x1f\x8b"
-#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
-
-struct output {
-	decompress_sink *sink;
-	void *context;
-	uint64_t size, limit;
+struct decompressor {
+	struct stream output;
+	struct stream *input;
+	struct bytes unread; // of the input's latest piece
+	bool is_between;     // gzip members, or zstd frames: a place where the input may end
+	ZSTD_DCtx *zstd;     // NULL for gzip
+	z_stream gzip;
 	uint8_t chunk[64 * KIB];
 };
 
 bool is_compressed(struct bytes head)
 {
-	return bytes_start_with(head, GZIP_MAGIC) || bytes_start_with(head, ZSTD_MAGIC);
+	enum container container = container_of(head);
+	return container == CONTAINER_GZIP || container == CONTAINER_ZSTD;
 }
 
-static bool deliver(struct output *out, size_t size, struct error *err)
+// These two return how much of the chunk they filled.
+
+static size_t step_gzip(struct decompressor *d)
 {
-	out->size += size;
-	if (out->size > out->limit)
-		return error_set(err, ERR_LIMIT, "it decompresses to more than %" PRIu64 " bytes",
-				 out->limit);
-	return size == 0 || out->sink(out->context, (struct bytes){ out->chunk, size }, err);
+	z_stream *gzip = &d->gzip;
+	gzip->next_in = d->unread.data;
+	gzip->avail_in = (uInt)d->unread.size;
+	gzip->next_out = d->chunk;
+	gzip->avail_out = sizeof d->chunk;
+	int status = inflate(gzip, Z_NO_FLUSH);
+	d->unread = bytes_from(d->unread, d->unread.size - gzip->avail_in);
+	d->is_between = status == Z_STREAM_END;
+	if (d->is_between)
+		inflateReset(gzip);
+	else if (status == Z_MEM_ERROR)
+		error_no_memory(&d->output.failure);
+	else if (status != Z_OK && status != Z_BUF_ERROR)
+		error_set(&d->output.failure, ERR_MALFORMED, "the gzip stream is damaged (%s)",
+			  gzip->msg ? gzip->msg : zError(status));
+	return sizeof d->chunk - gzip->avail_out;
 }
 
-static bool run_gzip(z_stream *stream, struct bytes input, struct output *out, struct error *err)
+static size_t step_zstd(struct decompressor *d)
 {
-	for (;;) {
-		uInt offered = (uInt)min_u64(input.size, GIB);
-		stream->next_in = input.data;
-		stream->avail_in = offered;
-		stream->next_out = out->chunk;
-		stream->avail_out = sizeof out->chunk;
-		int status = inflate(stream, Z_NO_FLUSH);
-		input = bytes_from(input, offered - stream->avail_in);
-		if (!deliver(out, sizeof out->chunk - stream->avail_out, err))
-			return false;
-		if (status == Z_STREAM_END && !bytes_start_with(input, GZIP_MAGIC))
-			return true;
-		if (status == Z_STREAM_END) // another member follows
-			inflateReset(stream);
-		else if (status == Z_BUF_ERROR)
-			return error_set(err, ERR_TRUNCATED, "the gzip stream ends early");
-		else if (status == Z_MEM_ERROR)
-			return error_no_memory(err);
-		else if (status != Z_OK)
-			return error_set(err, ERR_MALFORMED, "the gzip stream is damaged (%s)",
-					 stream->msg ? stream->msg : zError(status));
+	ZSTD_inBuffer in = { d->unread.data, d->unread.size, 0 };
+	ZSTD_outBuffer out = { d->chunk, sizeof d->chunk, 0 };
+	size_t status = ZSTD_decompressStream(d->zstd, &out, &in);
+	d->unread = bytes_from(d->unread, in.pos);
+	d->is_between = status == 0;
+	if (ZSTD_isError(status))
+		error_set(&d->output.failure, ERR_MALFORMED, "the zstd stream is damaged (%s)",
+			  ZSTD_getErrorName(status));
+	return out.pos;
+}
+
+static struct bytes produce(struct stream *output)
+{
+	struct decompressor *d = (struct decompressor *)output;
+	size_t size = 0;
+	while (size == 0 && !stream_failed(output)) {
+		if (d->unread.size == 0)
+			d->unread = stream_next(d->input);
+		bool is_dry = d->unread.size == 0;
+		// gzip itself ignores padding after the last member.
+		if (d->is_between && !is_dry && !d->zstd && d->unread.data[0] != 0x1f)
+			break;
+		if (!(d->is_between && is_dry))
+			size = d->zstd ? step_zstd(d) : step_gzip(d);
+		if (size > 0 || !is_dry)
+			continue;
+		if (stream_failed(d->input) || d->is_between)
+			output->failure = d->input->failure;
+		else
+			error_set(&output->failure, ERR_TRUNCATED, "the %s stream ends early",
+				  d->zstd ? "zstd" : "gzip");
+		break;
 	}
+	return (struct bytes){ d->chunk, size };
 }
 
-static bool run_zstd(ZSTD_DCtx *stream, struct bytes input, struct output *out, struct error *err)
+struct stream *decompressor_open(struct stream *input)
 {
-	ZSTD_inBuffer in = { input.data, input.size, 0 };
-	for (;;) {
-		ZSTD_outBuffer chunk = { out->chunk, sizeof out->chunk, 0 };
-		size_t status = ZSTD_decompressStream(stream, &chunk, &in);
-		if (!deliver(out, chunk.pos, err))
+	struct decompressor *d = calloc(1, sizeof *d);
+	if (!d)
+		return NULL;
+	d->output.produce = produce;
+	d->input = input;
+	if (container_of(stream_peek(input)) == CONTAINER_ZSTD
+		    ? (d->zstd = ZSTD_createDCtx()) != NULL
+		    : inflateInit2(&d->gzip, 16 + MAX_WBITS) == Z_OK)
+		return &d->output;
+	free(d);
+	return NULL;
+}
+
+void decompressor_close(struct stream *output)
+{
+	struct decompressor *d = (struct decompressor *)output;
+	if (d->zstd)
+		ZSTD_freeDCtx(d->zstd);
+	else
+		inflateEnd(&d->gzip);
+	free(d);
+}
+
+static bool pour(struct stream *output, uint64_t limit, decompress_sink *sink, void *context,
+		 struct error *err)
+{
+	uint64_t size = 0;
+	for (struct bytes piece; (piece = stream_next(output)).size > 0;) {
+		size += piece.size;
+		if (size > limit)
+			return error_set(err, ERR_LIMIT,
+					 "it decompresses to more than %" PRIu64 " bytes", limit);
+		if (!sink(context, piece, err))
 			return false;
-		if (ZSTD_isError(status))
-			return error_set(err, ERR_MALFORMED, "the zstd stream is damaged (%s)",
-					 ZSTD_getErrorName(status));
-		if (in.pos == in.size && status == 0)
-			return true;
-		if (in.pos == in.size && chunk.pos < chunk.size)
-			return error_set(err, ERR_TRUNCATED, "the zstd stream ends early");
 	}
+	if (stream_failed(output))
+		*err = output->failure;
+	return !stream_failed(output);
 }
 
 bool decompress(struct bytes input, uint64_t limit, decompress_sink *sink, void *context,
 		struct error *err)
 {
-	struct output out = { .sink = sink, .context = context, .limit = limit };
-	if (bytes_start_with(input, ZSTD_MAGIC)) {
-		ZSTD_DCtx *stream = ZSTD_createDCtx();
-		bool ok = stream ? run_zstd(stream, input, &out, err) : error_no_memory(err);
-		ZSTD_freeDCtx(stream);
-		return ok;
-	}
-	z_stream stream = { 0 };
-	if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK)
+	struct stream source = stream_over(input);
+	struct stream *output = decompressor_open(&source);
+	if (!output)
 		return error_no_memory(err);
-	bool ok = run_gzip(&stream, input, &out, err);
-	inflateEnd(&stream);
+	bool ok = pour(output, limit, sink, context, err);
+	decompressor_close(output);
 	return ok;
 }
 

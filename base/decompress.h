@@ -1,9 +1,13 @@
 // Streaming gzip and zstd, with a limit on what comes out. Safe from any thread.
 #pragma once
 
-#include "base/error.h"
+#include "base/stream.h"
 
 bool is_compressed(struct bytes head);
+
+// What an unread stream decompresses to; NULL if there is no memory. The input is borrowed.
+struct stream *decompressor_open(struct stream *input);
+void decompressor_close(struct stream *output);
 
 // Takes the next piece of output. To stop the stream, set `err` and return false.
 typedef bool decompress_sink(void *context, struct bytes piece, struct error *err);

@@ -8,6 +8,7 @@
 #include "base/vector.h"
 #include "unwind/include/unspool.h"
 
+#define DEFAULT_MAX_UNPACKED_SIZE (16 * GIB)
 #define MAX_UNPACKED_ENTRIES 100000
 #define MAX_UNPACK_DEPTH 3
 
@@ -15,8 +16,7 @@ struct unpack_options {
 	int bundle_fd;	       // an empty file, open for reading and writing
 	uint64_t max_size;     // of all that is decompressed
 	const char *converter; // the path of dump_syms, or NULL
-	// Without a converter: keep PDB, PE and Mach-O files as they are, in place of refusing
-	// them.
+	// Without a converter, PDB, PE and Mach-O files are kept as they are, and not refused.
 	bool keep_foreign;
 };
 
@@ -37,6 +37,9 @@ static inline bool needs_unpacking(enum file_kind kind)
 {
 	return kind == FILE_COMPRESSED || kind == FILE_PACKAGE || kind == FILE_FOREIGN;
 }
+
+// A quick look, which sees through gzip and zstd: false for a file that is not worth unpacking.
+bool may_hold_symbols(struct bytes file);
 
 // Lists the symbol files in a file called `name`, in the order met, with strings in the arena.
 // Other files are passed over, and damage costs only the damaged member, so the list may be empty.

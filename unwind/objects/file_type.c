@@ -1,5 +1,5 @@
 // Knowing files by their first bytes, well enough to tell someone what they sent by mistake.
-#include "base/decompress.h"
+#include "base/container.h"
 #include "unwind/include/unspool.h"
 #include "unwind/objects/object.h"
 
@@ -7,36 +7,33 @@
 
 #define HEAD_SIZE 512
 
+#define MACH_O_MAGIC_32 0xfeedface
+#define MACH_O_MAGIC_64 0xfeedfacf
+#define MACH_O_OBJECT 1
+#define MACH_O_CORE 4
+#define OLDEST_JAVA_VERSION 45
+
 static const struct signature {
-	size_t offset;
 	const char *magic;
 	struct file_type type;
 } signatures[] = {
-	{ 0, "MDMP", { FILE_MINIDUMP, "a minidump" } },
-	{ 0, "PMDM", { FILE_MINIDUMP, "a minidump" } },
-	{ 0, "MODULE ", { FILE_BREAKPAD, "a Breakpad symbol file" } },
-	{ 0, "Microsoft C/C++ ", { FILE_OTHER, "a Windows PDB file" } },
-	{ 0, "MZ", { FILE_OTHER, "a Windows executable" } },
-	{ 0, "PAGEDU", { FILE_OTHER, "a Windows kernel dump" } },
-	{ 1, "\xfa\xed\xfe", { FILE_OTHER, "a Mach-O file" } },
-	{ 0, "\xca\xfe\xba\xbe", { FILE_OTHER, "a universal Mach-O or Java class file" } },
-	{ 0, "!<arch>\ndebian", { FILE_OTHER, "a Debian package" } },
-	{ 0, "!<arch>", { FILE_OTHER, "a static library" } },
-	{ 0, "\xed\xab\xee\xdb", { FILE_OTHER, "an RPM package" } },
-	{ 0, "PK\3\4", { FILE_OTHER, "a zip archive" } },
-	{ 257, "ustar", { FILE_OTHER, "a tar archive" } },
-	{ 0, "\3757zXZ", { FILE_OTHER, "an xz-compressed file" } },
-	{ 0, "BZh", { FILE_OTHER, "a bzip2-compressed file" } },
-	{ 0, "\x04\x22\x4d\x18", { FILE_OTHER, "an lz4-compressed file" } },
-	{ 0, "\x89PNG", { FILE_OTHER, "a PNG image" } },
-	{ 0, "\xff\xd8\xff", { FILE_OTHER, "a JPEG image" } },
-	{ 0, "%PDF", { FILE_OTHER, "a PDF document" } },
-	{ 0, "SQLite format", { FILE_OTHER, "an SQLite database" } },
-	{ 0, "\xff\xfe", { FILE_OTHER, "UTF-16 text, where only UTF-8 is read" } },
-	{ 0, "\xfe\xff", { FILE_OTHER, "UTF-16 text, where only UTF-8 is read" } },
-	{ 0, "#!", { FILE_OTHER, "a script" } },
-	{ 0, "version https://git-lfs", { FILE_OTHER, "a Git LFS pointer" } },
-	{ 0, "TURNU", { FILE_OTHER, "a minidump encoded as base64" } },
+	{ "MDMP", { FILE_MINIDUMP, "a minidump" } },
+	{ "PMDM", { FILE_MINIDUMP, "a minidump" } },
+	{ "Microsoft C/C++ MSF 7", { FILE_FOREIGN, "a Windows PDB file" } },
+	{ "Microsoft C/C++ program", { FILE_OTHER, "a PDB file from before Visual C++ 7" } },
+	{ "BSJB", { FILE_OTHER, "a .NET portable PDB file" } },
+	{ "PAGEDU", { FILE_OTHER, "a Windows kernel dump" } },
+	{ "!<arch>", { FILE_OTHER, "a static library" } },
+	{ "!<thin>", { FILE_OTHER, "a static library" } },
+	{ "\x89PNG", { FILE_OTHER, "a PNG image" } },
+	{ "\xff\xd8\xff", { FILE_OTHER, "a JPEG image" } },
+	{ "%PDF", { FILE_OTHER, "a PDF document" } },
+	{ "SQLite format", { FILE_OTHER, "an SQLite database" } },
+	{ "\xff\xfe", { FILE_OTHER, "UTF-16 text, where only UTF-8 is read" } },
+	{ "\xfe\xff", { FILE_OTHER, "UTF-16 text, where only UTF-8 is read" } },
+	{ "#!", { FILE_OTHER, "a script" } },
+	{ "version https://git-lfs", { FILE_OTHER, "a Git LFS pointer" } },
+	{ "TURNU", { FILE_OTHER, "a minidump encoded as base64" } },
 };
 
 static struct file_type elf_type(struct bytes head)
@@ -58,10 +55,54 @@ static struct file_type elf_type(struct bytes head)
 	}
 }
 
+static struct file_type mach_o_type(struct bytes head)
+{
+	struct cursor c = cursor_at(head, 12, bytes_start_with(head, "\xfe"));
+	switch (cursor_u32(&c)) {
+	case MACH_O_OBJECT:
+		return (struct file_type){ FILE_OTHER, "a Mach-O object that has not been linked" };
+	case MACH_O_CORE:
+		return (struct file_type){ FILE_OTHER, "a macOS core file" };
+	default:
+		return (struct file_type){ FILE_FOREIGN, "a Mach-O file" };
+	}
+}
+
+static bool is_mach_o(struct bytes head)
+{
+	struct cursor c = cursor_over(head, bytes_start_with(head, "\xfe"));
+	uint32_t magic = cursor_u32(&c);
+	return magic == MACH_O_MAGIC_32 || magic == MACH_O_MAGIC_64;
+}
+
+// The two share a magic number. After it, one has a count of CPUs and the other its version.
+static struct file_type universal_or_java_type(struct bytes head)
+{
+	struct cursor c = cursor_at(head, 4, true);
+	if (cursor_u32(&c) < OLDEST_JAVA_VERSION)
+		return (struct file_type){ FILE_FOREIGN, "a universal Mach-O file" };
+	return (struct file_type){ FILE_OTHER, "a Java class file" };
+}
+
+// A long DOS stub puts the signature out of sight, but text cannot spell so small an offset.
+static bool is_pe(struct bytes head)
+{
+	struct cursor c = cursor_at(head, 0x3c, false);
+	uint32_t offset = cursor_u32(&c);
+	if (!bytes_start_with(head, "MZ") || c.failed)
+		return false;
+	if (offset > HEAD_SIZE - 4)
+		return offset < 64 * KIB;
+	return bytes_equal(bytes_clip(head, offset, 4),
+			   (struct bytes){ (const uint8_t *)"PE\0", 4 });
+}
+
 static struct file_type text_type(struct bytes head)
 {
 	if (bytes_start_with(head, "\xef\xbb\xbf"))
 		head = bytes_from(head, 3);
+	if (bytes_start_with(head, "MODULE "))
+		return (struct file_type){ FILE_BREAKPAD, "a Breakpad symbol file" };
 	while (head.size > 0 && isspace(head.data[0]))
 		head = bytes_from(head, 1);
 	for (size_t i = 0; i < head.size; i++)
@@ -81,10 +122,21 @@ struct file_type unspool_file_type(struct bytes head)
 		return (struct file_type){ FILE_OTHER, "an empty file" };
 	if (bytes_start_with(head, ELFMAG))
 		return elf_type(head);
-	if (is_compressed(head))
+	enum container container = container_of(head);
+	if (container == CONTAINER_GZIP || container == CONTAINER_ZSTD)
 		return (struct file_type){ FILE_COMPRESSED, "a compressed file" };
+	// A tar archive begins with a member's name, which may be anything: so it is asked first.
+	if (container != CONTAINER_NONE)
+		return (struct file_type){ FILE_PACKAGE, container_description(container) };
 	for (size_t i = 0; i < COUNT_OF(signatures); i++)
-		if (bytes_start_with(bytes_from(head, signatures[i].offset), signatures[i].magic))
+		if (bytes_start_with(head, signatures[i].magic))
 			return signatures[i].type;
+	if (is_mach_o(head))
+		return mach_o_type(head);
+	if (bytes_start_with(head, "\xca\xfe\xba\xbe") ||
+	    bytes_start_with(head, "\xca\xfe\xba\xbf"))
+		return universal_or_java_type(head);
+	if (is_pe(head))
+		return (struct file_type){ FILE_FOREIGN, "a Windows executable or DLL" };
 	return text_type(head);
 }
