@@ -101,7 +101,7 @@ bool unspool_inspect(struct bytes file, struct arena *arena, struct object_summa
 // Indexes
 
 // Changes whenever the same files would give other index bytes.
-#define UNSPOOL_INDEX_VERSION 3
+#define UNSPOOL_INDEX_VERSION 4
 
 struct index;
 

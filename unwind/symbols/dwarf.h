@@ -1,5 +1,6 @@
-// A file's DWARF, opened far enough to know its units. Once open it is read-only, apart from the
-// atomic budget, so any number of threads may read units at once. It borrows the file's bytes.
+// A file's DWARF, opened far enough to know its units. Once open and linked it is read-only, apart
+// from the atomic budget, so any number of threads may read units at once. It borrows the file's
+// bytes, and must stay where it was opened.
 #pragma once
 
 #include "base/interner.h"
@@ -18,6 +19,7 @@ enum dwarf_section {
 	DEBUG_LINE_STR,
 	DEBUG_STR_OFFSETS,
 	DEBUG_ADDR,
+	DEBUG_CU_INDEX,
 	DWARF_SECTION_COUNT,
 };
 
@@ -26,44 +28,82 @@ struct dwarf_format {
 	uint8_t version, address_size, offset_size;
 };
 
+// With split DWARF, a binary keeps only a skeleton of each unit, with its lines and addresses. The
+// entries are in a split unit with the same id, in a .dwo or a .dwp.
 struct dwarf_unit {
 	struct dwarf *dwarf;
 	struct dwarf_format format;
 	uint64_t start, first_die, end; // offsets in .debug_info
+	uint64_t references_base;	// where DW_FORM_ref_addr counts from: 0, except in a .dwp
 	const struct abbrev *abbrevs;	// sorted by code
 	size_t abbrev_count;
 
+	// Each of these runs from where the unit's indexes or offsets count to its section's end.
+	struct bytes string_offsets, addresses, range_lists;
+	uint64_t ranges_base; // of the table of lists; before DWARF 5, of a split unit's lists
+
 	// From the root entry.
-	bool describes_code, has_lines;
+	bool describes_code, has_lines, is_skeleton;
 	const char *directory;
 	uint64_t lines_offset, base_address;
-	uint64_t strings_base, addresses_base, ranges_base;
+
+	uint64_t split_id;
+	const char *split_file;		// as a skeleton names it; may be NULL
+	const struct dwarf_unit *split; // a skeleton's other half, once linked
 };
 
 struct dwarf {
 	struct bytes sections[DWARF_SECTION_COUNT];
-	bool big_endian;
+	bool big_endian, is_split;
 	struct code_range code;
+	const struct dwarf *supplement;	 // dwz's common file, or NULL
 	VECTOR(struct dwarf_unit) units; // in order of offset
+
 	// Any number of entries may point at one long list, so such reads are paid for.
 	_Atomic int64_t budget;
+	struct dwarf *payer; // itself, until it is linked to a module's
+
+	struct {
+		unsigned sections; // a bit for each that cannot be decompressed
+		bool is_cut_short;
+		size_t units;
+	} damage;
 	struct arena arena, inflated[DWARF_SECTION_COUNT];
 };
 
+// Whether it has both entries and lines, as a module's own DWARF does.
 bool has_dwarf(const struct object *object);
 
-// Damage gives warnings and fewer units. Returns false only for want of memory. Close it either
-// way.
-bool dwarf_open(struct dwarf *dwarf, const struct object *object, struct code_range code,
-		unsigned threads, struct warnings *warnings);
+// Damage gives fewer units. Returns false only for want of memory. Close it either way.
+// `supplement` may be NULL, and must outlive it.
+bool dwarf_open(struct dwarf *dwarf, const struct object *object, const struct dwarf *supplement,
+		struct code_range code, unsigned threads);
 void dwarf_close(struct dwarf *dwarf);
+
+// Inflates just one section, into the arena. It is empty if absent or damaged.
+struct bytes dwarf_section_of(const struct object *object, enum dwarf_section which,
+			      struct arena *arena);
+
+static inline bool dwarf_is_damaged(const struct dwarf *dwarf)
+{
+	return dwarf->damage.sections || dwarf->damage.is_cut_short || dwarf->damage.units;
+}
+
+// Tells of what opening came across. Each warning starts with `prefix`.
+void dwarf_warn_of_damage(const struct dwarf *dwarf, const char *prefix, struct warnings *warnings);
 
 // The unit whose entries include this offset of .debug_info, or NULL.
 const struct dwarf_unit *dwarf_unit_at(const struct dwarf *dwarf, uint64_t offset);
 
 static inline bool dwarf_spend(struct dwarf *dwarf, uint64_t cost)
 {
-	return atomic_fetch_sub_explicit(&dwarf->budget, (int64_t)cost, memory_order_relaxed) > 0;
+	return atomic_fetch_sub_explicit(&dwarf->payer->budget, (int64_t)cost,
+					 memory_order_relaxed) > 0;
+}
+
+static inline bool dwarf_is_spent(const struct dwarf *dwarf)
+{
+	return dwarf->payer->budget <= 0;
 }
 
 static inline struct cursor dwarf_cursor(const struct dwarf *dwarf, enum dwarf_section section,

@@ -9,6 +9,8 @@ static enum die_role role_of(uint64_t tag)
 	case 0x11: // DW_TAG_compile_unit
 	case 0x4a: // DW_TAG_skeleton_unit
 		return ROLE_CODE_UNIT;
+	case 0x3c: // DW_TAG_partial_unit
+		return ROLE_PARTIAL_UNIT;
 	case 0x39: // DW_TAG_namespace
 		return ROLE_NAMESPACE;
 	case 0x02: // DW_TAG_class_type
@@ -44,7 +46,9 @@ static enum die_attribute attribute_of(uint64_t name)
 	case 0x72:   return AT_STRINGS_BASE;   // DW_AT_str_offsets_base
 	case 0x73:
 	case 0x2133: return AT_ADDRESSES_BASE; // DW_AT_addr_base, and its GNU forerunner
-	case 0x74:   return AT_RANGES_BASE;    // DW_AT_rnglists_base
+	case 0x74:
+	case 0x2132: return AT_RANGES_BASE;    // DW_AT_rnglists_base, and its GNU forerunner
+	case 0x2131: return AT_SPLIT_ID;       // DW_AT_GNU_dwo_id
 	case 0x76:
 	case 0x2130: return AT_SPLIT_FILE;     // DW_AT_dwo_name, and its GNU forerunner
 	default:     return AT_IGNORED;
@@ -63,14 +67,15 @@ static void add_field(struct abbrev *abbrev, const struct abbrev_field *field)
 	abbrev->bytes += size > 0 ? size : 0;
 }
 
-static bool read_abbrev(struct cursor *c, struct arena *arena, struct abbrev *abbrev)
+// Returns false at the end of a table, and at damage.
+static bool read_abbrev(struct cursor *c, struct abbrev *abbrev,
+			struct abbrev_field fields[MAX_FIELDS])
 {
-	*abbrev = (struct abbrev){ .code = cursor_uleb(c) };
+	*abbrev = (struct abbrev){ .code = cursor_uleb(c), .fields = fields };
 	if (abbrev->code == 0)
 		return false;
 	abbrev->role = role_of(cursor_uleb(c));
 	abbrev->has_children = cursor_u8(c);
-	struct abbrev_field fields[MAX_FIELDS];
 	for (;;) {
 		uint64_t name = cursor_uleb(c), form = cursor_uleb(c);
 		if (name == 0 && form == 0)
@@ -83,8 +88,23 @@ static bool read_abbrev(struct cursor *c, struct arena *arena, struct abbrev *ab
 									       : 0 };
 		add_field(abbrev, field);
 	}
-	abbrev->fields = arena_copy(arena, fields, abbrev->field_count * sizeof *fields);
-	return abbrev->fields && !c->failed;
+	return !c->failed;
+}
+
+struct abbrev_census abbrev_census(struct bytes section)
+{
+	struct abbrev_census census = { 0 };
+	struct abbrev_field fields[MAX_FIELDS];
+	struct abbrev abbrev;
+	for (struct cursor c = cursor_over(section, false); cursor_more(&c);) {
+		if (!read_abbrev(&c, &abbrev, fields))
+			continue;
+		census.has_functions |= abbrev.role == ROLE_FUNCTION;
+		census.has_inlined_calls |= abbrev.role == ROLE_INLINED_CALL;
+		for (size_t i = 0; i < abbrev.field_count; i++)
+			census.names_split_files |= fields[i].attribute == AT_SPLIT_FILE;
+	}
+	return census;
 }
 
 static int by_code(const void *left, const void *right)
@@ -98,9 +118,14 @@ struct abbrev_table abbrev_table_read(struct dwarf *dwarf, uint64_t offset)
 	VECTOR(struct abbrev) list = { 0 };
 	struct cursor c = dwarf_cursor(dwarf, DEBUG_ABBREV, offset);
 	struct abbrev abbrev;
-	while (read_abbrev(&c, &dwarf->arena, &abbrev) &&
-	       dwarf_spend(dwarf, sizeof abbrev + abbrev.field_count * sizeof *abbrev.fields))
+	struct abbrev_field fields[MAX_FIELDS];
+	while (read_abbrev(&c, &abbrev, fields)) {
+		size_t size = abbrev.field_count * sizeof *fields;
+		if (!dwarf_spend(dwarf, sizeof abbrev + size) ||
+		    !(abbrev.fields = arena_copy(&dwarf->arena, fields, size)))
+			break;
 		vector_push(&list, abbrev);
+	}
 	vector_sort(&list, by_code);
 	struct abbrev_table table = { .abbrevs = arena_copy(&dwarf->arena, list.items,
 							    list.count * sizeof abbrev) };

@@ -9,6 +9,7 @@
 enum die_role {
 	ROLE_NONE,
 	ROLE_CODE_UNIT,
+	ROLE_PARTIAL_UNIT,
 	ROLE_NAMESPACE,
 	ROLE_TYPE, // one that can hold functions
 	ROLE_FUNCTION,
@@ -28,6 +29,7 @@ enum die_attribute {
 	AT_LINES,
 	AT_DIRECTORY,
 	AT_SPLIT_FILE,
+	AT_SPLIT_ID,
 	AT_STRINGS_BASE,
 	AT_ADDRESSES_BASE,
 	AT_RANGES_BASE,
@@ -63,6 +65,13 @@ struct die {
 
 // Reads as much as is sound, into the DWARF's arena.
 struct abbrev_table abbrev_table_read(struct dwarf *dwarf, uint64_t offset);
+
+// The kinds of entry that any of a file's abbreviations are for.
+struct abbrev_census {
+	bool has_functions, has_inlined_calls, names_split_files;
+};
+
+struct abbrev_census abbrev_census(struct bytes section);
 
 // A cursor at an offset of .debug_info that ends where the unit does.
 struct cursor die_cursor(const struct dwarf_unit *unit, uint64_t offset);

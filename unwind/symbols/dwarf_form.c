@@ -89,12 +89,13 @@ struct attribute form_read(struct cursor *c, uint64_t form, struct dwarf_format 
 	return read;
 }
 
-uint64_t dwarf_table_entry(const struct dwarf *dwarf, enum dwarf_section section, uint64_t base,
-			   uint64_t index, unsigned width)
+uint64_t unit_table_entry(const struct dwarf_unit *unit, struct bytes table, uint64_t index,
+			  unsigned width)
 {
-	struct cursor c = dwarf_cursor(dwarf, section, base);
-	cursor_skip(&c, min_u64(index, UINT32_MAX) * width);
-	return cursor_uint(&c, width);
+	struct cursor c =
+		cursor_at(table, min_u64(index, UINT32_MAX) * width, unit->dwarf->big_endian);
+	uint64_t value = cursor_uint(&c, width);
+	return c.failed ? UINT64_MAX : value;
 }
 
 const char *attribute_string(const struct dwarf_unit *unit, struct attribute attribute)
@@ -107,12 +108,17 @@ const char *attribute_string(const struct dwarf_unit *unit, struct attribute att
 		return string_table_at(dwarf->sections[DEBUG_STR], attribute.value);
 	case DW_FORM_line_strp:
 		return string_table_at(dwarf->sections[DEBUG_LINE_STR], attribute.value);
+	case DW_FORM_strp_sup:
+	case DW_FORM_GNU_strp_alt:
+		return dwarf->supplement ? string_table_at(dwarf->supplement->sections[DEBUG_STR],
+							   attribute.value)
+					 : NULL;
 	case DW_FORM_strx:
 	case DW_FORM_strx1 ... DW_FORM_strx4:
+	case DW_FORM_GNU_str_index:
 		return string_table_at(dwarf->sections[DEBUG_STR],
-				       dwarf_table_entry(dwarf, DEBUG_STR_OFFSETS,
-							 unit->strings_base, attribute.value,
-							 unit->format.offset_size));
+				       unit_table_entry(unit, unit->string_offsets, attribute.value,
+							unit->format.offset_size));
 	default:
 		return NULL;
 	}
@@ -130,13 +136,21 @@ uint64_t attribute_address(const struct dwarf_unit *unit, struct attribute attri
 		return attribute.value;
 	if (!form_is_address(attribute.form))
 		return 0;
-	return dwarf_table_entry(unit->dwarf, DEBUG_ADDR, unit->addresses_base, attribute.value,
-				 unit->format.address_size);
+	return unit_table_entry(unit, unit->addresses, attribute.value, unit->format.address_size);
 }
 
-uint64_t attribute_reference(const struct dwarf_unit *unit, struct attribute attribute)
+struct die_place attribute_reference(const struct dwarf_unit *unit, struct attribute attribute)
 {
-	if (attribute.form >= DW_FORM_ref1 && attribute.form <= DW_FORM_ref_udata)
-		return unit->start + attribute.value;
-	return attribute.form == DW_FORM_ref_addr ? attribute.value : 0;
+	switch (attribute.form) {
+	case DW_FORM_ref1 ... DW_FORM_ref_udata:
+		return (struct die_place){ unit->dwarf, unit->start + attribute.value };
+	case DW_FORM_ref_addr:
+		return (struct die_place){ unit->dwarf, unit->references_base + attribute.value };
+	case DW_FORM_ref_sup4:
+	case DW_FORM_ref_sup8:
+	case DW_FORM_GNU_ref_alt:
+		return (struct die_place){ unit->dwarf->supplement, attribute.value };
+	default:
+		return (struct die_place){ 0 };
+	}
 }

@@ -29,6 +29,12 @@ struct attribute {
 	};
 };
 
+// Where an entry is. `dwarf` is NULL for nowhere.
+struct die_place {
+	const struct dwarf *dwarf;
+	uint64_t offset; // in .debug_info
+};
+
 // A form's size in bytes, or else what its size depends on.
 enum {
 	SIZE_OF_ADDRESS = -1,
@@ -40,14 +46,15 @@ int form_size(uint64_t form);
 // A form that is not known fails the cursor, since nothing after it can be found.
 struct attribute form_read(struct cursor *c, uint64_t form, struct dwarf_format format);
 
-// These give NULL or 0 for an attribute that is absent, damaged or of another class.
+// For an attribute that is absent, damaged or of another class, these give NULL, an address outside
+// the code, and nowhere.
 const char *attribute_string(const struct dwarf_unit *unit, struct attribute attribute);
 uint64_t attribute_address(const struct dwarf_unit *unit, struct attribute attribute);
-// An offset in .debug_info.
-uint64_t attribute_reference(const struct dwarf_unit *unit, struct attribute attribute);
+struct die_place attribute_reference(const struct dwarf_unit *unit, struct attribute attribute);
 
 bool form_is_address(uint32_t form);
 
-// Reads entry number `index` of a table of `width`-byte values that starts at `base`.
-uint64_t dwarf_table_entry(const struct dwarf *dwarf, enum dwarf_section section, uint64_t base,
-			   uint64_t index, unsigned width);
+// Reads entry number `index` of a table of `width`-byte values. Damage gives UINT64_MAX, which is
+// neither an offset nor the address of any code.
+uint64_t unit_table_entry(const struct dwarf_unit *unit, struct bytes table, uint64_t index,
+			  unsigned width);

@@ -12,6 +12,7 @@ struct declaration {
 	uint64_t offset; // of the last in the chain, which is the one that sits in its scope
 	enum die_role role;
 	const char *name, *linkage_name;
+	bool is_named; // even if the name is in a file that is missing
 };
 
 void namer_deinit(struct namer *namer)
@@ -22,13 +23,14 @@ void namer_deinit(struct namer *namer)
 	interner_deinit(&namer->scanned);
 }
 
-static struct declaration declaration_at(const struct namer *namer, uint64_t offset)
+static struct declaration declaration_at(const struct namer *namer, struct die_place place)
 {
 	struct declaration found = { 0 };
 	const struct dwarf_unit *unit = namer->unit;
-	for (unsigned hops = 0; offset != 0 && hops < MAX_ORIGIN_HOPS; hops++) {
-		if (offset < unit->first_die || offset >= unit->end)
-			unit = dwarf_unit_at(unit->dwarf, offset);
+	for (unsigned hops = 0; place.dwarf && hops < MAX_ORIGIN_HOPS; hops++) {
+		uint64_t offset = place.offset;
+		if (place.dwarf != unit->dwarf || offset < unit->first_die || offset >= unit->end)
+			unit = dwarf_unit_at(place.dwarf, offset);
 		struct die die;
 		if (!unit || !die_read_at(unit, offset, &die))
 			break;
@@ -39,7 +41,8 @@ static struct declaration declaration_at(const struct namer *namer, uint64_t off
 		found.linkage_name =
 			found.linkage_name
 				?: attribute_string(unit, die.attributes[AT_LINKAGE_NAME]);
-		offset = attribute_reference(unit, die.attributes[AT_ORIGIN]);
+		found.is_named |= die_has(&die, AT_NAME);
+		place = attribute_reference(unit, die.attributes[AT_ORIGIN]);
 	}
 	return found;
 }
@@ -49,7 +52,7 @@ static uint64_t enclosing_scope(struct namer *namer, const struct declaration *i
 {
 	if (inner->unit == namer->unit)
 		return scope_around(namer->unit_scopes, inner->offset);
-	uint32_t number = intern_u64(&namer->scanned, inner->unit->start);
+	uint32_t number = intern_u64(&namer->scanned, (uintptr_t)inner->unit);
 	if (number == namer->scopes.count && vector_push(&namer->scopes, (scope_list){ 0 }))
 		dwarf_tree_scan(inner->unit, vector_last(&namer->scopes), NULL, NULL);
 	if (namer->scanned.failed || namer->scopes.failed || namer->scopes.items[number].failed) {
@@ -83,8 +86,10 @@ static const char *qualified_name(struct namer *namer, struct declaration inner,
 		if (depth > 0)
 			memcpy(text + (free -= 2), (char[]){ ':', ':' }, 2);
 		memcpy(text + (free -= size), part, size);
-		inner = declaration_at(namer, enclosing_scope(namer, &inner, arena));
-		if (!inner.unit)
+		uint64_t scope = enclosing_scope(namer, &inner, arena);
+		inner = declaration_at(
+			namer, (struct die_place){ scope ? inner.unit->dwarf : NULL, scope });
+		if (!inner.unit || (inner.is_named && !inner.name))
 			break;
 		part = scope_name(&inner, part);
 	}
@@ -94,9 +99,9 @@ static const char *qualified_name(struct namer *namer, struct declaration inner,
 	return dwarf_spend(namer->unit->dwarf, name.size) ? arena_string(arena, name) : NULL;
 }
 
-const char *namer_name(struct namer *namer, uint64_t offset, struct arena *arena)
+const char *namer_name(struct namer *namer, struct die_place place, struct arena *arena)
 {
-	struct declaration function = declaration_at(namer, offset);
+	struct declaration function = declaration_at(namer, place);
 	// In C a linkage name is an assembler label, such as glibc's __GI_raise for raise.
 	if (function.linkage_name && (!function.name || can_demangle(function.linkage_name)))
 		return function.linkage_name;

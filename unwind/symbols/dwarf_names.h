@@ -5,7 +5,7 @@
 #include "unwind/symbols/dwarf_tree.h"
 
 struct namer {
-	struct interner scanned;       // the offsets of those other units
+	struct interner scanned;       // the addresses of those other units
 	VECTOR(scope_list) scopes;     // in the same order
 	const struct dwarf_unit *unit; // the unit being read, and its scopes: set by the caller
 	const scope_list *unit_scopes;
@@ -14,5 +14,5 @@ struct namer {
 void namer_deinit(struct namer *namer);
 
 // The linkage name, still mangled; or else the plain name qualified by its scopes, in the arena; or
-// else NULL. `offset` is in .debug_info.
-const char *namer_name(struct namer *namer, uint64_t offset, struct arena *arena);
+// else NULL.
+const char *namer_name(struct namer *namer, struct die_place place, struct arena *arena);

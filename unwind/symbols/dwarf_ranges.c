@@ -104,14 +104,14 @@ bool die_append_ranges(const struct dwarf_unit *unit, const struct die *die, uin
 	struct attribute ranges = die->attributes[AT_RANGES];
 	uint64_t offset = ranges.value;
 	if (ranges.form == DW_FORM_rnglistx)
-		offset = unit->ranges_base + dwarf_table_entry(unit->dwarf, DEBUG_RNGLISTS,
-							       unit->ranges_base, ranges.value,
-							       unit->format.offset_size);
-	bool modern = unit->format.version >= 5;
-	struct cursor c = dwarf_cursor(unit->dwarf, modern ? DEBUG_RNGLISTS : DEBUG_RANGES, offset);
+		offset = add_saturating(
+			unit->ranges_base,
+			unit_table_entry(unit, bytes_from(unit->range_lists, unit->ranges_base),
+					 ranges.value, unit->format.offset_size));
+	struct cursor c = cursor_at(unit->range_lists, offset, unit->dwarf->big_endian);
 	size_t start = c.pos;
 	set_base(&to, unit->base_address);
-	if (modern)
+	if (unit->format.version >= 5)
 		read_entries(&to, &c);
 	else
 		read_pairs(&to, &c);

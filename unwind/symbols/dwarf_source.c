@@ -20,21 +20,27 @@ struct unit_reader {
 	// The entries whose names are wanted, numbered as the map's names will be. They are named
 	// after the scan, because a name's scope may lie further on.
 	struct interner named;
+	VECTOR(struct die_place) places;
 };
 
 static uint32_t name_of(struct unit_reader *r, const struct die *die, uint64_t offset)
 {
+	struct die_place place = { r->unit->dwarf, offset };
 	// Every inlined copy of a function points at one origin, so that is named just once.
 	if (die_has(die, AT_ORIGIN) && !die_has(die, AT_NAME) && !die_has(die, AT_LINKAGE_NAME))
-		offset = attribute_reference(r->unit, die->attributes[AT_ORIGIN]);
-	return intern_u64(&r->named, offset) + 1;
+		place = attribute_reference(r->unit, die->attributes[AT_ORIGIN]);
+	uint32_t number =
+		intern_u64(&r->named, place.offset << 1 | (place.dwarf != r->unit->dwarf));
+	if (number == r->places.count)
+		vector_push(&r->places, place);
+	return number + 1;
 }
 
 static bool add_ranges(struct unit_reader *r, const struct die *die, size_t number,
 		       span_list *spans)
 {
 	size_t before = spans->count;
-	if (r->unit->dwarf->budget <= 0 ||
+	if (dwarf_is_spent(r->unit->dwarf) ||
 	    !die_append_ranges(r->unit, die, (uint32_t)number, spans))
 		r->map->damaged = true;
 	return spans->count > before;
@@ -75,10 +81,8 @@ static void resolve_names(struct unit_reader *r, struct namer *namer)
 {
 	namer->unit = r->unit;
 	namer->unit_scopes = &r->scopes;
-	for (uint32_t i = 0; i < interned_count(&r->named); i++) {
-		struct cursor key = cursor_over(interned(&r->named, i), HOST_BIG_ENDIAN);
-		vector_push(&r->map->names, namer_name(namer, cursor_u64(&key), &r->map->arena));
-	}
+	vector_each(place, &r->places)
+		vector_push(&r->map->names, namer_name(namer, *place, &r->map->arena));
 	namer->unit_scopes = NULL;
 }
 
@@ -116,11 +120,11 @@ static void locate_span(struct unit_reader *r, struct span span, size_t *next_ca
 static void read_unit(void *context, size_t number, unsigned worker)
 {
 	struct job *job = context;
-	struct unit_reader r = { .unit = &job->dwarf->units.items[number],
-				 .map = &job->maps[number] };
-	if (!r.unit->describes_code)
+	const struct dwarf_unit *unit = &job->dwarf->units.items[number];
+	if (!unit->describes_code)
 		return;
-	line_table_read(&r.lines, r.unit, r.map);
+	struct unit_reader r = { .unit = unit->split ?: unit, .map = &job->maps[number] };
+	line_table_read(&r.lines, unit, r.map);
 	if (!dwarf_tree_scan(r.unit, &r.scopes, visit_code, &r))
 		r.map->damaged = true;
 	resolve_names(&r, &job->namers[worker]);
@@ -130,17 +134,34 @@ static void read_unit(void *context, size_t number, unsigned worker)
 	vector_each(span, &r.lines.spans)
 		locate_span(&r, *span, &next_call);
 
-	r.map->arena.failed |= r.scopes.failed || r.call_spans.failed || r.named.failed;
+	r.map->arena.failed |=
+		r.scopes.failed || r.call_spans.failed || r.named.failed || r.places.failed;
 	line_table_deinit(&r.lines);
 	vector_deinit(&r.scopes);
 	vector_deinit(&r.call_spans);
 	interner_deinit(&r.named);
+	vector_deinit(&r.places);
 }
 
-void dwarf_read_sources(struct dwarf *dwarf, unsigned threads, struct source_map *maps)
+static void read_units(struct dwarf *dwarf, unsigned threads, struct source_map *maps)
 {
 	struct job job = { .dwarf = dwarf, .maps = maps };
 	parallel_for(dwarf->units.count, threads, read_unit, &job);
 	for (size_t i = 0; i < COUNT_OF(job.namers); i++)
 		namer_deinit(&job.namers[i]);
+}
+
+void dwarf_read_sources(struct dwarf *dwarf, unsigned threads, struct source_map *maps)
+{
+	int64_t budget = dwarf->budget;
+	read_units(dwarf, threads, maps);
+	if (threads <= 1 || !dwarf_is_spent(dwarf))
+		return;
+	// Which units went short was a matter of timing, and the result must not be.
+	for (size_t i = 0; i < dwarf->units.count; i++) {
+		source_map_deinit(&maps[i]);
+		maps[i] = (struct source_map){ 0 };
+	}
+	dwarf->budget = budget;
+	read_units(dwarf, 1, maps);
 }

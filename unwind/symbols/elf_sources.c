@@ -19,11 +19,13 @@ bool elf_sources_read(struct elf_sources *sources, const struct module_objects *
 	const struct object *object = richest_in_dwarf(module);
 	if (!object)
 		return true;
-	if (!dwarf_open(&sources->dwarf, object, code, threads, warnings) ||
-	    !(sources->maps = calloc(sources->dwarf.units.count + 1, sizeof *sources->maps)))
+	struct dwarf *dwarf = &sources->dwarf.own;
+	if (!dwarf_module_open(&sources->dwarf, object, module->companions, module->companion_count,
+			       code, threads, warnings) ||
+	    !(sources->maps = calloc(dwarf->units.count + 1, sizeof *sources->maps)))
 		return false;
-	sources->map_count = sources->dwarf.units.count;
-	dwarf_read_sources(&sources->dwarf, threads, sources->maps);
+	sources->map_count = dwarf->units.count;
+	dwarf_read_sources(dwarf, threads, sources->maps);
 	size_t damaged = 0;
 	for (size_t i = 0; i < sources->map_count; i++) {
 		damaged += sources->maps[i].damaged;
@@ -42,5 +44,5 @@ void elf_sources_deinit(struct elf_sources *sources)
 	for (size_t i = 0; i < sources->map_count; i++)
 		source_map_deinit(&sources->maps[i]);
 	free(sources->maps);
-	dwarf_close(&sources->dwarf);
+	dwarf_module_close(&sources->dwarf);
 }

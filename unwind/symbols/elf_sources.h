@@ -2,7 +2,7 @@
 // borrows the files' bytes, and belongs to one thread.
 #pragma once
 
-#include "unwind/symbols/dwarf.h"
+#include "unwind/symbols/dwarf_module.h"
 #include "unwind/symbols/source_map.h"
 
 struct module_objects {
@@ -15,7 +15,7 @@ struct module_objects {
 struct elf_sources {
 	struct source_map *maps;
 	size_t map_count;
-	struct dwarf dwarf;
+	struct dwarf_module dwarf;
 };
 
 // Damage gives warnings. Returns false only for want of memory. Release it either way.
