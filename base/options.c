@@ -2,10 +2,13 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define MAX_OPTIONS 32
+#define MAX_SIZE (UINT64_C(1) << 50)
 #define FIRST_OPTION 256 // above every character that getopt can return
 
 void usage_fail(const struct usage *usage, const char *format, ...)
@@ -106,4 +109,18 @@ int options_parse(const struct usage *usage, int argc, char **argv)
 		usage_fail(usage, "did not expect '%s'",
 			   argv[(size_t)optind + usage->max_operands]);
 	return optind;
+}
+
+uint64_t options_size(const struct usage *usage, const char *flag, const char *text)
+{
+	static const char units[] = "KMGT";
+	char *end;
+	uint64_t value = strtoull(text, &end, 10);
+	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+	unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+	bool ends_well = unit ? !end[1] || strcasecmp(end + 1, "iB") == 0 : !*end;
+	if (!isdigit((unsigned char)*text) || !ends_well || value == 0 || value > MAX_SIZE >> shift)
+		usage_fail(usage, "%s takes a size such as 65536, 512M or 4GiB, not '%s'", flag,
+			   text);
+	return value << shift;
 }

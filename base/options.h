@@ -36,5 +36,8 @@ struct usage {
 // --help, and exits as usage_fail does for a mistake.
 int options_parse(const struct usage *usage, int argc, char **argv);
 
+// Reads a flag's value such as "65536", "512M" or "4GiB", or fails as usage_fail does.
+uint64_t options_size(const struct usage *usage, const char *flag, const char *text);
+
 // Says what is wrong and how to get help, and exits with EXIT_MISUSED.
 _Noreturn void usage_fail(const struct usage *usage, const char *format, ...) PRINTF_LIKE(2, 3);

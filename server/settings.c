@@ -7,13 +7,11 @@
 #include <ctype.h>
 #include <netdb.h>
 #include <stdio.h>
-#include <strings.h>
 #include <uv.h>
 
 #define MAX_DEFAULT_WORKERS 16
 #define MAX_WORKERS 256
 #define MAX_SECONDS 86400
-#define MAX_SIZE (UINT64_C(1) << 50)
 
 static const struct usage program = { .command = "unspoold" };
 
@@ -29,16 +27,7 @@ static uint64_t read_number(const char *flag, const char *text, uint64_t low, ui
 
 static uint64_t read_size(const char *flag, const char *text)
 {
-	static const char units[] = "KMGT";
-	char *end;
-	uint64_t value = strtoull(text, &end, 10);
-	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-	unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
-	bool ends_well = unit ? !end[1] || strcasecmp(end + 1, "iB") == 0 : !*end;
-	if (!isdigit((unsigned char)*text) || !ends_well || value == 0 || value > MAX_SIZE >> shift)
-		usage_fail(&program, "%s takes a size such as 65536, 512M or 4GiB, not '%s'", flag,
-			   text);
-	return value << shift;
+	return options_size(&program, flag, text);
 }
 
 static void read_address(const char *text, struct sockaddr_storage *address)

@@ -1,10 +1,9 @@
 #include "clients/cli/local_symbols.h"
 
 #include "base/text.h"
-#include "clients/cli/paths.h"
+#include "clients/cli/gathering.h"
 #include "clients/cli/terminal.h"
-
-#define DEBUG_FILES "/usr/lib/debug/.build-id"
+#include "unwind/objects/identity.h"
 
 // Crashpad names a library without its folder.
 static const char *const library_folders[] = {
@@ -15,155 +14,141 @@ static const char *const library_folders[] = {
 	"/usr/local/lib",
 };
 
-// The files of one module.
-typedef VECTOR(const struct local_file *) family_list;
-
 void local_symbols_deinit(struct local_symbols *s)
 {
 	vector_each(cached, &s->open)
 		cached_index_close(cached);
 	vector_deinit(&s->open);
-	vector_deinit(&s->given);
 	vector_deinit(&s->answers);
 	interner_deinit(&s->questions);
-	arena_deinit(&s->arena);
+	shelf_deinit(&s->shelf);
 }
 
-static const struct local_file *describe(struct local_symbols *s, const char *path,
-					 struct error *err)
+bool local_symbols_add(struct local_symbols *s, string_list paths)
 {
-	struct local_file file;
-	if (!local_file_describe(&file, path, &s->arena, err))
-		return NULL;
-	const struct local_file *kept = arena_copy(&s->arena, &file, sizeof file);
-	if (!kept)
-		error_no_memory(err);
-	return kept;
-}
-
-static bool take_in(void *context, const char *path, bool named)
-{
-	struct local_symbols *s = context;
-	struct error err;
-	const struct local_file *file = describe(s, path, &err);
-	if (file)
-		return vector_push(&s->given, file);
-	if (named || err.code != ERR_WRONG_KIND)
-		complain("%s: %s", path, err.message);
-	return !named;
-}
-
-bool local_symbols_add(struct local_symbols *s, const char *path)
-{
-	return visit_files(path, take_in, s);
-}
-
-static const char *module_id(const struct local_file *file)
-{
-	return file->summary.code_id ?: file->summary.debug_id ?: file->path;
+	bool ok = true;
+	vector_each(path, &paths)
+		ok &= shelf_add(&s->shelf, *path);
+	return ok;
 }
 
 static bool answers_to(const struct local_file *file, const char *key)
 {
-	for (size_t i = 0; i < file->summary.key_count; i++)
+	for (size_t i = 0; file && i < file->summary.key_count; i++)
 		if (strcmp(file->summary.keys[i], key) == 0)
 			return true;
 	return false;
 }
 
-// Takes the file if it is of the same module, and not there already.
-static void adopt(family_list *family, const struct local_file *file)
+// NULL where the snapshot has none.
+static const char *debug_id_of(const struct symbol_query *query)
 {
-	if (!file ||
-	    (family->count > 0 && strcmp(module_id(file), module_id(family->items[0])) != 0))
-		return;
-	vector_each(member, family)
-		if ((*member)->stamp == file->stamp)
-			return;
-	vector_push(family, file);
+	return bytes_start_with(bytes_of_string(query->key), "id:") ? query->key + strlen("id:")
+								    : NULL;
 }
 
-static const struct local_file *machine_file(struct local_symbols *s, const char *path,
-					     const char *key)
+static bool matches(const struct local_file *file, const struct symbol_query *query)
 {
-	const struct local_file *file = describe(s, path, &(struct error){ 0 });
-	return file && (!key || answers_to(file, key)) ? file : NULL;
+	return answers_to(file, query->key) &&
+	       (!debug_id_of(query) ||
+		identity_matches(
+			(struct identity){ query->code_id, debug_id_of(query) },
+			(struct identity){ file->summary.code_id, file->summary.debug_id }));
 }
 
-static const struct local_file *machine_binary(struct local_symbols *s,
-					       const struct symbol_query *query)
+static struct local_file *machine_binary(struct shelf *shelf, const struct symbol_query *query)
 {
-	if (!bytes_start_with(bytes_of_string(query->key), "id:"))
+	if (!debug_id_of(query))
 		return NULL;
-	const struct local_file *file = machine_file(s, query->path, query->key);
-	for (size_t i = 0; i < COUNT_OF(library_folders) && !file; i++)
-		file = machine_file(s,
-				    arena_printf(&s->arena, "%s/%s", library_folders[i],
-						 text_base_name(query->path)),
-				    query->key);
-	return file;
+	struct local_file *file = shelf_file_at(shelf, query->path);
+	for (size_t i = 0; i < COUNT_OF(library_folders) && !matches(file, query); i++)
+		file = shelf_file_at(shelf, arena_printf(&shelf->arena, "%s/%s", library_folders[i],
+							 text_base_name(query->path)));
+	return matches(file, query) ? file : NULL;
 }
 
-static const struct local_file *machine_debug_file(struct local_symbols *s, const char *code_id)
+// A file with a fuller id leads to those with a poorer one, and so is the better place to start.
+enum lead {
+	HAS_CODE_ID,
+	HAS_DEBUG_ID,
+	HAS_NO_ID,
+	LEAD_COUNT
+};
+
+static enum lead lead_of(const struct local_file *file)
 {
-	if (!code_id || strlen(code_id) <= 2)
-		return NULL;
-	return machine_file(
-		s, arena_printf(&s->arena, DEBUG_FILES "/%.2s/%s.debug", code_id, code_id + 2),
-		NULL);
+	return file->summary.code_id  ? HAS_CODE_ID
+	       : file->summary.family ? HAS_DEBUG_ID
+				      : HAS_NO_ID;
 }
 
-// Releases the list.
-static const struct index *open_family(struct local_symbols *s, family_list *family)
+static bool is_gathered(const struct gathering *modules, size_t count,
+			const struct local_file *file)
 {
-	struct cached_index cached = { 0 };
-	struct error err;
-	if (family->count == 0 || family->failed)
-		complain("out of memory");
-	else if (!cached_index_open(&cached, s->cache_folder, family->items, family->count, &err))
-		complain("%s: %s", family->items[0]->path, err.message);
-	else if (!vector_push(&s->open, cached))
-		cached_index_close(&cached);
-	vector_deinit(family);
-	return cached.index;
+	for (size_t i = 0; i < count; i++)
+		vector_each(member, &modules[i].files)
+			if ((*member)->stamp == file->stamp)
+				return true;
+	return false;
 }
 
-// Lists one file of each module that answers to the key. Returns how many.
-static size_t find_modules(const struct local_symbols *s, const char *key,
-			   const struct local_file *const *own, size_t own_count,
-			   const struct local_file *found[UNSPOOL_MAX_CANDIDATES])
+// Sorts files into modules, each of which the caller releases. Returns how many.
+static size_t gather_modules(struct shelf *shelf, file_list files, struct local_file *binary,
+			     struct gathering modules[UNSPOOL_MAX_CANDIDATES])
 {
 	size_t count = 0;
-	for (size_t i = 0; i < s->given.count + own_count && count < UNSPOOL_MAX_CANDIDATES; i++) {
-		const struct local_file *file =
-			i < s->given.count ? s->given.items[i] : own[i - s->given.count];
-		bool is_new = file && answers_to(file, key);
-		for (size_t j = 0; j < count && is_new; j++)
-			is_new = strcmp(module_id(found[j]), module_id(file)) != 0;
-		if (is_new)
-			found[count++] = file;
+	for (enum lead lead = 0; lead < LEAD_COUNT; lead++) {
+		vector_each(file, &files) {
+			if (count == UNSPOOL_MAX_CANDIDATES || lead_of(*file) != lead ||
+			    form_is_companion((*file)->summary.form) ||
+			    is_gathered(modules, count, *file))
+				continue;
+			if (gather(&modules[count], shelf, *file, binary)) {
+				count++;
+			} else {
+				complain("out of memory");
+				gathering_deinit(&modules[count]);
+			}
+		}
 	}
 	return count;
 }
 
+static const struct index *open_module(struct local_symbols *s, const struct gathering *module)
+{
+	struct cached_index cached;
+	struct error err;
+	if (!cached_index_open(&cached, s->shelf.cache_folder, module->files.items,
+			       module->files.count, &err))
+		complain("%s: %s", module->files.items[0]->path, err.message);
+	else if (!vector_push(&s->open, cached))
+		cached_index_close(&cached);
+	return cached.index;
+}
+
 static struct local_answer search(struct local_symbols *s, const struct symbol_query *query)
 {
-	const struct local_file *own[] = { machine_binary(s, query),
-					   machine_debug_file(s, query->code_id) };
-	const struct local_file *modules[UNSPOOL_MAX_CANDIDATES];
-	size_t count = find_modules(s, query->key, own, COUNT_OF(own), modules);
+	struct local_file *binary = machine_binary(&s->shelf, query);
+	struct local_file *debug_file = machine_debug_file(&s->shelf, query->code_id);
+	file_list found = { 0 };
+	vector_each(file, &s->shelf.given)
+		if (matches(*file, query))
+			vector_push(&found, *file);
+	if (binary)
+		vector_push(&found, binary);
+	if (matches(debug_file, query))
+		vector_push(&found, debug_file);
+
+	struct gathering modules[UNSPOOL_MAX_CANDIDATES];
+	size_t count = gather_modules(&s->shelf, found, binary, modules);
 	struct local_answer answer = { 0 };
 	for (size_t i = 0; i < count; i++) {
-		family_list family = { 0 };
-		adopt(&family, modules[i]);
-		adopt(&family, own[0]);
-		adopt(&family, own[1] ?: machine_debug_file(s, modules[i]->summary.code_id));
-		vector_each(file, &s->given)
-			adopt(&family, *file);
-		const struct index *index = open_family(s, &family);
+		const struct index *index = open_module(s, &modules[i]);
 		if (index)
 			answer.indexes[answer.count++] = index;
+		gathering_deinit(&modules[i]);
 	}
+	vector_deinit(&found);
 	return answer;
 }
 
@@ -185,21 +170,54 @@ static size_t find(void *context, const struct symbol_query *query,
 	return answer->count;
 }
 
+static const char *other_id(const struct local_file *file, const struct symbol_query *query)
+{
+	if (!file || form_is_companion(file->summary.form) || matches(file, query))
+		return NULL;
+	return query->code_id && file->summary.code_id ? file->summary.code_id
+						       : file->summary.debug_id;
+}
+
+// The very path that crashed counts too: a program is often rebuilt before its crash is read.
+static const char *namesake(void *context, const struct symbol_query *query, const char *name)
+{
+	struct local_symbols *s = context;
+	struct arena scratch = { 0 };
+	const char *key = key_for_name(&scratch, name), *id = NULL;
+	for (size_t i = 0; i < s->shelf.given.count && !id; i++)
+		if (answers_to(s->shelf.given.items[i], key))
+			id = other_id(s->shelf.given.items[i], query);
+	arena_deinit(&scratch);
+	return id ?: other_id(shelf_file_at(&s->shelf, query->path), query);
+}
+
 struct symbol_source local_symbols_source(struct local_symbols *s)
 {
-	return (struct symbol_source){ find, s };
+	return (struct symbol_source){ find, s, namesake };
 }
 
 const struct index *local_symbols_open(struct local_symbols *s, const char *path)
 {
-	struct error err;
-	const struct local_file *file = describe(s, path, &err);
-	if (!file) {
-		complain("%s: %s", path, err.message);
+	size_t first = s->shelf.given.count;
+	if (!shelf_add(&s->shelf, path))
 		return NULL;
-	}
-	family_list family = { 0 };
-	adopt(&family, file);
-	adopt(&family, machine_debug_file(s, file->summary.code_id));
-	return open_family(s, &family);
+	file_list own = { .count = s->shelf.given.count - first };
+	own.items = own.count ? s->shelf.given.items + first : NULL;
+	struct gathering modules[UNSPOOL_MAX_CANDIDATES];
+	size_t count = gather_modules(&s->shelf, own, NULL, modules);
+	const struct index *index = NULL;
+	if (count == 1)
+		index = open_module(s, &modules[0]);
+	else if (count > 1)
+		complain("%s: this holds more than one module, such as %s and %s; name just one",
+			 path, modules[0].files.items[0]->path, modules[1].files.items[0]->path);
+	else if (own.count > 0)
+		complain("%s: a .dwo, a .dwp or a dwz common file only serves a binary; name that, "
+			 "and give this with --symbols",
+			 path);
+	else
+		complain("%s: found no symbol file there", path);
+	for (size_t i = 0; i < count; i++)
+		gathering_deinit(&modules[i]);
+	return index;
 }

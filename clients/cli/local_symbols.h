@@ -2,8 +2,9 @@
 // machine's own binaries and debug files. A zeroed one is ready. For the main thread only.
 #pragma once
 
-#include "base/interner.h"
+#include "base/options.h"
 #include "clients/cli/index_cache.h"
+#include "clients/cli/shelf.h"
 
 struct local_answer {
 	const struct index *indexes[UNSPOOL_MAX_CANDIDATES];
@@ -11,9 +12,7 @@ struct local_answer {
 };
 
 struct local_symbols {
-	const char *cache_folder; // NULL for the usual one
-	struct arena arena;
-	VECTOR(const struct local_file *) given;
+	struct shelf shelf;
 	VECTOR(struct cached_index) open;
 	// A batch of crashes asks the same questions again and again.
 	struct interner questions;
@@ -22,11 +21,11 @@ struct local_symbols {
 
 void local_symbols_deinit(struct local_symbols *symbols);
 
-// Takes in a file, or the symbol files beneath a folder. Complains and returns false on failure.
-bool local_symbols_add(struct local_symbols *symbols, const char *path);
+// Takes in each of the paths, as shelf_add does. Complains and returns false on failure.
+bool local_symbols_add(struct local_symbols *symbols, string_list paths);
 
 struct symbol_source local_symbols_source(struct local_symbols *symbols);
 
-// The index of one file, together with its debug file if this machine has that. Complains and
-// returns NULL on failure.
+// The index of the one module that a file or a package holds, with whatever else of it is in reach.
+// Complains and returns NULL on failure.
 const struct index *local_symbols_open(struct local_symbols *symbols, const char *path);

@@ -44,6 +44,7 @@ static void print_json(const struct index *index, uint64_t address, const struct
 int command_lookup(int argc, char **argv)
 {
 	struct local_symbols symbols = { 0 };
+	string_list symbol_paths = { 0 };
 	bool json = false;
 	const struct usage usage = {
 		.command = "unspool lookup",
@@ -53,9 +54,13 @@ int command_lookup(int argc, char **argv)
 			 "Addresses are in hex: the file's own, or a report's module_offset.",
 		.options =
 			(const struct option_spec[]){
+				{ "symbols", "PATH",
+				  "where else to seek the file's debug information; may be "
+				  "repeated",
+				  .list = &symbol_paths },
 				{ "cache", "DIR",
 				  "where to keep indexes (default ~/.cache/unspool)",
-				  "UNSPOOL_CACHE", .text = &symbols.cache_folder },
+				  "UNSPOOL_CACHE", .text = &symbols.shelf.cache_folder },
 				{ "json", NULL, "print a line of JSON for each address",
 				  .flag = &json },
 				{ 0 },
@@ -67,7 +72,9 @@ int command_lookup(int argc, char **argv)
 	for (int i = first + 1; i < argc; i++) // a typing mistake should not wait for indexing
 		address_parse(&usage, argv[i]);
 
-	const struct index *index = local_symbols_open(&symbols, argv[first]);
+	const struct index *index = local_symbols_add(&symbols, symbol_paths)
+					    ? local_symbols_open(&symbols, argv[first])
+					    : NULL;
 	if (index)
 		complain_of_damage(index, argv[first]);
 	for (int i = first + 1; i < argc && index; i++) {
@@ -81,5 +88,6 @@ int command_lookup(int argc, char **argv)
 	}
 	int status = index ? EXIT_DONE : EXIT_FAILED;
 	local_symbols_deinit(&symbols);
+	vector_deinit(&symbol_paths);
 	return status;
 }

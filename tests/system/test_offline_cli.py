@@ -86,7 +86,7 @@ def test_an_index_is_built_once_and_again_when_its_file_changes(tmp_path):
 
     def indexes_after_lookup():
         unspool("lookup", "--cache", cache, program, "0")
-        return {(path.name, path.stat().st_ino) for path in cache.iterdir()}
+        return {(path.name, path.stat().st_ino) for path in cache.glob("*.index")}
 
     first = indexes_after_lookup()
     assert len(first) == 1 and indexes_after_lookup() == first
@@ -100,7 +100,7 @@ def test_an_index_does_not_depend_on_the_number_of_threads(tmp_path):
         ("all", ()),
     ):
         run(*prefix, UNSPOOL, "lookup", "--cache", tmp_path / name, UNSPOOL, "0")
-    (one,), (every,) = ((tmp_path / name).iterdir() for name in ("one", "all"))
+    (one,), (every,) = ((tmp_path / name).glob("*.index") for name in ("one", "all"))
     assert one.read_bytes() == every.read_bytes()
 
 

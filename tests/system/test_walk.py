@@ -154,6 +154,8 @@ def test_frame_pointers_through_code_that_is_in_no_module(tmp_path):
 
 def test_debug_information_that_is_not_read_is_warned_of(tmp_path):
     program = compile_program(tmp_path / "simple", "simple.c", "-gsplit-dwarf")
+    (dwo,) = tmp_path.glob("*.dwo")
+    dwo.unlink()
     report = walk(crash_to_minidump(tmp_path / "crash.dmp", program))
     assert_starts_with(report["crashing_thread"], SIMPLE)
     assert "in .dwo files" in report["warnings"][0]

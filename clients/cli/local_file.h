@@ -1,0 +1,34 @@
+// A symbol file that has been seen, but is not kept open. Its strings live in the arena that it was
+// described with. For the main thread only.
+#pragma once
+
+#include "unwind/include/unspool.h"
+
+struct local_file {
+	const char *path; // for a member of a package, only for people
+	uint64_t stamp;	  // changes whenever the file does
+	struct object_summary summary;
+	bool is_inspected;
+
+	// A member lies in its package's bundle: a file in the cache, or else a lasting mapping.
+	bool is_member;
+	const char *bundle_path;
+	struct bytes bundle;
+	uint64_t offset, size;
+};
+
+// Sets the path and the stamp, without opening it. Only a regular file will do.
+bool local_file_find(struct local_file *file, const char *path, struct arena *arena,
+		     struct error *err);
+
+// The contents last until the mapping is passed to file_unmap.
+bool local_file_map(const struct local_file *file, struct bytes *mapping, struct bytes *contents,
+		    struct error *err);
+
+// Fills in the summary's links, once, and from the cache if it can. A failure is complained of, and
+// leaves the file with none.
+void local_file_inspect(struct local_file *file, const char *cache_folder, struct arena *arena);
+// Whether inspecting it for this link is worth a pass over the file, to judge by its headers.
+bool local_file_may_offer(const struct local_file *file, const char *link);
+// Of a file that has been inspected.
+bool local_file_offers(const struct local_file *file, const char *link);

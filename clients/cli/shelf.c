@@ -1,0 +1,164 @@
+#include "clients/cli/shelf.h"
+
+#include "clients/cli/cache.h"
+#include "clients/cli/local_package.h"
+#include "clients/cli/paths.h"
+#include "clients/cli/terminal.h"
+
+void shelf_deinit(struct shelf *s)
+{
+	vector_each(bundle, &s->bundles)
+		file_unmap(bundle);
+	vector_each(list, &s->offerers)
+		vector_deinit(list);
+	vector_deinit(&s->given);
+	vector_deinit(&s->bundles);
+	vector_deinit(&s->at_path);
+	vector_deinit(&s->offerers);
+	interner_deinit(&s->paths);
+	interner_deinit(&s->links);
+	interner_deinit(&s->surveyed);
+	arena_deinit(&s->arena);
+}
+
+static struct local_file *describe(struct shelf *s, struct local_file *file, struct bytes contents,
+				   const char *name, struct error *err)
+{
+	if (!unspool_describe(contents, name, &s->arena, &file->summary, err))
+		return NULL;
+	struct local_file *kept = arena_copy(&s->arena, file, sizeof *file);
+	if (!kept)
+		error_no_memory(err);
+	return kept;
+}
+
+static bool add_file(struct shelf *s, struct local_file *file, struct bytes contents,
+		     const char *name, struct error *err)
+{
+	struct local_file *kept = describe(s, file, contents, name, err);
+	return kept && (vector_push(&s->given, kept) || error_no_memory(err));
+}
+
+static void add_member(struct shelf *s, const struct local_file *outer,
+		       const struct local_package *package, const struct member *member)
+{
+	uint64_t place[] = { member->offset, member->size, member->is_converted };
+	struct local_file file = {
+		.path = member->path,
+		.stamp = hash_bytes((struct bytes){ (const uint8_t *)place, sizeof place },
+				    hash_bytes(bytes_of_string(member->path), outer->stamp)),
+		.is_member = true,
+		.bundle_path = package->bundle_path,
+		.bundle = package->bundle_path ? (struct bytes){ 0 } : package->bundle,
+		.offset = member->offset,
+		.size = member->size,
+	};
+	struct error err;
+	if (member->failure)
+		complain("%s: %s", member->path, member->reason);
+	else if (!add_file(s, &file, bytes_clip(package->bundle, file.offset, file.size),
+			   member->name, &err))
+		complain("%s: %s", member->path, err.message);
+}
+
+static bool add_package(struct shelf *s, const struct local_file *file, struct bytes contents,
+			struct error *err)
+{
+	if (!s->has_sought_converter)
+		s->converter = find_converter(&s->arena);
+	s->has_sought_converter = true;
+	struct package_settings settings = { s->cache_folder, s->converter,
+					     s->max_unpacked_size ?: DEFAULT_MAX_UNPACKED_SIZE };
+	struct local_package package = { 0 };
+	if (may_hold_symbols(contents) &&
+	    !local_package_open(&package, file, contents, settings, &s->arena, err))
+		return false;
+	bool ok = package.members.count > 0 ||
+		  error_set(err, ERR_WRONG_KIND, "this is %s with no symbol file in it",
+			    unspool_file_type(contents).description);
+	if (ok && !package.bundle_path)
+		ok = vector_push(&s->bundles, package.bundle) || error_no_memory(err);
+	for (size_t i = 0; ok && i < package.members.count; i++)
+		add_member(s, file, &package, &package.members.items[i]);
+	if (ok && !package.bundle_path)
+		package.bundle = (struct bytes){ 0 };
+	local_package_close(&package);
+	return ok;
+}
+
+static bool take_in(void *context, const char *path, bool named)
+{
+	struct shelf *s = context;
+	if (!named && is_cache_file(path))
+		return true;
+	size_t held = s->given.count;
+	struct local_file file;
+	struct bytes contents = { 0 };
+	struct error err;
+	bool ok = local_file_find(&file, path, &s->arena, &err) &&
+		  file_map(path, &contents, &err) &&
+		  (needs_unpacking(unspool_file_type(contents).kind)
+			   ? add_package(s, &file, contents, &err)
+			   : add_file(s, &file, contents, path, &err));
+	file_unmap(&contents);
+	if (!ok && (named || err.code != ERR_WRONG_KIND))
+		complain("%s: %s", path, err.message);
+	return !named || s->given.count > held;
+}
+
+bool shelf_add(struct shelf *s, const char *path)
+{
+	return visit_files(path, take_in, s);
+}
+
+struct local_file *shelf_file_at(struct shelf *s, const char *path)
+{
+	uint32_t number = intern(&s->paths, bytes_of_string(path));
+	if (!s->paths.failed && number == s->at_path.count) {
+		struct local_file file, *kept = NULL;
+		struct bytes contents = { 0 };
+		struct error err;
+		if (local_file_find(&file, path, &s->arena, &err) &&
+		    file_map(path, &contents, &err))
+			kept = describe(s, &file, contents, path, &err);
+		file_unmap(&contents);
+		vector_push(&s->at_path, kept);
+	}
+	return !s->paths.failed && number < s->at_path.count ? s->at_path.items[number] : NULL;
+}
+
+static file_list *offerers_of(struct shelf *s, const char *link)
+{
+	uint32_t number = intern(&s->links, bytes_of_string(link));
+	if (number == s->offerers.count)
+		vector_push(&s->offerers, (file_list){ 0 });
+	return !s->links.failed && number < s->offerers.count ? &s->offerers.items[number] : NULL;
+}
+
+// One survey answers for every link of a kind; but each .sym says in its header which it may offer.
+static void survey(struct shelf *s, const char *link)
+{
+	struct bytes id = bytes_of_string(link);
+	size_t known = interned_count(&s->surveyed);
+	struct bytes kind = bytes_start_with(id, "sym:") ? id : bytes_take_until(&id, ':');
+	if (intern(&s->surveyed, kind) < known)
+		return;
+	vector_each(file, &s->given) {
+		if (!local_file_may_offer(*file, link))
+			continue;
+		local_file_inspect(*file, s->cache_folder, &s->arena);
+		struct symbol_links offers = (*file)->summary.offers;
+		for (size_t i = 0; i < offers.count; i++) {
+			file_list *offerers = offerers_of(s, offers.items[i].id);
+			if (offerers)
+				vector_push(offerers, *file);
+		}
+	}
+}
+
+file_list shelf_offerers(struct shelf *s, const char *link)
+{
+	survey(s, link);
+	const file_list *offerers = offerers_of(s, link);
+	return offerers ? *offerers : (file_list){ 0 };
+}
