@@ -52,8 +52,7 @@ static bool walk_and_report(struct unspool *processor, const struct crash_input 
 	struct annotation_set set =
 		annotations_merge(s, input->annotations, input->annotation_count);
 	*summary = (struct crash_summary){
-		.signature = signature_of(&stacks[s->has_crashing_thread ? s->crashing_thread : 0],
-					  s->arena),
+		.signature = signature_of(s, stacks),
 		.product = annotation_find(set.items, set.count, "product"),
 		.version = annotation_find(set.items, set.count, "version"),
 		.install_id = annotation_find(set.items, set.count, "install_id"),

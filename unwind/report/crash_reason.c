@@ -1,5 +1,7 @@
 #include "unwind/report/crash_reason.h"
 
+#include "unwind/report/exceptions.h"
+
 #define SENT_BY_USER 0
 #define SENT_BY_KERNEL 0x80
 #define MAX_FAULT_CODES 14
@@ -66,6 +68,10 @@ const char *crash_type(const struct snapshot *s)
 		return NULL;
 	if (s->ending == ENDING_REQUESTED)
 		return "DUMP_REQUESTED";
+	if (s->system == SYSTEM_WINDOWS)
+		return windows_exception_type(s);
+	if (s->system == SYSTEM_APPLE)
+		return mach_exception_type(s);
 	const char *name = s->ending == ENDING_SIGNAL && s->signal < COUNT_OF(signal_names)
 				   ? signal_names[common_signal(s)]
 				   : NULL;
@@ -86,4 +92,14 @@ bool crash_has_address(const struct snapshot *s)
 	// Old reporters left the code at 0, so that alone does not show that the signal was sent.
 	return s->has_fault_address && fault_of(common_signal(s)) && s->code >= 0 &&
 	       s->code != SENT_BY_KERNEL;
+}
+
+bool crash_was_raised(const struct snapshot *s)
+{
+	if (s->ending == ENDING_SIGNAL)
+		return !fault_of(common_signal(s)) || s->code < 0;
+	return s->ending == ENDING_EXCEPTION &&
+	       (s->system == SYSTEM_WINDOWS
+			? windows_exception_was_raised(s)
+			: s->system == SYSTEM_APPLE && mach_exception_was_raised(s));
 }

@@ -8,3 +8,6 @@ const char *crash_type(const struct snapshot *snapshot);
 
 // Only a fault has an address. For a signal that was sent, the same field holds the sender's pid.
 bool crash_has_address(const struct snapshot *snapshot);
+
+// Whether a call such as abort() ended it, so that the innermost frames are not the culprits.
+bool crash_was_raised(const struct snapshot *snapshot);

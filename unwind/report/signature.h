@@ -5,4 +5,4 @@
 
 // The innermost two functions, inlines included, after any that only deliver the crash. A frame
 // without a name gives its module and offset. The text is valid UTF-8, in the arena.
-const char *signature_of(const struct stack *stack, struct arena *arena);
+const char *signature_of(const struct snapshot *snapshot, const struct stack *stacks);

@@ -15,6 +15,7 @@ enum stream {
 	STREAM_MISC,
 	STREAM_LINUX_STATUS,
 	STREAM_LINUX_MAPS,
+	STREAM_BREAKPAD,
 	STREAM_CRASHPAD,
 	STREAM_COUNT,
 };
@@ -30,6 +31,7 @@ static const uint32_t stream_types[STREAM_COUNT] = {
 	[STREAM_MISC] = 15,
 	[STREAM_LINUX_STATUS] = 0x47670004,
 	[STREAM_LINUX_MAPS] = 0x47670009,
+	[STREAM_BREAKPAD] = 0x47670001,
 	[STREAM_CRASHPAD] = 0x43500001,
 };
 
@@ -45,6 +47,7 @@ enum {
 
 #define DUMP_REQUESTED 0xffffffff
 #define MISC_HAS_PID 1
+#define BREAKPAD_HAS_REQUESTER 2
 
 struct named_thread {
 	uint32_t id;
@@ -150,6 +153,20 @@ static bool read_context(struct minidump *dump, struct cursor *location, struct 
 	return ok;
 }
 
+static void read_parameters(struct snapshot *s, struct cursor c)
+{
+	uint64_t stated = cursor_u32(&c);
+	cursor_skip(&c, 4);
+	s->parameter_count =
+		(uint32_t)min_u64(min_u64(stated, cursor_left(&c) / 8), COUNT_OF(s->parameters));
+	for (size_t i = 0; i < s->parameter_count; i++)
+		s->parameters[i] = cursor_u64(&c);
+	// The record's own address is the instruction's.
+	if (s->system == SYSTEM_WINDOWS && s->parameter_count >= 2 &&
+	    (s->signal == WINDOWS_ACCESS_VIOLATION || s->signal == WINDOWS_IN_PAGE_ERROR))
+		s->fault_address = s->parameters[1];
+}
+
 static bool read_exception(struct minidump *dump, struct cursor c, struct thread *crashed)
 {
 	struct snapshot *s = dump->snapshot;
@@ -161,6 +178,7 @@ static bool read_exception(struct minidump *dump, struct cursor c, struct thread
 	s->fault_address = cursor_u64(&c);
 	if (c.failed)
 		return false;
+	read_parameters(s, c);
 	s->has_code = s->has_fault_address = true;
 	s->ending = s->signal == DUMP_REQUESTED ? ENDING_REQUESTED
 		    : s->system == SYSTEM_LINUX ? ENDING_SIGNAL
@@ -200,6 +218,22 @@ static void read_threads(struct minidump *dump, struct cursor stream, const stru
 	if (crashed && !s->has_crashing_thread) {
 		warn(s->warnings, "the thread that crashed is missing from the minidump's list");
 		snapshot_add_thread(s, crashed, true);
+	}
+}
+
+// On Windows and macOS, a dump that Breakpad was asked for has no exception to name the thread.
+static void read_requester(struct snapshot *s, struct cursor c)
+{
+	bool is_stated = cursor_u32(&c) & BREAKPAD_HAS_REQUESTER;
+	cursor_skip(&c, 4); // the thread that wrote the dump
+	uint32_t id = cursor_u32(&c);
+	for (size_t i = 0; i < s->threads.count && is_stated && !c.failed; i++) {
+		if (s->threads.items[i].id == id) {
+			s->ending = ENDING_REQUESTED;
+			s->has_crashing_thread = true;
+			s->crashing_thread = i;
+			return;
+		}
 	}
 }
 
@@ -291,6 +325,8 @@ static void read_streams(struct minidump *dump, const struct cursor *streams)
 	struct thread crashed = { 0 };
 	bool has_exception = read_exception(dump, streams[STREAM_EXCEPTION], &crashed);
 	read_threads(dump, streams[STREAM_THREADS], has_exception ? &crashed : NULL);
+	if (!has_exception && !dump->cut_short)
+		read_requester(s, streams[STREAM_BREAKPAD]);
 	read_thread_names(dump, streams[STREAM_THREAD_NAMES]);
 	minidump_modules_read(dump, streams[STREAM_MODULES]);
 	read_memory(dump, streams[STREAM_MEMORY], streams[STREAM_MEMORY64]);

@@ -74,6 +74,10 @@ enum ending {
 	ENDING_REQUESTED, // the process was not dying, but asked for a dump
 };
 
+// These two give the kind of access and its address as parameters.
+#define WINDOWS_ACCESS_VIOLATION 0xc0000005
+#define WINDOWS_IN_PAGE_ERROR 0xc0000006
+
 struct snapshot {
 	struct arena *arena;
 	struct warnings *warnings;
@@ -88,10 +92,12 @@ struct snapshot {
 	const char *report_id;
 
 	enum ending ending;
-	uint32_t signal;
+	uint32_t signal; // or the exception's number
 	bool has_code, has_fault_address;
 	int32_t code;
 	uint64_t fault_address;
+	uint64_t parameters[3]; // an exception's first few
+	uint32_t parameter_count;
 	bool has_crashing_thread;
 	size_t crashing_thread; // an index
 
