@@ -85,7 +85,7 @@ clean:
 
 # Running
 
-.PHONY: demo bench oracle test test-all soak sanitize
+.PHONY: peers demo bench oracle test test-all soak sanitize
 export UNSPOOL_BUILD := $(BUILD)
 
 $(VENV)/installed: tests/tools/requirements.txt
@@ -93,6 +93,19 @@ $(VENV)/installed: tests/tools/requirements.txt
 	@python3 -m venv $(VENV)
 	@$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
+
+# Mozilla's tools, for the tests to compare with. They get little work, and so are built for speed
+# of building: unoptimised, and sharing what they can. Takes a crate, its version and options.
+install_peer = build/peers/bin/$(1) --version 2>/dev/null | grep -qwF $(2) || { \
+	echo "Building $(1) $(2) into build/peers" && \
+	CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_INCREMENTAL=0 MAKEFLAGS= \
+	cargo install --quiet --locked --debug --force --root build/peers \
+		--target-dir build/peers/target $(1) --version $(2) $(3); }
+
+peers:
+	@$(call install_peer,dump_syms,2.3.9,--no-default-features --features cli)
+	@$(call install_peer,minidump-stackwalk,0.27.0)
+	@rm -rf build/peers/target
 
 demo:
 	@$(PACKAGES) install build
@@ -114,10 +127,11 @@ test: MARKERS := not large and not soak
 test-all: MARKERS := not soak
 soak: MARKERS := soak
 test-all soak: PURPOSES := large
+test-all soak: PEERS := peers
 test test-all: UNITS := $(if $(TESTS),,$(UNIT_TESTS))
 test test-all soak:
 	@$(PACKAGES) install build test $(PURPOSES)
-	@$(MAKE) $(PARALLEL) --silent all units $(VENV)/installed
+	@$(MAKE) $(PARALLEL) --silent all units $(VENV)/installed $(PEERS)
 	@$(VENV)/bin/python tests/tools/run_tests.py $(UNITS) -- -q -n auto -m '$(MARKERS)' $(TESTS)
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -48,7 +48,9 @@ list() {
 	need large libstdc++6-x32-cross test -f /usr/x86_64-linux-gnux32/lib/libstdc++.so.6
 	need large qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
-	need large rustc program rustc
+	# Debian's plain rustc and cargo are too old for the Makefile's peers.
+	need large rustc-web rust_tool rustc
+	need large cargo-web rust_tool cargo
 	need large golang-go program go
 	need large rpm program rpmbuild
 	need large musl-tools program musl-gcc
@@ -66,6 +68,10 @@ list() {
 
 program() {
 	command -v "${1%% *}"
+}
+
+rust_tool() {
+	[ "$("$1" --version | cut -d. -f2)" -ge 88 ]
 }
 
 header() {
