@@ -123,7 +123,7 @@ def test_a_file_without_a_build_id_gets_a_warning(program, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("--emit orc", "--emit takes sframe or debug-frame"),
+        ("--emit orc", "--emit takes sframe, debug-frame or sym"),
         ("--emit sframe --sframe-version 4", "takes 1, 2 or 3"),
         ("--emit debug-frame --sframe-version 2", "goes with --emit sframe"),
         ("--emit sframe --json", "takes no --json"),

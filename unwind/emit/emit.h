@@ -1,5 +1,6 @@
-// Writing a module's rules back out as one table, in an ELF file of their own. An emission belongs
-// to one thread, and borrows the index and the object that the index was built from.
+// Writing a module's rules back out as one table, in an ELF file of their own, or with its names
+// as a Breakpad file. An emission belongs to one thread, and borrows the index and the object that
+// the index was built from.
 #pragma once
 
 #include "base/vector.h"
@@ -18,6 +19,11 @@ struct emission {
 	struct buffer file;
 	size_t row_count;
 	VECTOR(struct omission) omissions; // in order of address
+
+	// What else a Breakpad file could not say.
+	size_t signal_rows;    // that are not marked as such
+	size_t lossy_rows;     // that give up a register besides sp and the return address
+	size_t homeless_lines; // that lie in no function
 };
 
 #define LATEST_SFRAME_VERSION 3
@@ -25,6 +31,8 @@ struct emission {
 // These fill `file`. They fail for a CPU that the format does not know, or for want of memory.
 bool emit_sframe(struct emission *emission, unsigned version, struct error *err);
 bool emit_debug_frame(struct emission *emission, struct error *err);
+// `name` is the module's, unless it has a SONAME.
+bool emit_breakpad(struct emission *emission, const char *name, struct error *err);
 
 static inline void emission_deinit(struct emission *emission)
 {

@@ -46,3 +46,10 @@ uint32_t address_map_offset(const struct address_map *map, uint32_t entry)
 		page += map->pages[page + left / 2] <= entry ? left / 2 : 0;
 	return map->first + (page << map->shift) + map->low[entry];
 }
+
+uint32_t address_map_next(const struct address_map *map, uint32_t offset)
+{
+	uint32_t entry = address_map_find(map, offset);
+	uint32_t next = entry == NOT_IN_MAP ? 0 : entry + 1;
+	return next < map->count ? address_map_offset(map, next) : UINT32_MAX;
+}

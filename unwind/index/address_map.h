@@ -24,6 +24,8 @@ bool address_map_open(struct address_map *map, struct bytes bytes);
 
 // The offset of an entry. This searches the pages: it is for listings, not for walks.
 uint32_t address_map_offset(const struct address_map *map, uint32_t entry);
+// The offset of the first entry above this one, or UINT32_MAX. It is as slow.
+uint32_t address_map_next(const struct address_map *map, uint32_t offset);
 
 // Returns an entry below `count`, or NOT_IN_MAP, however damaged the map.
 static inline uint32_t address_map_find(const struct address_map *map, uint32_t offset)

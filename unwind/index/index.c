@@ -4,6 +4,7 @@
 
 struct position {
 	uint64_t file, line, call;
+	uint64_t end; // 0 if it is the last of its block
 };
 
 static bool holds_array(struct bytes part, uint64_t count, size_t size)
@@ -138,8 +139,10 @@ static struct position position_at(const struct index *index, uint64_t offset)
 	for (unsigned i = 0; i < LOCATIONS_PER_BLOCK && cursor_more(&c); i++) {
 		uint64_t step = cursor_uleb(&c);
 		at += step >> LOCATION_FLAG_BITS;
-		if (at > offset)
+		if (at > offset) {
+			found.end = at;
 			break;
+		}
 		found.line += cursor_leb(&c, true);
 		if (step & LOCATION_NEW_FILE)
 			found.file += cursor_leb(&c, true);
@@ -147,6 +150,11 @@ static struct position position_at(const struct index *index, uint64_t offset)
 			found.call += cursor_leb(&c, true);
 	}
 	return found;
+}
+
+uint64_t index_location_end(const struct index *index, uint32_t offset)
+{
+	return position_at(index, offset).end ?: address_map_next(&index->blocks, offset);
 }
 
 void index_symbol(const struct index *index, uint64_t offset, struct symbol *symbol)

@@ -58,3 +58,5 @@ bool index_return(const struct index *index, uint64_t offset, unsigned *callee);
 const struct index_function *index_function(const struct index *index, uint64_t offset);
 struct bytes index_string(const struct index *index, uint64_t number);
 void index_symbol(const struct index *index, uint64_t offset, struct symbol *symbol);
+// Where the file, the line or the inlined calls next change.
+uint64_t index_location_end(const struct index *index, uint32_t offset);

@@ -1,6 +1,5 @@
 #include "unwind/tables/expression.h"
 
-#include "base/cursor.h"
 #include "unwind/tables/cfi_format.h"
 
 #include <inttypes.h>
@@ -21,14 +20,6 @@ static const char *const names[] = {
 };
 // clang-format on
 
-// Every constant decodes as DW_OP_consts, and every use of a register as DW_OP_bregx.
-struct operation {
-	enum opcode code;
-	bool has_operand;
-	uint64_t operand;
-	uint64_t dwarf_register;
-};
-
 static struct operation with_operand(enum opcode code, uint64_t operand)
 {
 	return (struct operation){ .code = code, .has_operand = true, .operand = operand };
@@ -41,7 +32,7 @@ static struct operation of_register(struct cursor *c, uint64_t number, bool has_
 	return op;
 }
 
-static struct operation decode(struct cursor *c, unsigned word_size)
+struct operation expression_decode(struct cursor *c, unsigned word_size)
 {
 	unsigned code = cursor_u8(c);
 	switch (code) {
@@ -240,7 +231,7 @@ enum evaluation expression_evaluate(struct bytes code, const struct expression_f
 	for (unsigned steps = 0; cursor_more(&m.code); steps++) {
 		if (steps == MAX_STEPS)
 			return EVALUATION_FAILED;
-		execute(&m, decode(&m.code, frame->arch->word_size));
+		execute(&m, expression_decode(&m.code, frame->arch->word_size));
 	}
 	*result = pop(&m);
 	return m.lacks_memory  ? EVALUATION_LACKS_MEMORY
@@ -277,7 +268,7 @@ void expression_describe(struct buffer *text, struct bytes code, const struct ar
 {
 	struct cursor c = cursor_over(code, big_endian);
 	for (const char *space = ""; cursor_more(&c); space = " ") {
-		struct operation op = decode(&c, arch->word_size);
+		struct operation op = expression_decode(&c, arch->word_size);
 		unsigned slot = arch_slot_by_dwarf(arch, op.dwarf_register);
 		int64_t operand = (int64_t)op.operand;
 		buffer_text(text, space);

@@ -3,6 +3,18 @@
 
 #include "arch/arch.h"
 #include "base/buffer.h"
+#include "base/cursor.h"
+
+// Every constant decodes as DW_OP_consts, and every use of a register as DW_OP_bregx.
+struct operation {
+	unsigned code; // a DW_OP_*
+	bool has_operand;
+	uint64_t operand;
+	uint64_t dwarf_register;
+};
+
+// Fails the cursor at an operation that rules may not use.
+struct operation expression_decode(struct cursor *code, unsigned word_size);
 
 // The frame that an expression is about.
 struct expression_frame {

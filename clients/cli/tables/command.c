@@ -16,6 +16,7 @@
 struct arguments {
 	const char *at, *only, *emit, *output, *sframe_version;
 	bool json, missing, derived;
+	string_list with;
 };
 
 // What the arguments ask for.
@@ -55,8 +56,10 @@ static struct emit_request parse_emit(const struct usage *usage, const struct ar
 					given->output };
 	if (names_table(given->emit, SOURCE_DEBUG_FRAME))
 		request.format = EMIT_DEBUG_FRAME;
+	else if (strcmp(given->emit, "sym") == 0)
+		request.format = EMIT_SYM;
 	else if (!names_table(given->emit, SOURCE_SFRAME))
-		usage_fail(usage, "--emit takes sframe or debug-frame, not '%s'", given->emit);
+		usage_fail(usage, "--emit takes sframe, debug-frame or sym, not '%s'", given->emit);
 
 	const char *version = given->sframe_version;
 	if (version && request.format != EMIT_SFRAME)
@@ -68,7 +71,7 @@ static struct emit_request parse_emit(const struct usage *usage, const struct ar
 
 	if (request.output && strcmp(request.output, "-") == 0)
 		request.output = NULL;
-	if (!request.output && isatty(STDOUT_FILENO))
+	if (!request.output && request.format != EMIT_SYM && isatty(STDOUT_FILENO))
 		usage_fail(usage, "an ELF file is not for a terminal; name a file with --output");
 	return request;
 }
@@ -80,7 +83,9 @@ static struct request parse_request(const struct usage *usage, const struct argu
 	if (!given->emit && (given->output || given->sframe_version))
 		usage_fail(usage, "--output and --sframe-version go with --emit");
 	if (given->emit && given->json)
-		usage_fail(usage, "--emit writes an ELF file, so it takes no --json");
+		usage_fail(usage, "--emit writes a file, so it takes no --json");
+	struct emit_request emit =
+		given->emit ? parse_emit(usage, given) : (struct emit_request){ 0 };
 	return (struct request){
 		.job = given->emit	? EMIT
 		       : given->at	? SHOW_ONE_RULE
@@ -88,11 +93,11 @@ static struct request parse_request(const struct usage *usage, const struct argu
 					: LIST_RULES,
 		.build = { .threads = 1,
 			   .sources = given->only ? parse_source(usage, given->only) : ALL_SOURCES,
-			   .skip_lines = true,
+			   .skip_lines = emit.format != EMIT_SYM,
 			   .read_code = given->derived },
 		.json = given->json,
 		.address = given->at ? address_parse(usage, given->at) : 0,
-		.emit = given->emit ? parse_emit(usage, given) : (struct emit_request){ 0 },
+		.emit = emit,
 	};
 }
 
@@ -111,7 +116,7 @@ static bool serve(const struct binary *binary, const struct request *request)
 		if (!request->json && !print_missing(binary, false, true))
 			return false;
 	}
-	if (index->rows.count == 0) {
+	if (index->rows.count == 0 && request->emit.format != EMIT_SYM) {
 		complain("%s: there are no unwind tables to %s", binary->path,
 			 request->job == EMIT ? "write" : "show");
 		return false;
@@ -121,25 +126,50 @@ static bool serve(const struct binary *binary, const struct request *request)
 	return request->job != EMIT || emit_table(binary, request->emit);
 }
 
-static bool serve_file(const char *path, const struct request *request)
+// The first file is the module. Each of the others must be of the same build, or a companion.
+static bool map_files(const string_list *paths, struct bytes *files, struct arena *arena)
 {
-	struct binary binary = { .path = path };
-	struct bytes file;
+	const char *family = NULL;
+	for (size_t i = 0; i < paths->count; i++) {
+		const char *path = paths->items[i];
+		struct object_summary summary;
+		struct error err;
+		if (!file_map(path, &files[i], &err) ||
+		    !unspool_describe(files[i], path, arena, &summary, &err)) {
+			complain("%s: %s", path, err.message);
+			return false;
+		}
+		if (i == 0) {
+			family = summary.family;
+		} else if (family && summary.family && !form_is_companion(summary.form) &&
+			   strcmp(family, summary.family) != 0) {
+			complain("%s: this is of another build than %s", path, paths->items[0]);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool serve_files(const string_list *paths, const struct request *request)
+{
+	struct binary binary = { .path = paths->items[0], .inputs = paths };
 	struct arena arena = { 0 };
 	struct buffer compiled = { 0 };
-	struct error err;
-	if (file_map(path, &file, &err) &&
-	    unspool_describe(file, path, &arena, &(struct object_summary){ 0 }, &err) &&
-	    object_read(&binary.object, file, &arena, &err) &&
-	    index_build(&file, 1, request->build, &compiled, &err))
-		binary.index = unspool_open_index(buffer_bytes(&compiled), &err);
-	if (!binary.index)
-		complain("%s: %s", path, err.message);
+	struct bytes *files = arena_array(&arena, paths->count, sizeof *files);
+	if (files && map_files(paths, files, &arena)) {
+		struct error err;
+		if (object_read(&binary.object, files[0], &arena, &err) &&
+		    index_build(files, paths->count, request->build, &compiled, &err))
+			binary.index = unspool_open_index(buffer_bytes(&compiled), &err);
+		if (!binary.index)
+			complain("%s: %s", binary.path, err.message);
+	}
 	bool ok = binary.index && serve(&binary, request);
 	unspool_close_index(binary.index);
 	buffer_deinit(&compiled);
+	for (size_t i = 0; files && i < paths->count; i++)
+		file_unmap(&files[i]);
 	arena_deinit(&arena);
-	file_unmap(&file);
 	return ok;
 }
 
@@ -166,10 +196,13 @@ int command_tables(int argc, char **argv)
 				{ "derived", NULL,
 				  "add rules guessed from the code, where tables have none",
 				  .flag = &given.derived },
+				{ "with", "FILE",
+				  "also read its debug file, or a dwz, .dwo or .dwp file",
+				  .list = &given.with },
 				{ "json", NULL, "print a line of JSON for each rule",
 				  .flag = &given.json },
 				{ "emit", "FORMAT",
-				  "write the rules as an ELF file: sframe or debug-frame",
+				  "write the rules as sframe, debug-frame or Breakpad's sym",
 				  .text = &given.emit },
 				{ "output", "FILE",
 				  "where --emit writes (default: standard output)",
@@ -183,5 +216,12 @@ int command_tables(int argc, char **argv)
 	};
 	int first = options_parse(&usage, argc, argv);
 	struct request request = parse_request(&usage, &given);
-	return serve_file(argv[first], &request) ? EXIT_DONE : EXIT_FAILED;
+	string_list paths = { 0 };
+	vector_push(&paths, argv[first]);
+	vector_each(path, &given.with)
+		vector_push(&paths, *path);
+	bool ok = !paths.failed && serve_files(&paths, &request);
+	vector_deinit(&paths);
+	vector_deinit(&given.with);
+	return ok ? EXIT_DONE : EXIT_FAILED;
 }

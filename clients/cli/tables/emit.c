@@ -2,26 +2,27 @@
 #include "clients/cli/tables/tables.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "clients/cli/terminal.h"
 #include "unwind/emit/emit.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_input(const struct binary *binary, const char *output)
+static bool is_same_file(const char *input, const char *output)
 {
 	struct stat from, to;
-	return (strcmp(binary->path, "-") ? stat(binary->path, &from)
-					  : fstat(STDIN_FILENO, &from)) == 0 &&
+	return (strcmp(input, "-") ? stat(input, &from) : fstat(STDIN_FILENO, &from)) == 0 &&
 	       (output ? stat(output, &to) : fstat(STDOUT_FILENO, &to)) == 0 &&
 	       S_ISREG(from.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
 }
 
 static bool write_stream(int fd, const char *name, struct bytes contents, struct error *err)
 {
-	if (isatty(fd))
+	if (isatty(fd) && bytes_start_with(contents, ELFMAG))
 		return error_set(err, ERR_INVALID,
 				 "an ELF file is not for a terminal; name a file with --output");
 	return file_write_all(fd, contents) || error_from_errno(err, "cannot write %s", name);
@@ -95,39 +96,80 @@ static void report_omissions(const struct binary *binary, struct emission *emiss
 	}
 }
 
+static void report_breakpad(const struct binary *binary, const struct emission *emission)
+{
+	if (emission->signal_rows)
+		complain("note: Breakpad cannot mark a signal frame (rows: %zu), so the frame that "
+			 "a "
+			 "signal interrupted is looked up as if it had made a call",
+			 emission->signal_rows);
+	if (emission->lossy_rows)
+		complain("note: a register that Breakpad cannot recover is left undefined (rows: "
+			 "%zu)",
+			 emission->lossy_rows);
+	if (emission->homeless_lines)
+		complain("note: Breakpad has no place for lines outside a function (lines: %zu)",
+			 emission->homeless_lines);
+	if (binary->index->rows.count == 0)
+		complain("warning: %s has no unwind tables; if it is a debug file, add the binary "
+			 "with --with",
+			 binary->path);
+	if (binary->index->blocks.count == 0)
+		complain("warning: %s has no lines; build it with -g, or add its debug file with "
+			 "--with",
+			 binary->path);
+}
+
 static void report(const struct binary *binary, struct emission *emission,
 		   struct emit_request request)
 {
 	static const char *const sframe_names[] = { NULL, "SFrame 1", "SFrame 2", "SFrame 3" };
-	bool is_sframe = request.format == EMIT_SFRAME;
+	bool is_sframe = request.format == EMIT_SFRAME, is_sym = request.format == EMIT_SYM;
 	report_omissions(binary, emission,
-			 is_sframe ? sframe_names[request.sframe_version] : ".debug_frame");
+			 is_sframe ? sframe_names[request.sframe_version]
+			 : is_sym  ? "Breakpad"
+				   : ".debug_frame");
+	if (is_sym)
+		report_breakpad(binary, emission);
 	if (is_sframe)
 		complain("note: SFrame keeps the CFA, the frame pointer and the return address, "
 			 "and no other register");
 	if (request.has_derived_rules)
 		complain("note: nothing in the table marks the rules that were guessed from the "
 			 "code");
-	if (!binary->index->identity.code_id)
+	if (!binary->index->identity.code_id && !is_sym)
 		complain("warning: %s has no build id to tie the table to; link it with --build-id",
 			 binary->path);
 }
 
+static bool emit(const struct binary *binary, struct emit_request request,
+		 struct emission *emission, struct error *err)
+{
+	switch (request.format) {
+	case EMIT_SFRAME:
+		return emit_sframe(emission, request.sframe_version, err);
+	case EMIT_DEBUG_FRAME:
+		return emit_debug_frame(emission, err);
+	default:
+		return emit_breakpad(emission, text_base_name(binary->path), err);
+	}
+}
+
 bool emit_table(const struct binary *binary, struct emit_request request)
 {
-	if (is_input(binary, request.output)) {
-		complain("%s: the output would overwrite the input; name another file",
-			 binary->path);
-		return false;
+	vector_each(input, binary->inputs) {
+		if (is_same_file(*input, request.output)) {
+			complain("%s: the output would overwrite the input; name another file",
+				 *input);
+			return false;
+		}
 	}
 	struct emission emission = { .object = &binary->object, .index = binary->index };
 	struct error err;
-	bool ok = request.format == EMIT_SFRAME
-			  ? emit_sframe(&emission, request.sframe_version, &err)
-			  : emit_debug_frame(&emission, &err);
+	bool ok = emit(binary, request, &emission, &err);
 	if (ok)
 		report(binary, &emission, request);
-	if (ok && emission.row_count == 0)
+	if (ok && emission.row_count == 0 && request.format != EMIT_SYM)
 		ok = error_set(&err, ERR_UNSUPPORTED, "no row is left to write");
 	if (!ok)
 		complain("%s: %s", binary->path, err.message);

@@ -1,11 +1,13 @@
 // The jobs of `unspool tables`. Those that return false have said why. For the main thread only.
 #pragma once
 
+#include "base/options.h"
 #include "unwind/index/index.h"
 
 // The file that the command was given, and its rules.
 struct binary {
 	const char *path;
+	const string_list *inputs; // that one, and those given with it
 	struct object object;
 	struct index *index;
 };
@@ -19,7 +21,8 @@ bool print_missing(const struct binary *binary, bool json, bool as_section);
 struct emit_request {
 	enum {
 		EMIT_SFRAME,
-		EMIT_DEBUG_FRAME
+		EMIT_DEBUG_FRAME,
+		EMIT_SYM
 	} format;
 	unsigned sframe_version;
 	bool has_derived_rules;
