@@ -12,7 +12,6 @@ extern const char api_version[];
 
 struct api {
 	struct store *store;
-	uint64_t max_symbol_size;
 	bool no_auth, open_submit;
 };
 

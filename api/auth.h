@@ -11,6 +11,7 @@ enum permission {
 	MAY_LIST_SYMBOLS = 1 << 3,
 	MAY_READ = 1 << 4,
 	MAY_DOWNLOAD = 1 << 5, // snapshots and attachments hold users' memory
+	MAY_DELETE = 1 << 6,
 };
 
 typedef unsigned permissions;

@@ -6,6 +6,9 @@ const struct route routes[] = {
 
 	{ "POST", "/api/v1/symbols", MAY_UPLOAD_SYMBOLS, prepare_symbols, post_symbols },
 	{ "GET", "/api/v1/symbols", MAY_LIST_SYMBOLS, NULL, list_symbols },
+	{ "DELETE", "/api/v1/symbols", MAY_DELETE, NULL, delete_symbols },
+	{ "POST", "/api/v1/symbols/*", MAY_UPLOAD_SYMBOLS, NULL, post_held_symbols },
+	{ "DELETE", "/api/v1/symbols/*", MAY_DELETE, NULL, delete_symbols },
 
 	{ "POST", "/api/v1/crashes", MAY_SUBMIT, prepare_crash, post_crash },
 	{ "GET", "/api/v1/crashes", MAY_READ, NULL, list_crashes },

@@ -10,6 +10,7 @@
 #define LIBRARY "libcurl.so.4"
 #define CONNECT_SECONDS 30L
 #define SILENCE_SECONDS 1800L // a server may think for long about a large upload
+#define MAX_REDIRECTS 5L
 
 // clang-format off
 #define FUNCTIONS(X) \
@@ -33,8 +34,12 @@ struct http_client {
 
 // What one call holds until it ends.
 struct transfer {
+	CURL *easy;
 	const struct http_call *call;
 	struct buffer *reply;
+	uint64_t received;
+	bool is_unwanted;     // the body was cut off on purpose
+	struct error failure; // why else it was
 	struct curl_slist *headers;
 	curl_mime *form;
 	FILE *body;
@@ -83,10 +88,31 @@ const char *http_client_escape(struct http_client *client, struct arena *arena, 
 static size_t take_reply(char *data, size_t one, size_t size, void *context)
 {
 	struct transfer *transfer = context;
-	if (size > transfer->call->max_reply_size - transfer->reply->size)
+	const struct http_call *call = transfer->call;
+	struct error *failure = &transfer->failure;
+	long status = 0;
+	curl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+	transfer->is_unwanted = call->sink && status != 200;
+	transfer->received += size;
+	if (transfer->is_unwanted)
 		return 0;
+	if (transfer->received > call->max_reply_size)
+		return error_set(failure, ERR_LIMIT, "the reply is longer than %zu bytes",
+				 call->max_reply_size);
+	if (call->sink)
+		return call->sink(call->context, (struct bytes){ (uint8_t *)data, size }, failure)
+			       ? one * size
+			       : 0;
 	buffer_append(transfer->reply, data, size);
-	return transfer->reply->failed ? 0 : one * size;
+	return transfer->reply->failed ? error_no_memory(failure) : one * size;
+}
+
+static int tell_progress(void *context, curl_off_t to_receive, curl_off_t received,
+			 curl_off_t to_send, curl_off_t sent)
+{
+	(void)to_receive, (void)received, (void)to_send;
+	const struct http_call *call = ((struct transfer *)context)->call;
+	return call->progress && !call->progress(call->context, (uint64_t)sent);
 }
 
 static bool add_header(struct transfer *transfer, const char *line, struct error *err)
@@ -107,7 +133,15 @@ static bool add_token(struct transfer *transfer, struct error *err)
 	return ok;
 }
 
-static bool add_body(CURL *easy, struct transfer *transfer, struct error *err)
+static bool add_bytes(CURL *easy, struct transfer *transfer, struct error *err)
+{
+	const struct bytes *body = transfer->call->body;
+	curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
+	curl.easy_setopt(easy, CURLOPT_POSTFIELDS, (const char *)body->data ?: "");
+	return add_header(transfer, "Content-Type: application/octet-stream", err);
+}
+
+static bool add_file(CURL *easy, struct transfer *transfer, struct error *err)
 {
 	transfer->body = fopen(transfer->call->body_path, "rbe");
 	struct stat status;
@@ -163,25 +197,37 @@ static enum error_code classify(CURLcode code)
 static bool perform(struct http_client *client, struct transfer *transfer, struct error *err)
 {
 	CURL *easy = client->easy;
-	curl.easy_setopt(easy, CURLOPT_URL, transfer->call->url);
+	const struct http_call *call = transfer->call;
+	long stall = call->stall_seconds ?: SILENCE_SECONDS;
+	curl.easy_setopt(easy, CURLOPT_URL, call->url);
+	curl.easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
+	if (call->sink) {
+		curl.easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
+		curl.easy_setopt(easy, CURLOPT_MAXREDIRS, MAX_REDIRECTS);
+		curl.easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
+	}
 	curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
 	curl.easy_setopt(easy, CURLOPT_USERAGENT, "unspool");
 	curl.easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
 	curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	curl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT,
+			 stall < CONNECT_SECONDS ? stall : CONNECT_SECONDS);
 	curl.easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
-	curl.easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, SILENCE_SECONDS);
+	curl.easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, stall);
+	curl.easy_setopt(easy, CURLOPT_TIMEOUT, call->max_seconds);
+	curl.easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+	curl.easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, tell_progress);
+	curl.easy_setopt(easy, CURLOPT_XFERINFODATA, transfer);
 	curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);
 	curl.easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
 	curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, client->reason);
 	CURLcode code = curl.easy_perform(easy);
-	if (code == CURLE_WRITE_ERROR && transfer->reply->failed)
-		return error_no_memory(err);
-	if (code == CURLE_WRITE_ERROR)
-		return error_set(err, ERR_LIMIT, "the reply is longer than %zu bytes",
-				 transfer->call->max_reply_size);
-	return code == CURLE_OK ||
+	if (transfer->failure.code) {
+		*err = transfer->failure;
+		return false;
+	}
+	return code == CURLE_OK || transfer->is_unwanted ||
 	       error_set(err, classify(code), "%s",
 			 *client->reason ? client->reason : curl.easy_strerror(code));
 }
@@ -190,9 +236,10 @@ bool http_client_call(struct http_client *client, const struct http_call *call,
 		      struct http_answer *answer, struct error *err)
 {
 	*answer = (struct http_answer){ 0 };
-	struct transfer transfer = { .call = call, .reply = &answer->body };
+	struct transfer transfer = { .easy = client->easy, .call = call, .reply = &answer->body };
 	bool ok = (!call->token || add_token(&transfer, err)) &&
-		  (!call->body_path || add_body(client->easy, &transfer, err)) &&
+		  (!call->body || add_bytes(client->easy, &transfer, err)) &&
+		  (!call->body_path || add_file(client->easy, &transfer, err)) &&
 		  (!call->form || add_form(client->easy, &transfer, err)) &&
 		  perform(client, &transfer, err);
 	curl.easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &answer->status);

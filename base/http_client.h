@@ -2,7 +2,7 @@
 // a crash takes to walk, so it is loaded when the first client is made.
 //
 // A client keeps its connection between requests, and belongs to one thread at a time. It speaks
-// HTTP and HTTPS only, and follows no redirects.
+// HTTP and HTTPS only.
 #pragma once
 
 #include "base/arena.h"
@@ -16,14 +16,24 @@ struct http_form_part {
 	const char *path;
 };
 
-// A GET, unless it has a file or a form to POST. Files are streamed, and may be pipes.
+// A GET, unless it has something to POST. Files are streamed, and may be pipes.
 struct http_call {
 	const char *url;
-	const char *token; // a bearer token, or NULL
+	const char *method; // NULL for the usual one
+	const char *token;  // a bearer token, or NULL
+	const struct bytes *body;
 	const char *body_path;
 	const struct http_form_part *form;
 	size_t form_size;
 	size_t max_reply_size;
+
+	// For downloads, which follow redirects and may be compressed on the way. The sink takes
+	// the body of a 200, and sets `err` if it will have no more; any other body is left unread.
+	bool (*sink)(void *context, struct bytes piece, struct error *err);
+	long stall_seconds, max_seconds; // 0 for half an hour, and for no limit
+	// Called at least once a second. Returning false abandons the call.
+	bool (*progress)(void *context, uint64_t bytes_sent);
+	void *context;
 };
 
 // The caller releases `body`, even after a failure.

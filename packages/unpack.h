@@ -12,6 +12,9 @@
 #define MAX_UNPACKED_ENTRIES 100000
 #define MAX_UNPACK_DEPTH 3
 
+// For a package that gives an empty list; it takes the file's description.
+#define HOLDS_NO_SYMBOLS "this looks like %s, and holds no binary, debug file or symbol file"
+
 struct unpack_options {
 	int bundle_fd;	       // an empty file, open for reading and writing
 	uint64_t max_size;     // of all that is decompressed

@@ -36,7 +36,6 @@ static bool serve(const struct settings *settings, struct store *store, struct e
 
 	const struct api api = {
 		.store = store,
-		.max_symbol_size = settings->max_symbol_size,
 		.no_auth = settings->no_auth,
 		.open_submit = settings->open_submit,
 	};
@@ -58,5 +57,6 @@ int main(int argc, char **argv)
 	if (!ok)
 		log_error("%s", err.message);
 	store_close(&store);
+	settings_deinit(&settings);
 	return ok ? EXIT_DONE : EXIT_FAILED;
 }

@@ -3,6 +3,7 @@
 #include "api/api.h"
 #include "base/options.h"
 #include "store/clock.h"
+#include "store/fetches.h"
 
 #include <ctype.h>
 #include <netdb.h>
@@ -11,6 +12,7 @@
 
 #define MAX_DEFAULT_WORKERS 16
 #define MAX_WORKERS 256
+#define MAX_FETCHES 100000
 #define MAX_SECONDS 86400
 
 static const struct usage program = { .command = "unspoold" };
@@ -56,9 +58,51 @@ static bool is_loopback_address(const struct sockaddr_storage *address)
 	       IN_LOOPBACKNET;
 }
 
+static struct upstream read_upstream(const char *flag, struct bytes word, struct arena *arena)
+{
+	while (word.size > 0 && word.data[word.size - 1] == '/')
+		word.size--;
+	const char *url = arena_string(arena, word);
+	if ((!bytes_start_with(word, "http://") && !bytes_start_with(word, "https://")) ||
+	    strpbrk(url, "?#"))
+		usage_fail(&program,
+			   "%s takes a URL that begins with http:// or https://, and has no query",
+			   flag);
+	const char *authority = strchr(url, ':') + 3;
+	const char *at = memrchr(authority, '@', strcspn(authority, "/"));
+	return (struct upstream){
+		.url = url,
+		.shown = at ? arena_printf(arena, "%.*s%s", (int)(authority - url), url, at + 1)
+			    : url,
+	};
+}
+
+// One value may hold several, with spaces between, as DEBUGINFOD_URLS does.
+static void read_upstreams(struct settings *settings, string_list *values, bool is_debuginfod)
+{
+	struct fetch_settings *fetch = &settings->store.fetch;
+	const char *flag = is_debuginfod ? "--debuginfod" : "--symbol-server";
+	vector_each(value, values) {
+		for (struct bytes rest = bytes_of_string(*value); rest.size > 0;) {
+			struct bytes word = bytes_take_until(&rest, ' ');
+			if (word.size == 0)
+				continue;
+			if (fetch->upstream_count == MAX_UPSTREAMS)
+				usage_fail(&program, "name at most %d upstream servers",
+					   MAX_UPSTREAMS);
+			struct upstream *upstream = &fetch->upstreams[fetch->upstream_count++];
+			*upstream = read_upstream(flag, word, &settings->arena);
+			upstream->is_debuginfod = is_debuginfod;
+		}
+	}
+	vector_deinit(values);
+}
+
 // The options that need parsing, as they were written.
 struct words {
 	const char *listen, *crash_size, *symbol_size, *stall, *workers, *memory, *timeout;
+	const char *per_crash, *per_minute, *fetch_timeout, *fetch_memory;
+	string_list debuginfods, symbol_servers;
 };
 
 static void read_options(struct settings *settings, struct words *words, int argc, char **argv)
@@ -75,8 +119,8 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  .flag = &settings->open_submit },
 		{ "max-crash-size", "SIZE", "of one snapshot (4G)", "UNSPOOL_MAX_CRASH_SIZE",
 		  .text = &words->crash_size },
-		{ "max-symbol-size", "SIZE", "of one symbol file (16G)", "UNSPOOL_MAX_SYMBOL_SIZE",
-		  .text = &words->symbol_size },
+		{ "max-symbol-size", "SIZE", "of one symbol file or archive (16G)",
+		  "UNSPOOL_MAX_SYMBOL_SIZE", .text = &words->symbol_size },
 		{ "stall-timeout", "SECONDS", "for a silent connection (60)",
 		  "UNSPOOL_STALL_TIMEOUT", .text = &words->stall },
 		{ "workers", "COUNT", "crashes processed at once (one a core)", "UNSPOOL_WORKERS",
@@ -85,6 +129,18 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  "UNSPOOL_WORKER_MEMORY", .text = &words->memory },
 		{ "worker-timeout", "SECONDS", "for one crash; indexing gets 30 times it (60)",
 		  "UNSPOOL_WORKER_TIMEOUT", .text = &words->timeout },
+		{ "debuginfod", "URL", "fetch missing symbols from it; may be repeated",
+		  "UNSPOOL_DEBUGINFOD", .list = &words->debuginfods },
+		{ "symbol-server", "URL", "the same, for a server with Breakpad's layout",
+		  "UNSPOOL_SYMBOL_SERVER", .list = &words->symbol_servers },
+		{ "fetches-per-crash", "COUNT", "modules that one crash may ask for (16)",
+		  "UNSPOOL_FETCHES_PER_CRASH", .text = &words->per_crash },
+		{ "fetches-per-minute", "COUNT", "modules that are asked for in a minute (60)",
+		  "UNSPOOL_FETCHES_PER_MINUTE", .text = &words->per_minute },
+		{ "fetch-timeout", "SECONDS", "for a silent server; a file gets 10 times it (90)",
+		  "UNSPOOL_FETCH_TIMEOUT", .text = &words->fetch_timeout },
+		{ "fetch-interval", "SECONDS", "before a module is asked for again (3600)",
+		  "UNSPOOL_FETCH_INTERVAL", .text = &words->fetch_memory },
 		{ "version", NULL, "print the version", NULL, .flag = &version },
 		{ 0 },
 	};
@@ -101,6 +157,24 @@ static void read_options(struct settings *settings, struct words *words, int arg
 	}
 }
 
+static void read_fetching(struct settings *settings, struct words *words)
+{
+	struct fetch_settings *fetch = &settings->store.fetch;
+	read_upstreams(settings, &words->debuginfods, true);
+	read_upstreams(settings, &words->symbol_servers, false);
+	fetch->per_crash = read_number("--fetches-per-crash", words->per_crash, 1, MAX_WISHES);
+	fetch->per_minute = read_number("--fetches-per-minute", words->per_minute, 1, MAX_FETCHES);
+	fetch->timeout = SECOND * (int64_t)read_number("--fetch-timeout", words->fetch_timeout, 1,
+						       MAX_SECONDS);
+	fetch->memory = SECOND * (int64_t)read_number("--fetch-interval", words->fetch_memory, 1,
+						      30 * MAX_SECONDS);
+}
+
+void settings_deinit(struct settings *settings)
+{
+	arena_deinit(&settings->arena);
+}
+
 void settings_read(struct settings *settings, int argc, char **argv)
 {
 	*settings = (struct settings){ .store.folder = "unspool-data" };
@@ -111,6 +185,10 @@ void settings_read(struct settings *settings, int argc, char **argv)
 		.stall = "60",
 		.memory = "2G",
 		.timeout = "60",
+		.per_crash = "16",
+		.per_minute = "60",
+		.fetch_timeout = "90",
+		.fetch_memory = "3600",
 	};
 	read_options(settings, &words, argc, argv);
 
@@ -121,9 +199,10 @@ void settings_read(struct settings *settings, int argc, char **argv)
 		SECOND * (int64_t)read_number("--worker-timeout", words.timeout, 1, MAX_SECONDS);
 	store->workers = words.workers ? read_number("--workers", words.workers, 1, MAX_WORKERS)
 				       : min_u64(uv_available_parallelism(), MAX_DEFAULT_WORKERS);
-	settings->max_symbol_size = read_size("--max-symbol-size", words.symbol_size);
+	store->max_symbol_size = read_size("--max-symbol-size", words.symbol_size);
 	settings->stall_timeout =
 		SECOND * read_number("--stall-timeout", words.stall, 1, MAX_SECONDS);
+	read_fetching(settings, &words);
 	read_address(words.listen, &settings->address);
 	if (settings->no_auth && !is_loopback_address(&settings->address))
 		usage_fail(&program,

@@ -8,10 +8,11 @@
 struct settings {
 	struct store_settings store;
 	struct sockaddr_storage address;
-	uint64_t max_symbol_size;
 	uint64_t stall_timeout; // milliseconds
 	bool no_auth, open_submit;
+	struct arena arena;
 };
 
 // Exits for --help, --version or a mistake.
 void settings_read(struct settings *settings, int argc, char **argv);
+void settings_deinit(struct settings *settings);

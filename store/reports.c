@@ -3,8 +3,11 @@
 #include "store/catalog/queue.h"
 #include "store/symbols.h"
 
+#include <stdio.h>
+
 // Few enough that crashes which share the commit are not kept waiting.
 #define SWEEP_STEP 256
+#define LOST_ANSWER (-1) // neither "nothing" nor, in all likelihood, any true answer
 
 // A damaged copy must not hold its reporter's id, or a whole one would be taken for its resend.
 static void release_report_id(struct db *db, int64_t crash)
@@ -50,6 +53,21 @@ bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t cou
 	return true;
 }
 
+bool lookups_note_losses(struct db *db, int64_t crash, const struct lookup *lookups, size_t count)
+{
+	if (!db_int(db, "SELECT 1 FROM reports WHERE crash = $1", sql_int(crash)))
+		return false;
+	int64_t losses = 0;
+	for (size_t i = 0; i < count; i++)
+		if (lookups[i].answer == 0 && !bytes_start_with(lookups[i].key, ANY_PREFIX))
+			losses += db_run(db,
+					 "UPDATE lookups SET answer = $3"
+					 " WHERE crash = $1 AND symbol_key = $2 AND answer <> 0",
+					 sql_int(crash), sql_bytes(lookups[i].key),
+					 sql_int(LOST_ANSWER));
+	return losses > 0;
+}
+
 void lookups_save(struct db *db, int64_t crash, const struct lookup *lookups, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -84,22 +102,22 @@ bool reports_sweep(struct db *db, int64_t module)
 	size_t room = SWEEP_STEP;
 	struct rows keys = db_query(db, "SELECT symbol_key FROM symbol_keys WHERE module = $1",
 				    sql_int(module));
-	while (room > 0 && rows_next(&keys))
-		room -= sweep_key(db, column_bytes(&keys, 0), room);
+	while (room > 0 && rows_next(&keys)) {
+		struct bytes key = column_bytes(&keys, 0);
+		char twin[sizeof ANY_PREFIX "name:" + NAME_MAX];
+		snprintf(twin, sizeof twin, ANY_PREFIX "%.*s", (int)key.size, key.data);
+		room -= sweep_key(db, key, room);
+		if (bytes_start_with(key, "name:"))
+			room -= sweep_key(db, bytes_of_string(twin), room);
+	}
 	return room == 0;
 }
 
-// A report that asked for a module which is now set aside would lose by being redone. The sweep
-// finds it when the module is back.
 int64_t reports_redo_from(struct db *db, int64_t crash)
 {
 	int64_t rest = crash > SWEEP_STEP ? crash - SWEEP_STEP : 0;
 	struct rows rows = db_query(db,
 				    "SELECT number FROM crashes WHERE number <= $1 AND number > $2"
-				    " AND (state = 'failed' OR NOT EXISTS ("
-				    "  SELECT 1 FROM lookups JOIN symbol_keys USING (symbol_key)"
-				    "  JOIN modules ON modules.number = module"
-				    "  WHERE crash = crashes.number AND modules.error IS NOT NULL))"
 				    " ORDER BY number DESC",
 				    sql_int(crash), sql_int(rest));
 	while (rows_next(&rows))

@@ -27,6 +27,9 @@ void report_save(struct db *db, int64_t crash, const struct report *report);
 void report_save_failure(struct db *db, int64_t crash, const char *reason);
 
 bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t count);
+// Whether the crash has a report that was made with a module which these lookups lacked, because it
+// has been deleted or lost since. That report is to be kept; it is redone if the module comes back.
+bool lookups_note_losses(struct db *db, int64_t crash, const struct lookup *lookups, size_t count);
 void lookups_save(struct db *db, int64_t crash, const struct lookup *lookups, size_t count);
 
 // Queues some of the reports that a change to the module has outdated. Returns whether any remain.

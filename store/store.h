@@ -5,12 +5,29 @@
 #include "store/blobs/folder.h"
 #include "store/catalog/catalog.h"
 
+#define MAX_UPSTREAMS 16
+
+// A server that symbols are fetched from.
+struct upstream {
+	bool is_debuginfod; // or else it has Breakpad's layout
+	const char *url;    // with no slash at its end
+	const char *shown;  // and with no password
+};
+
+struct fetch_settings {
+	struct upstream upstreams[MAX_UPSTREAMS];
+	size_t upstream_count;
+	unsigned per_crash, per_minute;
+	int64_t timeout, memory; // milliseconds: of silence, and until a question is asked again
+};
+
 struct store_settings {
 	const char *folder;
-	uint64_t max_crash_size;
+	uint64_t max_crash_size, max_symbol_size;
 	unsigned workers;	// for new crashes; as many again may redo old ones
 	uint64_t worker_memory; // bytes, for one crash
 	int64_t worker_timeout; // milliseconds, for one crash
+	struct fetch_settings fetch;
 };
 
 struct store {

@@ -2,31 +2,111 @@
 
 #include "store/catalog/queue.h"
 #include "store/clock.h"
+#include "store/string_pack.h"
+#include "store/symbol_links.h"
 
 #include <stdio.h>
 
 #define FNV_PRIME UINT64_C(0x100000001b3)
 
-#define SELECT_FILES                                                                           \
-	"SELECT name, sha256, blob_key, code_id, debug_id, arch, size, has_unwind_tables,"     \
-	" has_names, has_lines, warnings, symbol_files.number FROM symbol_files JOIN modules " \
-	"ON modules.number = module"
-
-static struct symbol_file read_symbol_file(const struct rows *row, struct arena *arena)
+struct symbol_file symbol_file_from(const struct rows *row, struct arena *arena)
 {
 	return (struct symbol_file){
-		.name = column_copy_text(row, 0, arena),
-		.sha256 = column_copy_text(row, 1, arena),
-		.blob_key = column_copy_text(row, 2, arena),
-		.code_id = column_copy_text(row, 3, arena),
-		.debug_id = column_copy_text(row, 4, arena),
-		.arch = column_copy_text(row, 5, arena),
-		.size = (uint64_t)column_int(row, 6),
-		.has_unwind_tables = column_int(row, 7),
-		.has_names = column_int(row, 8),
-		.has_lines = column_int(row, 9),
-		.warnings = column_copy_bytes(row, 10, arena),
+		.number = column_int(row, 0),
+		.name = column_copy_text(row, 1, arena),
+		.sha256 = column_copy_text(row, 2, arena),
+		.blob_key = column_copy_text(row, 3, arena),
+		.size = (uint64_t)column_int(row, 4),
+		.form = column_copy_text(row, 5, arena),
+		.code_id = column_copy_text(row, 6, arena),
+		.debug_id = column_copy_text(row, 7, arena),
+		.arch = column_copy_text(row, 8, arena),
+		.upstream = column_copy_text(row, 9, arena),
+		.converted_from = column_copy_text(row, 10, arena),
+		.contents = (unsigned)column_int(row, 11),
 	};
+}
+
+int64_t symbol_file_add(struct db *db, int64_t module, const struct symbol_file *file,
+			const char *blob_key)
+{
+	return db_int(db,
+		      "INSERT INTO symbol_files (module, sha256, blob_key, name, size, uploaded,"
+		      " upstream, has_unwind_tables, has_names, has_lines)"
+		      " VALUES ($1, $2, $3, $4, $5, $6, $7, 0, 0, 0) RETURNING number",
+		      sql_int(module), sql_text(file->sha256), sql_text(blob_key),
+		      sql_text(file->name), sql_int((int64_t)file->size), sql_int(clock_now()),
+		      sql_text(file->upstream));
+}
+
+bool symbol_file_exists(struct db *db, int64_t number)
+{
+	return db_int(db, "SELECT 1 FROM symbol_files WHERE number = $1", sql_int(number));
+}
+
+const char *symbol_file_delete(struct db *db, const struct symbol_file *file, struct arena *arena)
+{
+	// The rest of a universal file no longer stands for all of it.
+	db_run(db, "UPDATE symbol_files SET converted_from = NULL WHERE converted_from = $1",
+	       sql_text(file->converted_from));
+	int64_t module = db_int(db, "DELETE FROM symbol_files WHERE number = $1 RETURNING module",
+				sql_int(file->number));
+	struct rows gone =
+		db_query(db,
+			 "DELETE FROM modules WHERE number = $1 AND NOT EXISTS"
+			 " (SELECT 1 FROM symbol_files WHERE module = $1) RETURNING files_hash",
+			 sql_int(module));
+	if (rows_next(&gone))
+		return column_copy_text(&gone, 0, arena);
+	module_outdate(db, module);
+	return NULL;
+}
+
+void symbol_file_set_source(struct db *db, int64_t number, const char *sha256)
+{
+	db_run(db, "UPDATE symbol_files SET converted_from = $2 WHERE number = $1", sql_int(number),
+	       sql_text(sha256));
+}
+
+struct bytes symbol_files_from(struct db *db, const char *sha256, struct arena *arena)
+{
+	struct buffer pack = { 0 };
+	struct rows rows =
+		db_query(db,
+			 "SELECT sha256 FROM symbol_files WHERE sha256 = $1 OR converted_from = $1"
+			 " ORDER BY number",
+			 sql_text(sha256));
+	while (rows_next(&rows))
+		pack_string(&pack, column_text(&rows, 0) ?: "");
+	return pack_keep(&pack, arena);
+}
+
+static struct value sql_has(const struct symbol_file *file, enum content_bit bit)
+{
+	return sql_int((file->contents & bit) != 0);
+}
+
+void symbol_file_describe(struct db *db, const struct symbol_file *file,
+			  const struct description *description)
+{
+	int64_t module = db_int(
+		db,
+		"UPDATE symbol_files SET form = $2, code_id = $3, debug_id = $4, arch = $5,"
+		" has_unwind_tables = $6, has_names = $7, has_lines = $8, has_inlines = $9"
+		" WHERE number = $1 RETURNING module",
+		sql_int(file->number), sql_text(file->form), sql_text(file->code_id),
+		sql_text(file->debug_id), sql_text(file->arch), sql_has(file, HAS_UNWIND_TABLES),
+		sql_has(file, HAS_NAMES), sql_has(file, HAS_LINES), sql_has(file, HAS_INLINES));
+	if (!module)
+		return;
+	pack_each(key, description->keys)
+		module_add_key(db, module, key);
+	links_save(db, file->number, description);
+}
+
+int64_t module_of_file(struct db *db, const char *sha256)
+{
+	return db_int(db, "SELECT module FROM symbol_files WHERE sha256 = $1", sql_text(sha256));
 }
 
 int64_t module_number(struct db *db, const char *id)
@@ -37,61 +117,75 @@ int64_t module_number(struct db *db, const char *id)
 void module_read(struct db *db, int64_t number, struct arena *arena, struct module *module)
 {
 	*module = (struct module){ 0 };
-	struct rows rows = db_query(
-		db,
-		"SELECT module_id, files_hash, error, index_version FROM modules WHERE number = $1",
-		sql_int(number));
+	struct rows rows = db_query(db,
+				    "SELECT module_id, is_companion, files_hash, index_version,"
+				    " changes, contents, warnings, error"
+				    " FROM modules WHERE number = $1",
+				    sql_int(number));
 	if (!rows_next(&rows))
 		return;
 	module->number = number;
 	module->id = column_copy_text(&rows, 0, arena);
-	module->files_hash = column_copy_text(&rows, 1, arena);
-	module->error = column_copy_text(&rows, 2, arena);
+	module->is_companion = column_int(&rows, 1);
+	module->files_hash = column_copy_text(&rows, 2, arena);
 	module->index_version = column_int(&rows, 3);
-	rows = db_query(db, SELECT_FILES " WHERE module = $1", sql_int(number));
+	module->changes = column_int(&rows, 4);
+	module->contents = (unsigned)column_int(&rows, 5);
+	module->warnings = column_copy_bytes(&rows, 6, arena);
+	module->error = column_copy_text(&rows, 7, arena);
+	rows = db_query(db,
+			"SELECT " SYMBOL_FILE_COLUMNS
+			" FROM symbol_files f WHERE module = $1 ORDER BY sha256",
+			sql_int(number));
 	while (module->file_count < MAX_MODULE_FILES && rows_next(&rows))
-		module->files[module->file_count++] = read_symbol_file(&rows, arena);
+		module->files[module->file_count++] = symbol_file_from(&rows, arena);
+}
+
+static bool are_same_files(const struct symbol_file *a, const struct symbol_file *b, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (a[i].number != b[i].number)
+			return false;
+	return true;
 }
 
 bool module_is_unchanged(const struct module *before, const struct module *after)
 {
-	return strcmp(before->files_hash ?: "", after->files_hash ?: "") == 0;
+	return before->number == after->number && before->changes == after->changes &&
+	       strcmp(before->files_hash ?: "", after->files_hash ?: "") == 0 &&
+	       before->file_count == after->file_count &&
+	       before->linked_count == after->linked_count &&
+	       are_same_files(before->files, after->files, before->file_count) &&
+	       are_same_files(before->linked, after->linked, before->linked_count);
 }
 
-int64_t module_save(struct db *db, const char *id, const char *files_hash, int64_t index_version,
-		    struct bytes warnings)
+int64_t module_save(struct db *db, const struct module *module)
 {
-	return db_int(
-		db,
-		"INSERT INTO modules (module_id, files_hash, index_version, warnings)"
-		" VALUES ($1, $2, $3, $4) ON CONFLICT (module_id) DO UPDATE SET files_hash = $2,"
-		" index_version = $3, warnings = $4, error = NULL RETURNING number",
-		sql_text(id), sql_text(files_hash), sql_int(index_version), sql_bytes(warnings));
+	return db_int(db,
+		      "INSERT INTO modules (module_id, is_companion, files_hash, index_version,"
+		      " contents, warnings) VALUES ($1, $2, $3, $4, $5, $6)"
+		      " ON CONFLICT (module_id) DO UPDATE SET files_hash = $3, index_version = $4,"
+		      " contents = $5, warnings = $6, changes = 0, error = NULL RETURNING number",
+		      sql_text(module->id), sql_int(module->is_companion),
+		      sql_text(module->files_hash), sql_int(module->index_version),
+		      sql_int(module->contents), sql_bytes(module->warnings));
 }
 
-void module_save_file(struct db *db, int64_t module, const struct symbol_file *file,
-		      const char *blob_key)
+bool module_add_key(struct db *db, int64_t module, const char *key)
 {
-	db_run(db,
-	       "INSERT INTO symbol_files (module, sha256, blob_key, name, size, uploaded, code_id,"
-	       " debug_id, arch, has_unwind_tables, has_names, has_lines)"
-	       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
-	       " ON CONFLICT (sha256) DO UPDATE SET code_id = $7, debug_id = $8, arch = $9,"
-	       " has_unwind_tables = $10, has_names = $11, has_lines = $12",
-	       sql_int(module), sql_text(file->sha256), sql_text(blob_key), sql_text(file->name),
-	       sql_int((int64_t)file->size), sql_int(clock_now()), sql_text(file->code_id),
-	       sql_text(file->debug_id), sql_text(file->arch), sql_int(file->has_unwind_tables),
-	       sql_int(file->has_names), sql_int(file->has_lines));
-	for (size_t i = 0; i < file->key_count; i++)
-		module_add_key(db, module, file->keys[i]);
+	return db_run(db,
+		      "INSERT INTO symbol_keys (symbol_key, module) VALUES ($1, $2)"
+		      " ON CONFLICT DO NOTHING",
+		      sql_bytes(bytes_of_string(key)), sql_int(module));
 }
 
-void module_add_key(struct db *db, int64_t module, const char *key)
+void module_outdate(struct db *db, int64_t module)
 {
-	db_run(db,
-	       "INSERT INTO symbol_keys (symbol_key, module) VALUES ($1, $2) ON CONFLICT DO "
-	       "NOTHING",
-	       sql_bytes(bytes_of_string(key)), sql_int(module));
+	if (db_run(db,
+		   "UPDATE modules SET changes = changes + 1 WHERE number = $1 AND is_companion = "
+		   "0",
+		   sql_int(module)))
+		queue_add(db, LANE_INDEX, JOB_INDEX, module);
 }
 
 void module_set_aside(struct db *db, int64_t module, const char *reason)
@@ -111,15 +205,18 @@ void symbols_answer(struct db *db, struct bytes key, struct answer *answer)
 {
 	answer->count = 0;
 	uint64_t hash = 0;
+	bool any_will_do = bytes_start_with(key, ANY_PREFIX);
 	struct rows rows =
 		db_query(db,
-			 "SELECT module, files_hash, index_version"
+			 "SELECT module, files_hash, index_version, changes"
 			 " FROM symbol_keys JOIN modules ON number = module"
 			 " WHERE symbol_key = $1 AND error IS NULL ORDER BY module DESC LIMIT $2",
-			 sql_bytes(key), sql_int(MAX_CANDIDATES));
+			 sql_bytes(bytes_from(key, any_will_do ? strlen(ANY_PREFIX) : 0)),
+			 sql_int(any_will_do ? 1 : MAX_CANDIDATES));
 	while (rows_next(&rows)) {
 		struct candidate *candidate = &answer->candidates[answer->count++];
 		candidate->module = column_int(&rows, 0);
+		candidate->is_outdated = column_int(&rows, 3) > 0;
 		snprintf(candidate->files_hash, sizeof candidate->files_hash, "%s",
 			 column_text(&rows, 1) ?: "");
 		// FNV's step is enough: what it mixes is SHA-256 already. Answers are stored.
@@ -127,39 +224,15 @@ void symbols_answer(struct db *db, struct bytes key, struct answer *answer)
 		for (const char *digit = candidate->files_hash; *digit; digit++)
 			hash = (hash ^ (uint8_t)*digit) * FNV_PRIME;
 	}
-	answer->hash = (int64_t)hash;
+	answer->hash = (int64_t)(any_will_do ? answer->count : hash);
 }
 
-struct symbols_query {
-	struct page *page;
-	struct arena *arena;
-	struct symbol_file *files;
-};
-
-static void read_files(struct db *db, void *context)
+const char *module_shown_id(struct db *db, int64_t module, struct arena *arena)
 {
-	struct symbols_query *query = context;
-	struct page *page = query->page;
-	page->total = db_int(db, "SELECT count(*) FROM symbol_files");
-	query->files = db_array(db, query->arena, page->limit, sizeof *query->files);
-	struct rows rows =
-		db_query(db,
-			 SELECT_FILES " WHERE symbol_files.number < $1"
-				      " ORDER BY symbol_files.number DESC LIMIT $2",
-			 sql_int(page->cursor ?: INT64_MAX), sql_int((int64_t)page->limit + 1));
-	int64_t last = 0;
-	while (page->count < page->limit && rows_next(&rows)) {
-		query->files[page->count++] = read_symbol_file(&rows, query->arena);
-		last = column_int(&rows, 11);
-	}
-	page->next = rows_next(&rows) ? last : 0;
-}
-
-bool symbols_list(struct store *store, struct page *page, struct arena *arena,
-		  struct symbol_file **files, struct error *err)
-{
-	struct symbols_query query = { .page = page, .arena = arena };
-	bool ok = catalog_read(store->catalog, read_files, &query, err);
-	*files = query.files;
-	return ok;
+	struct rows rows = db_query(db,
+				    "SELECT CASE WHEN form = 'elf' THEN coalesce(code_id, debug_id)"
+				    " ELSE debug_id END FROM symbol_files WHERE module = $1"
+				    " ORDER BY form DESC LIMIT 1",
+				    sql_int(module));
+	return rows_next(&rows) ? column_copy_text(&rows, 0, arena) : NULL;
 }

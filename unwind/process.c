@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "unwind/report/report.h"
 #include "unwind/report/signature.h"
+#include "unwind/walk/wanted.h"
 
 #define ARENA_BUDGET GIB
 
@@ -59,6 +60,7 @@ static bool walk_and_report(struct unspool *processor, const struct crash_input 
 		.report_id = s->report_id,
 		.crashed_at = crash_time(s->time, input->received),
 	};
+	summary->wanted = wanted_modules(s, stacks, &summary->wanted_count);
 	report_write(report, s, stacks, set, summary);
 	return !s->arena->failed && !report->out->failed;
 }

@@ -1,6 +1,6 @@
 #include "api/native/list.h"
 
-#include "base/cursor.h"
+#include "store/string_pack.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,7 +43,7 @@ struct json_writer list_begin(struct call *call, int status)
 	return w;
 }
 
-void list_end(struct json_writer *w, const struct page *page)
+void list_end_items(struct json_writer *w, const struct page *page)
 {
 	char cursor[24];
 	snprintf(cursor, sizeof cursor, "%" PRId64, page->next);
@@ -52,13 +52,18 @@ void list_end(struct json_writer *w, const struct page *page)
 	if (page->total_is_lower_bound)
 		jw_bool(w, "total_is_lower_bound", true);
 	jw_string(w, "next", page->next ? cursor : NULL);
+}
+
+void list_end(struct json_writer *w, const struct page *page)
+{
+	list_end_items(w, page);
 	jw_end_object(w);
 }
 
 void write_strings(struct json_writer *w, const char *key, struct bytes pack)
 {
 	jw_array(w, key);
-	for (struct cursor c = cursor_over(pack, false); cursor_more(&c);)
-		jw_string(w, NULL, cursor_string(&c));
+	pack_each(text, pack)
+		jw_string(w, NULL, text);
 	jw_end_array(w);
 }

@@ -9,6 +9,8 @@ bool list_read_page(struct call *call, struct page *page);
 // The caller writes the items between these two.
 struct json_writer list_begin(struct call *call, int status);
 void list_end(struct json_writer *w, const struct page *page);
+// As list_end, but leaves the object open for more members.
+void list_end_items(struct json_writer *w, const struct page *page);
 
 // Writes an array of strings from a pack (see store/string_pack.h).
 void write_strings(struct json_writer *w, const char *key, struct bytes pack);

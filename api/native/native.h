@@ -7,7 +7,9 @@ void get_health(struct call *call);
 
 void prepare_symbols(struct call *call);
 void post_symbols(struct call *call);
+void post_held_symbols(struct call *call);
 void list_symbols(struct call *call);
+void delete_symbols(struct call *call);
 
 void prepare_crash(struct call *call);
 void post_crash(struct call *call);

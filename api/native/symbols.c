@@ -1,38 +1,60 @@
 #include "api/multipart.h"
 #include "api/native/list.h"
 #include "api/native/native.h"
+#include "api/native/symbol_item.h"
 #include "base/text.h"
+#include "store/jobs/removal.h"
 #include "store/jobs/upload.h"
 
 #define MAX_NAME_SIZE 255
 
-struct symbols_call {
-	struct store *store;
+struct upload_call {
 	struct spool spool;
 	struct symbol_upload upload;
 };
 
-static void write_symbol_file(struct json_writer *w, const struct symbol_file *file)
+// An empty value counts as none.
+static bool read_word(struct call *call, const char *key, const char **value)
 {
-	jw_object(w, NULL);
-	jw_string(w, "name", file->name);
-	jw_string(w, "code_id", file->code_id);
-	jw_string(w, "debug_id", file->debug_id);
-	jw_string(w, "arch", file->arch);
-	jw_uint(w, "size", file->size);
-	jw_string(w, "sha256", file->sha256);
-	jw_bool(w, "has_unwind_tables", file->has_unwind_tables);
-	jw_bool(w, "has_names", file->has_names);
-	jw_bool(w, "has_lines", file->has_lines);
-	write_strings(w, "warnings", file->warnings);
-	jw_end_object(w);
+	const char *text = target_parameter(&call->target, key) ?: "";
+	*value = *text ? text : NULL;
+	return strlen(text) <= MAX_NAME_SIZE ||
+	       respond_problem(call->response, 400, "%s must have at most %d bytes", key,
+			       MAX_NAME_SIZE);
+}
+
+static bool read_label(struct call *call, struct label *label)
+{
+	return read_word(call, "product", &label->product) &&
+	       read_word(call, "version", &label->version);
 }
 
 static void release_upload(void *context)
 {
-	struct symbols_call *state = context;
-	symbol_upload_deinit(state->store, &state->upload);
+	struct upload_call *state = context;
+	symbol_upload_deinit(&state->upload);
 	spool_deinit(&state->spool);
+}
+
+// Returns NULL if the call is refused.
+static struct upload_call *begin_upload(struct call *call)
+{
+	struct symbol_upload upload = {
+		.name = text_base_name(target_parameter(&call->target, "name") ?: ""),
+		.arena = call->arena,
+	};
+	if (strlen(upload.name) > MAX_NAME_SIZE) {
+		respond_problem(call->response, 400,
+				"name must be a file's name, of at most %d bytes", MAX_NAME_SIZE);
+		return NULL;
+	}
+	upload.name = *upload.name ? upload.name : "unnamed";
+	struct upload_call *state = read_label(call, &upload.label)
+					    ? call_make_state(call, sizeof *state, release_upload)
+					    : NULL;
+	if (state)
+		*state = (struct upload_call){ spool_in(&call->store->folder, 0), upload };
+	return state;
 }
 
 static bool spool_piece(void *spool, struct bytes piece, struct error *err)
@@ -42,48 +64,67 @@ static bool spool_piece(void *spool, struct bytes piece, struct error *err)
 
 void prepare_symbols(struct call *call)
 {
-	const char *name = text_base_name(target_parameter(&call->target, "name") ?: "");
-	if (strlen(name) > MAX_NAME_SIZE) {
-		respond_problem(call->response, 400,
-				"name must be a file's name, of at most %d bytes", MAX_NAME_SIZE);
-		return;
-	}
 	if (is_multipart(request_header(call->request, "Content-Type"))) {
 		respond_problem(call->response, 415,
 				"this is a form; send the file itself as the body, as curl "
 				"--data-binary @FILE does");
 		return;
 	}
-	struct symbols_call *state = call_make_state(call, sizeof *state, release_upload);
+	struct upload_call *state = begin_upload(call);
 	if (!state)
 		return;
-	*state = (struct symbols_call){
-		.store = call->store,
-		.spool = spool_in(&call->store->folder, 0),
-		.upload = { .name = *name ? name : "unnamed",
-			    .spool = &state->spool,
-			    .arena = call->arena },
-	};
+	state->upload.spool = &state->spool;
 	call->body = (struct body){
 		.sink = spool_piece,
 		.context = &state->spool,
-		.limit = { .size = call->request->api->max_symbol_size,
+		.limit = { .size = call->store->settings.max_symbol_size,
 			   .what = "a symbol file",
 			   .flag = "--max-symbol-size" },
 	};
 }
 
+static void write_refusals(struct json_writer *w, const struct symbol_upload *upload)
+{
+	jw_array(w, "refused");
+	vector_each(result, &upload->results) {
+		if (!result->refusal)
+			continue;
+		jw_object(w, NULL);
+		jw_string(w, "path", result->path);
+		jw_string(w, "detail", result->refusal);
+		jw_end_object(w);
+	}
+	jw_end_array(w);
+}
+
 static void answer_upload(struct call *call)
 {
-	const struct symbols_call *state = call->state;
-	struct json_writer w = list_begin(call, state->upload.was_held ? 200 : 201);
-	write_symbol_file(&w, &state->upload.file);
-	list_end(&w, &(struct page){ .total = 1 });
+	const struct symbol_upload *upload = &((struct upload_call *)call->state)->upload;
+	struct page page = { 0 };
+	struct json_writer w = list_begin(call, 200);
+	vector_each(result, &upload->results) {
+		if (result->refusal)
+			continue;
+		jw_object(&w, NULL);
+		write_symbol_file(&w, &result->listed);
+		if (result->path) {
+			jw_string(&w, "path", result->path);
+			jw_bool(&w, "already_held", result->was_held);
+		}
+		jw_end_object(&w);
+		page.total++;
+		if (!result->was_held)
+			call->response->status = 201;
+	}
+	list_end_items(&w, &page);
+	if ((size_t)page.total < upload->results.count)
+		write_refusals(&w, upload);
+	jw_end_object(&w);
 }
 
 void post_symbols(struct call *call)
 {
-	struct symbols_call *state = call->state;
+	struct upload_call *state = call->state;
 	struct error err;
 	if (spool_finish(&state->spool, &err))
 		symbol_upload_start(call->store, &state->upload, call_await(call, answer_upload));
@@ -91,19 +132,81 @@ void post_symbols(struct call *call)
 		respond_error(call->response, &err);
 }
 
+void post_held_symbols(struct call *call)
+{
+	struct upload_call *state = begin_upload(call);
+	if (!state)
+		return;
+	state->upload.sha256 = call->captures[0];
+	symbol_upload_start(call->store, &state->upload, call_await(call, answer_upload));
+}
+
+static struct json_writer write_items(struct call *call, const struct listed_file *files,
+				      const struct page *page)
+{
+	struct json_writer w = list_begin(call, 200);
+	for (size_t i = 0; i < page->count; i++) {
+		jw_object(&w, NULL);
+		write_symbol_file(&w, &files[i]);
+		jw_end_object(&w);
+	}
+	list_end_items(&w, page);
+	return w;
+}
+
 void list_symbols(struct call *call)
 {
 	struct page page;
-	struct symbol_file *files;
+	struct symbol_filter filter;
+	struct listed_file *files;
 	struct error err;
-	if (!list_read_page(call, &page))
+	if (!list_read_page(call, &page) || !read_word(call, "id", &filter.id) ||
+	    !read_label(call, &filter.label))
 		return;
-	if (!symbols_list(call->store, &page, call->arena, &files, &err)) {
+	if (!symbols_list(call->store, &filter, &page, call->arena, &files, &err)) {
 		respond_error(call->response, &err);
 		return;
 	}
-	struct json_writer w = list_begin(call, 200);
-	for (size_t i = 0; i < page.count; i++)
-		write_symbol_file(&w, &files[i]);
-	list_end(&w, &page);
+	struct json_writer w = write_items(call, files, &page);
+	jw_end_object(&w);
+}
+
+// A parameter that is mistyped, or empty because a variable was not set, must not widen a deletion.
+static bool read_deletion(struct call *call, struct symbol_filter *filter)
+{
+	*filter = (struct symbol_filter){ .id = call->captures[0] };
+	if (!read_label(call, &filter->label))
+		return false;
+	size_t known = !!filter->label.product + !!filter->label.version;
+	if (call->target.parameter_count > known)
+		return respond_problem(call->response, 400,
+				       "a deletion takes product and version, once each and not "
+				       "empty, and no other parameter");
+	return filter->id || known > 0 ||
+	       respond_problem(call->response, 400,
+			       "say what to delete: /api/v1/symbols/ID, or ?product= or ?version=");
+}
+
+void delete_symbols(struct call *call)
+{
+	struct symbol_filter filter;
+	struct removal removal = { 0 };
+	struct error err;
+	if (!read_deletion(call, &filter))
+		return;
+	if (!symbols_delete(call->store, &filter, call->arena, &removal, &err)) {
+		respond_error(call->response, &err);
+	} else if (removal.deleted.count + removal.kept == 0) {
+		respond_problem(call->response, 404,
+				"no symbol file has that %s; list them to see what is held",
+				filter.id ? "SHA-256, code id or debug id" : "label");
+	} else {
+		size_t count = removal.deleted.count;
+		struct json_writer w =
+			write_items(call, removal.deleted.items,
+				    &(struct page){ .count = count, .total = (int64_t)count });
+		jw_uint(&w, "kept", removal.kept);
+		jw_end_object(&w);
+	}
+	vector_deinit(&removal.deleted);
 }

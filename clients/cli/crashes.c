@@ -116,8 +116,8 @@ int command_submit(int argc, char **argv)
 	annotations_check(&usage, &annotations);
 	remote_init(&s.remote, &usage);
 	s.one_line_each = operands[1] || is_folder(operands[0]);
-	bool ok = fill_form(&s, &annotations, &attachments) &&
-		  upload_all(operands, UPLOAD_SNAPSHOTS, submit, &s);
+	bool ok =
+		fill_form(&s, &annotations, &attachments) && upload_snapshots(operands, submit, &s);
 	vector_deinit(&s.form);
 	vector_deinit(&annotations);
 	vector_deinit(&attachments);

@@ -49,6 +49,7 @@ const char *remote_escape(struct remote *remote, const char *text)
 
 void print_json_line(const json_t *value)
 {
+	end_progress();
 	json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
 	end_line();
 }
@@ -91,7 +92,8 @@ static bool exchange(struct remote *remote, const struct http_call *call,
 	const struct buffer *body = &reply->http.body;
 	reply->json = json_loadb((const char *)body->data, body->size, JSON_ALLOW_NUL, NULL);
 	bool accepted = reply->http.status / 100 == 2 && json_is_object(reply->json);
-	return accepted || explain_refusal(remote, reply, err);
+	return accepted || (remote->may_be_absent && reply->http.status == 404) ||
+	       explain_refusal(remote, reply, err);
 }
 
 bool remote_call(struct remote *remote, const char *subject, struct http_call call,

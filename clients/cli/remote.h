@@ -14,6 +14,7 @@ struct remote {
 	bool json;
 	bool given_up; // it cannot be reached, or will not have us: more calls would only repeat
 		       // that
+	bool may_be_absent; // a 404 is an answer, though it may come with no JSON
 	struct http_client *client;
 	struct arena arena;
 };

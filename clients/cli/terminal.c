@@ -4,19 +4,28 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
+
+#define PROGRESS_DELAY_MS 300
+#define PROGRESS_INTERVAL_MS 100
+#define ERASE_LINE "\r\33[K"
 
 static const char *const escapes[] = {
 	[STYLE_STRONG] = "\33[1m",   [STYLE_FAINT] = "\33[2m",	[STYLE_ALARM] = "\33[1;31m",
 	[STYLE_CAUTION] = "\33[33m", [STYLE_PLACE] = "\33[36m",
 };
 
+static bool is_capable(void)
+{
+	return strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
+
 static bool wants_colour(void)
 {
 	static bool decided, wanted;
 	if (!decided)
-		wanted = isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "") &&
-			 strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+		wanted = isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "") && is_capable();
 	decided = true;
 	return wanted;
 }
@@ -30,8 +39,47 @@ static PRINTF_LIKE(2, 0) void write_printable(FILE *to, const char *format, va_l
 	fputs(buffer_string(&printable), to);
 }
 
+static bool has_progress;
+
+void end_progress(void)
+{
+	if (has_progress)
+		fputs(ERASE_LINE, stderr);
+	has_progress = false;
+}
+
+static bool is_time_for_progress(void)
+{
+	static int64_t due;
+	struct timespec clock;
+	clock_gettime(CLOCK_MONOTONIC, &clock);
+	int64_t now = clock.tv_sec * 1000 + clock.tv_nsec / 1000000;
+	if (!due)
+		due = isatty(STDERR_FILENO) && is_capable() ? now + PROGRESS_DELAY_MS : INT64_MAX;
+	if (now < due)
+		return false;
+	due = now + PROGRESS_INTERVAL_MS;
+	return true;
+}
+
+void show_progress(const char *format, ...)
+{
+	if (!is_time_for_progress())
+		return;
+	fflush(stdout);
+	// With wrapping off, a line of any width stays one line.
+	fputs(ERASE_LINE "\33[?7l", stderr);
+	va_list args;
+	va_start(args, format);
+	write_printable(stderr, format, args);
+	va_end(args);
+	fputs("\33[?7h", stderr);
+	has_progress = true;
+}
+
 void print(enum style style, const char *format, ...)
 {
+	end_progress();
 	bool coloured = style != STYLE_PLAIN && wants_colour();
 	if (coloured)
 		fputs(escapes[style], stdout);
@@ -50,6 +98,7 @@ void end_line(void)
 
 void complain(const char *format, ...)
 {
+	end_progress();
 	fflush(stdout); // keeps the two streams in order on one terminal
 	fputs("unspool: ", stderr);
 	va_list args;

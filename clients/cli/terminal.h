@@ -18,5 +18,10 @@ enum style {
 void print(enum style style, const char *format, ...) PRINTF_LIKE(2, 3);
 void end_line(void);
 
+// Shows one line on standard error, in place of the last, if that is a terminal and the command has
+// taken a while. Printing anything else takes it away.
+void show_progress(const char *format, ...) PRINTF_LIKE(1, 2);
+void end_progress(void);
+
 // Prints "unspool: MESSAGE" as one line on standard error.
 void complain(const char *format, ...) PRINTF_LIKE(1, 2);

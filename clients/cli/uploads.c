@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 struct batch {
-	enum upload_kind kind;
 	upload_sender *send;
 	void *context;
 	size_t found;
@@ -22,18 +21,16 @@ static bool mentions(struct bytes json, const char *key)
 	return memmem(json.data, json.size, key, strlen(key)) != NULL;
 }
 
-static bool is_wanted(enum upload_kind kind, struct bytes start)
+static bool is_snapshot(struct bytes start)
 {
 	enum file_kind found = unspool_file_type(start).kind;
-	if (kind == UPLOAD_SYMBOLS)
-		return found == FILE_ELF;
 	if (found == FILE_JSON)
 		return mentions(start, "\"arch\"") &&
 		       (mentions(start, "\"threads\"") || mentions(start, "\"memory\""));
 	return found == FILE_MINIDUMP || found == FILE_CORE;
 }
 
-static bool look_at(const struct batch *batch, const char *path, bool *wanted)
+static bool look_at(const char *path, bool *wanted)
 {
 	struct bytes file;
 	struct error err;
@@ -42,9 +39,8 @@ static bool look_at(const struct batch *batch, const char *path, bool *wanted)
 		return false;
 	}
 	uint8_t head[64 * KIB];
-	bool is_packed = batch->kind == UPLOAD_SNAPSHOTS && is_compressed(file);
 	*wanted =
-		is_wanted(batch->kind, is_packed ? decompress_head(file, head, sizeof head) : file);
+		is_snapshot(is_compressed(file) ? decompress_head(file, head, sizeof head) : file);
 	file_unmap(&file);
 	return true;
 }
@@ -72,7 +68,7 @@ static bool visit(void *context, const char *path, bool named)
 	if (named && strcmp(path, "-") == 0)
 		path = "/dev/stdin";
 	bool wanted = true;
-	if (!(named ? upload_is_readable(path) : look_at(batch, path, &wanted)))
+	if (!(named ? upload_is_readable(path) : look_at(path, &wanted)))
 		return false;
 	if (!wanted)
 		return true;
@@ -80,15 +76,14 @@ static bool visit(void *context, const char *path, bool named)
 	return batch->send(batch->context, path);
 }
 
-bool upload_all(char **operands, enum upload_kind kind, upload_sender *send, void *context)
+bool upload_snapshots(char **operands, upload_sender *send, void *context)
 {
-	struct batch batch = { .kind = kind, .send = send, .context = context };
+	struct batch batch = { .send = send, .context = context };
 	bool ok = true;
 	for (char **operand = operands; *operand; operand++)
 		ok &= visit_files(*operand, visit, &batch);
 	if (ok && batch.found == 0)
-		complain("found no %s in %s%s",
-			 kind == UPLOAD_SYMBOLS ? "binaries or debug files" : "snapshots",
-			 operands[0], operands[1] ? " or the other folders" : "");
+		complain("found no snapshots in %s%s", operands[0],
+			 operands[1] ? " or the other folders" : "");
 	return ok && batch.found > 0;
 }

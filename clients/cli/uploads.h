@@ -5,17 +5,12 @@
 
 #include <jansson.h>
 
-enum upload_kind {
-	UPLOAD_SYMBOLS,
-	UPLOAD_SNAPSHOTS,
-};
-
 typedef bool upload_sender(void *context, const char *path);
 
 // A file that is named is always sent, for the server to judge; "-" is standard input. From a
-// folder, only what looks like the right kind leaves the machine. A failure is complained of and
+// folder, only what looks like a snapshot leaves the machine. A failure is complained of and
 // does not stop the rest. Returns whether there was none.
-bool upload_all(char **operands, enum upload_kind kind, upload_sender *send, void *context);
+bool upload_snapshots(char **operands, upload_sender *send, void *context);
 
 // Adds "path" and "already_held" to the server's answer, so that a script can tell what it is
 // about.

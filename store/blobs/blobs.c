@@ -6,6 +6,7 @@
 #include "store/uuid.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 typedef VECTOR(struct blob_key) key_list;
 
@@ -16,7 +17,8 @@ void blob_adopt(struct db *db, const char *key)
 
 void blob_disown(struct db *db, const char *key)
 {
-	db_run(db, "INSERT INTO loose_blobs VALUES ($1, $2)", sql_text(key), sql_int(clock_now()));
+	db_run(db, "INSERT INTO loose_blobs VALUES ($1, $2) ON CONFLICT DO NOTHING", sql_text(key),
+	       sql_int(clock_now()));
 }
 
 static void announce(struct db *db, void *key)
@@ -41,6 +43,12 @@ bool blob_put(struct store *store, const char *kind, struct spool *spool, struct
 bool blob_open(struct store *store, const char *key, struct content *content, struct error *err)
 {
 	return content_open(content, folder_path(&store->folder, key).text, err);
+}
+
+bool blob_is_whole(struct store *store, const char *key, uint64_t size)
+{
+	struct stat status;
+	return fstatat(store->folder.fd, key, &status, 0) == 0 && (uint64_t)status.st_size == size;
 }
 
 void blob_discard(struct store *store, const char *key)

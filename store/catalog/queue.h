@@ -12,12 +12,14 @@ enum lane_id {
 	LANE_LIVE = 0,	// new crashes
 	LANE_REDO = 1,	// reports that are out of date
 	LANE_INDEX = 2, // symbol files
+	LANE_FETCH = 3, // symbol files from other servers
 	LANE_COUNT,
 };
 
 #define JOB_PROCESS "process" // a crash
-#define JOB_INDEX "index"     // a module whose index is missing
+#define JOB_INDEX "index"     // a module whose index is missing or out of date
 #define JOB_SWEEP "sweep"     // a module that has changed
+#define JOB_FETCH "fetch"     // a row of store/fetches.h
 
 #define JOB_UPGRADE_MODULE "upgrade-module"   // the next module to read again
 #define JOB_UPGRADE_CRASHES "upgrade-crashes" // the next crash to queue again, or 0 after the last

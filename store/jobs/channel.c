@@ -168,3 +168,9 @@ const char *take_text(struct cursor *fields)
 {
 	return cursor_u8(fields) ? cursor_string(fields) : NULL;
 }
+
+const char *keep_text(struct cursor *fields, struct arena *arena)
+{
+	const char *text = take_text(fields);
+	return text ? arena_string(arena, bytes_of_string(text)) : NULL;
+}

@@ -2,6 +2,7 @@
 // A worker has read strangers' bytes, so what it sends is checked like theirs.
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/error.h"
@@ -10,16 +11,21 @@
 
 // Each is listed with its fields; then its bulk; then its descriptors.
 enum message_type {
-	// To a worker. It ends each of these three with DONE or FAILED.
+	// To a worker. It ends each of these four with DONE or FAILED.
+	MESSAGE_UNPACK,	  // name, size limit, converter; ; the package, an empty bundle
 	MESSAGE_DESCRIBE, // name; ; the file
-	MESSAGE_INDEX,	  // threads; ; the output, then the module's files
+	MESSAGE_INDEX,	  // threads; ; the output
 	MESSAGE_PROCESS,  // received, size limit, annotations, warnings; the snapshot; or its file
-	MESSAGE_ANSWER,	  // ; ; the indexes that the last FIND asked for
+	MESSAGE_ANSWER,	  // to the last question
+
+	// A worker's questions, and what answers them.
+	MESSAGE_FIND,	    // ; a symbol key. The indexes under it.
+	MESSAGE_NAMESAKE,   // ; a file's name. The id of a module that has it, or nothing.
+	MESSAGE_MORE_FILES, // The next files to index, or none.
 
 	// From a worker.
-	MESSAGE_FIND,	 // ; a symbol key
 	MESSAGE_DAMAGED, // the position of an index in the last ANSWER
-	MESSAGE_DONE,	 // see worker_main.c
+	MESSAGE_DONE,	 // see worker_service.h
 	MESSAGE_FAILED,	 // error code, message
 };
 
@@ -68,3 +74,5 @@ struct bytes take_bytes(struct cursor *fields);
 // Text may be NULL. It is made valid UTF-8 on its way in.
 void put_text(struct buffer *fields, const char *text);
 const char *take_text(struct cursor *fields);
+// The same, copied.
+const char *keep_text(struct cursor *fields, struct arena *arena);

@@ -4,6 +4,8 @@
 #include "store/jobs/worker.h"
 #include "store/symbols.h"
 
-// Fills in the ids, CPU, offers and keys of a file that has its name. They live in the arena.
+// Fills in the form, ids, CPU and contents of a file that has its name. The results live in the
+// arena.
 enum outcome describe_file(struct worker *worker, int fd, struct arena *arena,
-			   struct symbol_file *file, struct error *err);
+			   struct symbol_file *file, struct description *description,
+			   struct error *err);

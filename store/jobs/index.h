@@ -9,13 +9,13 @@
 bool indexes_recover(struct store *store, struct error *err);
 
 struct path index_path(const struct store *store, const char *files_hash);
+// A companion, which needs none, counts too.
 bool index_is_usable(const struct store *store, const struct module *module);
 // Removes an index, unless it is the one that its module has now.
 void index_retire(const struct store *store, const char *files_hash, const char *current_hash);
-
-// Builds the index of these files, and appends its warnings. A file without a blob is `fresh_fd`.
-enum outcome index_from_originals(struct worker *worker, const struct module *module, int fresh_fd,
-				  struct buffer *warnings, struct error *err);
+// Moves a finished index into the folder.
+bool index_publish(struct store *store, const char *from, const char *files_hash,
+		   struct error *err);
 
 typedef void job_ending(struct db *db, const struct job *job);
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "store/clock.h"
+#include "store/jobs/fetch.h"
 #include "store/jobs/index.h"
 #include "store/jobs/process.h"
 #include "store/jobs/sweep.h"
@@ -60,6 +61,7 @@ static const struct {
 	{ JOB_PROCESS, process_job },
 	{ JOB_INDEX, index_job },
 	{ JOB_SWEEP, sweep_job },
+	{ JOB_FETCH, fetch_job },
 	{ JOB_UPGRADE_MODULE, upgrade_module_job },
 	{ JOB_UPGRADE_CRASHES, upgrade_crashes_job },
 };
@@ -258,9 +260,14 @@ static void *run_lane(void *context)
 	return NULL;
 }
 
+static bool builds_indexes(enum lane_id id)
+{
+	return id == LANE_INDEX || id == LANE_FETCH;
+}
+
 static void init_lane(struct lane *lane, struct store *store, enum lane_id id)
 {
-	bool indexes = id == LANE_INDEX;
+	bool indexes = builds_indexes(id);
 	*lane = (struct lane){
 		.store = store,
 		.id = id,
@@ -305,7 +312,7 @@ bool lanes_start(struct store *store, struct error *err)
 		init_lane(&store->lanes[id], store, id);
 	for (enum lane_id id = 0; id < LANE_COUNT; id++)
 		if (!start_runners(&store->lanes[id],
-				   id == LANE_INDEX ? INDEX_RUNNERS : store->settings.workers))
+				   builds_indexes(id) ? INDEX_RUNNERS : store->settings.workers))
 			return error_set(err, ERR_IO, "cannot start threads; try fewer --workers");
 	return true;
 }

@@ -17,7 +17,7 @@ struct result {
 	struct error failure; // ERR_NONE if there is a report
 	bool is_unreadable;   // as opposed to too much for a worker
 	struct change change;
-	bool is_saved;
+	bool is_saved, has_fetches;
 };
 
 static void result_destroy(struct result *result)
@@ -39,11 +39,15 @@ static void save(struct db *db, void *context)
 		queue_postpone(db, &result->job, clock_now());
 		return;
 	}
-	if (result->failure.code)
-		report_save_failure(db, crash, result->failure.message);
-	else
-		report_save(db, crash, &unwinding->report);
-	lookups_save(db, crash, unwinding->lookups.items, unwinding->lookups.count);
+	if (!lookups_note_losses(db, crash, unwinding->lookups.items, unwinding->lookups.count)) {
+		if (result->failure.code)
+			report_save_failure(db, crash, result->failure.message);
+		else
+			report_save(db, crash, &unwinding->report);
+		lookups_save(db, crash, unwinding->lookups.items, unwinding->lookups.count);
+	}
+	result->has_fetches =
+		fetches_queue(db, &result->store->settings.fetch, crash, &unwinding->wishes);
 	queue_finish(db, &result->job);
 	result->is_saved = true;
 }
@@ -58,6 +62,8 @@ static void settle_result(void *context, const struct error *err)
 			       result->is_unreadable ? &result->failure : NULL);
 	else
 		lane_expect_job(result->store, result->job.lane, 0);
+	if (result->has_fetches)
+		lane_expect_job(result->store, LANE_FETCH, 0);
 	result_destroy(result);
 }
 

@@ -20,19 +20,24 @@ struct conversation {
 	struct unwinding *unwinding;
 	struct bytes key;
 	struct answer answer;	 // to that key; in the end, just the candidates that were sent
-	VECTOR(int64_t) missing; // modules that have no index
+	const char *namesake;	 // the id of its first candidate, if the key was for one
+	VECTOR(int64_t) missing; // modules that have no current index
 };
 
 static void read_answer(struct db *db, void *context)
 {
 	struct conversation *talk = context;
 	symbols_answer(db, talk->key, &talk->answer);
+	if (talk->answer.count > 0 && bytes_start_with(talk->key, ANY_PREFIX))
+		talk->namesake = module_shown_id(db, talk->answer.candidates[0].module,
+						 &talk->unwinding->arena);
 }
 
 static bool look_up(struct conversation *talk, struct bytes key, struct error *err)
 {
 	struct unwinding *unwinding = talk->unwinding;
 	talk->answer.count = 0;
+	talk->namesake = NULL;
 	if (key.size > MAX_KEY_SIZE || unwinding->lookups.count == MAX_LOOKUPS)
 		return true;
 	talk->key = (struct bytes){ arena_copy(&unwinding->arena, key.data, key.size), key.size };
@@ -51,8 +56,8 @@ static bool open_indexes(struct conversation *talk, struct letter *letter, struc
 	for (size_t i = 0; i < answer->count; i++) {
 		struct candidate candidate = answer->candidates[i];
 		struct path path = index_path(talk->worker->store, candidate.files_hash);
-		int fd = open(path.text, O_RDONLY | O_CLOEXEC);
-		if (fd < 0 && errno != ENOENT)
+		int fd = candidate.is_outdated ? -1 : open(path.text, O_RDONLY | O_CLOEXEC);
+		if (fd < 0 && !candidate.is_outdated && errno != ENOENT)
 			return error_from_errno(err, "cannot open %s", path.text);
 		if (fd < 0) {
 			vector_push(&talk->missing, candidate.module);
@@ -76,6 +81,20 @@ static enum outcome answer_question(struct conversation *talk, struct bytes key,
 	for (size_t i = 0; i < letter.fd_count; i++)
 		close(letter.fds[i]);
 	return outcome;
+}
+
+static enum outcome answer_namesake(struct conversation *talk, struct bytes name, struct error *err)
+{
+	const char *key = arena_printf(&talk->unwinding->arena, ANY_PREFIX "name:%.*s",
+				       (int)min_u64(name.size, NAME_MAX), name.data);
+	if (!look_up(talk, bytes_of_string(key), err)) {
+		worker_stop(talk->worker);
+		return OUTCOME_TROUBLE;
+	}
+	talk->answer.count = 0;
+	struct letter letter = { .type = MESSAGE_ANSWER,
+				 .bulk = bytes_of_string(talk->namesake ?: "") };
+	return worker_tell(talk->worker, &letter, err);
 }
 
 static void drop_damaged(struct conversation *talk, uint64_t position)
@@ -102,6 +121,12 @@ static enum outcome read_report(struct worker *worker, struct unwinding *unwindi
 	report->version = take_text(fields);
 	report->install_id = take_text(fields);
 	report->report_id = take_text(fields);
+	while (cursor_more(fields)) {
+		struct wish wish = { .debug_id = take_text(fields) };
+		wish.build_id = take_text(fields);
+		wish.debug_file = take_text(fields);
+		wishes_add(&unwinding->wishes, wish);
+	}
 	unwinding->members = unwinding->reply.bulk;
 	return worker_check_reply(worker, &unwinding->reply, err);
 }
@@ -135,6 +160,8 @@ static enum outcome converse(struct conversation *talk, struct error *err)
 			break;
 		if (message->type == MESSAGE_FIND)
 			outcome = answer_question(talk, message->bulk, err);
+		else if (message->type == MESSAGE_NAMESAKE)
+			outcome = answer_namesake(talk, message->bulk, err);
 		else if (message->type == MESSAGE_DAMAGED)
 			drop_damaged(talk, cursor_uleb(&message->fields));
 		else
@@ -166,9 +193,30 @@ enum outcome unwinding_run(struct worker *worker, struct unwinding *unwinding, s
 	return outcome;
 }
 
-static enum outcome run_for_request(struct worker *worker, void *unwinding, struct error *err)
+struct wishing {
+	struct store *store;
+	const struct wishes *wishes;
+	bool is_new;
+};
+
+static void save_wishes(struct db *db, void *context)
 {
-	return unwinding_run(worker, unwinding, err);
+	struct wishing *wishing = context;
+	wishing->is_new = fetches_queue(db, &wishing->store->settings.fetch, 0, wishing->wishes);
+}
+
+// This report does without what is fetched for it, and the next one gains.
+static enum outcome run_for_request(struct worker *worker, void *context, struct error *err)
+{
+	struct store *store = worker->store;
+	struct unwinding *unwinding = context;
+	struct wishing wishing = { .store = store, .wishes = &unwinding->wishes };
+	enum outcome outcome = unwinding_run(worker, unwinding, err);
+	if (outcome == OUTCOME_DONE && store->settings.fetch.upstream_count > 0 &&
+	    unwinding->wishes.count > 0 &&
+	    catalog_write_unsynced(store->catalog, save_wishes, &wishing, err) && wishing.is_new)
+		lane_expect_job(store, LANE_FETCH, 0);
+	return outcome;
 }
 
 void unwinding_start(struct store *store, struct unwinding *unwinding,
@@ -186,6 +234,7 @@ void unwinding_start(struct store *store, struct unwinding *unwinding,
 void unwinding_deinit(struct unwinding *unwinding)
 {
 	vector_deinit(&unwinding->lookups);
+	unwinding->wishes.count = 0;
 	message_deinit(&unwinding->reply);
 	arena_deinit(&unwinding->arena);
 }

@@ -4,6 +4,7 @@
 
 #include "base/vector.h"
 #include "store/blobs/content.h"
+#include "store/fetches.h"
 #include "store/jobs/lanes.h"
 #include "store/reports.h"
 
@@ -18,13 +19,14 @@ struct unwinding {
 	struct bytes members;	       // of the report's JSON object, without its braces
 	struct report report;	       // all but `packed`
 	VECTOR(struct lookup) lookups; // set even if the pass failed
+	struct wishes wishes;
 
 	struct message reply;
 	struct arena arena;
 	struct task task;
 };
 
-// OUTCOME_AGAIN means that an index was missing, and is being rebuilt.
+// OUTCOME_AGAIN means that an index was missing or out of date, and is being rebuilt.
 enum outcome unwinding_run(struct worker *worker, struct unwinding *unwinding, struct error *err);
 // The same for a request, beside live crashes.
 void unwinding_start(struct store *store, struct unwinding *unwinding,

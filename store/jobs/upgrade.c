@@ -51,6 +51,7 @@ struct rereading {
 	struct job *job;
 	struct arena arena;
 	struct module module;
+	struct description descriptions[MAX_MODULE_FILES];
 };
 
 static void read_module(struct db *db, void *context)
@@ -61,26 +62,31 @@ static void read_module(struct db *db, void *context)
 
 static void save_descriptions(struct db *db, void *context)
 {
-	const struct module *module = context;
-	for (size_t i = 0; i < module->file_count; i++)
-		module_save_file(db, module->number, &module->files[i], module->files[i].blob_key);
+	const struct rereading *rereading = context;
+	for (size_t i = 0; i < rereading->module.file_count; i++)
+		symbol_file_describe(db, &rereading->module.files[i], &rereading->descriptions[i]);
 }
 
 // A file that has been lost, or is now refused, keeps the description that it has.
 static enum outcome describe_again(struct worker *worker, struct rereading *rereading,
-				   struct symbol_file *file, struct error *err)
+				   size_t position, struct error *err)
 {
+	struct symbol_file *file = &rereading->module.files[position];
 	struct content original = { 0 };
+	struct description description;
 	struct symbol_file fresh = *file;
 	enum outcome outcome;
 	if (blob_open(worker->store, file->blob_key, &original, err))
-		outcome = describe_file(worker, original.fd, &rereading->arena, &fresh, err);
+		outcome = describe_file(worker, original.fd, &rereading->arena, &fresh,
+					&description, err);
 	else
 		outcome = err->code == ERR_NOT_FOUND ? OUTCOME_REFUSED : OUTCOME_TROUBLE;
 	content_deinit(&original);
 	outcome = count_strike(outcome, &rereading->job->strikes, err);
-	if (outcome == OUTCOME_DONE)
+	if (outcome == OUTCOME_DONE) {
 		*file = fresh;
+		rereading->descriptions[position] = description;
+	}
 	if (outcome != OUTCOME_REFUSED)
 		return outcome;
 	log_warning("the symbol file with SHA-256 %s cannot be read again: %s", file->sha256,
@@ -96,12 +102,12 @@ static enum outcome describe_module(struct worker *worker, struct rereading *rer
 	if (!catalog_read(catalog, read_module, rereading, err))
 		return OUTCOME_TROUBLE;
 	for (size_t i = 0; i < module->file_count; i++) {
-		enum outcome outcome = describe_again(worker, rereading, &module->files[i], err);
+		enum outcome outcome = describe_again(worker, rereading, i, err);
 		if (outcome != OUTCOME_DONE)
 			return outcome;
 	}
-	return catalog_write_unsynced(catalog, save_descriptions, module, err) ? OUTCOME_DONE
-									       : OUTCOME_TROUBLE;
+	return catalog_write_unsynced(catalog, save_descriptions, rereading, err) ? OUTCOME_DONE
+										  : OUTCOME_TROUBLE;
 }
 
 static void finish_module(struct db *db, const struct job *job)

@@ -1,180 +1,160 @@
 #include "store/jobs/upload.h"
 
-#include "store/jobs/description.h"
-#include "store/jobs/index.h"
-#include "unwind/include/unspool.h"
+#include "packages/unpack.h"
+#include "store/jobs/admission.h"
+#include "store/jobs/unpacking.h"
+#include "store/string_pack.h"
 
-#include <stdlib.h>
-
-struct admission {
+struct intake {
 	struct worker *worker;
 	struct symbol_upload *upload;
-	const char *module_id;
-
-	// For one try. An upload for the same module may commit first, and then it is all done
-	// again.
-	struct module before, after, latest;
-	bool is_overtaken;
+	struct bytes held; // the hashes that the upload's own stands for, as a pack
+	bool is_conversion;
 };
 
-static enum outcome identify(struct admission *admission, struct error *err)
+// Takes the spool, or else the file that is held.
+static enum outcome take_file(struct intake *intake, const char *path, const char *name,
+			      struct spool *spool, const char *sha256, struct error *err)
 {
-	const struct symbol_upload *upload = admission->upload;
-	struct symbol_file *file = &admission->upload->file;
-	struct arena *arena = upload->arena;
-	*file = (struct symbol_file){
-		.name = upload->name,
-		.sha256 = arena_printf(arena, "%s", upload->spool->sha256.hex),
-		.size = spool_size(upload->spool),
+	struct symbol_upload *upload = intake->upload;
+	struct arena scratch = { 0 };
+	struct admission admission = {
+		.worker = intake->worker,
+		.arena = &scratch,
+		.name = name,
+		.label = upload->label,
+		.spool = spool,
 	};
 	enum outcome outcome =
-		describe_file(admission->worker, upload->spool->content.fd, arena, file, err);
-	admission->module_id = file->code_id	? arena_printf(arena, "code:%s", file->code_id)
-			       : file->debug_id ? arena_printf(arena, "debug:%s", file->debug_id)
-						: arena_printf(arena, "file:%s", file->sha256);
+		spool ? admission_identify(&admission, err) : admit_held(&admission, sha256, err);
+	if (spool && outcome == OUTCOME_DONE)
+		outcome = admit(&admission, err);
+	if (outcome == OUTCOME_DONE)
+		vector_push(&upload->results, (struct upload_result){
+						      .path = path,
+						      .was_held = admission.was_held,
+						      .listed.file.number = admission.file.number,
+					      });
+	arena_deinit(&scratch);
 	return outcome;
 }
 
-static void read_before(struct db *db, void *context)
+static void find_held(struct db *db, void *context)
 {
-	struct admission *admission = context;
-	module_read(db, module_number(db, admission->module_id), admission->upload->arena,
-		    &admission->before);
+	struct intake *intake = context;
+	intake->held = symbol_files_from(db, intake->upload->sha256, intake->upload->arena);
 }
 
-static int by_sha256(const void *a, const void *b)
+static enum outcome take_held(struct intake *intake, struct error *err)
 {
-	return strcmp(((const struct symbol_file *)a)->sha256,
-		      ((const struct symbol_file *)b)->sha256);
-}
-
-// Works out the module as it will be with this file in it.
-static enum outcome plan(struct admission *admission, struct error *err)
-{
-	struct symbol_upload *upload = admission->upload;
-	struct module *after = &admission->after;
-	*after = admission->before;
-	for (size_t i = 0; i < after->file_count; i++) {
-		if (by_sha256(&after->files[i], &upload->file) == 0) {
-			// The rest is as just described: an older version may have seen less.
-			upload->file.name = after->files[i].name;
-			upload->file.blob_key = after->files[i].blob_key;
-			upload->file.warnings = after->files[i].warnings;
-			upload->was_held = true;
-			// The same bytes again, in case the held ones have been lost or damaged.
-			bool is_whole = !upload->spool->path ||
-					spool_install(upload->spool, upload->file.blob_key, err);
-			return is_whole ? OUTCOME_DONE : OUTCOME_TROUBLE;
-		}
-	}
-	if (after->file_count == MAX_MODULE_FILES) {
-		error_set(err, ERR_LIMIT,
-			  "%d files with this id are held, which is the limit; give "
-			  "each build an id of its own",
-			  MAX_MODULE_FILES);
-		return OUTCOME_REFUSED;
-	}
-	after->files[after->file_count++] = upload->file;
-	qsort(after->files, after->file_count, sizeof *after->files, by_sha256);
-	struct hasher hasher = { 0 };
-	struct digest digest;
-	for (size_t i = 0; i < after->file_count; i++)
-		hasher_add(&hasher, bytes_of_string(after->files[i].sha256));
-	if (!hasher_finish(&hasher, &digest, err))
+	if (!catalog_read(intake->worker->store->catalog, find_held, intake, err))
 		return OUTCOME_TROUBLE;
-	after->files_hash = arena_printf(upload->arena, "%s", digest.hex);
+	enum outcome outcome = OUTCOME_DONE;
+	pack_each(sha256, intake->held)
+		if (outcome == OUTCOME_DONE)
+			outcome = take_file(intake, NULL, intake->upload->name, NULL, sha256, err);
+	if (intake->held.size > 0)
+		return outcome;
+	error_set(err, ERR_NOT_FOUND,
+		  "no file with that SHA-256 is held; send it to /api/v1/symbols");
+	return OUTCOME_REFUSED;
+}
+
+static enum outcome take_member(struct intake *intake, const struct unpacking *unpacking,
+				const struct member *member, struct error *err)
+{
+	struct symbol_upload *upload = intake->upload;
+	struct spool spool = spool_in(&intake->worker->store->folder, 0);
+	enum outcome outcome = unpacking_extract(unpacking, member, &spool, err);
+	if (outcome == OUTCOME_DONE)
+		outcome = take_file(intake, member->path, member->name, &spool, NULL, err);
+	spool_deinit(&spool);
+	if (outcome != OUTCOME_REFUSED)
+		return outcome;
+	intake->is_conversion = false;
+	vector_push(
+		&upload->results,
+		(struct upload_result){ .path = member->path,
+					.refusal = arena_printf(upload->arena, "%s", err->message),
+					.refusal_code = err->code });
 	return OUTCOME_DONE;
 }
 
-static enum outcome build(struct admission *admission, struct error *err)
+// A package fails only if nothing in it is of use, and then for its first cause.
+static enum outcome judge_package(const struct symbol_upload *upload, struct error *err)
 {
-	struct symbol_upload *upload = admission->upload;
-	struct buffer warnings = { 0 };
-	enum outcome outcome = index_from_originals(admission->worker, &admission->after,
-						    upload->spool->content.fd, &warnings, err);
-	void *copy = arena_copy(upload->arena, warnings.data, warnings.size);
-	upload->file.warnings = (struct bytes){ copy, copy ? warnings.size : 0 };
-	buffer_deinit(&warnings);
-	// A held original that has gone missing is not this file's fault.
-	return outcome == OUTCOME_REFUSED && err->code == ERR_NOT_FOUND ? OUTCOME_TROUBLE : outcome;
+	vector_each(result, &upload->results)
+		if (!result->refusal)
+			return OUTCOME_DONE;
+	const struct upload_result *first = upload->results.items;
+	if (upload->results.count == 0)
+		error_set(err, ERR_WRONG_KIND, HOLDS_NO_SYMBOLS,
+			  unspool_file_type(spool_head(upload->spool)).description);
+	else if (strcmp(first->path, upload->name) == 0)
+		error_set(err, first->refusal_code, "%s", first->refusal);
+	else
+		error_set(err, first->refusal_code, "%.200s: %s", first->path, first->refusal);
+	return OUTCOME_REFUSED;
 }
 
-// A file that is held may still bring a new key, since one of them is its name.
-static void save_upload(struct db *db, void *context)
+static enum outcome take_package(struct intake *intake, struct error *err)
 {
-	struct admission *admission = context;
-	const struct symbol_upload *upload = admission->upload;
-	module_read(db, module_number(db, admission->module_id), upload->arena, &admission->latest);
-	admission->is_overtaken = !module_is_unchanged(&admission->before, &admission->latest);
-	if (admission->is_overtaken)
-		return;
-	int64_t module = module_save(db, admission->module_id, admission->after.files_hash,
-				     UNSPOOL_INDEX_VERSION, upload->file.warnings);
-	module_save_file(db, module, &upload->file, upload->file.blob_key ?: upload->blob.text);
-	if (!upload->was_held)
-		blob_adopt(db, upload->blob.text);
-	queue_add(db, LANE_REDO, JOB_SWEEP, module);
+	struct symbol_upload *upload = intake->upload;
+	struct unpacking unpacking;
+	enum outcome outcome = unpacking_run(intake->worker, upload->spool->content.fd,
+					     upload->name, upload->arena, &unpacking, err);
+	for (size_t i = 0; i < unpacking.members.count && outcome == OUTCOME_DONE; i++)
+		outcome = take_member(intake, &unpacking, &unpacking.members.items[i], err);
+	unpacking_deinit(&unpacking);
+	return outcome == OUTCOME_DONE ? judge_package(upload, err) : outcome;
 }
 
-static bool commit_upload(struct admission *admission, struct error *err)
+// A PDB is far larger than what is kept of it, so its hash is kept too, to spare sending it again.
+static void note_conversion(struct db *db, void *context)
 {
-	struct store *store = admission->worker->store;
-	struct symbol_upload *upload = admission->upload;
-	if (upload->arena->failed)
-		return error_no_memory(err);
-	bool needs_blob = !upload->was_held && !upload->blob.text[0];
-	return (!needs_blob || blob_put(store, "symbols", upload->spool, &upload->blob, err)) &&
-	       catalog_write(store->catalog, save_upload, admission, err);
+	const struct symbol_upload *upload = context;
+	vector_each(result, &upload->results)
+		symbol_file_set_source(db, result->listed.file.number, upload->spool->sha256.hex);
 }
 
-static enum outcome try_to_admit(struct admission *admission, struct error *err)
+static void read_results(struct db *db, void *context)
 {
-	struct store *store = admission->worker->store;
-	const struct module *before = &admission->before, *after = &admission->after;
-	if (!catalog_read(store->catalog, read_before, admission, err))
-		return OUTCOME_TROUBLE;
-	enum outcome outcome = plan(admission, err);
-	if (outcome == OUTCOME_DONE &&
-	    !(admission->upload->was_held && index_is_usable(store, before)))
-		outcome = build(admission, err);
+	struct symbol_upload *upload = context;
+	vector_each(result, &upload->results)
+		if (!result->refusal && !listed_file_read(db, result->listed.file.number,
+							  upload->arena, &result->listed))
+			result->refusal = "it was deleted as soon as it had been taken";
+}
+
+static enum outcome take_upload(struct worker *worker, void *context, struct error *err)
+{
+	struct catalog *catalog = worker->store->catalog;
+	struct symbol_upload *upload = context;
+	enum file_kind kind =
+		upload->spool ? unspool_file_type(spool_head(upload->spool)).kind : FILE_OTHER;
+	struct intake intake = { worker, upload, .is_conversion = kind == FILE_FOREIGN };
+	enum outcome outcome = !upload->spool	       ? take_held(&intake, err)
+			       : needs_unpacking(kind) ? take_package(&intake, err)
+						       : take_file(&intake, NULL, upload->name,
+								   upload->spool, NULL, err);
 	if (outcome != OUTCOME_DONE)
 		return outcome;
-	if (!commit_upload(admission, err)) {
-		index_retire(store, after->files_hash, before->files_hash);
-		return OUTCOME_TROUBLE;
-	}
-	if (admission->is_overtaken) {
-		index_retire(store, after->files_hash, admission->latest.files_hash);
-		return OUTCOME_AGAIN;
-	}
-	index_retire(store, before->files_hash, after->files_hash);
-	lane_expect_job(store, LANE_REDO, 0);
-	return OUTCOME_DONE;
-}
-
-static enum outcome admit(struct worker *worker, void *upload, struct error *err)
-{
-	struct admission admission = { .worker = worker, .upload = upload };
-	enum outcome outcome = identify(&admission, err);
-	if (outcome != OUTCOME_DONE)
-		return outcome;
-	do
-		outcome = try_to_admit(&admission, err);
-	while (outcome == OUTCOME_AGAIN);
-	if (outcome == OUTCOME_DONE && !admission.upload->was_held)
-		admission.upload->blob = (struct blob_key){ 0 };
-	return outcome;
+	bool ok = (!upload->results.failed || error_no_memory(err)) &&
+		  (!intake.is_conversion ||
+		   catalog_write_unsynced(catalog, note_conversion, upload, err)) &&
+		  catalog_read(catalog, read_results, upload, err);
+	return ok ? OUTCOME_DONE : OUTCOME_TROUBLE;
 }
 
 void symbol_upload_start(struct store *store, struct symbol_upload *upload,
 			 struct completion *completion)
 {
-	upload->task = (struct task){ .run = admit, .context = upload, .completion = completion };
+	upload->task =
+		(struct task){ .run = take_upload, .context = upload, .completion = completion };
 	lane_add_task(store, LANE_INDEX, &upload->task);
 }
 
-void symbol_upload_deinit(struct store *store, struct symbol_upload *upload)
+void symbol_upload_deinit(struct symbol_upload *upload)
 {
-	if (upload->blob.text[0])
-		blob_discard(store, upload->blob.text);
+	vector_deinit(&upload->results);
 }

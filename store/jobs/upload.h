@@ -1,25 +1,35 @@
-// Takes a symbol file into the store. It is indexed first, with whatever else its module has, and
-// kept only if that works: so a file that is held is usable, and a bad one spoils nothing.
+// A request's symbol file or package, on its way into the store.
 #pragma once
 
-#include "store/blobs/blobs.h"
+#include "base/vector.h"
+#include "store/blobs/spool.h"
 #include "store/jobs/lanes.h"
-#include "store/symbols.h"
+#include "store/symbol_list.h"
+
+// What became of one symbol file.
+struct upload_result {
+	const char *path;    // within the package; NULL if the file came as it is
+	const char *refusal; // or else the rest is set
+	enum error_code refusal_code;
+	bool was_held;
+	struct listed_file listed; // as it is once the whole upload is in
+};
 
 struct symbol_upload {
 	// Borrowed until it completes.
-	const char *name;    // valid UTF-8
-	struct spool *spool; // finished, and on disk
+	const char *name; // valid UTF-8
+	struct label label;
 	struct arena *arena; // for the results
+	// Finished, and on disk. With none, the file is taken to be held, under this SHA-256 or as
+	// what was converted from it, and if it is not the upload fails with ERR_NOT_FOUND.
+	struct spool *spool;
+	const char *sha256;
 
-	struct symbol_file file;
-	bool was_held;
-
-	struct blob_key blob; // while it is loose
+	// It succeeds if any file is usable.
+	VECTOR(struct upload_result) results;
 	struct task task;
 };
 
 void symbol_upload_start(struct store *store, struct symbol_upload *upload,
 			 struct completion *completion);
-// After completion. Removes a blob that was not kept, and may block.
-void symbol_upload_deinit(struct store *store, struct symbol_upload *upload);
+void symbol_upload_deinit(struct symbol_upload *upload);

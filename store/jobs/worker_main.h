@@ -1,5 +1,6 @@
 // The worker's side: the only place where the server's program parses a snapshot or a symbol file.
-// Once set up it opens nothing, and sees only the descriptors that the server hands it.
+// It sees only the descriptors that the server hands it. Once set up it opens nothing, except to
+// load libarchive and to run dump_syms.
 #pragma once
 
 // The command line is `unspoold --worker MEMORY_LIMIT`.

@@ -26,6 +26,9 @@ READERS = {"read", "triage"}
 ROUTES = {
     ("POST", SYMBOLS): {"symbols"},
     ("GET", SYMBOLS): {"symbols"} | READERS,
+    ("POST", f"{SYMBOLS}/{'0' * 64}"): {"symbols"},
+    ("DELETE", SYMBOLS): set(),
+    ("DELETE", f"{SYMBOLS}/{'0' * 64}"): set(),
     ("POST", CRASHES): {"submit"},
     ("GET", CRASHES): READERS,
     ("GET", CRASH): READERS,

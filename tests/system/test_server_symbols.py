@@ -37,8 +37,15 @@ def split(binary, folder):
 
 
 def jobs_so_far(server):
+    """Counts those that have been queued since the first call."""
     settle(server)
-    return sql(server, "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'")[0][0]
+    sql(server, "CREATE TABLE IF NOT EXISTS queued (kind)")
+    sql(
+        server,
+        "CREATE TRIGGER IF NOT EXISTS note_job AFTER INSERT ON jobs"
+        " BEGIN INSERT INTO queued VALUES (new.kind); END",
+    )
+    return len(sql(server, "SELECT kind FROM queued"))
 
 
 def test_an_upload_is_described_and_listed(server, simple):
@@ -51,13 +58,19 @@ def test_an_upload_is_described_and_listed(server, simple):
     assert item.pop("arch") in ("amd64", "arm64")
     assert item == {
         "name": "simple",
+        "form": "elf",
         "code_id": build_id,
         "size": len(content),
         "sha256": hashlib.sha256(content).hexdigest(),
         "has_unwind_tables": True,
         "has_names": True,
         "has_lines": True,
+        "has_inlines": False,
+        "lacks": ["inlines"],
+        "advice": [],
         "warnings": [],
+        "labels": [],
+        "upstream": None,
     }
     again = server.request("POST", SYMBOLS, gzip.compress(content), {"Content-Encoding": "gzip"})
     assert again.status == 200

@@ -47,7 +47,9 @@ static struct lookup look_up(struct db *db, const char *key)
 
 static int64_t upload(struct db *db, const char *files_hash)
 {
-	int64_t module = module_save(db, "code:abc", files_hash, 1, BYTES(""));
+	int64_t module = module_save(
+		db,
+		&(struct module){ .id = "code:abc", .files_hash = files_hash, .index_version = 1 });
 	module_add_key(db, module, KEY);
 	return module;
 }

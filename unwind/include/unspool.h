@@ -98,6 +98,9 @@ bool unspool_describe(struct bytes file, const char *name, struct arena *arena,
 bool unspool_inspect(struct bytes file, struct arena *arena, struct object_summary *summary,
 		     struct error *err);
 
+// Adds the keys that a file has for being called `name`, as unspool_describe does.
+void unspool_add_name_keys(struct object_summary *summary, const char *name, struct arena *arena);
+
 // Indexes
 
 // Changes whenever the same files would give other index bytes.
@@ -118,6 +121,14 @@ void unspool_close_index(struct index *index);
 // The damage that building came across, one warning at a time; NULL after the last.
 const char *unspool_index_warning(const struct index *index, size_t number);
 
+// What came of the files, which damage or a missing companion may make less than they promised.
+// Rules that were derived from machine code do not count as tables.
+struct index_contents {
+	bool has_unwind_tables, has_lines, has_inlines;
+};
+
+struct index_contents unspool_index_contents(const struct index *index);
+
 // Crashes
 
 struct annotation {
@@ -134,9 +145,8 @@ struct symbol_query {
 	// "id:DEBUG_ID"; or, where the snapshot has no id for the module, "name:BASE_NAME" or
 	// "entry:OFFSET". Apart from the prefix it is a stranger's text, and may not be UTF-8.
 	const char *key;
-	const char *code_id;	// NULL if unknown
-	const char *path;	// as the crashed process saw it
-	const char *debug_file; // the base name that Breakpad's symbol servers know it by
+	const char *code_id; // NULL if unknown
+	const char *path;    // as the crashed process saw it
 };
 
 #define UNSPOOL_MAX_CANDIDATES 16
@@ -167,6 +177,16 @@ struct crash_input {
 	size_t warning_count;
 };
 
+#define UNSPOOL_MAX_WANTED 64
+
+// A module that has frames and an id, and lacks unwind tables or lines, or has warnings about its
+// index. It is all a stranger's text.
+struct wanted_module {
+	const char *debug_id;
+	const char *build_id;	// NULL unless it is an ELF file with one
+	const char *debug_file; // the base name that Breakpad's symbol servers know it by
+};
+
 // What a store files a report under. Strings are valid UTF-8, and last until the processor's next
 // use. All but the signature may be NULL.
 struct crash_summary {
@@ -174,7 +194,9 @@ struct crash_summary {
 	const char *product, *version, *install_id;
 	const char *report_id; // the reporter's own id for this crash, if the snapshot holds one
 	int64_t crashed_at;
-	bool is_damaged; // some of the snapshot could not be read
+	bool is_damaged;		    // some of the snapshot could not be read
+	const struct wanted_module *wanted; // those of the crashing thread first
+	size_t wanted_count;
 };
 
 // A processor: scratch memory, and indexes of the images found in snapshots' memory.

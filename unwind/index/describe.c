@@ -14,7 +14,7 @@ void summary_add_key(struct object_summary *summary, const char *key)
 }
 
 // A debug file is usually named after its binary.
-static void add_name_keys(struct object_summary *summary, const char *name, struct arena *arena)
+void unspool_add_name_keys(struct object_summary *summary, const char *name, struct arena *arena)
 {
 	static const char *const suffixes[] = { "", ".debug", ".dbg", ".sym" };
 	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
@@ -50,7 +50,7 @@ bool unspool_describe(struct bytes file, const char *name, struct arena *arena,
 	if (!form_is_companion(summary->form)) {
 		if (summary->debug_id)
 			summary_add_key(summary, key_for_id(arena, summary->debug_id));
-		add_name_keys(summary, name ?: "", arena);
+		unspool_add_name_keys(summary, name ?: "", arena);
 		if (!summary->family && summary->code_id)
 			summary->family = arena_printf(arena, "code:%s", summary->code_id);
 		if (!summary->family && summary->debug_id)

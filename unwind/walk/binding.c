@@ -8,6 +8,11 @@
 #define MAX_IMAGES 128
 #define MAX_IMAGE_BYTES (256 * MIB)
 
+static struct symbol_query query_for(const struct module *module, const char *key)
+{
+	return (struct symbol_query){ key, module->identity.code_id, module->path };
+}
+
 static size_t ask(struct binder *b, const struct module *module, const char *key,
 		  const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
 {
@@ -18,7 +23,7 @@ static size_t ask(struct binder *b, const struct module *module, const char *key
 		     MAX_QUERIES);
 		return 0;
 	}
-	struct symbol_query query = { key, module->identity.code_id, module->path };
+	struct symbol_query query = query_for(module, key);
 	return min_u64(b->source.find(b->source.context, &query, candidates),
 		       UNSPOOL_MAX_CANDIDATES);
 }
@@ -28,20 +33,20 @@ static const struct index *find_by_id(struct binder *b, const struct module *mod
 	const struct index *candidates[UNSPOOL_MAX_CANDIDATES];
 	size_t count = ask(b, module, key_for_id(b->snapshot->arena, module->identity.debug_id),
 			   candidates);
-	for (size_t i = 0; i < count; i++) {
-		const struct index *index = candidates[i];
-		if (!arch_is_same_cpu(index->arch, b->snapshot->arch) ||
-		    !identity_matches(module->identity, index->identity))
-			continue;
-		if (!index->identity.code_id &&
-		    index->header->code_end - index->header->code_start > HASHED_TEXT_SIZE)
-			warn(b->snapshot->warnings,
-			     "%.255s has no build id, and was matched by its first 4 KiB of code, "
-			     "which another build may share; link it with --build-id",
-			     text_base_name(module->path));
-		return index;
-	}
-	return NULL;
+	const struct index *found = NULL;
+	// An index with the whole build id includes any Breakpad file that has only its start.
+	for (size_t i = 0; i < count; i++)
+		if (arch_is_same_cpu(candidates[i]->arch, b->snapshot->arch) &&
+		    identity_matches(module->identity, candidates[i]->identity) &&
+		    (!found || (candidates[i]->identity.code_id && !found->identity.code_id)))
+			found = candidates[i];
+	if (found && !found->identity.code_id && found->segment_count > 0 &&
+	    found->header->code_end - found->header->code_start > HASHED_TEXT_SIZE)
+		warn(b->snapshot->warnings,
+		     "%.255s has no build id, and was matched by its first 4 KiB of code, which "
+		     "another build may share; link it with --build-id",
+		     text_base_name(module->path));
+	return found;
 }
 
 static const struct index *find_by_layout(struct binder *b, const struct module *module)
@@ -162,9 +167,41 @@ static void name_loader(struct binder *b, struct module *loader)
 	}
 }
 
+static bool is_own_id(const struct module *module, const char *id)
+{
+	return strcmp(id, module->identity.debug_id) == 0 ||
+	       strcmp(id, module->identity.code_id ?: "") == 0;
+}
+
+// The commonest mistake is to upload one build and ship another.
+static void look_for_namesake(struct binder *b, struct module *module, const char *path)
+{
+	struct snapshot *s = b->snapshot;
+	const char *name = text_base_name(path);
+	struct symbol_query query =
+		query_for(module, key_for_id(s->arena, module->identity.debug_id));
+	const char *id = *name && ++b->queries <= MAX_QUERIES
+				 ? b->source.namesake(b->source.context, &query, name)
+				 : NULL;
+	if (!id || is_own_id(module, id))
+		return;
+	module->other_build = arena_string(s->arena, bytes_of_string(id));
+	bool by_build_id = s->system == SYSTEM_LINUX && module->identity.code_id;
+	warn(s->warnings,
+	     "the file named %.255s was not used, as it is of another build: its id is %.128s, and "
+	     "the one that crashed has %.128s",
+	     name, id, by_build_id ? module->identity.code_id : module->identity.debug_id);
+}
+
 void module_gains_frames(struct binder *b, struct module *module)
 {
 	module->has_frames = true;
+	if (b->source.namesake && module->identity.debug_id &&
+	    (!module->index || module->is_rebuilt)) {
+		look_for_namesake(b, module, module->path);
+		if (!module->other_build && module->debug_file)
+			look_for_namesake(b, module, module->debug_file);
+	}
 	for (size_t i = 0; module->warnings && i < module->warnings->count; i++)
 		warn(b->snapshot->warnings, "%s", module->warnings->items[i]);
 }

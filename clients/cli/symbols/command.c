@@ -1,0 +1,174 @@
+// `unspool symbols`: its command line, and the two verbs that only ask the server.
+#include "clients/cli/commands.h"
+#include "clients/cli/members.h"
+#include "clients/cli/symbols/symbols.h"
+#include "clients/cli/terminal.h"
+
+// Returns how many there were.
+static size_t print_files(const struct remote *remote, const json_t *list, const char *outcome)
+{
+	size_t i;
+	const json_t *file;
+	json_array_foreach(json_object_get(list, "items"), i, file) {
+		if (remote->json) {
+			print_json_line(file);
+			continue;
+		}
+		print_symbol_file(file, outcome);
+		if (!*outcome)
+			print_notes(file);
+	}
+	return i;
+}
+
+static const char *parameter(struct remote *remote, const char *name, const char *value)
+{
+	return value ? arena_printf(&remote->arena, "&%s=%s", name, remote_escape(remote, value))
+		     : "";
+}
+
+static bool list_files(struct remote *remote, const char *id, const char *label)
+{
+	const char *filter =
+		arena_printf(&remote->arena, "%s%s", parameter(remote, "id", id), label);
+	size_t count = 0;
+	for (const char *cursor = ""; cursor;) {
+		struct http_call call = {
+			.url = arena_printf(&remote->arena, SYMBOLS_ROUTE "?cursor=%s%s", cursor,
+					    filter),
+		};
+		struct remote_reply page;
+		if (!remote_call(remote, NULL, call, &page))
+			return false;
+		size_t more = print_files(remote, page.json, "");
+		const char *next = more ? member_text(page.json, "next") : NULL;
+		cursor = next ? remote_escape(remote, next) : NULL;
+		count += more;
+		remote_reply_deinit(&page);
+	}
+	if (count == 0 && !remote->json && *filter)
+		complain("the server holds no such symbols");
+	else if (count == 0 && !remote->json)
+		complain(
+			"the server holds no symbols; send some with: unspool symbols upload PATH");
+	return true;
+}
+
+static bool delete_files(struct remote *remote, const char *id, const char *label)
+{
+	struct http_call call = {
+		.method = "DELETE",
+		.url = arena_printf(&remote->arena, SYMBOLS_ROUTE "%s%s?%s", id ? "/" : "",
+				    id ? remote_escape(remote, id) : "", label + !!*label),
+	};
+	struct remote_reply reply;
+	if (!remote_call(remote, id, call, &reply))
+		return false;
+	print_files(remote, reply.json, "deleted  ");
+	intmax_t kept = member_number(reply.json, "kept");
+	if (kept > 0 && !remote->json) {
+		print(STYLE_PLAIN,
+		      "kept %jd that %s also uploaded with another label, or with none", kept,
+		      kept == 1 ? "was" : "were");
+		end_line();
+	}
+	remote_reply_deinit(&reply);
+	return true;
+}
+
+static const char *read_content(const struct usage *usage, struct bytes word)
+{
+	static const char *const contents[] = { "unwind_tables", "names", "lines", "inlines" };
+	for (size_t i = 0; i < COUNT_OF(contents); i++)
+		if (bytes_equal(word, bytes_of_string(contents[i])))
+			return contents[i];
+	if (bytes_equal(word, bytes_of_string("unwind-tables")))
+		return contents[0];
+	usage_fail(usage, "--require takes unwind-tables, names, lines or inlines, not '%.*s'",
+		   (int)word.size, word.data);
+}
+
+static void read_required(const struct usage *usage, string_list *values, string_list *required)
+{
+	vector_each(value, values) {
+		struct bytes rest = bytes_of_string(*value);
+		do
+			vector_push(required, read_content(usage, bytes_take_until(&rest, ',')));
+		while (rest.size > 0);
+	}
+	vector_deinit(values);
+}
+
+static void check_operands(const struct usage *usage, char **operands, bool has_label,
+			   bool has_requirement)
+{
+	bool uploads = strcmp(operands[0], "upload") == 0,
+	     deletes = strcmp(operands[0], "delete") == 0;
+	if (!uploads && !deletes && strcmp(operands[0], "list") != 0)
+		usage_fail(usage, "expected upload, list or delete, not '%s'", operands[0]);
+	if (uploads && !operands[1])
+		usage_fail(usage, "expected the files or folders to upload");
+	if (deletes && !operands[1] && !has_label)
+		usage_fail(usage, "expected the id of what to delete, or --product or --version");
+	if (!uploads && has_requirement)
+		usage_fail(usage, "--require is for upload");
+	for (char **id = operands + 1; !uploads && *id; id++) {
+		if (!**id || strspn(*id, "0123456789abcdefABCDEF") < strlen(*id))
+			usage_fail(usage, "'%s' is no build id, debug id or SHA-256", *id);
+		if (!deletes && id > operands + 1)
+			usage_fail(usage, "did not expect '%s'", *id);
+	}
+}
+
+int command_symbols(int argc, char **argv)
+{
+	struct remote remote = { 0 };
+	struct upload_options upload = { 0 };
+	const char *product = NULL, *version = NULL;
+	string_list required = { 0 };
+	const struct option_spec options[] = {
+		{ "product", "NAME", "a label to upload with, or to list or delete by",
+		  .text = &product },
+		{ "version", "VERSION", "the same", .text = &version },
+		{ "require", "WHAT",
+		  "fail if a module lacks unwind-tables, names, lines or inlines",
+		  .list = &required },
+		REMOTE_OPTIONS(&remote),
+		{ 0 },
+	};
+	const struct usage usage = {
+		.command = "unspool symbols",
+		.operands = "upload PATH... | list [ID] | delete [ID]...",
+		.about = "Sends binaries, debug files and Breakpad files to the server, or lists "
+			 "or deletes\n"
+			 "those that it holds. Folders, archives and packages are searched for "
+			 "them, and\n"
+			 "their other files are passed over. An ID is a build id, a debug id or a "
+			 "SHA-256.",
+		.options = options,
+		.min_operands = 1,
+		.max_operands = SIZE_MAX,
+	};
+	char **operands = argv + options_parse(&usage, argc, argv);
+	if ((product && !*product) || (version && !*version))
+		usage_fail(&usage, "--%s is empty", product && !*product ? "product" : "version");
+	check_operands(&usage, operands, product || version, required.count > 0);
+	read_required(&usage, &required, &upload.required);
+	remote_init(&remote, &usage);
+	upload.label = arena_printf(&remote.arena, "%s%s", parameter(&remote, "product", product),
+				    parameter(&remote, "version", version));
+
+	bool ok;
+	if (strcmp(operands[0], "upload") == 0) {
+		ok = upload_symbols(&remote, operands + 1, &upload);
+	} else if (strcmp(operands[0], "list") == 0) {
+		ok = list_files(&remote, operands[1], upload.label);
+	} else {
+		ok = delete_files(&remote, operands[1], upload.label);
+		for (char **id = operands + 2; operands[1] && *id; id++)
+			ok &= delete_files(&remote, *id, upload.label);
+	}
+	vector_deinit(&upload.required);
+	remote_deinit(&remote);
+	return ok ? EXIT_DONE : EXIT_FAILED;
+}

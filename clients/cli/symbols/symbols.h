@@ -1,0 +1,20 @@
+// The parts of `unspool symbols`. For the main thread only.
+#pragma once
+
+#include "clients/cli/remote.h"
+
+#define SYMBOLS_ROUTE "/api/v1/symbols"
+
+struct upload_options {
+	const char *label;    // as parameters, each after an ampersand
+	string_list required; // as the server's `lacks` spells them
+};
+
+bool upload_symbols(struct remote *remote, char **operands, const struct upload_options *options);
+
+// These print one of the server's items. Its notes are its warnings and its advice.
+void print_symbol_file(const json_t *file, const char *outcome);
+bool has_notes(const json_t *file);
+void print_notes(const json_t *file);
+// Its build id or the like, or NULL.
+const char *symbol_file_id(const json_t *file);

@@ -1,0 +1,111 @@
+// A worker's request to process a crash.
+#include "store/jobs/worker_main.h"
+#include "store/jobs/worker_service.h"
+
+static size_t find_indexes(void *context, const struct symbol_query *query,
+			   const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
+{
+	struct service *service = context;
+	struct letter letter = { .type = MESSAGE_FIND, .bulk = bytes_of_string(query->key) };
+	struct message answer = { 0 };
+	service_ask(service, &letter, &answer);
+	size_t count = 0;
+	for (size_t i = 0; i < answer.fd_count && count < UNSPOOL_MAX_CANDIDATES; i++) {
+		struct error err;
+		candidates[count] = index_cache_get(&service->indexes, answer.fds[i], &err);
+		if (candidates[count]) {
+			count++;
+		} else if (err.code == ERR_MALFORMED) {
+			letter = (struct letter){ .type = MESSAGE_DAMAGED };
+			buffer_uleb(&letter.fields, i);
+			service_send(service, &letter);
+		} else {
+			service->lookup_err = err;
+		}
+	}
+	message_deinit(&answer);
+	return count;
+}
+
+static const char *find_namesake(void *context, const struct symbol_query *query, const char *name)
+{
+	(void)query;
+	struct service *service = context;
+	struct letter letter = { .type = MESSAGE_NAMESAKE, .bulk = bytes_of_string(name) };
+	struct message answer = { 0 };
+	service_ask(service, &letter, &answer);
+	const char *id = answer.bulk.size > 0 ? arena_string(&service->arena, answer.bulk) : NULL;
+	message_deinit(&answer);
+	return id;
+}
+
+static size_t count_strings(struct bytes pack)
+{
+	size_t count = 0;
+	for (struct cursor c = cursor_over(pack, false); cursor_more(&c); cursor_string(&c))
+		count++;
+	return count;
+}
+
+static bool read_crash_input(struct cursor *fields, struct arena *arena, struct crash_input *input)
+{
+	input->received = (int64_t)cursor_uleb(fields);
+	input->max_size = cursor_uleb(fields);
+	struct bytes pairs = take_bytes(fields), lines = take_bytes(fields);
+	input->annotation_count = count_strings(pairs) / 2;
+	input->warning_count = count_strings(lines);
+	struct annotation *annotations =
+		arena_array(arena, input->annotation_count, sizeof *annotations);
+	const char **warnings = arena_array(arena, input->warning_count, sizeof *warnings);
+	if (!annotations || !warnings)
+		return false;
+	struct cursor c = cursor_over(pairs, false);
+	for (size_t i = 0; i < input->annotation_count; i++) {
+		annotations[i].key = cursor_string(&c);
+		annotations[i].value = cursor_string(&c);
+	}
+	c = cursor_over(lines, false);
+	for (size_t i = 0; i < input->warning_count; i++)
+		warnings[i] = cursor_string(&c);
+	input->annotations = annotations;
+	input->warnings = warnings;
+	return true;
+}
+
+// Replies with the summary, and the report's members as the bulk.
+bool serve_process(struct service *service, struct message *request, struct letter *reply,
+		   struct error *err)
+{
+	struct crash_input input = {
+		.snapshot = request->fd_count > 0 ? service->file : request->bulk,
+		.scratch_fd = WORKER_SCRATCH_FD,
+		.symbols = { find_indexes, service, find_namesake },
+	};
+	service->processor = service->processor ?: unspool_create();
+	if (!service->processor || !read_crash_input(&request->fields, &service->arena, &input))
+		return error_no_memory(err);
+	struct json_writer writer = { .out = &service->report };
+	struct crash_summary summary;
+	if (!unspool_process(service->processor, &input, &writer, &summary, err))
+		return false;
+	if (service->report.failed)
+		return error_no_memory(err);
+	if (service->lookup_err.code) {
+		*err = service->lookup_err;
+		return false;
+	}
+	buffer_sleb(&reply->fields, summary.crashed_at);
+	buffer_byte(&reply->fields, summary.is_damaged);
+	put_text(&reply->fields, summary.signature);
+	put_text(&reply->fields, summary.product);
+	put_text(&reply->fields, summary.version);
+	put_text(&reply->fields, summary.install_id);
+	put_text(&reply->fields, summary.report_id);
+	for (size_t i = 0; i < summary.wanted_count; i++) {
+		put_text(&reply->fields, summary.wanted[i].debug_id);
+		put_text(&reply->fields, summary.wanted[i].build_id);
+		put_text(&reply->fields, summary.wanted[i].debug_file);
+	}
+	reply->bulk = buffer_bytes(&service->report);
+	return true;
+}

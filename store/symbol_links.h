@@ -1,0 +1,18 @@
+// Links between symbol files of different modules. A binary needs "dwo:ID", say, and a .dwo or a
+// .dwp offers it; whichever comes first, the binary's index is built from both. A linked file may
+// need others in turn. Every function runs in its caller's transaction.
+#pragma once
+
+#include "store/symbols.h"
+
+// A worker maps them all at once, and a process has 65,530 mappings.
+#define MAX_LINKED_FILES 32768
+
+// If the file offers anything that it did not before, its users are outdated.
+void links_save(struct db *db, int64_t file, const struct description *description);
+// Sets the module's linked files, in a fixed order: those that its files need, or that `more_needs`
+// name.
+void links_follow(struct db *db, struct module *module, struct bytes more_needs,
+		  struct arena *arena);
+// Outdates the modules whose indexes are built from this file, other than its own.
+void links_outdate_users(struct db *db, int64_t file);
