@@ -91,17 +91,17 @@ def test_android_has_linux_signals(read):
 
 
 def test_modules(read):
-    old_pdb = b"NB10" + struct.pack("<III", 0, 0x3B7D84F5, 2) + b"old.pdb\0"
+    old_pdb = b"NB10" + struct.pack("<III", 0, 0x3B7D84F5, 11) + b"old.pdb\0"
     for platform, module, expected in [
         (
             WINDOWS,
-            Module(r"C:\Büro\app.exe", rsds(rb"D:\out\app.pdb", 1), 0xABCDEF, (0x10002, 0x30004)),
-            ("app.exe", "app.pdb", "00abcdef10000", f"{ID}1", "1.2.3.4"),
+            Module(r"C:\Büro\app.exe", rsds(rb"D:\out\app.pdb", 26), 0xABCDEF, (0x10002, 0x30004)),
+            ("app.exe", "app.pdb", "00abcdef10000", f"{ID}1a", "1.2.3.4"),
         ),
         (
             WINDOWS,
             Module("old.dll", old_pdb, 0x3B7D84F5),
-            ("old.dll", "old.pdb", "3b7d84f510000", "3B7D84F52", None),
+            ("old.dll", "old.pdb", "3b7d84f510000", "3B7D84F5b", None),
         ),
         (
             MACOS,

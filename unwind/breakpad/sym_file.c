@@ -53,14 +53,14 @@ static bool is_hex(struct bytes text, size_t shortest, size_t longest)
 	return true;
 }
 
-// Spelled as a snapshot's is: in capitals, with an age that is there and is not padded.
+// Spelled as a snapshot's is: in capitals but for the age, which is there and is not padded.
 static const char *read_debug_id(struct arena *arena, struct bytes digits)
 {
 	char id[LONGEST_ID + 1] = "";
-	size_t size = 0;
+	size_t size = 0, age_at = digits.size < GUID_DIGITS ? SHORTEST_ID - 1 : GUID_DIGITS;
 	for (size_t i = 0; i < digits.size; i++)
 		if (size != GUID_DIGITS || digits.data[i] != '0')
-			id[size++] = (char)toupper(digits.data[i]);
+			id[size++] = (char)(i < age_at ? toupper : tolower)(digits.data[i]);
 	if (size == GUID_DIGITS)
 		id[size++] = '0';
 	return strspn(id, "0") < min_u64(size, GUID_DIGITS) ? arena_printf(arena, "%s", id) : NULL;

@@ -26,7 +26,7 @@ const char *debug_id_from_guid(struct arena *arena, struct bytes guid, uint32_t 
 	struct cursor c = cursor_over((struct bytes){ padded, GUID_SIZE }, false);
 	unsigned first = cursor_u32(&c), second = cursor_u16(&c), third = cursor_u16(&c);
 	c.big_endian = true;
-	return arena_printf(arena, "%08X%04X%04X%016" PRIX64 "%" PRIX32, first, second, third,
+	return arena_printf(arena, "%08X%04X%04X%016" PRIX64 "%" PRIx32, first, second, third,
 			    cursor_u64(&c), age);
 }
 

@@ -9,7 +9,7 @@
 // Either may be NULL. An id of all zeros is no id.
 struct identity {
 	const char *code_id;  // the whole build id, in lower-case hex
-	const char *debug_id; // Breakpad's: a GUID and an age, in upper-case hex
+	const char *debug_id; // Breakpad's: a GUID in upper-case hex, then an age in lower case
 };
 
 struct identity identity_from_build_id(struct arena *arena, struct bytes build_id);

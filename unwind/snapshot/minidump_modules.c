@@ -31,7 +31,7 @@ static const char *read_time_and_age(struct snapshot *s, struct cursor *c)
 {
 	cursor_skip(c, 4); // an offset, which is always 0
 	unsigned time = cursor_u32(c), age = cursor_u32(c);
-	return time && !c->failed ? arena_printf(s->arena, "%08X%X", time, age) : NULL;
+	return time && !c->failed ? arena_printf(s->arena, "%08X%x", time, age) : NULL;
 }
 
 static void read_codeview(struct snapshot *s, struct cursor c, struct module *module)
