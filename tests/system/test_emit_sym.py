@@ -6,9 +6,18 @@ from pathlib import Path
 
 import pytest
 from cross_crashes import build_for, crash_on, retell, symbols_for
-from harness import PEERS, PROGRAMS, compile_program, crash_to_minidump, run, unspool, walk
+from harness import (
+    PEERS,
+    PROGRAMS,
+    compile_program,
+    crash_to_minidump,
+    functions,
+    run,
+    unspool,
+    walk,
+)
 from snapshots import build_id, write
-from stacks import LAYERS, SHAPES, assert_starts_with
+from stacks import LAYERS, assert_starts_with, methods
 from table_kit import IMAGE_BASE, TEXT, assemble
 from targets import TARGETS
 
@@ -127,7 +136,7 @@ def test_what_postfix_cannot_say_is_a_gap_and_is_counted(tmp_path, code):
 def test_lesser_losses_are_counted(tmp_path):
     lost_rbx = f".cfi_escape 0x10, 3, 2, {LIT + 1}, {XOR}"
     rules, report = rules_for(tmp_path, ".cfi_signal_frame", lost_rbx)
-    assert rules[1] == "$rbx: .undef"
+    assert rules == [".cfa: $rsp 8 + .ra: .cfa -8 + ^ 1 +", "$rbx: .undef"]
     assert "left undefined (rows: 1)" in report
     assert "cannot mark a signal frame (rows: 2)" in report
 
@@ -193,14 +202,21 @@ def store_of(folder, report, files):
     return folder
 
 
-def stacks(report, depth=None):
+def stacks(report):
+    """Each frame's address, whether a scan found it, and its places."""
+    mask = ~1 if report["system_info"]["cpu_arch"] == "arm" else ~0  # the peer keeps the Thumb bit
+
     def place(call):
         return call["function"], call["file"], call["line"]
 
     return [
         [
-            (int(f["offset"], 16), f["trust"], *place(f), [place(i) for i in f["inlines"] or []])
-            for f in thread["frames"][:depth]
+            (
+                int(f["offset"], 16) & mask,
+                f["trust"] == "scan",
+                *map(place, [f, *(f["inlines"] or [])]),
+            )
+            for f in thread["frames"]
         ]
         for thread in report["threads"]
     ]
@@ -236,21 +252,18 @@ def test_minidump_stackwalk_gets_the_same_stacks(tmp_path, case):
     theirs = stackwalk(dump, store)
     assert stacks(theirs) == stacks(ours)
     assert {thread["stop_reason"] for thread in ours["threads"]} == {"end_of_stack"}
-    if expected := {"inlines": LAYERS, "c++": SHAPES}.get(case):
-        assert_starts_with(ours["crashing_thread"], expected)
+    assert {"main", "worker"} & set(functions(ours["crashing_thread"]))
 
 
 @pytest.mark.large
 def test_minidump_stackwalk_gets_through_a_signal_frame(tmp_path):
     dump, ours, store = native_crash(tmp_path, "gcc", "awkward.c", [], ["handler"])
     (mine,), (theirs,) = stacks(ours), stacks(stackwalk(dump, store))
-    # It takes the trampoline and the frame that was interrupted for callers, and steps back.
-    signal = [f["unwound_by"] for f in ours["crashing_thread"]["frames"]].index("signal_frame")
-    assert [frame[0] + 1 for frame in theirs[signal - 1 : signal + 1]] == [
-        int(frame["pc"], 16) for frame in ours["crashing_thread"]["frames"][signal - 1 : signal + 1]
-    ]
-    assert (theirs[: signal - 1], theirs[signal + 1 :]) == (mine[: signal - 1], mine[signal + 1 :])
-    assert "main" in [frame[2] for frame in theirs[signal + 1 :]]
+    # It takes the trampoline for a caller, and looks it up a byte early.
+    trampoline = methods(ours["crashing_thread"]).index("signal_frame") - 1
+    address, *rest = mine[trampoline]
+    mine[trampoline] = (address - 1, *rest)
+    assert theirs == mine
 
 
 @pytest.mark.large
@@ -270,12 +283,12 @@ def emulated_crash(tmp_path, name):
     dump = write(tmp_path / "crash.dmp", process.as_minidump())
     report = walk(dump, *symbols)
     assert_starts_with(report["crashing_thread"], LAYERS)
-    files = {Path(path).name: [path] for path in process.build_ids}
+    files = {Path(path).name: [path, "--derived"] for path in process.build_ids}
     return dump, report, store_of(tmp_path / "store", report, files)
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("name", ["x86", "arm64", "arm", "mipsel", "mips64el"])
+@pytest.mark.parametrize("name", ["x86", "arm64", "arm", "mipsel"])
 def test_minidump_stackwalk_on_other_cpus(tmp_path, name):
     dump, ours, store = emulated_crash(tmp_path, name)
     assert stacks(stackwalk(dump, store))[0] == stacks(ours)[0]

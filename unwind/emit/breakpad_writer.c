@@ -138,6 +138,18 @@ static void count_homeless_lines(struct writer *w)
 		w->emission->homeless_lines += index_rule(w->index, line->start) != NULL;
 }
 
+// A signal trampoline is looked up just before its start, like any return address. Its rule begins
+// early for that reason, and in a Breakpad file so must its name.
+static uint32_t lead_in(const struct index *index, uint32_t start)
+{
+	uint32_t step = index->arch->call_step, early = start - step;
+	const struct rule *rule = start >= step ? index_rule(index, early) : NULL;
+	bool is_free = rule && !index_function(index, early) && !index_function(index, start - 1);
+	return is_free && (rule->flags & RULE_SIGNAL_FRAME) && rule == index_rule(index, start)
+		       ? step
+		       : 0;
+}
+
 static void put_functions(struct writer *w)
 {
 	const struct index *index = w->index;
@@ -148,7 +160,8 @@ static void put_functions(struct writer *w)
 					function ? function->end : index->header->code_end);
 		gather(w, start, end);
 		if (function)
-			put_function(w, index_string(index, function->name), start, end);
+			put_function(w, index_string(index, function->name),
+				     start - lead_in(index, start), end);
 		else
 			count_homeless_lines(w);
 	}

@@ -247,3 +247,9 @@ bool postfix_from_recipe(const struct arch *arch, bool big_endian, const struct 
 	*out = term.postfix;
 	return !t.code.failed;
 }
+
+bool postfix_add(struct postfix *postfix, unsigned addend)
+{
+	size_t size = strlen(postfix->text), room = MAX_POSTFIX_SIZE - size;
+	return addend == 0 || (size_t)snprintf(postfix->text + size, room, " %u +", addend) < room;
+}

@@ -16,3 +16,5 @@ struct postfix postfix_register(const struct arch *arch, unsigned slot);
 // Fails if postfix cannot say it. Only the CFA's own recipe may not use the CFA.
 bool postfix_from_recipe(const struct arch *arch, bool big_endian, const struct rule *rule,
 			 const struct recipe *recipe, struct postfix *out);
+// Fails if the text has no room.
+bool postfix_add(struct postfix *postfix, unsigned addend);

@@ -99,9 +99,9 @@ static void report_omissions(const struct binary *binary, struct emission *emiss
 static void report_breakpad(const struct binary *binary, const struct emission *emission)
 {
 	if (emission->signal_rows)
-		complain("note: Breakpad cannot mark a signal frame (rows: %zu), so the frame that "
-			 "a "
-			 "signal interrupted is looked up as if it had made a call",
+		complain("note: Breakpad cannot mark a signal frame (rows: %zu), so the "
+			 "interrupted pc is given "
+			 "a step ahead, for readers to step back from",
 			 emission->signal_rows);
 	if (emission->lossy_rows)
 		complain("note: a register that Breakpad cannot recover is left undefined (rows: "
