@@ -65,6 +65,15 @@ static bool is_binary_cpio(struct bytes head)
 	return strlen(cursor_string(&c)) + 1 == name_size && !c.failed;
 }
 
+// It has no magic number. These are the settings that every tool uses, and a stream's unknown size.
+static bool is_lzma(struct bytes head)
+{
+	struct cursor c = cursor_over(head, false);
+	uint8_t settings = cursor_u8(&c);
+	cursor_skip(&c, 4); // the size of the dictionary
+	return settings == 0x5d && cursor_u64(&c) == UINT64_MAX;
+}
+
 static bool is_cab(struct bytes head)
 {
 	struct cursor c = cursor_at(head, 4, false);
@@ -79,6 +88,8 @@ enum container container_of(struct bytes head)
 			return signatures[i].container;
 	if (bytes_start_with(head, "BZh") && bytes_start_with(bytes_from(head, 4), "1AY&SY"))
 		return CONTAINER_BZIP2;
+	if (is_lzma(head))
+		return CONTAINER_LZMA;
 	if (is_cab(head))
 		return CONTAINER_CAB;
 	if (is_text_cpio(head) || is_binary_cpio(head))
@@ -93,6 +104,7 @@ const char *container_description(enum container container)
 		[CONTAINER_GZIP] = "a gzip-compressed file",
 		[CONTAINER_ZSTD] = "a zstd-compressed file",
 		[CONTAINER_XZ] = "an xz-compressed file",
+		[CONTAINER_LZMA] = "an lzma-compressed file",
 		[CONTAINER_BZIP2] = "a bzip2-compressed file",
 		[CONTAINER_LZ4] = "an lz4-compressed file",
 		[CONTAINER_RPM] = "an RPM package",

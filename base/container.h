@@ -9,6 +9,7 @@ enum container {
 	CONTAINER_GZIP,
 	CONTAINER_ZSTD,
 	CONTAINER_XZ,
+	CONTAINER_LZMA,
 	CONTAINER_BZIP2,
 	CONTAINER_LZ4,
 	CONTAINER_RPM, // a header, before a compressed cpio archive

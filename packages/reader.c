@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define LIBRARY "libarchive.so.13"
+#define MAX_ZIP_ENDING (22 + UINT16_MAX) // the record and its comment
 
 // clang-format off
 #define FUNCTIONS(X) \
@@ -26,11 +27,12 @@ static struct {
 
 // A filter's code for a container with no members, and otherwise a format's.
 static const int codes[] = {
-	[CONTAINER_XZ] = ARCHIVE_FILTER_XZ,   [CONTAINER_BZIP2] = ARCHIVE_FILTER_BZIP2,
-	[CONTAINER_LZ4] = ARCHIVE_FILTER_LZ4, [CONTAINER_RPM] = ARCHIVE_FILTER_RPM,
-	[CONTAINER_TAR] = ARCHIVE_FORMAT_TAR, [CONTAINER_CPIO] = ARCHIVE_FORMAT_CPIO,
-	[CONTAINER_DEB] = ARCHIVE_FORMAT_AR,  [CONTAINER_CAB] = ARCHIVE_FORMAT_CAB,
-	[CONTAINER_ZIP] = ARCHIVE_FORMAT_ZIP, [CONTAINER_7Z] = ARCHIVE_FORMAT_7ZIP,
+	[CONTAINER_XZ] = ARCHIVE_FILTER_XZ,	  [CONTAINER_LZMA] = ARCHIVE_FILTER_LZMA,
+	[CONTAINER_BZIP2] = ARCHIVE_FILTER_BZIP2, [CONTAINER_LZ4] = ARCHIVE_FILTER_LZ4,
+	[CONTAINER_RPM] = ARCHIVE_FILTER_RPM,	  [CONTAINER_TAR] = ARCHIVE_FORMAT_TAR,
+	[CONTAINER_CPIO] = ARCHIVE_FORMAT_CPIO,	  [CONTAINER_DEB] = ARCHIVE_FORMAT_AR,
+	[CONTAINER_CAB] = ARCHIVE_FORMAT_CAB,	  [CONTAINER_ZIP] = ARCHIVE_FORMAT_ZIP,
+	[CONTAINER_7Z] = ARCHIVE_FORMAT_7ZIP,
 };
 
 struct reader {
@@ -38,7 +40,7 @@ struct reader {
 	struct archive *archive;
 	enum container container;
 	struct stream *input;
-	bool is_open, ran_dry;
+	bool is_open, ran_dry, is_cut_short;
 
 	// A sparse member comes as blocks with holes between them.
 	uint64_t position, block_offset;
@@ -75,7 +77,7 @@ static void explain(const struct reader *r, struct error *damage)
 	if (strcasestr(cause, "encrypted"))
 		error_set(damage, ERR_UNSUPPORTED,
 			  "this is %s that is encrypted; pack it again with no password", what);
-	else if (r->ran_dry || strcasestr(cause, "truncated"))
+	else if (r->ran_dry || r->is_cut_short || strcasestr(cause, "truncated"))
 		error_set(damage, ERR_TRUNCATED,
 			  "%s ends early here; check that it was copied whole", what);
 	else
@@ -131,6 +133,13 @@ static bool choose_format(struct archive *archive, enum container container)
 	       libarchive.read_support_format_raw(archive) == ARCHIVE_OK;
 }
 
+// libarchive reads a zip archive that lacks its last record, and blames what it then trips on.
+static bool has_zip_ending(struct bytes zip)
+{
+	struct bytes tail = bytes_from(zip, zip.size - min_u64(zip.size, MAX_ZIP_ENDING));
+	return tail.size > 0 && memmem(tail.data, tail.size, "PK\5\6", 4) != NULL;
+}
+
 struct reader *reader_open(enum container container, struct stream *input, struct bytes whole,
 			   struct error *err)
 {
@@ -148,6 +157,7 @@ struct reader *reader_open(enum container container, struct stream *input, struc
 	}
 	r->container = container;
 	r->input = input;
+	r->is_cut_short = container == CONTAINER_ZIP && !has_zip_ending(whole);
 	if (!choose_format(r->archive, container)) {
 		reader_close(r);
 		error_set(err, ERR_UNSUPPORTED, "this machine's libarchive cannot read %s",

@@ -222,7 +222,8 @@ static bool convert(struct unpacker *u, const struct item *item)
 
 static bool take_decompressed(struct unpacker *u, const struct item *item, struct stream *output)
 {
-	static const char *const suffixes[] = { ".gz", ".zst", ".zstd", ".xz", ".bz2", ".lz4" };
+	static const char *const suffixes[] = { ".gz",	 ".zst", ".zstd", ".xz",
+						".lzma", ".bz2", ".lz4" };
 	struct bytes whole_name = bytes_of_string(item->name), stem = whole_name;
 	for (size_t i = 0; i < COUNT_OF(suffixes) && stem.size == whole_name.size; i++)
 		stem = bytes_without_suffix(whole_name, suffixes[i]);
@@ -273,6 +274,13 @@ static const char *tidy_path(const char *path)
 	return path;
 }
 
+// To its users, a Debian package and the tar archives in it are one.
+static bool is_debian_part(const char *path)
+{
+	return bytes_start_with(bytes_of_string(path), "data.tar") ||
+	       bytes_start_with(bytes_of_string(path), "control.tar");
+}
+
 static bool take_entry(struct unpacker *u, const struct item *archive,
 		       const struct reader_entry *entry, bool is_debian)
 {
@@ -287,10 +295,9 @@ static bool take_entry(struct unpacker *u, const struct item *archive,
 	if (!charge(u, item.layer, meter.prepaid, u->err))
 		return false;
 
-	// To its users, a Debian package and the tar archive in it are one.
 	char path[MAX_PATH];
 	const char *inner_path = tidy_path(entry->path);
-	if (!is_debian || !bytes_start_with(bytes_of_string(inner_path), "data.tar")) {
+	if (!is_debian || !is_debian_part(inner_path)) {
 		snprintf(path, sizeof path, "%s!/%s", archive->path, inner_path);
 		item.path = path;
 		item.name = *text_base_name(inner_path) ? text_base_name(inner_path) : "unnamed";
@@ -384,12 +391,24 @@ static bool take(struct unpacker *u, const struct item *item)
 	return settle(u, item, &item->contents->failure);
 }
 
-bool may_hold_symbols(struct bytes file)
+static bool is_worth_taking(struct bytes head)
 {
-	uint8_t room[STREAM_HEAD_SIZE];
-	struct bytes head = is_compressed(file) ? decompress_head(file, room, sizeof room) : file;
 	enum file_kind kind = unspool_file_type(head).kind;
 	return is_symbol_file(kind) || needs_unpacking(kind);
+}
+
+bool may_hold_symbols(struct bytes file)
+{
+	if (!is_compressed(file))
+		return is_worth_taking(file);
+	struct stream input = stream_over(file), *output = decompressor_open(&input);
+	if (!output)
+		return true;
+	// If not even its start can be read, there is no telling.
+	struct bytes head = stream_peek(output);
+	bool may = is_worth_taking(head) || (head.size < STREAM_HEAD_SIZE && stream_failed(output));
+	decompressor_close(output);
+	return may;
 }
 
 bool unpack_symbols(struct bytes file, const char *name, const struct unpack_options *options,

@@ -196,6 +196,14 @@ struct symbol_source local_symbols_source(struct local_symbols *s)
 	return (struct symbol_source){ find, s, namesake };
 }
 
+static void complain_of_choice(const char *path, const struct local_file *a,
+			       const struct local_file *b)
+{
+	complain("%s: this holds more than one module, such as %s (%s) and %s (%s); take one out",
+		 path, text_base_name(a->path), a->summary.arch, text_base_name(b->path),
+		 b->summary.arch);
+}
+
 const struct index *local_symbols_open(struct local_symbols *s, const char *path)
 {
 	size_t first = s->shelf.given.count;
@@ -209,8 +217,7 @@ const struct index *local_symbols_open(struct local_symbols *s, const char *path
 	if (count == 1)
 		index = open_module(s, &modules[0]);
 	else if (count > 1)
-		complain("%s: this holds more than one module, such as %s and %s; name just one",
-			 path, modules[0].files.items[0]->path, modules[1].files.items[0]->path);
+		complain_of_choice(path, modules[0].files.items[0], modules[1].files.items[0]);
 	else if (own.count > 0)
 		complain("%s: a .dwo, a .dwp or a dwz common file only serves a binary; name that, "
 			 "and give this with --symbols",

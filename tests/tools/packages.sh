@@ -35,6 +35,10 @@ list() {
 	need test curl program curl
 	need test xz-utils program xz
 	need test zstd program zstd
+	need test bzip2 program bzip2
+	need test lz4 program lz4
+	need test zip program zip
+	need test dpkg program dpkg-deb
 	need test dwz program dwz
 	need test debuginfod program debuginfod
 
