@@ -304,8 +304,9 @@ static void explore_piece(struct explorer *e, size_t *row)
 		struct span given = e->table->rows.items[*row];
 		if (base + given.start >= end)
 			break;
-		if (given.rank == SOURCE_EXIDX || overlooks_a_frame(e, &given) ||
-		    overlooks_the_stub(e, &given)) {
+		// On such a CPU, a Breakpad file's rules may have been made from EXIDX.
+		bool is_of_body = given.rank <= SOURCE_BREAKPAD && e->arch->has_exidx;
+		if (is_of_body || overlooks_a_frame(e, &given) || overlooks_the_stub(e, &given)) {
 			e->has_rows = true;
 		} else {
 			explore_stretch(e, at, base + given.start);

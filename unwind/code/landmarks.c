@@ -4,6 +4,8 @@
 
 #define MAX_ENTRY_SIZE 256
 #define MAX_PATTERN_SIZE 32
+#define USUAL_ENTRY_SIZE 64
+#define USUAL_TRAMPOLINE_SIZE 12
 
 // clang-format off
 static const struct {
@@ -47,6 +49,39 @@ static bool find_first_functions(const struct module_code *code, landmark_list *
 		if (landmark->kind == LANDMARK_THREAD_START && !is_libc)
 			landmark->kind = LANDMARK_MAY_BE_FIRST;
 	return is_libc;
+}
+
+// With no code to look at, names must do. One with no size may run on over nameless functions.
+static void find_by_name_alone(const struct module_code *code, landmark_list *landmarks)
+{
+	static const char *const trampolines[] = {
+		"__restore_rt",		 "__restore",
+		"__kernel_rt_sigreturn", "__kernel_sigreturn",
+		"__default_sa_restorer", "__default_rt_sa_restorer",
+		"__vdso_rt_sigreturn",
+	};
+	vector_each(landmark, landmarks)
+		if (!elf_symbol_at(code->symbols, landmark->start)->sized)
+			landmark->end = (uint32_t)min_u64(landmark->end, (uint64_t)landmark->start +
+										 MAX_ENTRY_SIZE);
+	vector_each(symbol, code->symbols) {
+		uint64_t start = symbol->start;
+		if (!code->object && is_named(symbol->name, "_start")) {
+			uint64_t end = symbol->sized ? symbol->end : start + USUAL_ENTRY_SIZE;
+			vector_push(landmarks,
+				    (struct landmark){ symbol->start,
+						       (uint32_t)min_u64(end, symbol->end),
+						       LANDMARK_OUTERMOST, 0 });
+		}
+		for (size_t i = 0; i < COUNT_OF(trampolines) && *symbol->name == '_'; i++)
+			if (is_named(symbol->name, trampolines[i]))
+				vector_push(landmarks,
+					    (struct landmark){
+						    symbol->start,
+						    (uint32_t)min_u64(start + USUAL_TRAMPOLINE_SIZE,
+								      symbol->end),
+						    LANDMARK_TRAMPOLINE, UNSEEN_TRAMPOLINE });
+	}
 }
 
 // With no symbol to give its size, it ends where anything else is seen to start. A program's ends
@@ -144,7 +179,10 @@ void code_find_landmarks(const struct module_code *code, const call_list *calls,
 {
 	// The few instructions that start a stack could turn up in anybody's code.
 	bool may_hold_libc = find_first_functions(code, landmarks) || code->stands_alone;
-	find_entry(code, calls, table, landmarks);
+	if (code->pieces.count == 0)
+		find_by_name_alone(code, landmarks);
+	if (code->object)
+		find_entry(code, calls, table, landmarks);
 	vector_each(piece, &code->pieces)
 		for (uint16_t number = 0; number < code->arch->trampoline_count; number++)
 			if (may_hold_libc || !code->arch->trampolines[number].starts_stack)
@@ -157,6 +195,7 @@ void code_find_landmarks(const struct module_code *code, const call_list *calls,
 		struct landmark *last = kept ? &landmarks->items[kept - 1] : NULL;
 		bool overlaps = last && landmark->start < last->end;
 		bool is_refuted = landmark->kind == LANDMARK_TRAMPOLINE &&
+				  landmark->trampoline != UNSEEN_TRAMPOLINE &&
 				  code->arch->trampolines[landmark->trampoline].starts_stack &&
 				  has_frame_by_table(code, table, landmark->start);
 		if (landmark->start >= landmark->end || is_refuted ||

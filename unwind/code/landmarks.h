@@ -21,8 +21,11 @@ struct landmark {
 	uint16_t trampoline; // which of the descriptor's
 };
 
+#define UNSEEN_TRAMPOLINE UINT16_MAX // known only by its name
+
 typedef VECTOR(struct landmark) landmark_list;
 
-// Lists them sorted and disjoint. The table must hold no derived rules yet.
+// Lists them sorted and disjoint. The table must hold no derived rules yet. Here alone, the
+// code may have no object.
 void code_find_landmarks(const struct module_code *code, const call_list *calls,
 			 const struct rule_table *table, landmark_list *landmarks);

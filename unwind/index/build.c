@@ -1,5 +1,6 @@
 #include "unwind/index/build.h"
 
+#include "unwind/breakpad/sym_set.h"
 #include "unwind/code/derive.h"
 #include "unwind/index/draft.h"
 #include "unwind/objects/companion.h"
@@ -19,8 +20,11 @@ struct builder {
 	size_t object_count;
 	struct object *companions;
 	size_t companion_count;
+	struct sym_set breakpad;
+	const struct arch *arch;
 	struct code_range code;
 	elf_symbol_list symbols;
+	elf_symbol_list all_names; // those and the Breakpad files', if there are any of these
 	struct index_draft draft;
 };
 
@@ -61,27 +65,51 @@ static void add_embedded_object(struct builder *b)
 	}
 }
 
-static bool read_objects(struct builder *b, const struct bytes *files, size_t count,
-			 struct error *err)
+static bool add_file(struct builder *b, struct bytes file, struct error *err)
+{
+	if (unspool_file_type(file).kind == FILE_BREAKPAD) {
+		struct sym_member member = { 0 };
+		return sym_file_open(&member.file, file, &b->arena, err) &&
+		       (vector_push(&b->breakpad.members, member) || error_no_memory(err));
+	}
+	struct object object;
+	if (!object_read(&object, file, &b->arena, err))
+		return false;
+	if (form_is_companion(form_of_object(&object)))
+		b->companions[b->companion_count++] = object;
+	else
+		b->objects[b->object_count++] = object;
+	return true;
+}
+
+static bool read_files(struct builder *b, const struct bytes *files, size_t count,
+		       struct error *err)
 {
 	b->objects = arena_array(&b->arena, count + 1, sizeof *b->objects);
 	b->companions = arena_array(&b->arena, count + 1, sizeof *b->companions);
 	if (!b->objects || !b->companions)
 		return error_no_memory(err);
 	error_set(err, ERR_INVALID, "there are no files to index");
+	bool is_any_unread = false;
 	for (size_t i = 0; i < count; i++) {
-		struct object object;
-		if (!object_read(&object, files[i], &b->arena, err))
+		// Of several causes, the one that is told must not depend on the order of the
+		// files.
+		struct error cause;
+		if (add_file(b, files[i], &cause))
 			continue;
-		if (form_is_companion(form_of_object(&object)))
-			b->companions[b->companion_count++] = object;
-		else
-			b->objects[b->object_count++] = object;
+		if (!is_any_unread || strcmp(cause.message, err->message) < 0)
+			*err = cause;
+		is_any_unread = true;
 	}
-	if (b->object_count == 0)
+	if (b->object_count + b->breakpad.members.count == 0)
 		return false;
-	if (b->object_count + b->companion_count < count)
+	if (is_any_unread)
 		warn(&b->warnings, "a file was left out, as %s", err->message);
+	return true;
+}
+
+static void settle_objects(struct builder *b)
+{
 	qsort(b->objects, b->object_count, sizeof *b->objects, by_usefulness);
 
 	for (size_t i = 0; i < b->object_count; i++)
@@ -92,22 +120,23 @@ static bool read_objects(struct builder *b, const struct bytes *files, size_t co
 	if (!b->objects->arch)
 		warn(&b->warnings, "unwind tables are read for %s only, and this is ELF machine %u",
 		     arch_names, b->objects->machine);
+	b->arch = b->objects->arch;
 	b->code = code_range_of(b->objects);
 	if (b->options.is_hurried)
 		object_drop_packed_sections(b->objects);
 	else
 		add_embedded_object(b);
-	return true;
 }
 
-static void describe_module(struct builder *b)
+static void describe_elf_module(struct builder *b)
 {
+	settle_objects(b);
 	const struct object *object = b->objects;
 	struct identity identity = identity_of_object(object, &b->arena);
+	sym_set_settle(&b->breakpad, identity.debug_id, &b->warnings);
 	struct dynamic dynamic = dynamic_of(object);
 	struct index_header *header = &b->draft.header;
 	*header = (struct index_header){
-		.version = UNSPOOL_INDEX_VERSION,
 		.machine = (uint16_t)object->machine,
 		.elf_flags = object->flags,
 		.word_size = (uint8_t)object->word_size,
@@ -120,7 +149,6 @@ static void describe_module(struct builder *b)
 		.code_end = (uint32_t)(b->code.end - object->base),
 		.is_fixed = object->type == ET_EXEC,
 	};
-	memcpy(header->magic, INDEX_MAGIC, sizeof header->magic);
 	header->code_id = draft_text(&b->draft, identity.code_id);
 	header->debug_id = draft_text(&b->draft, identity.debug_id);
 	header->soname = draft_text(&b->draft, dynamic.soname);
@@ -137,20 +165,82 @@ static void describe_module(struct builder *b)
 	}
 }
 
+static void describe_breakpad_module(struct builder *b)
+{
+	sym_set_settle(&b->breakpad, NULL, &b->warnings);
+	const struct sym_file *richest = &b->breakpad.members.items->file;
+	// Any other code id says no more than the debug id, and tools spell them in many ways.
+	const char *code_id = NULL;
+	vector_each(member, &b->breakpad.members) {
+		b->arch = b->arch ?: member->file.arch;
+		if (!code_id && member->file.has_whole_build_id)
+			code_id = member->file.identity.code_id;
+	}
+	b->code = (struct code_range){ .end = UINT32_MAX };
+	struct index_header *header = &b->draft.header;
+	*header = (struct index_header){ .word_size = 8, .lacks_layout = true };
+	if (b->arch) {
+		header->machine = b->arch->elf_machine;
+		header->word_size = b->arch->word_size;
+		header->big_endian = b->arch->big_endian;
+	} else {
+		warn(&b->warnings, "unwind tables are read for %s only, and this is another CPU",
+		     arch_names);
+	}
+	header->code_id = draft_text(&b->draft, code_id);
+	header->debug_id = draft_text(&b->draft, richest->identity.debug_id);
+}
+
+static void widen_code(struct index_header *header, uint32_t start, uint32_t end)
+{
+	header->code_start =
+		header->code_end ? (uint32_t)min_u64(header->code_start, start) : start;
+	header->span = header->code_end = (uint32_t)max_u64(header->code_end, end);
+}
+
+// Breakpad files show where the code lies only by what they describe.
+static void estimate_layout(struct builder *b, const span_list *rows)
+{
+	vector_each(name, &b->all_names)
+		widen_code(&b->draft.header, name->start,
+			   name->sized ? name->end : name->start + 1);
+	vector_each(row, rows)
+		widen_code(&b->draft.header, row->start, row->end);
+}
+
+static const elf_symbol_list *names_of(const struct builder *b)
+{
+	return b->breakpad.members.count > 0 ? &b->all_names : &b->symbols;
+}
+
+static bool compile_tables(struct builder *b, struct rule_table *table)
+{
+	unsigned sources = b->options.sources, weakest = 1u << SOURCE_EXIDX;
+	bool ok = tables_compile(table, b->objects, b->object_count, sources & ~weakest);
+	if (sources >> SOURCE_BREAKPAD & 1)
+		sym_set_compile(&b->breakpad, table);
+	ok &= tables_compile(table, b->objects, b->object_count, sources & weakest);
+	rule_table_settle(table);
+	return ok && !table->rules.failed;
+}
+
 static void add_unwinding(struct builder *b)
 {
-	struct rule_table table = { .arch = b->objects->arch,
-				    .code = b->code,
-				    .warnings = &b->warnings };
-	struct module_code code = { .object = b->objects };
+	struct rule_table table = { .arch = b->arch, .code = b->code, .warnings = &b->warnings };
+	struct module_code code = { .arch = b->arch, .range = b->code };
 	call_list calls = { 0 };
 	landmark_list landmarks = { 0 };
-	bool ok = tables_compile(&table, b->objects, b->object_count, b->options.sources);
-	if (ok && table.arch) {
-		module_code_init(&code, b->objects, b->code, &b->symbols);
-		code_find_calls(&code, &calls);
-		code_find_landmarks(&code, &calls, &table, &landmarks);
-		if (b->options.read_code)
+	bool ok = compile_tables(b, &table);
+	if (ok && b->arch) {
+		if (b->object_count > 0) {
+			module_code_init(&code, b->objects, b->code, &b->symbols);
+			code_find_calls(&code, &calls);
+		}
+		// A Breakpad file's names are no guide to tracing, as they do not give the mode.
+		struct module_code named = code;
+		named.symbols = names_of(b);
+		code_find_landmarks(&named, &calls, &table, &landmarks);
+		if (b->options.read_code && b->object_count > 0)
 			code_derive_rules(&code, &calls,
 					  b->options.is_hurried ? HURRIED_TRACING : UINT64_MAX,
 					  &table);
@@ -159,12 +249,40 @@ static void add_unwinding(struct builder *b)
 		draft_rules(&b->draft, &table);
 	else
 		b->draft.lacked_memory = true;
+	if (b->draft.header.lacks_layout)
+		estimate_layout(b, &table.rows);
 	draft_returns(&b->draft, &code, &calls);
 	draft_landmarks(&b->draft, &landmarks);
+	draft_arguments(&b->draft, &b->breakpad.arguments);
 	vector_deinit(&calls);
 	vector_deinit(&landmarks);
 	module_code_deinit(&code);
 	rule_table_deinit(&table);
+}
+
+// DWARF comes before what was made from it, unless it lacks the inlined calls that this has, as a
+// skeleton does without its .dwo.
+static void add_locations(struct builder *b, const struct elf_sources *sources)
+{
+	VECTOR(struct source_map) maps = { 0 }; // borrowed
+	bool dwarf_has_calls = false;
+	for (size_t i = 0; i < sources->map_count; i++) {
+		dwarf_has_calls |= sources->maps[i].calls.count > 0;
+		vector_push(&maps, sources->maps[i]);
+	}
+	uint32_t demerit = 0, dwarf_demerit = 0;
+	vector_each(member, &b->breakpad.members) {
+		member->map.demerit = demerit += 2;
+		if (!dwarf_has_calls && member->map.calls.count > 0)
+			dwarf_demerit = demerit + 1;
+	}
+	vector_each(map, &maps)
+		map->demerit = dwarf_demerit;
+	vector_each(member, &b->breakpad.members)
+		vector_push(&maps, member->map);
+	draft_locations(&b->draft, maps.items, maps.count);
+	b->draft.lacked_memory |= maps.failed;
+	vector_deinit(&maps);
 }
 
 static void add_sources(struct builder *b)
@@ -172,10 +290,14 @@ static void add_sources(struct builder *b)
 	struct elf_sources sources = { 0 };
 	struct module_objects module = { b->objects, b->object_count, b->companions,
 					 b->companion_count };
-	if (b->options.skip_lines ||
+	if (b->options.skip_lines || b->object_count == 0 ||
 	    elf_sources_read(&sources, &module, b->code, b->options.threads, &b->warnings)) {
-		draft_functions(&b->draft, &b->symbols, sources.maps, sources.map_count);
-		draft_locations(&b->draft, sources.maps, sources.map_count);
+		sym_set_read(&b->breakpad, b->code, b->options.skip_lines);
+		if (b->breakpad.members.count > 0)
+			sym_set_list_names(&b->breakpad, &b->symbols, sources.maps,
+					   sources.map_count, b->code, &b->all_names);
+		draft_functions(&b->draft, names_of(b), sources.maps, sources.map_count);
+		add_locations(b, &sources);
 	} else {
 		b->draft.lacked_memory = true;
 	}
@@ -195,6 +317,8 @@ static void add_warnings(struct builder *b)
 static bool assemble(struct index_draft *draft, struct buffer *out, struct error *err)
 {
 	struct index_header *header = &draft->header;
+	memcpy(header->magic, INDEX_MAGIC, sizeof header->magic);
+	header->version = UNSPOOL_INDEX_VERSION;
 	header->size = sizeof *header;
 	for (size_t i = 0; i < PART_COUNT; i++) {
 		if (draft->parts[i].size > UINT32_MAX)
@@ -220,20 +344,27 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 		 struct buffer *out, struct error *err)
 {
 	struct builder b = { .options = options, .warnings.arena = &b.arena };
-	bool ok = read_objects(&b, files, file_count, err);
+	bool ok = read_files(&b, files, file_count, err);
 	if (ok) {
-		describe_module(&b);
-		elf_symbols_read(&b.symbols, b.objects, b.object_count, b.code);
+		if (b.object_count > 0) {
+			describe_elf_module(&b);
+			elf_symbols_read(&b.symbols, b.objects, b.object_count, b.code);
+		} else {
+			describe_breakpad_module(&b);
+		}
 		add_sources(&b);
 		add_unwinding(&b);
+		b.draft.lacked_memory |= !sym_set_finish(&b.breakpad, &b.warnings);
 		add_warnings(&b);
 		draft_strings(&b.draft, options.threads);
-		b.draft.lacked_memory |= b.arena.failed || b.symbols.failed;
+		b.draft.lacked_memory |= b.arena.failed || b.symbols.failed || b.all_names.failed;
 		ok = assemble(&b.draft, out, err);
 	}
 	for (size_t i = 0; i < PART_COUNT; i++)
 		buffer_deinit(&b.draft.parts[i]);
 	vector_deinit(&b.symbols);
+	vector_deinit(&b.all_names);
+	sym_set_deinit(&b.breakpad);
 	interner_deinit(&b.draft.strings);
 	buffer_deinit(&b.draft.scratch);
 	arena_deinit(&b.arena);

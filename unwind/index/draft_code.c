@@ -1,4 +1,5 @@
-// The parts of an index that come from reading the code: where calls return to, and landmarks.
+// The parts of an index that come from reading the code: where calls return to, what they push,
+// and landmarks.
 #include "unwind/index/draft.h"
 
 #include "unwind/index/address_map.h"
@@ -17,6 +18,11 @@ static bool is_among_stubs(const struct section *const *stubs, size_t count, uin
 void draft_returns(struct index_draft *draft, const struct module_code *code,
 		   const call_list *calls)
 {
+	number_list offsets = { 0 };
+	if (calls->count == 0 && !calls->failed) { // as where there is no binary
+		draft_map(draft, PART_RETURN_MAP, &offsets);
+		return;
+	}
 	const struct section *stubs[] = { object_section(code->object, ".plt"),
 					  object_section(code->object, ".plt.sec"),
 					  object_section(code->object, ".plt.got") };
@@ -24,7 +30,6 @@ void draft_returns(struct index_draft *draft, const struct module_code *code,
 	struct address_map map;
 	bool has_functions = !draft->parts[PART_FUNCTIONS].failed && !draft->lacked_memory &&
 			     address_map_open(&map, buffer_bytes(&draft->parts[PART_FUNCTION_MAP]));
-	number_list offsets = { 0 };
 	vector_each(call, calls) {
 		uint32_t number = has_functions ? address_map_find(&map, call->callee) : NOT_IN_MAP;
 		const struct index_function *callee =
@@ -43,6 +48,24 @@ void draft_returns(struct index_draft *draft, const struct module_code *code,
 	}
 	draft_map(draft, PART_RETURN_MAP, &offsets);
 	draft->lacked_memory |= calls->failed;
+}
+
+static void add_size(struct index_draft *draft, number_list *offsets, uint32_t offset,
+		     uint32_t size)
+{
+	vector_push(offsets, offset);
+	buffer_append(&draft->parts[PART_ARGUMENTS], &size, sizeof size);
+}
+
+void draft_arguments(struct index_draft *draft, const span_list *sizes)
+{
+	number_list offsets = { 0 };
+	vector_each(span, sizes) {
+		add_size(draft, &offsets, span->start, span->value);
+		if (span == vector_last(sizes) || span[1].start > span->end)
+			add_size(draft, &offsets, span->end, 0);
+	}
+	draft_map(draft, PART_ARGUMENT_MAP, &offsets);
 }
 
 void draft_landmarks(struct index_draft *draft, const landmark_list *landmarks)

@@ -102,7 +102,8 @@ void draft_locations(struct index_draft *draft, const struct source_map *maps, s
 			.calls = arena_array(&arena, maps[i].calls.count + 1, sizeof(uint32_t)),
 		};
 		vector_each(span, &maps[i].located)
-			vector_push(&spans, (struct span){ span->start, span->end, .value = i });
+			vector_push(&spans,
+				    (struct span){ span->start, span->end, i, ~maps[i].demerit });
 	}
 	// Every unit that used a template describes the one copy that the linker kept: the first's.
 	spans_flatten(&spans);

@@ -24,6 +24,9 @@ enum index_part {
 	PART_LANDMARK_MAP,
 	PART_LANDMARKS, // struct landmark[]
 
+	PART_ARGUMENT_MAP,
+	PART_ARGUMENTS, // uint32_t[]: how many bytes of them a function's callers push
+
 	PART_BLOCK_MAP,	   // an address map of blocks of locations
 	PART_BLOCK_STARTS, // uint32_t[blocks + 1], offsets in the next part
 	PART_LOCATIONS,
@@ -51,7 +54,9 @@ struct index_header {
 	uint32_t rule_row_size; // 2 or 4
 	uint32_t elf_flags;
 	uint32_t is_fixed; // linked to load at `base` and nowhere else
-	uint32_t unused;
+	// Made from Breakpad files alone, which show neither segments nor all of the code. Its
+	// `span` and the code's bounds are those of what they describe.
+	uint32_t lacks_layout;
 
 	struct {
 		uint64_t offset, size;

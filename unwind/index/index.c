@@ -25,10 +25,12 @@ static bool open_parts(struct index *index, struct bytes bytes)
 	       address_map_open(&index->functions, parts[PART_FUNCTION_MAP]) &&
 	       address_map_open(&index->returns, parts[PART_RETURN_MAP]) &&
 	       address_map_open(&index->landmarks, parts[PART_LANDMARK_MAP]) &&
+	       address_map_open(&index->arguments, parts[PART_ARGUMENT_MAP]) &&
 	       address_map_open(&index->blocks, parts[PART_BLOCK_MAP]) &&
 	       (header->rule_row_size == 2 || header->rule_row_size == 4) &&
 	       holds_array(parts[PART_RULE_ROWS], index->rows.count, header->rule_row_size) &&
 	       holds_array(parts[PART_RETURNS], index->returns.count, 1) &&
+	       holds_array(parts[PART_ARGUMENTS], index->arguments.count, sizeof(uint32_t)) &&
 	       holds_array(parts[PART_LANDMARKS], index->landmarks.count,
 			   sizeof(struct landmark)) &&
 	       holds_array(parts[PART_FUNCTIONS], index->functions.count,

@@ -17,7 +17,7 @@ struct index {
 	const struct index_segment *segments;
 	size_t segment_count;
 	struct bytes parts[PART_COUNT];
-	struct address_map rows, functions, returns, landmarks, blocks;
+	struct address_map rows, functions, returns, landmarks, arguments, blocks;
 };
 
 // Strings are followed by a NUL; `data` is NULL for what is not known. A line of 0 is not known.
@@ -50,6 +50,22 @@ static inline const struct landmark *index_landmark(const struct index *index, u
 	uint32_t entry = address_map_find(&index->landmarks, (uint32_t)offset);
 	const struct landmark *all = (const void *)index->parts[PART_LANDMARKS].data;
 	return entry != NOT_IN_MAP && offset < all[entry].end ? &all[entry] : NULL;
+}
+
+static inline uint32_t index_arguments_size(const struct index *index, uint64_t offset)
+{
+	uint32_t entry = address_map_find(&index->arguments, (uint32_t)offset);
+	const uint32_t *sizes = (const void *)index->parts[PART_ARGUMENTS].data;
+	return entry != NOT_IN_MAP && offset <= UINT32_MAX ? sizes[entry] : 0;
+}
+
+// Whether it can serve a process on that CPU. A Breakpad file may not say which CPU it is for, and
+// calls both sizes of MIPS by one name.
+static inline bool index_suits(const struct index *index, const struct arch *arch)
+{
+	return index->header->lacks_layout
+		       ? !index->arch || index->arch->elf_machine == arch->elf_machine
+		       : arch_is_same_cpu(index->arch, arch);
 }
 
 // Whether a call returns there, and if so the tag of its callee.

@@ -48,7 +48,9 @@ struct bytes name_without_suffixes(const char *text)
 {
 	struct bytes name = { (const uint8_t *)text, strnlen(text, UNSPOOL_MAX_NAME_SIZE) };
 	const uint8_t *version = memchr(name.data, '@', name.size);
-	if (version && version > name.data)
+	// Other systems' names have that sign too: "_f@8", "?f@@YAXXZ", "thunk for @escaping ()".
+	if (version && version > name.data && *text != '?' && !isdigit(version[1]) &&
+	    !memchr(name.data, ' ', name.size))
 		name.size = (size_t)(version - name.data);
 	// Numbers go only along with the word before them: the 1 of "main.func.1" stays.
 	const uint8_t *dot;

@@ -38,6 +38,7 @@ struct source_map {
 	VECTOR(struct inlined_call) calls;
 	location_list locations; // sorted
 	span_list located;	 // where the locations hold: sorted and disjoint
+	uint32_t demerit;	 // where maps overlap, the one with the least is heard
 	bool damaged;
 };
 

@@ -122,6 +122,8 @@ static uint64_t register_value(struct machine *m, uint64_t dwarf_register)
 	unsigned slot = arch_slot_by_dwarf(m->frame->arch, dwarf_register);
 	if (register_is_known(m->frame->registers, slot))
 		return m->frame->registers->value[slot];
+	if (dwarf_register == DWARF_PUSHED_ARGUMENTS)
+		return m->frame->pushed_arguments;
 	cursor_fail(&m->code);
 	return 0;
 }
@@ -278,6 +280,8 @@ void expression_describe(struct buffer *text, struct bytes code, const struct ar
 			buffer_printf(text, "%" PRId64, operand);
 		else if (op.code == DW_OP_bregx && slot != NO_REGISTER)
 			buffer_printf(text, "%s%+" PRId64, arch->registers[slot].name, operand);
+		else if (op.code == DW_OP_bregx && op.dwarf_register == DWARF_PUSHED_ARGUMENTS)
+			buffer_printf(text, "arguments%+" PRId64, operand);
 		else if (op.code == DW_OP_bregx)
 			buffer_printf(text, "r%" PRIu64 "%+" PRId64, op.dwarf_register, operand);
 		else if (op.has_operand)

@@ -16,11 +16,16 @@ struct operation {
 // Fails the cursor at an operation that rules may not use.
 struct operation expression_decode(struct cursor *code, unsigned word_size);
 
+// A register of our own, for the rules of 32-bit Windows: how many bytes of arguments the frame has
+// pushed for the call that it is in.
+#define DWARF_PUSHED_ARGUMENTS 0xfffe
+
 // The frame that an expression is about.
 struct expression_frame {
 	const struct arch *arch;
 	bool big_endian;
 	const struct registers *registers;
+	uint32_t pushed_arguments;
 	uint64_t load_bias; // added to the module's own addresses
 	bool (*read)(void *context, uint64_t address, size_t width, uint64_t *value);
 	void *context;

@@ -9,10 +9,11 @@
 #include "arch/arch.h"
 
 enum rule_source {
-	// Where sources overlap, the later one wins. EXIDX knows only a function's body, SFrame
-	// only three registers, and .debug_frame is there because someone wanted more than
-	// .eh_frame gave.
+	// Where sources overlap, the later one wins. EXIDX knows only a function's body, a
+	// Breakpad file only what survived conversion, SFrame only three registers, and
+	// .debug_frame is there because someone wanted more than .eh_frame gave.
 	SOURCE_EXIDX,
+	SOURCE_BREAKPAD,
 	SOURCE_SFRAME,
 	SOURCE_EH_FRAME,
 	SOURCE_DEBUG_FRAME,
@@ -30,7 +31,9 @@ enum rule_flag {
 	RULE_SIGNAL_FRAME = 2, // the "caller" was interrupted, and made no call
 	RULE_SIGNED_RETURN = 4,
 	RULE_PARTIAL = 8,   // registers that go unmentioned are unknown rather than unchanged
-	RULE_DOUBTFUL = 16, // derived from code that might have been misread
+	RULE_DOUBTFUL = 16, // from code that might have been misread, or beside a damaged line
+	RULE_ROUGH = 32,    // it may hold only in the function's body
+	RULE_SEARCHES = 64, // it counts up from sp, and may fall short
 };
 
 enum recipe_kind {
@@ -91,9 +94,9 @@ static inline bool rule_is_derived(const struct rule *rule)
 // As the report's `unwound_by` spells it.
 static inline const char *rule_source_name(enum rule_source source)
 {
-	static const char *const names[SOURCE_END] = { "exidx",		"sframe",
-						       "eh_frame",	"debug_frame",
-						       "link_register", "frame_pointer",
-						       "prologue" };
+	static const char *const names[SOURCE_END] = { "exidx",		"breakpad",
+						       "sframe",	"eh_frame",
+						       "debug_frame",	"link_register",
+						       "frame_pointer", "prologue" };
 	return names[source];
 }

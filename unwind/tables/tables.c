@@ -116,7 +116,6 @@ bool tables_compile(struct rule_table *table, const struct object *objects, size
 			    o->big_endian == objects->big_endian &&
 			    is_extract(o) == passes[pass].from_extracts)
 				compile_object(&c, o, passes[pass].source);
-	rule_table_settle(table);
 	bool ok = !c.scratch.failed && !table->rows.failed && !table->rules.failed;
 	arena_deinit(&c.scratch);
 	vector_deinit(&c.done);

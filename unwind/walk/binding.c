@@ -36,7 +36,7 @@ static const struct index *find_by_id(struct binder *b, const struct module *mod
 	const struct index *found = NULL;
 	// An index with the whole build id includes any Breakpad file that has only its start.
 	for (size_t i = 0; i < count; i++)
-		if (arch_is_same_cpu(candidates[i]->arch, b->snapshot->arch) &&
+		if (index_suits(candidates[i], b->snapshot->arch) &&
 		    identity_matches(module->identity, candidates[i]->identity) &&
 		    (!found || (candidates[i]->identity.code_id && !found->identity.code_id)))
 			found = candidates[i];
@@ -149,7 +149,7 @@ static void bind(struct binder *b, struct module *module)
 	module->base = at.base;
 	name_by_soname(b, module, at);
 	uint64_t end = add_saturating(at.base, module->index->header->span);
-	if (module->end_is_a_guess)
+	if (module->end_is_a_guess && !module->index->header->lacks_layout)
 		module->end = min_u64(module->end, round_up(end, SMALLEST_PAGE));
 }
 

@@ -118,7 +118,7 @@ struct placement placement_of(const struct module *module, const struct index *i
 	// A snapshot may list a module's code and leave out the mapping that holds its start.
 	bool is_long_enough = module->end - module->start >= index->header->code_end;
 	bool is_one_entry = module->mapping_count == 1 && first->file_offset == 0;
-	if (is_long_enough && (module->has_header || is_one_entry))
+	if ((is_long_enough || index->header->lacks_layout) && (module->has_header || is_one_entry))
 		return (struct placement){ module->start, first->file_offset };
 	if (index->segment_count > 0)
 		return likeliest(module, index);
@@ -166,7 +166,7 @@ bool layout_fits(const struct snapshot *snapshot, const struct module *module,
 {
 	const struct index_header *header = index->header;
 	struct placement at = placement_of(module, index);
-	if ((header->is_fixed && at.base != header->base) ||
+	if (header->lacks_layout || (header->is_fixed && at.base != header->base) ||
 	    (module->entry && module->entry - at.base != header->entry) ||
 	    (module->dynamic && module->dynamic - at.base != header->dynamic))
 		return false;

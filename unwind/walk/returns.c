@@ -5,6 +5,7 @@
 #define NULL_PAGES (4 * KIB)
 #define HIGHEST_USER_ADDRESS (UINT64_MAX >> 8)
 #define LONGEST_CALL 8
+#define LAST_FUNCTION_SIZE KIB // if nothing says
 
 const struct index_function *function_of(const struct frame *frame)
 {
@@ -18,8 +19,9 @@ bool is_code(struct walker *w, uint64_t address)
 	if (!module)
 		return snapshot_is_executable(w->snapshot, address);
 	uint64_t offset = address - module->base;
-	return !module->index || (offset >= module->index->header->code_start &&
-				  offset < module->index->header->code_end);
+	return !module->index || module->index->header->lacks_layout ||
+	       (offset >= module->index->header->code_start &&
+		offset < module->index->header->code_end);
 }
 
 bool is_nowhere(struct walker *w, uint64_t address)
@@ -68,6 +70,23 @@ static enum call_fit fit_by_memory(struct walker *w, uint64_t address, unsigned 
 	return fit;
 }
 
+// A Breakpad file shows no calls, but it does show functions. A pointer to one is no return
+// address.
+static bool is_inside_function(const struct module *module, uint64_t address)
+{
+	const struct index *index = module ? module->index : NULL;
+	if (!index || !index->header->lacks_layout)
+		return false;
+	uint64_t offset = address - module->base;
+	const struct index_function *function = index_function(index, offset);
+	if (function && function->start == offset)
+		return false;
+	// The last name has no end, and so covers the module's data too.
+	return (index_function(index, offset - 1) &&
+		offset <= (uint64_t)index->header->code_end + LAST_FUNCTION_SIZE) ||
+	       index_rule(index, offset - 1);
+}
+
 static bool starts_trampoline(struct walker *w, const struct module *module, uint64_t address)
 {
 	const struct landmark *landmark =
@@ -89,5 +108,7 @@ enum call_fit call_fit(struct walker *w, const struct frame *callee, uint64_t re
 	enum call_fit fit = module && module->index && module->index->returns.count > 0
 				    ? fit_by_index(callee, module, address + mode - module->base)
 				    : fit_by_memory(w, address, mode);
+	if (fit == FIT_UNSEEN && is_inside_function(module, address))
+		return FIT_POSSIBLE;
 	return fit == FIT_NO_CALL && starts_trampoline(w, module, address) ? FIT_TRAMPOLINE : fit;
 }

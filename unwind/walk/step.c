@@ -48,7 +48,8 @@ static bool is_outermost(const struct frame *frame, const struct landmark *landm
 	case LANDMARK_ENTRY:
 		return frame->module->is_main;
 	case LANDMARK_THREAD_START:
-		return frame->step_back > 0 && (!rule || rule_is_derived(rule));
+		return frame->step_back > 0 &&
+		       (!rule || rule_is_derived(rule) || rule->source == SOURCE_BREAKPAD);
 	default:
 		return false;
 	}
@@ -95,7 +96,11 @@ enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const 
 	// The kernel's layout comes before a trampoline's own rule, which may restore only part.
 	const struct trampoline *trampoline = NULL;
 	uint64_t into = 0;
-	if (landmark && landmark->kind == LANDMARK_TRAMPOLINE) {
+	if (landmark && landmark->kind == LANDMARK_TRAMPOLINE &&
+	    landmark->trampoline == UNSEEN_TRAMPOLINE) {
+		if (leave_trampoline(w, NULL, 0, frame, from, to) == KEEP_WALKING)
+			return KEEP_WALKING;
+	} else if (landmark && landmark->kind == LANDMARK_TRAMPOLINE) {
 		const struct arch *abi = frame->module->index->arch;
 		trampoline = &abi->trampolines[landmark->trampoline % abi->trampoline_count];
 		into = frame->pc - frame->module->base - landmark->start;
@@ -112,7 +117,9 @@ enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const 
 	if (is_marked)
 		frame->step_back = 0;
 
-	enum stop_reason result = step_by_rule(w, rule, frame->module, from, to);
+	enum stop_reason result = rule->source == SOURCE_BREAKPAD
+					  ? step_by_breakpad_rule(w, rule, frame, from, to)
+					  : step_by_rule(w, rule, frame->module, from, to);
 	bool leads_to_zero = result == KEEP_WALKING && !to->interrupted &&
 			     (to->registers.value[arch->pc] & w->code_mask) == 0;
 	if (!leads_to_zero)
@@ -146,6 +153,19 @@ static bool rests_on_a_guess(const struct walker *w, const struct rule *rule,
 static bool is_borne_out(struct walker *w, const struct frame *frame, const struct state *to)
 {
 	return to->interrupted || call_fit(w, frame, pc_of(w, to)) >= FIT_UNSEEN;
+}
+
+// A rough rule that leads to no known code has probably missed. But from a function's body it is
+// exact, and may have led to code that was made as the program ran.
+static bool has_missed(struct walker *w, const struct rule *rule, enum stop_reason result,
+		       const struct state *from, const struct state *to)
+{
+	if (!rule || !(rule->flags & RULE_ROUGH))
+		return false;
+	if (result != KEEP_WALKING || from->interrupted || (rule->flags & RULE_SEARCHES))
+		return true;
+	uint64_t pc = pc_of(w, to) & w->code_mask;
+	return is_nowhere(w, pc) || memory_at(&w->snapshot->memory, pc).size > 0;
 }
 
 // A derived rule that finds no return address is either a little out, or has met a smashed stack.
@@ -190,11 +210,11 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 		      struct state *to)
 {
 	enum stop_reason result = step_by_knowledge(w, frame, from, to);
-	if (result == KEEP_WALKING && to->method < SOURCE_COUNT && !from->is_a_guess &&
-	    !from->fp_is_a_guess)
+	if (result == KEEP_WALKING && to->method < SOURCE_COUNT && to->method != SOURCE_BREAKPAD &&
+	    !from->is_a_guess && !from->fp_is_a_guess)
 		return result;
 	const struct rule *rule = rule_of(frame);
-	bool is_shaky = rests_on_a_guess(w, rule, from);
+	bool is_shaky = rests_on_a_guess(w, rule, from) || has_missed(w, rule, result, from, to);
 	if (result == KEEP_WALKING && is_borne_out(w, frame, to))
 		return result;
 	if (result == KEEP_WALKING && !is_shaky) {
@@ -206,6 +226,11 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 	    (result == STOP_MEMORY_MISSING && !is_shaky))
 		return result;
 
+	if (is_end_of_chain(w, frame, from))
+		return STOP_END_OF_STACK;
+	if (rule && (rule->flags & RULE_SEARCHES) && frame->has_sp &&
+	    step_by_sliding(w, rule, frame, from, to))
+		return KEEP_WALKING;
 	if (rule && !from->interrupted && step_by_mending_start(w, rule, frame, from, to))
 		return KEEP_WALKING;
 	if (!from->interrupted && step_from_bare_handler(w, frame, from, to))

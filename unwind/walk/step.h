@@ -1,6 +1,7 @@
 // The ways to get from a frame to its caller. Private to the walker.
 #pragma once
 
+#include "unwind/walk/platform.h"
 #include "unwind/walk/walk.h"
 
 #define MAX_FRAME_SIZE (64 * KIB) // that a search will cross
@@ -9,6 +10,7 @@
 struct walker {
 	struct snapshot *snapshot;
 	const struct arch *arch;
+	const struct platform *platform;
 	struct binder *binder;
 	struct memory_range recent;
 	uint64_t code_mask; // what is left of an address without its authentication and mode bits
@@ -21,6 +23,7 @@ struct state {
 	unsigned method;
 	const struct module *callee; // the module of the frame before, if known
 	uint64_t lowest_sp;	     // of its callees: what lies below that is stale
+	uint32_t pushed_arguments;   // bytes of them, for its callee, where that says how many
 	bool interrupted;	     // stopped at any instruction, rather than at a call
 	bool is_a_guess;	     // no rule led here
 	bool sp_is_a_guess;	     // no higher than the true one
@@ -49,6 +52,14 @@ static inline uint64_t pc_of(const struct walker *w, const struct state *state)
 	return state->registers.value[w->arch->pc];
 }
 
+static inline uint32_t arguments_size_of(const struct frame *frame)
+{
+	const struct index *index = index_of(frame);
+	return index && index->arguments.count > 0
+		       ? index_arguments_size(index, frame_address(frame) - frame->module->base)
+		       : 0;
+}
+
 void describe_frame(struct walker *w, const struct state *state, struct frame *frame);
 
 // These return KEEP_WALKING with the caller's state in `to`, or else why they could not.
@@ -64,6 +75,10 @@ enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 			      const struct module *module, const struct state *from,
 			      struct state *to);
 
+enum stop_reason step_by_breakpad_rule(struct walker *w, const struct rule *rule,
+				       const struct frame *frame, const struct state *from,
+				       struct state *to);
+
 // The trampoline that the snapshot's memory shows an address to be in, or NULL. `into` is how far.
 const struct trampoline *trampoline_in_memory(struct walker *w, uint64_t address,
 					      bool may_be_inside, uint64_t *into);
@@ -76,6 +91,13 @@ enum stop_reason step_through_signal(struct walker *w, const struct trampoline *
 bool step_by_convention(struct walker *w, const struct frame *frame, const struct state *from,
 			struct state *to);
 
+// For a frame that has run none of its function yet; false for any other.
+bool step_from_entry(struct walker *w, const struct frame *frame, const struct state *from,
+		     struct state *to);
+
+// Whether the frame records end here, in one of the libraries where the system starts threads.
+bool is_end_of_chain(struct walker *w, const struct frame *frame, const struct state *from);
+
 // How well a return address that lies on the stack suits a frame.
 enum verdict {
 	REJECTED,
@@ -83,6 +105,9 @@ enum verdict {
 	PLAUSIBLE,
 	CONVINCING,
 };
+
+// Whether a word of the stack is worth taking for a return address into a module with no symbols.
+bool could_be_blind_return(struct walker *w, uint64_t slot, uint64_t word);
 
 // Looks no higher than `limit`.
 enum verdict step_by_scan(struct walker *w, const struct frame *frame, const struct state *from,
@@ -100,7 +125,7 @@ bool step_by_finding_register(struct walker *w, const struct rule *rule, unsigne
 			      struct state *to);
 
 // A handler that never returns may keep no return address, and then no frame either. The kernel's
-// lies right at its sp.
+// lies right at its sp. So it does for a trampoline that a Breakpad file leaves out.
 bool step_from_bare_handler(struct walker *w, const struct frame *frame, const struct state *from,
 			    struct state *to);
 
@@ -115,8 +140,8 @@ enum call_fit {
 	FIT_UNSEEN,	// neither the snapshot nor an index shows the code
 	FIT_TRAMPOLINE, // no call, and none needed
 	FIT_ELSEWHERE,	// a call to another function, which may have passed control on
-	FIT_POSSIBLE,
-	FIT_EXACT, // a call to the callee's own function
+	FIT_POSSIBLE,	// a call, or else the inside of a function that a Breakpad file describes
+	FIT_EXACT,	// a call to the callee's own function
 };
 
 enum call_fit call_fit(struct walker *w, const struct frame *callee, uint64_t return_address);

@@ -3,6 +3,7 @@
 #include "unwind/walk/step.h"
 
 #define MAX_ALIGNMENT 4096
+#define LARGE_FUNCTION (8 * KIB)
 #define MAX_SAVED_REGISTERS 6
 #define MAX_SPILLED_ARGUMENTS 16 // bytes
 
@@ -49,9 +50,13 @@ static bool step_by_record(struct walker *w, const struct frame_record *record,
 	    !read_word(w, fp + (uint64_t)record->return_address, &return_address) ||
 	    !could_return_to(w, frame, return_address))
 		return false;
+	// Apple's 32-bit ARM code pushes some registers above its record.
+	bool is_certain = w->platform->keeps_frame_records && arch->word_size == 8;
 	*to = (struct state){ .method = BY_FRAME_POINTER,
 			      .is_a_guess = true,
-			      .sp_is_a_guess = !record->ends_frame };
+			      .sp_is_a_guess = !record->ends_frame && !is_certain };
+	if (is_certain) // Swift marks an asynchronous frame in the top byte
+		saved_fp &= UINT64_MAX >> 8;
 	register_set(&to->registers, arch->pc, return_address);
 	register_set(&to->registers, record->fp, saved_fp);
 	register_set(&to->registers, arch->sp,
@@ -96,11 +101,43 @@ static bool step_by_chain(struct walker *w, const struct frame *frame, const str
 	return fits || step_by_back_chain(w, frame, to);
 }
 
-// Whether the callee has run no instruction yet: it is at its entry, or was never there to call.
+bool is_end_of_chain(struct walker *w, const struct frame *frame, const struct state *from)
+{
+	const struct arch *arch = w->arch;
+	if (!platform_starts_threads_in(w->platform, frame->module) || from->interrupted ||
+	    from->fp_is_a_guess || w->platform->seldom_keeps_records)
+		return false;
+	for (size_t i = 0; i < arch->frame_record_count; i++) {
+		const struct frame_record *record = &arch->frame_records[i];
+		uint64_t fp = from->registers.value[record->fp], saved_fp, return_address;
+		if (!register_is_known(&from->registers, record->fp))
+			continue;
+		if (fp == 0 ? w->platform->keeps_frame_records
+			    : fp >= frame->sp &&
+				      read_word(w, fp + (uint64_t)record->saved_fp, &saved_fp) &&
+				      read_word(w, fp + (uint64_t)record->return_address,
+						&return_address) &&
+				      saved_fp == 0 && !is_code(w, return_address & w->code_mask))
+			return true;
+	}
+	return false;
+}
+
+static bool is_certainly_leaf(const struct walker *w, const struct frame *frame)
+{
+	const struct index *index = index_of(frame);
+	return w->platform->only_leaves_lack_rules && index && index->rows.count > 0 &&
+	       !index_rule(index, frame->pc - frame->module->base);
+}
+
+// Whether the stack and the link are as the call left them: the callee is at its entry, touches
+// neither, or was never there to call.
 static bool has_just_been_called(struct walker *w, const struct frame *frame)
 {
 	const struct snapshot *s = w->snapshot;
 	const struct index_function *function = function_of(frame);
+	if (is_certainly_leaf(w, frame))
+		return true;
 	if (function)
 		return frame->pc - frame->module->base == function->start;
 	return is_nowhere(w, frame->pc) ||
@@ -115,6 +152,11 @@ static bool link_leaves_function(struct walker *w, const struct frame *frame,
 	struct frame caller;
 	describe_frame(w, linked, &caller);
 	const struct index_function *here = function_of(frame), *there = function_of(&caller);
+	// With no names to go by, distance must do. It is enough where all other code keeps a
+	// record.
+	if (!here && !there && w->platform->keeps_frame_records &&
+	    caller.pc - frame->pc + LARGE_FUNCTION > 2 * LARGE_FUNCTION)
+		return true;
 	return caller.module != frame->module || (there && (!here || here->name != there->name));
 }
 
@@ -173,6 +215,10 @@ static bool step_by_top_of_stack(struct walker *w, const struct frame *frame,
 	bool has_pushed = register_is_known(&from->registers, arch->fp) &&
 			  top == from->registers.value[arch->fp];
 	uint64_t sp = frame->sp + size;
+	// A thread that waits is in a system call's stub, which is a leaf.
+	if (!is_fresh && !index_of(frame) && w->platform->seldom_keeps_records &&
+	    could_be_blind_return(w, frame->sp, top))
+		return step_by_scan(w, frame, from, sp, to) > REJECTED;
 	if (is_fresh ? !could_return_to(w, frame, top)
 		     : step_by_scan(w, frame, from, sp += has_pushed * size, to) < CONVINCING)
 		return false;
@@ -183,13 +229,25 @@ static bool step_by_top_of_stack(struct walker *w, const struct frame *frame,
 	return true;
 }
 
+static bool step_as_leaf(struct walker *w, const struct frame *frame, const struct state *from,
+			 struct state *to)
+{
+	return w->arch->link == NO_REGISTER ? step_by_top_of_stack(w, frame, from, to)
+					    : step_by_link_register(w, frame, from, to);
+}
+
+bool step_from_entry(struct walker *w, const struct frame *frame, const struct state *from,
+		     struct state *to)
+{
+	return from->interrupted && has_just_been_called(w, frame) &&
+	       step_as_leaf(w, frame, from, to);
+}
+
 bool step_by_convention(struct walker *w, const struct frame *frame, const struct state *from,
 			struct state *to)
 {
 	const struct arch *arch = w->arch;
-	if (from->interrupted &&
-	    (arch->link == NO_REGISTER ? step_by_top_of_stack : step_by_link_register)(w, frame,
-										       from, to))
+	if (from->interrupted && step_as_leaf(w, frame, from, to))
 		return true;
 	if (!step_by_chain(w, frame, from, to))
 		return false;
@@ -197,8 +255,11 @@ bool step_by_convention(struct walker *w, const struct frame *frame, const struc
 	// frames.
 	struct state nearer;
 	uint64_t below = to->registers.value[arch->sp] - arch->register_size;
-	if (!arch->back_chain_link && call_fit(w, frame, pc_of(w, to)) == FIT_ELSEWHERE &&
-	    step_by_scan(w, frame, from, below, &nearer) == CONVINCING &&
+	bool is_unlikely = w->platform->seldom_keeps_records && frame->module;
+	if (!arch->back_chain_link &&
+	    (is_unlikely || call_fit(w, frame, pc_of(w, to)) == FIT_ELSEWHERE) &&
+	    step_by_scan(w, frame, from, below, &nearer) >=
+		    (is_unlikely ? PLAUSIBLE : CONVINCING) &&
 	    pc_of(w, &nearer) != pc_of(w, to))
 		*to = nearer;
 	return true;

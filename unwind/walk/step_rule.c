@@ -7,6 +7,7 @@ struct application {
 	const struct rule *rule;
 	const struct module *module;
 	const struct registers *registers;
+	uint32_t pushed_arguments;
 	const uint64_t *cfa; // NULL until it is known
 };
 
@@ -23,11 +24,13 @@ static enum stop_reason evaluate(const struct application *a, const struct recip
 	if (w->expressions_left == 0)
 		return STOP_FRAME_LIMIT;
 	w->expressions_left--;
+	const struct index *index = a->module->index;
 	struct expression_frame frame = {
-		.arch = a->module->index->arch,
-		.big_endian = a->module->index->header->big_endian,
+		.arch = index->header->lacks_layout ? w->arch : index->arch,
+		.big_endian = index->header->big_endian,
 		.registers = a->registers,
-		.load_bias = a->module->base - a->module->index->header->base,
+		.pushed_arguments = a->pushed_arguments,
+		.load_bias = a->module->base - index->header->base,
 		.read = read_for_expression,
 		.context = w,
 	};
@@ -94,7 +97,7 @@ enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 	const struct arch *arch = w->arch;
 	if (rule->flags & RULE_OUTERMOST)
 		return STOP_END_OF_STACK;
-	struct application a = { w, rule, module, &from->registers, NULL };
+	struct application a = { w, rule, module, &from->registers, from->pushed_arguments, NULL };
 	uint64_t cfa;
 	enum stop_reason result = find_cfa(&a, from, &cfa);
 	if (result != KEEP_WALKING)

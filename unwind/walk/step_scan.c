@@ -9,6 +9,8 @@
 #define MAX_SAVED_DEPTH 32 // words
 #define MAX_PUSHED_DEPTH 7 // words: a return address, and the registers pushed after it
 #define MAX_FIRST_FRAME 256
+#define MAX_BLIND_DEPTH 256 // words
+#define HEADERS_SIZE (4 * KIB)
 
 // Either the callee left fp alone, or it saved it in the usual place.
 static void guess_frame_pointer(struct walker *w, const struct state *from, uint64_t slot,
@@ -48,6 +50,7 @@ static enum verdict look_ahead(struct walker *w, const struct frame *origin, str
 {
 	bool is_exact = !state.sp_is_a_guess;
 	state.sp_is_a_guess = false;
+	state.pushed_arguments = arguments_size_of(origin);
 	for (unsigned depth = 0; depth < MAX_LOOKAHEAD; depth++) {
 		struct frame frame;
 		struct state next;
@@ -66,6 +69,7 @@ static enum verdict look_ahead(struct walker *w, const struct frame *origin, str
 		if (fit >= FIT_ELSEWHERE && !next.interrupted && call_fit(w, origin, pc) > fit)
 			return REJECTED;
 		state = next;
+		state.pushed_arguments = arguments_size_of(&frame);
 	}
 	return CONVINCING;
 }
@@ -110,6 +114,17 @@ static bool consider(struct walker *w, const struct frame *frame, const struct s
 	return verdict == CONVINCING || (*best == PLAUSIBLE && !function_of(frame));
 }
 
+bool could_be_blind_return(struct walker *w, uint64_t slot, uint64_t word)
+{
+	const struct snapshot *s = w->snapshot;
+	unsigned alignment = w->platform->blind_scan_alignment;
+	if (!alignment || (slot + w->arch->register_size) % alignment != 0)
+		return false;
+	const struct module *module = bound_module_at(w->binder, word);
+	return module && !module->index && word - module->start >= HEADERS_SIZE &&
+	       (s->executable.count == 0 || snapshot_is_executable(s, word));
+}
+
 enum verdict step_by_scan(struct walker *w, const struct frame *frame, const struct state *from,
 			  uint64_t limit, struct state *to)
 {
@@ -131,7 +146,14 @@ enum verdict step_by_scan(struct walker *w, const struct frame *frame, const str
 			continue;
 		}
 		has_read = true;
-		if (word > arch_address_mask(arch) || call_fit(w, frame, word) < FIT_TRAMPOLINE)
+		enum call_fit fit =
+			word > arch_address_mask(arch) ? FIT_NO_CODE : call_fit(w, frame, word);
+		if (fit == FIT_UNSEEN && best == REJECTED &&
+		    slot - start < MAX_BLIND_DEPTH * size && could_be_blind_return(w, slot, word)) {
+			best = DOUBTFUL;
+			*to = state_returned_to(w, from, slot, word);
+		}
+		if (fit < FIT_TRAMPOLINE)
 			continue;
 		struct state candidate = state_returned_to(w, from, slot, word);
 		if (consider(w, frame, &candidate, &best, to))
@@ -198,8 +220,9 @@ bool step_by_finding_register(struct walker *w, const struct rule *rule, unsigne
 bool step_from_bare_handler(struct walker *w, const struct frame *frame, const struct state *from,
 			    struct state *to)
 {
-	if (w->arch->link == NO_REGISTER || !index_of(frame) || from->sp_is_a_guess ||
-	    step_through_signal(w, NULL, 0, from, to) != KEEP_WALKING)
+	const struct index *index = index_of(frame);
+	if (!index || (w->arch->link == NO_REGISTER && !index->header->lacks_layout) ||
+	    from->sp_is_a_guess || step_through_signal(w, NULL, 0, from, to) != KEEP_WALKING)
 		return false;
 	to->method = BY_SCAN;
 	uint64_t size = to->registers.value[w->arch->sp] - frame->sp;

@@ -8,7 +8,7 @@ const struct trampoline *trampoline_in_memory(struct walker *w, uint64_t address
 {
 	const struct arch *arch = w->arch;
 	const struct memory *memory = &w->snapshot->memory;
-	if (memory_at(memory, address).size == 0)
+	if (!w->platform->has_linux_signals || memory_at(memory, address).size == 0)
 		return NULL;
 	for (const struct trampoline *t = arch->trampolines;
 	     t < arch->trampolines + arch->trampoline_count; t++) {
@@ -92,7 +92,7 @@ static bool find_above(struct walker *w, const struct trampoline *trampoline,
 enum stop_reason step_through_signal(struct walker *w, const struct trampoline *trampoline,
 				     uint64_t into, const struct state *from, struct state *to)
 {
-	if (!register_is_known(&from->registers, w->arch->sp))
+	if (!w->platform->has_linux_signals || !register_is_known(&from->registers, w->arch->sp))
 		return STOP_NO_UNWIND_INFO;
 	uint64_t sp = from->registers.value[w->arch->sp];
 	*to = (struct state){ .method = from->sp_is_a_guess ? BY_SCAN : BY_SIGNAL_FRAME,

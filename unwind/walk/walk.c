@@ -7,7 +7,6 @@
 #define MAX_GUESSES_PER_CRASH 16000000
 // Only a signal or a leaf leaves sp no higher, and a stack has few of those that do.
 #define MAX_STEPS_WITHOUT_RISING 64
-#define SMALLEST_ADDRESS_SPACE ((UINT64_C(1) << 39) - 1)
 
 const char *method_name(unsigned method)
 {
@@ -44,7 +43,7 @@ static uint64_t code_mask_of(const struct snapshot *s)
 {
 	if (!s->arch->signs_return_addresses)
 		return arch_address_mask(s->arch) & ~(uint64_t)s->arch->mode_bit;
-	uint64_t used = SMALLEST_ADDRESS_SPACE;
+	uint64_t used = (UINT64_C(1) << platform_of(s)->address_bits) - 1;
 	vector_each(module, &s->modules)
 		used |= module->end - 1;
 	vector_each(range, &s->memory.ranges)
@@ -123,6 +122,7 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		if (reason != KEEP_WALKING)
 			break;
 		to->callee = frame->module;
+		to->pushed_arguments = arguments_size_of(frame);
 		to->lowest_sp = from->interrupted ? frame->sp : from->lowest_sp;
 		bool rose = !frame->has_sp || to->registers.value[w->arch->sp] > frame->sp;
 		if (is_smashed(w, thread, to))
@@ -156,6 +156,7 @@ struct stack *walk_threads(struct binder *binder)
 	struct walker w = {
 		.snapshot = s,
 		.arch = s->arch,
+		.platform = platform_of(s),
 		.binder = binder,
 		.code_mask = code_mask_of(s),
 		.frames_left = MAX_FRAMES_PER_CRASH,

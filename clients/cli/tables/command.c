@@ -47,7 +47,8 @@ static unsigned parse_source(const struct usage *usage, const char *text)
 	for (unsigned source = 0; source < SOURCE_COUNT; source++)
 		if ((ALL_SOURCES >> source & 1) && names_table(text, source))
 			return 1u << source;
-	usage_fail(usage, "--only takes eh_frame, debug_frame, sframe or exidx, not '%s'", text);
+	usage_fail(usage, "--only takes eh_frame, debug_frame, sframe, exidx or breakpad, not '%s'",
+		   text);
 }
 
 static struct emit_request parse_emit(const struct usage *usage, const struct arguments *given)
@@ -150,6 +151,17 @@ static bool map_files(const string_list *paths, struct bytes *files, struct aren
 	return true;
 }
 
+// A Breakpad file leaves the object empty.
+static bool read_object(struct binary *binary, struct bytes file, const struct request *request,
+			struct arena *arena, struct error *err)
+{
+	if (unspool_file_type(file).kind != FILE_BREAKPAD)
+		return object_read(&binary->object, file, arena, err);
+	return request->job != EMIT ||
+	       error_set(err, ERR_WRONG_KIND,
+			 "--emit needs an ELF file; name the binary, and add this with --with");
+}
+
 static bool serve_files(const string_list *paths, const struct request *request)
 {
 	struct binary binary = { .path = paths->items[0], .inputs = paths };
@@ -158,7 +170,7 @@ static bool serve_files(const string_list *paths, const struct request *request)
 	struct bytes *files = arena_array(&arena, paths->count, sizeof *files);
 	if (files && map_files(paths, files, &arena)) {
 		struct error err;
-		if (object_read(&binary.object, files[0], &arena, &err) &&
+		if (read_object(&binary, files[0], request, &arena, &err) &&
 		    index_build(files, paths->count, request->build, &compiled, &err))
 			binary.index = unspool_open_index(buffer_bytes(&compiled), &err);
 		if (!binary.index)
@@ -191,7 +203,7 @@ int command_tables(int argc, char **argv)
 				{ "missing", NULL, "print just the functions that have no rules",
 				  .flag = &given.missing },
 				{ "only", "TABLE",
-				  "read just eh_frame, debug_frame, sframe or exidx",
+				  "read just eh_frame, debug_frame, sframe, exidx or breakpad",
 				  .text = &given.only },
 				{ "derived", NULL,
 				  "add rules guessed from the code, where tables have none",

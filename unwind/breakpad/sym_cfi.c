@@ -1,0 +1,161 @@
+// STACK CFI: a function's first rule, and the amendments to it.
+#include "unwind/breakpad/sym_rules.h"
+
+#include "unwind/breakpad/sym_words.h"
+
+#define IGNORED_COLUMN COLUMN_COUNT // a register that no walk needs
+
+struct row {
+	uint64_t described; // a bit for each column
+	struct draft_recipe columns[COLUMN_COUNT];
+	bool is_doubtful;
+};
+
+static bool ends_column(struct bytes word)
+{
+	return word.size == 0 || word.data[word.size - 1] == ':';
+}
+
+static unsigned column_of(const struct formula_machine *m, struct bytes name)
+{
+	if (word_is(name, ".cfa"))
+		return COLUMN_CFA;
+	if (word_is(name, ".ra"))
+		return COLUMN_RETURN;
+	unsigned slot = formula_slot(m, name);
+	return slot == NO_REGISTER ? IGNORED_COLUMN : slot;
+}
+
+// Runs words up to the next column's name, and returns that.
+static struct bytes run_expression(struct formula_machine *m, struct bytes *text)
+{
+	struct bytes word;
+	formula_reset(m);
+	while (!ends_column(word = take_word(text))) {
+		if (formula_run(m, word))
+			continue;
+		unsigned column = column_of(m, word);
+		struct sum value = { .base = column == COLUMN_CFA     ? BASE_CFA
+					     : column < MAX_REGISTERS ? column
+								      : BASE_UNKNOWN };
+		formula_push(m, value, word);
+	}
+	return word;
+}
+
+// Takes what is sound of the text, and returns whether all of it was.
+static bool amend(struct sym_compiler *c, struct row *row, struct bytes text)
+{
+	struct formula_machine *m = &c->machine;
+	struct bytes name = run_expression(m, &text);
+	bool is_sound = m->depth == 0 && !m->failed;
+	while (name.size > 0) {
+		unsigned column = column_of(m, bytes_without_suffix(name, ":"));
+		name = run_expression(m, &text);
+		struct sum value = formula_pop(m).value, cfa = { .base = BASE_CFA };
+		if (m->failed || m->depth > 0) {
+			value.base = BASE_UNKNOWN;
+			is_sound = false;
+		}
+		if (column == IGNORED_COLUMN)
+			continue;
+		row->columns[column] = formula_recipe(m, value, column == COLUMN_CFA ? NULL : &cfa,
+						      &c->code[column]);
+		row->described |= SLOT(column);
+		if (value.base == column && column < MAX_REGISTERS && value.offset == 0)
+			row->described &= ~SLOT(column);
+	}
+	return is_sound;
+}
+
+static bool are_alike(const struct draft_recipe *a, const struct draft_recipe *b)
+{
+	return a->kind == b->kind && a->base == b->base && a->offset == b->offset &&
+	       bytes_equal(a->expression, b->expression);
+}
+
+// Gives the return address the slot that DWARF would have: the link register's, unless the caller
+// has a value of its own for that, as one that a signal interrupted does.
+static void describe_return(const struct arch *arch, const struct row *row, struct draft_rule *rule)
+{
+	const struct draft_recipe *recipe = &row->columns[COLUMN_RETURN];
+	bool has_recipe = row->described & SLOT(COLUMN_RETURN);
+	rule->return_register = arch->pc;
+	if (row->described & SLOT(arch->pc))
+		return;
+	if (arch->link != NO_REGISTER && (!has_recipe || !(row->described & SLOT(arch->link)) ||
+					  are_alike(recipe, &row->columns[arch->link])))
+		rule->return_register = arch->link;
+	if (has_recipe && !(recipe->kind == RECIPE_REGISTER && recipe->offset == 0 &&
+			    recipe->base == rule->return_register))
+		draft_describe(rule, rule->return_register, *recipe);
+	// To say that there is no return address, Mozilla's dump_syms leaves it out.
+	if (!has_recipe && arch->link == NO_REGISTER && !row->is_doubtful)
+		rule->flags |= RULE_OUTERMOST;
+}
+
+static void add_row(struct sym_compiler *c, const struct row *row, uint64_t start, uint64_t end)
+{
+	const struct arch *arch = c->table->arch;
+	const struct draft_recipe *cfa = &row->columns[COLUMN_CFA];
+	if (!(row->described & SLOT(COLUMN_CFA)) || cfa->kind == RECIPE_UNKNOWN || start == end)
+		return;
+	struct draft_rule rule = { .source = SOURCE_BREAKPAD, .cfa = *cfa };
+	each_slot(slot, row->described & (SLOT(MAX_REGISTERS) - 1))
+		draft_describe(&rule, (unsigned)slot, row->columns[slot]);
+	describe_return(arch, row, &rule);
+
+	// The format has no word for a signal frame. Only there are both sp and pc fetched from a
+	// saved context.
+	if (cfa->kind == RECIPE_AT_EXPRESSION &&
+	    rule.saved[rule.return_register].kind == RECIPE_AT_EXPRESSION)
+		rule.flags |= RULE_SIGNAL_FRAME;
+	if (c->reader.file->origin != SYM_FROM_ELF)
+		rule.flags |= RULE_ROUGH;
+	// Where DWARF goes on to an expression, dump_syms stays at the scratch register before it.
+	if (row->is_doubtful || (cfa->kind == RECIPE_REGISTER &&
+				 !(SLOT(cfa->base) & (arch->preserved | SLOT(arch->sp)))))
+		rule.flags |= RULE_DOUBTFUL;
+	sym_add_row(c, start, end, &rule);
+}
+
+// A last line with no ending may have lost some of its words, and be sound for all that.
+static bool may_be_cut(const struct sym_reader *reader)
+{
+	struct bytes whole = reader->file->whole;
+	return reader->rest.size == 0 && whole.data[whole.size - 1] != '\n';
+}
+
+void sym_compile_cfi(struct sym_compiler *c, const struct sym_record *init)
+{
+	struct sym_reader *reader = &c->reader;
+	struct row row = { 0 };
+	uint64_t at = init->address, end = add_saturating(at, init->size);
+	for (struct sym_record r = *init;;) {
+		bool is_in_order = r.address >= at;
+		if (is_in_order) {
+			add_row(c, &row, at, r.address);
+			at = r.address;
+		}
+		if (!is_in_order || !amend(c, &row, r.text)) {
+			sym_reject(reader);
+			row.is_doubtful = true;
+		}
+		row.is_doubtful |= may_be_cut(reader);
+
+		// The caller will read what is not ours, and count it if it is unsound.
+		struct sym_reader ahead = *reader;
+		struct sym_damage passed = { 0 };
+		ahead.damage = &passed;
+		bool has_more = sym_next(&ahead, SYM_STACK, &r);
+		row.is_doubtful |= passed.count > 0;
+		if (!has_more || r.kind != SYM_CFI || r.address >= end || r.address < init->address)
+			break;
+		row.is_doubtful |= ahead.line_number > reader->line_number + 1;
+		if (passed.count > 0)
+			sym_next(reader, SYM_STACK, &r);
+		reader->rest = ahead.rest;
+		reader->line_number = ahead.line_number;
+	}
+	add_row(c, &row, at, end);
+}
