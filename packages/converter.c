@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 #define INPUT_NAME "0"
-#define INPUT_PATH "/proc/self/fd/" INPUT_NAME
+#define INPUT_PATH ("/proc/self/fd/" INPUT_NAME)
 
 // Its time: this much, and a second more for each step of the file's size.
 #define BASE_SECONDS 60

@@ -85,7 +85,7 @@ bool cache_draft_open(struct file_draft *draft, const char *path, struct error *
 
 bool cache_save(const char *path, struct bytes contents, struct error *err)
 {
-	struct file_draft draft;
+	struct file_draft draft = { .fd = -1 };
 	return cache_draft_open(&draft, path, err) &&
 	       (file_draft_finish(&draft, file_write_all(draft.fd, contents)) ||
 		error_from_errno(err, "cannot write %s", path));

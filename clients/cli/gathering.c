@@ -29,8 +29,7 @@ struct local_file *machine_debug_file(struct shelf *shelf, const char *build_id)
 
 static void take(struct gathering *g, struct local_file *file)
 {
-	size_t count = interned_count(&g->stamps);
-	if (intern_u64(&g->stamps, file->stamp) < count)
+	if (!is_first_sight(&g->stamps, file))
 		return;
 	local_file_inspect(file, g->shelf->cache_folder, &g->shelf->arena);
 	vector_push(&g->files, file);
@@ -120,9 +119,9 @@ static void take_family(struct gathering *g, struct local_file *root, struct loc
 }
 
 // A .dwp is named after the binary, and its debug file may be too.
-static file_list dwp_files(const struct gathering *g)
+static void seek_dwps(struct gathering *g)
 {
-	file_list found = { 0 };
+	g->has_sought_dwps = true;
 	vector_each(file, &g->files) {
 		char real[PATH_MAX];
 		if ((*file)->is_member || (*file)->summary.form != FORM_ELF ||
@@ -132,9 +131,8 @@ static file_list dwp_files(const struct gathering *g)
 		struct local_file *dwp = file_at(g->shelf, "%s.dwp", (*file)->path)
 						 ?: file_at(g->shelf, "%.*s.dwp", stem, real);
 		if (dwp)
-			vector_push(&found, dwp);
+			vector_push(&g->dwps, dwp);
 	}
-	return found;
 }
 
 static bool take_any_offerer(struct gathering *g, file_list files, const char *link)
@@ -160,8 +158,10 @@ static void seek_companion(struct gathering *g, const char *folder, struct symbo
 static bool take_need(struct gathering *g, const struct local_file *file, struct symbol_link link)
 {
 	struct bytes id = bytes_of_string(link.id);
-	if (take_any_offerer(g, shelf_offerers(g->shelf, link.id), link.id))
-		return true;
+	file_list given = shelf_offerers(g->shelf, link.id);
+	size_t known = interned_count(&g->links);
+	if (given.count > 0)
+		return intern(&g->links, id) < known || take_any_offerer(g, given, link.id);
 	if (bytes_start_with(id, "dwz:"))
 		return take_offerer(g, machine_debug_file(g->shelf, link.id + strlen("dwz:")),
 				    link.id);
@@ -180,11 +180,11 @@ static void take_needs(struct gathering *g, const struct local_file *file)
 		return;
 	char folder[PATH_MAX];
 	bool has_folder = find_folder(file, folder);
-	file_list dwps = dwp_files(g);
+	if (!g->has_sought_dwps)
+		seek_dwps(g);
 	vector_each(link, &unmet)
-		if (!take_any_offerer(g, dwps, link->id) && has_folder && link->path)
+		if (!take_any_offerer(g, g->dwps, link->id) && has_folder && link->path)
 			seek_companion(g, folder, *link);
-	vector_deinit(&dwps);
 	vector_deinit(&unmet);
 }
 
@@ -195,11 +195,13 @@ bool gather(struct gathering *g, struct shelf *shelf, struct local_file *root,
 	take_family(g, root, binary);
 	for (size_t i = 0; i < g->files.count; i++) // which grows meanwhile
 		take_needs(g, g->files.items[i]);
-	return !g->files.failed && !g->stamps.failed;
+	return !g->files.failed && !g->stamps.failed && !g->links.failed;
 }
 
 void gathering_deinit(struct gathering *g)
 {
 	vector_deinit(&g->files);
+	vector_deinit(&g->dwps);
 	interner_deinit(&g->stamps);
+	interner_deinit(&g->links);
 }

@@ -36,13 +36,9 @@ bool local_file_map(const struct local_file *file, struct bytes *mapping, struct
 		    struct error *err)
 {
 	*mapping = (struct bytes){ 0 };
-	const char *path = file->is_member ? file->bundle_path : file->path;
-	if (path && !file_map(path, mapping, err))
-		return false;
-	*contents = path ? *mapping : file->bundle;
-	if (file->is_member)
-		*contents = bytes_clip(*contents, file->offset, file->size);
-	return true;
+	bool ok = file->is_member || file_map(file->path, mapping, err);
+	*contents = file->is_member ? file->member : *mapping;
+	return ok;
 }
 
 // The cache holds the needs and then the offers: a count, and an id and a path for each.

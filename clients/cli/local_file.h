@@ -9,12 +9,8 @@ struct local_file {
 	uint64_t stamp;	  // changes whenever the file does
 	struct object_summary summary;
 	bool is_inspected;
-
-	// A member lies in its package's bundle: a file in the cache, or else a lasting mapping.
 	bool is_member;
-	const char *bundle_path;
-	struct bytes bundle;
-	uint64_t offset, size;
+	struct bytes member; // in its package's bundle, which stays mapped
 };
 
 // Sets the path and the stamp, without opening it. Only a regular file will do.

@@ -135,7 +135,7 @@ static bool unpack_anew(struct unpacking *u, const char *entry, struct bytes con
 	struct file_draft draft;
 	if (cache_draft_open(&draft, entry, err)) {
 		bool ok = unpack_into(u, draft.fd, contents, err);
-		u->package->bundle_path = file_draft_finish(&draft, ok) ? entry : NULL;
+		file_draft_finish(&draft, ok);
 		return ok;
 	}
 	FILE *temporary = tmpfile();
@@ -163,7 +163,7 @@ bool local_package_open(struct local_package *package, const struct local_file *
 		u.converter_stamp = converter.stamp;
 	const char *entry = cache_path(arena, settings.cache_folder, CACHE_UNPACKED,
 				       hash_bytes(bytes_of_string(u.full_path), 0));
-	*package = (struct local_package){ .bundle_path = entry };
+	*package = (struct local_package){ 0 };
 	if (entry && file_map(entry, &package->bundle, err) && read_list(&u))
 		return true;
 	local_package_close(package);
@@ -177,5 +177,4 @@ void local_package_close(struct local_package *package)
 {
 	vector_deinit(&package->members);
 	file_unmap(&package->bundle);
-	package->bundle_path = NULL;
 }

@@ -12,8 +12,7 @@ struct package_settings {
 
 struct local_package {
 	member_list members;
-	struct bytes bundle;
-	const char *bundle_path; // NULL if the cache could not keep it
+	struct bytes bundle; // mapped
 };
 
 // Strings live in the arena. A package that passes a limit has one member, which says so.

@@ -82,35 +82,29 @@ static enum lead lead_of(const struct local_file *file)
 				      : HAS_NO_ID;
 }
 
-static bool is_gathered(const struct gathering *modules, size_t count,
-			const struct local_file *file)
-{
-	for (size_t i = 0; i < count; i++)
-		vector_each(member, &modules[i].files)
-			if ((*member)->stamp == file->stamp)
-				return true;
-	return false;
-}
-
 // Sorts files into modules, each of which the caller releases. Returns how many.
 static size_t gather_modules(struct shelf *shelf, file_list files, struct local_file *binary,
 			     struct gathering modules[UNSPOOL_MAX_CANDIDATES])
 {
 	size_t count = 0;
+	struct interner gathered = { 0 };
 	for (enum lead lead = 0; lead < LEAD_COUNT; lead++) {
 		vector_each(file, &files) {
 			if (count == UNSPOOL_MAX_CANDIDATES || lead_of(*file) != lead ||
 			    form_is_companion((*file)->summary.form) ||
-			    is_gathered(modules, count, *file))
+			    !is_first_sight(&gathered, *file))
 				continue;
-			if (gather(&modules[count], shelf, *file, binary)) {
-				count++;
-			} else {
+			if (!gather(&modules[count], shelf, *file, binary)) {
 				complain("out of memory");
 				gathering_deinit(&modules[count]);
+				continue;
 			}
+			vector_each(member, &modules[count].files)
+				intern_u64(&gathered, (*member)->stamp);
+			count++;
 		}
 	}
+	interner_deinit(&gathered);
 	return count;
 }
 

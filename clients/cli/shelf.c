@@ -5,6 +5,8 @@
 #include "clients/cli/paths.h"
 #include "clients/cli/terminal.h"
 
+#define MAX_BUNDLES 16384 // a process may have 65,530 mappings
+
 void shelf_deinit(struct shelf *s)
 {
 	vector_each(bundle, &s->bundles)
@@ -48,22 +50,21 @@ static void add_member(struct shelf *s, const struct local_file *outer,
 		.stamp = hash_bytes((struct bytes){ (const uint8_t *)place, sizeof place },
 				    hash_bytes(bytes_of_string(member->path), outer->stamp)),
 		.is_member = true,
-		.bundle_path = package->bundle_path,
-		.bundle = package->bundle_path ? (struct bytes){ 0 } : package->bundle,
-		.offset = member->offset,
-		.size = member->size,
+		.member = bytes_clip(package->bundle, member->offset, member->size),
 	};
 	struct error err;
 	if (member->failure)
 		complain("%s: %s", member->path, member->reason);
-	else if (!add_file(s, &file, bytes_clip(package->bundle, file.offset, file.size),
-			   member->name, &err))
+	else if (!add_file(s, &file, file.member, member->name, &err))
 		complain("%s: %s", member->path, err.message);
 }
 
 static bool add_package(struct shelf *s, const struct local_file *file, struct bytes contents,
 			struct error *err)
 {
+	if (s->bundles.count == MAX_BUNDLES)
+		return error_set(err, ERR_LIMIT, "only %d packages are read; name a smaller folder",
+				 MAX_BUNDLES);
 	if (!s->has_sought_converter)
 		s->converter = find_converter(&s->arena);
 	s->has_sought_converter = true;
@@ -76,12 +77,13 @@ static bool add_package(struct shelf *s, const struct local_file *file, struct b
 	bool ok = package.members.count > 0 ||
 		  error_set(err, ERR_WRONG_KIND, "this is %s with no symbol file in it",
 			    unspool_file_type(contents).description);
-	if (ok && !package.bundle_path)
-		ok = vector_push(&s->bundles, package.bundle) || error_no_memory(err);
-	for (size_t i = 0; ok && i < package.members.count; i++)
-		add_member(s, file, &package, &package.members.items[i]);
-	if (ok && !package.bundle_path)
+	size_t held = s->given.count;
+	vector_each(member, &package.members)
+		add_member(s, file, &package, member);
+	if (s->given.count > held) {
+		vector_push(&s->bundles, package.bundle);
 		package.bundle = (struct bytes){ 0 };
+	}
 	local_package_close(&package);
 	return ok;
 }

@@ -15,7 +15,8 @@ struct shelf {
 
 	const char *converter;
 	bool has_sought_converter;
-	VECTOR(struct bytes) bundles; // those that the cache could not keep
+	VECTOR(struct bytes)
+	bundles; // mapped for good, as another run may replace them in the cache
 
 	// What was found at each path of this machine's, if anything.
 	struct interner paths;

@@ -50,6 +50,19 @@ def streamed_zip(folder, file):
     return package
 
 
+def seven_zip(folder, file):
+    package = folder / f"{file.name}.7z"
+    run("7zz", "a", package, ".", cwd=tree_of(folder, file, "usr/bin"))
+    return package
+
+
+def cabinet(folder, file):
+    """As a Windows symbol server keeps a file: app.pdb is app.pd_."""
+    package = folder / f"{file.name[:-1]}_"
+    run("gcab", "--create", "--zip", "--nopath", package, file)
+    return package
+
+
 def deb(folder, file, compression="xz", suffix=".deb"):
     package, tree = folder / (file.name + suffix), tree_of(folder, file, "usr/bin")
     (tree / "DEBIAN").mkdir(0o755)
@@ -105,6 +118,8 @@ PACKERS = {
     "zip64": partial(zipped, options=["-fz"]),
     "zip-streamed": streamed_zip,
     "apk": partial(zipped, suffix=".apk", options=["-0"], place="lib/x86_64"),
+    "7z": seven_zip,
+    "cab": cabinet,
     "deb": deb,
     "ddeb": partial(deb, compression="zstd", suffix=".ddeb"),
     "ipk-yocto": partial(deb, compression="gzip", suffix=".ipk"),
@@ -114,12 +129,13 @@ PACKERS = {
     "rpm-gzip": partial(rpm, payload="w1.gzdio"),
     "three-deep": lambda folder, file: nested(folder, file, PACKERS["gz"], deb, zipped, tar),
 }
+NEED_LARGE_TOOLS = "rpm", "7z", "cab"
 
 
 def kinds(*names):
     """Parameters for a test: those names of PACKERS, or all, each marked as its tools require."""
     return [
-        pytest.param(name, marks=[pytest.mark.large] if name.startswith("rpm") else [])
+        pytest.param(name, marks=[pytest.mark.large] if name.startswith(NEED_LARGE_TOOLS) else [])
         for name in names or PACKERS
     ]
 

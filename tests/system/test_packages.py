@@ -63,7 +63,7 @@ def test_a_package_gives_the_same_report(crash, tmp_path, kind):
     assert attempt(crash, package.parent) == (True, "")
 
 
-@pytest.mark.parametrize("kind", kinds("gz", "zst", "xz", "bz2", "tar", "zip", "deb", "rpm"))
+@pytest.mark.parametrize("kind", kinds("gz", "zst", "xz", "bz2", "tar", "zip", "deb", "rpm", "cab"))
 def test_a_package_that_is_cut_short_says_so(crash, tmp_path, kind):
     package = pack(kind, tmp_path / "symbols", crash.program)
     os.truncate(package, package.stat().st_size * (9 if kind == "rpm" else 6) // 10)

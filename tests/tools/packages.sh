@@ -57,6 +57,8 @@ list() {
 	need large cargo-web rust_tool cargo
 	need large golang-go program go
 	need large rpm program rpmbuild
+	need large 7zip program 7zz
+	need large gcab program gcab
 	need large musl-tools program musl-gcc
 	need large,sanitize llvm program llvm-symbolizer
 	need large,bench elfutils program eu-stack
