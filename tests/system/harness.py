@@ -31,6 +31,12 @@ def unspool(*arguments, **options):
     return run(UNSPOOL, *arguments, **options)
 
 
+def documents(*arguments, **options):
+    return [
+        json.loads(line) for line in unspool(*arguments, "--json", **options).stdout.splitlines()
+    ]
+
+
 def compile_program(output, source, *flags, compiler="gcc"):
     """Compiles a file of tests/programs, by default optimised and with debug information."""
     run(compiler, "-g", "-O2", "-pthread", "-o", output, PROGRAMS / source, *flags)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from daemon import eventually
-from harness import compile_program, crash_to_minidump, functions
+from harness import compile_program, crash_to_minidump, functions, run
 
 CRASHES = "/api/v1/crashes"
 SYMBOLS = "/api/v1/symbols"
@@ -26,6 +26,14 @@ class Crashed:
 def crash_simple(folder, name, *flags):
     binary = compile_program(folder / name, "simple.c", *flags)
     return Crashed(binary, crash_to_minidump(folder / f"{name}.dmp", binary).read_bytes())
+
+
+def split(binary, folder):
+    """Returns the binary stripped, and its debug file."""
+    stripped, debug = folder / "stripped", folder / "stripped.debug"
+    run("strip", "-o", stripped, binary)
+    run("objcopy", "--only-keep-debug", binary, debug)
+    return stripped, debug
 
 
 def json_snapshot(padding=0, **members):

@@ -2,7 +2,6 @@
 
 import gzip
 import http.server
-import json
 import os
 import re
 import shutil
@@ -12,8 +11,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from daemon import Server
-from harness import UNSPOOL, compile_program, crash_to_minidump, marked_line, run, unspool
+from harness import (
+    UNSPOOL,
+    compile_program,
+    crash_to_minidump,
+    documents,
+    marked_line,
+    run,
+    unspool,
+)
+
+pytest_plugins = ["server_fixtures"]
 
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
@@ -29,18 +37,8 @@ def dump(program):
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with Server(tmp_path / "data") as server:
-        monkeypatch.setenv("UNSPOOL_URL", server.url)
-        monkeypatch.setenv("UNSPOOL_TOKEN", server.token)
-        yield server
-
-
-def documents(*arguments, **options):
-    return [
-        json.loads(line) for line in unspool(*arguments, "--json", **options).stdout.splitlines()
-    ]
+def server(remote):
+    return remote
 
 
 def test_symbols_are_uploaded_once_and_listed(server, program):

@@ -20,20 +20,13 @@ from server_kit import (
     names,
     problem,
     settle,
+    split,
     sql,
     submit,
     total,
 )
 
 pytest_plugins = ["server_fixtures"]
-
-
-def split(binary, folder):
-    """Returns the binary stripped, and its debug file."""
-    stripped, debug = folder / "stripped", folder / "stripped.debug"
-    run("strip", "-o", stripped, binary)
-    run("objcopy", "--only-keep-debug", binary, debug)
-    return stripped, debug
 
 
 def jobs_so_far(server):

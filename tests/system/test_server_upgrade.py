@@ -28,10 +28,11 @@ def packed(content):
 class Library:
     """An x86 library with one function, and a crash in it that knows it only by its soname."""
 
-    def __init__(self, folder, function):
+    def __init__(self, folder, function, *more_flags):
         self.path = folder / function
         flags = "-m32", "-shared", "-fPIC", "-nostdlib", "-g", f"-Wl,--build-id,-h,{function}.so"
-        run("gcc", *flags, "-o", self.path, "-xc", "-", input=f"void {function}(void) {{}}")
+        source = f"void {function}(void) {{}}"
+        run("gcc", *flags, *more_flags, "-o", self.path, "-xc", "-", input=source)
         self.content = self.path.read_bytes()
         self.build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", self.path).stdout)[1]
         start = int(re.search(rf"(\w+) T {function}", run("nm", self.path).stdout)[1], 16)
@@ -158,6 +159,26 @@ def test_all_that_an_older_version_stored_is_read_again(old, tmp_path):
         assert "PNG" in server.crash(hopeless)["error"]
         fresh = server.request("POST", CRASHES, json_snapshot()).json()
         assert server.crash(processed)["signature"] == fresh["signature"]
+
+
+def test_files_from_schema_2_gain_links_and_have_no_label_to_lose(old, tmp_path):
+    library = Library(tmp_path, "split", "-gsplit-dwarf")
+    old.add_library(library)
+    old.catalog.executescript(
+        "CREATE TABLE last_run (version TEXT NOT NULL, index_version BIGINT NOT NULL);"
+        "INSERT INTO last_run VALUES ('0.1.0', 2); INSERT INTO migrations VALUES (2);"
+    )
+    with old.server() as server:
+        finish(server)
+        (item,) = server.request("GET", SYMBOLS).json()["items"]
+        assert (item["form"], item["labels"], item["lacks"]) == ("elf", [], ["inlines"])
+        assert ".dwo" in item["warnings"][0]
+        assert server.upload(next(tmp_path.glob("*.dwo")))["advice"] == []
+
+        (item,) = server.request("POST", f"{SYMBOLS}?version=1", library.content).json()["items"]
+        assert item["warnings"] == []
+        deletion = server.request("DELETE", f"{SYMBOLS}?version=1").json()
+        assert (deletion["total"], deletion["kept"]) == (0, 1)
 
 
 @pytest.mark.parametrize("change", ["version = '0.0.1'", "index_version = 0"])
