@@ -69,7 +69,8 @@ void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,
 		if (vector_push(&ranges, (struct named_range){ span.start, symbol->name }))
 			vector_push(&spans, span);
 	}
-	for (const struct source_map *map = maps; map < maps + map_count; map++) {
+	for (size_t i = 0; i < map_count; i++) {
+		const struct source_map *map = &maps[i];
 		vector_each(part, &map->function_spans) {
 			struct span span = { part->start, part->end, (uint32_t)ranges.count,
 					     FROM_DEBUG_INFO };
