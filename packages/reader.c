@@ -80,6 +80,8 @@ static void explain(const struct reader *r, struct error *damage)
 	else if (r->ran_dry || r->is_cut_short || strcasestr(cause, "truncated"))
 		error_set(damage, ERR_TRUNCATED,
 			  "%s ends early here; check that it was copied whole", what);
+	else if (strcasestr(cause, "unrecognized archive")) // it says so of any damage at the start
+		error_set(damage, ERR_MALFORMED, "%s is damaged here; make it again", what);
 	else
 		error_set(damage, ERR_MALFORMED, "%s cannot be read here (%.*s)", what,
 			  (int)strcspn(cause, "\n"), cause);

@@ -73,6 +73,15 @@ def test_a_package_that_is_cut_short_says_so(crash, tmp_path, kind):
     assert attempt(crash, package.parent) == (False, said)
 
 
+@pytest.mark.parametrize("kind", ["gz", "zst", "xz", "bz2", "tar.xz"])
+def test_a_package_that_is_damaged_says_so(crash, tmp_path, kind):
+    package = pack(kind, tmp_path / "symbols", crash.program)
+    image = bytearray(package.read_bytes())
+    image[len(image) // 2] ^= 0xFF
+    package.write_bytes(image)
+    assert " is damaged " in attempt(crash, package, status=1)[1]
+
+
 def test_other_files_are_passed_over_quietly(crash, tmp_path):
     folder, notes = tmp_path / "symbols", tmp_path / "notes.txt"
     notes.write_text("MZ stands for Mark Zbikowski\n" * 100)
