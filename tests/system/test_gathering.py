@@ -7,7 +7,7 @@ import pytest
 from harness import PROGRAMS, compile_program, crash_to_minidump, run, unspool, walk
 from package_kit import pack
 from snapshots import build_id
-from stacks import LAYERS, places
+from stacks import LAYERS, methods, places
 
 
 def build(folder, *flags, name="app"):
@@ -132,6 +132,20 @@ def test_a_debug_file_of_another_build_is_not_used(tmp_path, form):
     assert walk(dump, debug)["crashing_thread"]["frames"][0]["function"] is None
     debug.write_bytes(right)
     assert is_right(dump)
+
+
+@pytest.mark.parametrize("dropped", ["STACK ", ("STACK ", "INFO CODE_ID")])
+def test_a_sym_file_joins_its_binary_even_without_a_build_id(tmp_path, dropped):
+    program, written = build(tmp_path / "built"), tmp_path / "app.sym"
+    unspool("tables", program, "--emit", "sym", "--output", written)
+    run("strip", program)
+    dump = crash(program.parent)
+    lines = written.read_text().splitlines(keepends=True)
+    written.write_text("".join(line for line in lines if not line.startswith(dropped)))
+    for symbols in (written, pack("gz", tmp_path / "shipped", written)):
+        thread = walk(dump, symbols)["crashing_thread"]
+        assert places(thread)[: len(LAYERS)] == LAYERS
+        assert methods(thread)[1] == "eh_frame"
 
 
 def test_a_path_that_a_member_names_is_not_followed(tmp_path):
