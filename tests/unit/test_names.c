@@ -20,6 +20,9 @@ TEST(symbols_read_as_their_source_does)
 	assert_named("memcpy@@GLIBC_2.14", "memcpy");
 	assert_named("parse.part.0.constprop.1", "parse");
 	assert_named("main.run.func1.2", "main.run.func1.2");
+	assert_named("main.part", "main.part");
+	assert_named("runtime.goexit.abi0", "runtime.goexit");
+	assert_named("check.__part.2", "check");
 	assert_named("_Znonsense", "_Znonsense");
 }
 
@@ -51,6 +54,13 @@ TEST(a_pack_that_would_be_searched_for_ever_stays_mangled)
 	assert_named(buffer_string(&symbol), buffer_string(&symbol));
 	assert_named("_Z3logIJicEEvDpOT_", "log<int, char>(int&&, char&&)");
 	buffer_deinit(&symbol);
+}
+
+// clang writes T::value as sr1TE5value, and gcc wrote it as sr1T5value.
+TEST(a_pack_beside_a_dependent_name_in_either_grammar)
+{
+	assert_named("_Z1fIJiEEN1aIXsr1bIDpT_EE1cEE1dEv", "f<int>()");
+	assert_named("_Z1fIJiEEN1aIXsr1bIDpT_E1cEE1dEv", "f<int>()");
 }
 
 TEST(source_paths)
@@ -92,6 +102,7 @@ int main(void)
 		cmocka_unit_test(symbols_read_as_their_source_does),
 		cmocka_unit_test(a_name_that_explodes_is_cut_short),
 		cmocka_unit_test(a_pack_that_would_be_searched_for_ever_stays_mangled),
+		cmocka_unit_test(a_pack_beside_a_dependent_name_in_either_grammar),
 		cmocka_unit_test(source_paths),
 		cmocka_unit_test(each_reporter_has_its_own_word_for_the_product),
 	};

@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <stdlib.h>
 
 // libiberty refuses longer C++ names, as it works on the stack.
 #define MAX_CXX_SIZE (DEMANGLE_RECURSION_LIMIT / 2)
@@ -15,6 +14,21 @@
 #define ELLIPSIS "..."
 
 typedef int demangler(const char *name, int options, demangle_callbackref emit, void *context);
+
+// libiberty's parser, whose header is not installed. These are its first fields; the rest vary.
+struct d_info {
+	const char *start, *end;
+	int options;
+	const char *next;
+	struct demangle_component *nodes;
+	int node_count, node_room;
+	struct demangle_component **substitutions;
+	int substitution_count, substitution_room;
+	uint64_t rest[32];
+};
+
+void cplus_demangle_init_info(const char *name, int options, size_t size, struct d_info *parser);
+struct demangle_component *cplus_demangle_mangled_name(struct d_info *parser, int is_outermost);
 
 struct output {
 	struct buffer *buffer;
@@ -33,14 +47,21 @@ bool can_demangle(const char *name)
 	       (name[1] == 'R' || strnlen(name, MAX_CXX_SIZE + 1) <= MAX_CXX_SIZE);
 }
 
-static bool is_clone_word(struct bytes word)
+// Most are always followed by a number, without which they may be the end of a Go name.
+static bool is_clone_word(struct bytes word, bool is_numbered)
 {
-	static const char *const words[] = { "cold",	  "part",     "isra",
-					     "constprop", "lto_priv", "localalias",
-					     "llvm",	  "__uniq",   "specialized" };
+	static const struct {
+		const char *text;
+		bool needs_number;
+	} words[] = {
+		{ "cold", false },    { "localalias", false }, { "abi0", false },
+		{ "part", true },     { "isra", true },	       { "constprop", true },
+		{ "lto_priv", true }, { "llvm", true },	       { "__uniq", true },
+		{ "__part", true },   { "specialized", true },
+	};
 	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (bytes_equal(word, bytes_of_string(words[i])))
-			return true;
+		if (bytes_equal(word, bytes_of_string(words[i].text)))
+			return is_numbered || !words[i].needs_number;
 	return false;
 }
 
@@ -56,8 +77,9 @@ struct bytes name_without_suffixes(const char *text)
 	const uint8_t *dot;
 	for (size_t end = name.size; (dot = memrchr(name.data, '.', end)) && dot > name.data;) {
 		struct bytes word = { dot + 1, end - (size_t)(dot + 1 - name.data) };
+		bool is_numbered = end < name.size;
 		end = (size_t)(dot - name.data);
-		if (is_clone_word(word))
+		if (is_clone_word(word, is_numbered))
 			name.size = end;
 		else if (word.size == 0 || !isdigit(word.data[0]))
 			break;
@@ -128,18 +150,38 @@ static void visit_nodes(const struct demangle_component *node, size_t *left)
 	}
 }
 
+// Parses as the demangler will: by the current grammar for a dependent name, or else by the old
+// one. cplus_demangle_v3_components would do, but that it leaves the choice to an unset field.
+static const struct demangle_component *parse(const char *name, struct demangle_component *nodes,
+					      struct demangle_component **substitutions)
+{
+	size_t size = strlen(name);
+	for (int is_current = 1; is_current >= 0; is_current--) {
+		struct d_info parser;
+		memset(&parser, is_current, sizeof parser);
+		cplus_demangle_init_info(name, OPTIONS, size, &parser);
+		if (parser.node_room != (int)(2 * size) || parser.substitution_room != (int)size)
+			return NULL;
+		parser.nodes = nodes;
+		parser.substitutions = substitutions;
+		const struct demangle_component *root = cplus_demangle_mangled_name(&parser, 1);
+		if (root && *parser.next == '\0')
+			return root;
+	}
+	return NULL;
+}
+
 // To expand a parameter pack, libiberty searches the tree and prints nothing meanwhile. The cap on
 // output cannot stop that, and 300 bytes can make it take years.
 static bool is_too_tangled(const char *name)
 {
 	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
 		return false;
-	void *nodes = NULL;
-	size_t left = MAX_PACK_NODES;
+	struct demangle_component nodes[2 * MAX_CXX_SIZE], *substitutions[MAX_CXX_SIZE];
 	const struct demangle_component *root =
-		can_demangle(name) ? cplus_demangle_v3_components(name, OPTIONS, &nodes) : NULL;
+		can_demangle(name) && name[1] == 'Z' ? parse(name, nodes, substitutions) : NULL;
+	size_t left = MAX_PACK_NODES;
 	visit_nodes(root, &left);
-	free(nodes);
 	return !root || left == 0;
 }
 
