@@ -6,6 +6,7 @@
 #include "unwind/objects/identity.h"
 #include "unwind/symbols/dwarf_survey.h"
 #include "unwind/symbols/elf_symbols.h"
+#include "unwind/symbols/go_table.h"
 #include "unwind/tables/tables.h"
 
 #include <inttypes.h>
@@ -87,13 +88,13 @@ static void add_splits(link_list *links, const struct dwarf_survey *survey, stru
 }
 
 // With no build id, all that ties a binary to its debug file is a checksum of the latter.
-static void link_by_checksum(const struct object *object, const struct object_summary *summary,
-			     link_list *needs, link_list *offers, struct arena *arena)
+static void link_by_checksum(const struct object *object, link_list *needs, link_list *offers,
+			     struct arena *arena)
 {
 	struct debug_link link = debug_link_of(object);
 	if (link.name)
 		add_checksum(needs, link, arena);
-	if (has_symbol_table(object) || summary->has_lines) {
+	if (has_symbol_table(object) || has_dwarf(object)) {
 		uint32_t crc = libdeflate_crc32(0, object->file.data, object->file.size);
 		add_checksum(offers, (struct debug_link){ .crc = crc }, arena);
 	}
@@ -122,6 +123,8 @@ bool inspect_elf(struct bytes file, struct arena *arena, struct object_summary *
 		survey = dwarf_survey(&object, arena);
 	summary->has_names |= survey.has_functions || summary->form == FORM_DWZ;
 	summary->has_inlines |= survey.has_inlines;
+	if (!has_dwarf(&object) && go_table_find(&(struct go_table){ 0 }, &object))
+		summary->has_names = summary->has_lines = summary->has_inlines = true;
 
 	link_list needs = { 0 }, offers = { 0 };
 	if (summary->form == FORM_DWZ) {
@@ -131,7 +134,7 @@ bool inspect_elf(struct bytes file, struct arena *arena, struct object_summary *
 		add_splits(&offers, &survey, arena);
 	} else {
 		if (!summary->code_id)
-			link_by_checksum(&object, summary, &needs, &offers, arena);
+			link_by_checksum(&object, &needs, &offers, arena);
 		if (has_dwarf(&object)) // stripping may leave the link behind
 			add_supplement(&needs, supplement_needed_by(&object, arena), arena);
 		add_splits(&needs, &survey, arena);

@@ -47,6 +47,15 @@ void draft_rules(struct index_draft *draft, const struct rule_table *table)
 	draft_map(draft, PART_RULE_MAP, &offsets);
 }
 
+// Aliases may be different functions that came to the same code. Only one of them is described, and
+// the name must be that one's, to go with its lines.
+static bool may_be_anothers(const struct elf_symbol *symbol, const struct source_function *function,
+			    const char *described)
+{
+	return symbol->has_aliases &&
+	       (function->is_folded || (is_mangled(symbol->name) && can_demangle(described)));
+}
+
 // A symbol at the entry is the better name: it is what the program was linked by.
 static const char *function_name(const elf_symbol_list *symbols, const struct source_map *map,
 				 uint32_t number)
@@ -54,8 +63,11 @@ static const char *function_name(const elf_symbol_list *symbols, const struct so
 	const struct source_function *function = &map->functions.items[number - 1];
 	const struct elf_symbol *symbol = elf_symbol_at(symbols, function->entry);
 	const char *described = map->names.items[function->name - 1];
-	bool unreadable = symbol && is_mangled(symbol->name) && !can_demangle(symbol->name);
-	return !symbol || (unreadable && described) ? described : symbol->name;
+	if (!symbol || !described)
+		return symbol ? symbol->name : described;
+	bool unreadable = is_mangled(symbol->name) && !can_demangle(symbol->name);
+	return unreadable || may_be_anothers(symbol, function, described) ? described
+									  : symbol->name;
 }
 
 void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,

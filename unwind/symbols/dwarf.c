@@ -167,15 +167,43 @@ static bool read_root(struct dwarf_unit *unit, const struct package_entry *entry
 	return true;
 }
 
+// Steps over a unit, and returns whether its length and header make sense.
+static bool skip_unit(const struct dwarf *dwarf, struct cursor *c)
+{
+	struct dwarf_unit unit = { 0 };
+	struct cursor body = cursor_part(c, dwarf_read_length(c, &unit.format));
+	uint64_t abbrevs_offset;
+	return read_unit_header(&unit, &body, &abbrevs_offset) &&
+	       abbrevs_offset < dwarf->sections[DEBUG_ABBREV].size;
+}
+
+// Only its length leads from a unit to the next. Where that is damaged, two headers in a row, or
+// one that reaches just to the end, are taken for the way back in. Returns the bytes before them.
+static size_t distance_to_next_unit(const struct dwarf *dwarf, struct cursor from)
+{
+	for (struct cursor at = from; cursor_more(&at); cursor_skip(&at, 1)) {
+		struct cursor c = at;
+		if (skip_unit(dwarf, &c) && (!cursor_more(&c) || skip_unit(dwarf, &c)))
+			return at.pos - from.pos;
+	}
+	return cursor_left(&from);
+}
+
 static void add_unit(struct dwarf *dwarf, struct cursor *c, const struct package_entry *entry,
 		     struct abbrev_cache *cache)
 {
 	struct dwarf_unit unit = { .dwarf = dwarf, .start = c->pos };
+	struct cursor whole = *c;
 	uint64_t length = dwarf_read_length(c, &unit.format), abbrevs_offset;
-	dwarf->damage.is_cut_short |= length > cursor_left(c);
-	struct cursor body = cursor_part(c, min_u64(length, cursor_left(c)));
 	if (length == 0)
 		return; // padding
+	if (!skip_unit(dwarf, &whole)) {
+		size_t found = distance_to_next_unit(dwarf, *c);
+		dwarf->damage.is_cut_short |= length > found && found == cursor_left(c);
+		dwarf->damage.has_wrong_lengths |= length != found && found < cursor_left(c);
+		length = found;
+	}
+	struct cursor body = cursor_part(c, length);
 	if (read_unit_header(&unit, &body, &abbrevs_offset) &&
 	    attach_abbrevs(&unit, abbrevs_offset + entry->abbrevs, cache) &&
 	    read_root(&unit, entry))
@@ -259,6 +287,8 @@ void dwarf_warn_of_damage(const struct dwarf *dwarf, const char *prefix, struct 
 	const char *info = section_names[DEBUG_INFO][dwarf->is_split];
 	if (dwarf->damage.is_cut_short)
 		warn(warnings, "%s%s is cut short", prefix, info);
+	if (dwarf->damage.has_wrong_lengths)
+		warn(warnings, "%s%s has units whose length is damaged", prefix, info);
 	if (dwarf->damage.units)
 		warn(warnings, "%s%s has unreadable units (%zu), which were passed over", prefix,
 		     info, dwarf->damage.units);

@@ -65,7 +65,7 @@ struct dwarf {
 
 	struct {
 		unsigned sections; // a bit for each that cannot be decompressed
-		bool is_cut_short;
+		bool is_cut_short, has_wrong_lengths;
 		size_t units;
 	} damage;
 	struct arena arena, inflated[DWARF_SECTION_COUNT];
@@ -86,7 +86,8 @@ struct bytes dwarf_section_of(const struct object *object, enum dwarf_section wh
 
 static inline bool dwarf_is_damaged(const struct dwarf *dwarf)
 {
-	return dwarf->damage.sections || dwarf->damage.is_cut_short || dwarf->damage.units;
+	return dwarf->damage.sections || dwarf->damage.is_cut_short ||
+	       dwarf->damage.has_wrong_lengths || dwarf->damage.units;
 }
 
 // Tells of what opening came across. Each warning starts with `prefix`.

@@ -38,6 +38,7 @@ static enum die_attribute attribute_of(uint64_t name)
 	case 0x1b:   return AT_DIRECTORY;      // DW_AT_comp_dir
 	case 0x31:                             // DW_AT_abstract_origin
 	case 0x47:   return AT_ORIGIN;         // DW_AT_specification
+	case 0x3b:   return AT_DECLARED_LINE;
 	case 0x55:   return AT_RANGES;
 	case 0x58:   return AT_CALL_FILE;
 	case 0x59:   return AT_CALL_LINE;

@@ -24,6 +24,7 @@ enum die_attribute {
 	AT_LOW_PC,
 	AT_HIGH_PC,
 	AT_RANGES,
+	AT_DECLARED_LINE,
 	AT_CALL_FILE,
 	AT_CALL_LINE,
 	AT_LINES,

@@ -31,7 +31,7 @@ struct program {
 	uint64_t address, file, line;
 	// The sequence under way.
 	bool begun, live;
-	uint64_t start;
+	uint64_t start, first_line;
 	size_t first_row;
 };
 
@@ -140,6 +140,7 @@ static void add_row(struct program *p)
 		p->begun = true;
 		p->live = in_code;
 		p->start = p->address;
+		p->first_line = p->line;
 	}
 	if (!p->live || !in_code)
 		return;
@@ -154,11 +155,12 @@ static void add_row(struct program *p)
 static void end_sequence(struct program *p)
 {
 	struct line_table *table = p->table;
-	struct line_sequence sequence = { p->first_row, table->rows.count - p->first_row };
+	size_t row_count = table->rows.count - p->first_row;
 	struct span span = { .value = (uint32_t)table->sequences.count };
-	if (sequence.row_count > 0 &&
-	    code_span(&table->unit->dwarf->code, p->start, p->address, &span) &&
-	    vector_push(&table->sequences, sequence))
+	if (row_count > 0 && code_span(&table->unit->dwarf->code, p->start, p->address, &span) &&
+	    vector_push(&table->sequences,
+			(struct line_sequence){ p->first_row, row_count, span.start, span.end,
+						.first_line = (uint32_t)p->first_line }))
 		vector_push(&table->spans, span);
 	begin_sequence(p);
 }
@@ -221,6 +223,50 @@ static void run(struct program *p, struct cursor *c)
 	end_sequence(p); // in case the program was cut short
 }
 
+static int offset_against_span(const void *key, const void *item)
+{
+	uint32_t offset = *(const uint32_t *)key;
+	const struct span *span = item;
+	return (offset >= span->end) - (offset < span->start);
+}
+
+struct span *line_table_span(const struct line_table *table, uint32_t offset)
+{
+	if (table->spans.count == 0)
+		return NULL;
+	return bsearch(&offset, table->spans.items, table->spans.count, sizeof *table->spans.items,
+		       offset_against_span);
+}
+
+static void chain_rivals(struct line_table *table)
+{
+	for (uint32_t i = (uint32_t)table->sequences.count; i-- > 0;) {
+		struct line_sequence *sequence = &table->sequences.items[i];
+		const struct span *span = line_table_span(table, sequence->start);
+		struct line_sequence *first =
+			span ? &table->sequences.items[span->value] : sequence;
+		if (first != sequence && first->start == sequence->start &&
+		    first->end == sequence->end) {
+			sequence->rival = first->rival;
+			first->rival = i + 1;
+		}
+	}
+}
+
+bool line_table_claim(struct line_table *table, struct span *span, uint32_t line)
+{
+	struct line_sequence *sequences = table->sequences.items, *best = &sequences[span->value];
+	if (best->is_claimed)
+		return false;
+	// A function's first row is at its declaration or just below. Those above it wrap around.
+	for (uint32_t next = best->rival; next != 0; next = sequences[next - 1].rival)
+		if (sequences[next - 1].first_line - line < best->first_line - line)
+			best = &sequences[next - 1];
+	best->is_claimed = true;
+	span->value = (uint32_t)(best - sequences);
+	return true;
+}
+
 void line_table_read(struct line_table *table, const struct dwarf_unit *unit,
 		     struct source_map *map)
 {
@@ -235,8 +281,11 @@ void line_table_read(struct line_table *table, const struct dwarf_unit *unit,
 	bool readable = dwarf_spend(unit->dwarf, cursor_left(&c)) && read_header(&p, &c);
 	if (readable)
 		run(&p, &c);
-	map->damaged |= !whole || !readable || c.failed;
+	table->is_whole = whole && readable && !c.failed;
+	map->damaged |= !table->is_whole;
 	spans_flatten(&table->spans);
+	if (!table->spans.failed)
+		chain_rivals(table);
 }
 
 void line_table_deinit(struct line_table *table)

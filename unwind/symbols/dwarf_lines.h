@@ -12,6 +12,10 @@ struct line_file {
 
 struct line_sequence {
 	size_t first_row, row_count;
+	uint32_t start, end, first_line;
+	// Where a linker folded identical functions, each keeps its sequence, for the same code.
+	uint32_t rival; // the next of those: its index plus one, or 0
+	bool is_claimed;
 };
 
 struct line_table {
@@ -21,7 +25,8 @@ struct line_table {
 	VECTOR(struct line_file) files;
 	location_list rows; // rising within each sequence
 	VECTOR(struct line_sequence) sequences;
-	span_list spans; // each value is an index in `sequences`
+	span_list spans; // sorted and disjoint; each value is an index in `sequences`
+	bool is_whole;
 };
 
 // Keeps what precedes any damage, and marks the map as damaged. Files go into the map.
@@ -32,3 +37,16 @@ void line_table_deinit(struct line_table *table);
 
 // The source map's number for one of the program's files, or 0.
 uint32_t line_table_file(struct line_table *table, uint64_t index);
+
+// The span that holds the offset, or NULL.
+struct span *line_table_span(const struct line_table *table, uint32_t offset);
+
+static inline bool line_table_is_folded(const struct line_table *table, const struct span *span)
+{
+	const struct line_sequence *sequence = &table->sequences.items[span->value];
+	return sequence->rival != 0 || sequence->is_claimed;
+}
+
+// Gives a folded span to the sequence of the function that is declared at `line`. Returns
+// false if another function has had it.
+bool line_table_claim(struct line_table *table, struct span *span, uint32_t line);

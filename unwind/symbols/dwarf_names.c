@@ -12,6 +12,7 @@ struct declaration {
 	uint64_t offset; // of the last in the chain, which is the one that sits in its scope
 	enum die_role role;
 	const char *name, *linkage_name;
+	uint32_t line;
 	bool is_named; // even if the name is in a file that is missing
 };
 
@@ -23,10 +24,10 @@ void namer_deinit(struct namer *namer)
 	interner_deinit(&namer->scanned);
 }
 
-static struct declaration declaration_at(const struct namer *namer, struct die_place place)
+// `unit` is where to look first.
+static struct declaration declaration_at(const struct dwarf_unit *unit, struct die_place place)
 {
 	struct declaration found = { 0 };
-	const struct dwarf_unit *unit = namer->unit;
 	for (unsigned hops = 0; place.dwarf && hops < MAX_ORIGIN_HOPS; hops++) {
 		uint64_t offset = place.offset;
 		if (place.dwarf != unit->dwarf || offset < unit->first_die || offset >= unit->end)
@@ -41,6 +42,7 @@ static struct declaration declaration_at(const struct namer *namer, struct die_p
 		found.linkage_name =
 			found.linkage_name
 				?: attribute_string(unit, die.attributes[AT_LINKAGE_NAME]);
+		found.line = found.line ?: (uint32_t)die.attributes[AT_DECLARED_LINE].value;
 		found.is_named |= die_has(&die, AT_NAME);
 		place = attribute_reference(unit, die.attributes[AT_ORIGIN]);
 	}
@@ -88,7 +90,7 @@ static const char *qualified_name(struct namer *namer, struct declaration inner,
 		memcpy(text + (free -= size), part, size);
 		uint64_t scope = enclosing_scope(namer, &inner, arena);
 		inner = declaration_at(
-			namer, (struct die_place){ scope ? inner.unit->dwarf : NULL, scope });
+			namer->unit, (struct die_place){ scope ? inner.unit->dwarf : NULL, scope });
 		if (!inner.unit || (inner.is_named && !inner.name))
 			break;
 		part = scope_name(&inner, part);
@@ -101,9 +103,14 @@ static const char *qualified_name(struct namer *namer, struct declaration inner,
 
 const char *namer_name(struct namer *namer, struct die_place place, struct arena *arena)
 {
-	struct declaration function = declaration_at(namer, place);
+	struct declaration function = declaration_at(namer->unit, place);
 	// In C a linkage name is an assembler label, such as glibc's __GI_raise for raise.
 	if (function.linkage_name && (!function.name || can_demangle(function.linkage_name)))
 		return function.linkage_name;
 	return function.name ? qualified_name(namer, function, arena) : NULL;
+}
+
+uint32_t declared_line(const struct dwarf_unit *unit, uint64_t offset)
+{
+	return declaration_at(unit, (struct die_place){ unit->dwarf, offset }).line;
 }

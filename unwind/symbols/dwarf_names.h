@@ -16,3 +16,6 @@ void namer_deinit(struct namer *namer);
 // The linkage name, still mangled; or else the plain name qualified by its scopes, in the arena; or
 // else NULL.
 const char *namer_name(struct namer *namer, struct die_place place, struct arena *arena);
+
+// The line that one of the unit's functions is declared at, or 0.
+uint32_t declared_line(const struct dwarf_unit *unit, uint64_t offset);

@@ -46,22 +46,37 @@ static bool add_ranges(struct unit_reader *r, const struct die *die, size_t numb
 	return spans->count > before;
 }
 
+// Returns false for one whose code the linker dropped, or folded into that of an earlier one.
+static bool add_function(struct unit_reader *r, const struct die *die, uint64_t offset)
+{
+	struct source_map *map = r->map;
+	size_t first = map->function_spans.count;
+	if (!add_ranges(r, die, map->functions.count + 1, &map->function_spans))
+		return false;
+	// Of a function in parts, compilers list the one with the entry point first.
+	struct source_function function = { .entry = map->function_spans.items[first].start };
+	struct span *lines = line_table_span(&r->lines, function.entry);
+	function.is_folded =
+		lines && lines->start == function.entry && line_table_is_folded(&r->lines, lines);
+	// gold leaves a dropped function at its offset in its section, which may pass for an
+	// address.
+	if ((!lines && r->lines.is_whole) ||
+	    (function.is_folded &&
+	     !line_table_claim(&r->lines, lines, declared_line(r->unit, offset)))) {
+		map->function_spans.count = first;
+		return false;
+	}
+	function.name = name_of(r, die, offset);
+	vector_push(&map->functions, function);
+	return true;
+}
+
 static uint32_t visit_code(void *visitor, const struct die *die, uint64_t offset, uint32_t caller)
 {
 	struct unit_reader *r = visitor;
 	struct source_map *map = r->map;
-	if (die->abbrev->role == ROLE_FUNCTION) {
-		size_t first = map->function_spans.count;
-		if (!add_ranges(r, die, map->functions.count + 1, &map->function_spans))
-			return CONTEXT_DEAD;
-		// Of a function in parts, compilers list the one with the entry point first.
-		vector_push(&map->functions,
-			    (struct source_function){
-				    .entry = map->function_spans.items[first].start,
-				    .name = name_of(r, die, offset),
-			    });
-		return 0;
-	}
+	if (die->abbrev->role == ROLE_FUNCTION)
+		return add_function(r, die, offset) ? 0 : CONTEXT_DEAD;
 	// A call with no code of its own is still kept, as its children may have some.
 	add_ranges(r, die, map->calls.count + 1, &r->call_spans);
 	bool has_file = die_has(die, AT_CALL_FILE);
@@ -143,12 +158,38 @@ static void read_unit(void *context, size_t number, unsigned worker)
 	vector_deinit(&r.places);
 }
 
+static int by_offset(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+// A function that was folded into another unit's leaves a line sequence that starts at its entry.
+static void mark_folded_across_units(struct source_map *maps, size_t count)
+{
+	VECTOR(uint32_t) starts = { 0 };
+	for (struct source_map *map = maps; map < maps + count; map++)
+		vector_each(span, &map->located)
+			vector_push(&starts, span->start);
+	vector_sort(&starts, by_offset);
+	size_t repeated = 0;
+	for (size_t i = 1; i < starts.count; i++)
+		if (starts.items[i] == starts.items[i - 1])
+			starts.items[repeated++] = starts.items[i];
+	for (struct source_map *map = maps; map < maps + count && repeated > 0; map++)
+		vector_each(function, &map->functions)
+			function->is_folded |= bsearch(&function->entry, starts.items, repeated,
+						       sizeof *starts.items, by_offset) != NULL;
+	maps->arena.failed |= starts.failed;
+	vector_deinit(&starts);
+}
+
 static void read_units(struct dwarf *dwarf, unsigned threads, struct source_map *maps)
 {
 	struct job job = { .dwarf = dwarf, .maps = maps };
 	parallel_for(dwarf->units.count, threads, read_unit, &job);
 	for (size_t i = 0; i < COUNT_OF(job.namers); i++)
 		namer_deinit(&job.namers[i]);
+	mark_folded_across_units(maps, dwarf->units.count);
 }
 
 void dwarf_read_sources(struct dwarf *dwarf, unsigned threads, struct source_map *maps)

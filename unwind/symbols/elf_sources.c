@@ -1,6 +1,7 @@
 #include "unwind/symbols/elf_sources.h"
 
 #include "unwind/symbols/dwarf_source.h"
+#include "unwind/symbols/go_table.h"
 
 static const struct object *richest_in_dwarf(const struct module_objects *module)
 {
@@ -13,12 +14,27 @@ static const struct object *richest_in_dwarf(const struct module_objects *module
 	return best;
 }
 
+static bool read_go_table(struct elf_sources *sources, const struct module_objects *module,
+			  struct code_range code, struct warnings *warnings)
+{
+	struct go_table table;
+	if (module->own_count == 0 || !go_table_find(&table, module->own))
+		return true;
+	if (!(sources->maps = calloc(1, sizeof *sources->maps)))
+		return false;
+	sources->map_count = 1;
+	go_table_read(&table, code, sources->maps);
+	if (sources->maps->damaged)
+		warn(warnings, ".gopclntab is damaged, and was read in part");
+	return !source_map_lacked_memory(sources->maps);
+}
+
 bool elf_sources_read(struct elf_sources *sources, const struct module_objects *module,
 		      struct code_range code, unsigned threads, struct warnings *warnings)
 {
 	const struct object *object = richest_in_dwarf(module);
 	if (!object)
-		return true;
+		return read_go_table(sources, module, code, warnings);
 	struct dwarf *dwarf = &sources->dwarf.own;
 	if (!dwarf_module_open(&sources->dwarf, object, module->companions, module->companion_count,
 			       code, threads, warnings) ||

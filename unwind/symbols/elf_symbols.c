@@ -4,11 +4,13 @@
 #include "unwind/symbols/demangle.h"
 
 #define MAX_COMPARED 1024
+#define VERSION_IS_HIDDEN 0x8000
 
 struct raw_symbol {
 	uint32_t name;
 	unsigned type, binding, section;
 	uint64_t address, size;
+	bool is_obsolete; // a version that only programs linked long ago can ask for
 };
 
 static const struct section *table_of_type(const struct object *object, uint32_t type)
@@ -45,18 +47,24 @@ static struct raw_symbol read_symbol(struct cursor *c, unsigned word_size)
 	return raw;
 }
 
-// Orders aliases as a person would: raise before gsignal, and both before __GI_raise.
+// Orders aliases as a person would: raise before gsignal, and both before __GI_raise. Local names
+// come late, so that a function keeps the name that it exports when its debug file arrives.
 static uint32_t drawbacks_of(const struct raw_symbol *raw, const char *name)
 {
+	struct bytes plain = name_without_suffixes(name);
 	uint32_t underscores = 0;
 	while (underscores < 7 && name[underscores] == '_')
 		underscores++;
-	uint32_t binding = raw->binding == STB_GLOBAL ? 0 : raw->binding == STB_LOCAL ? 2 : 1;
+	const char *version = memchr(name, '@', strnlen(name, MAX_COMPARED));
 	uint32_t drawbacks = raw->type == STT_NOTYPE;
 	drawbacks = drawbacks << 1 | (strncmp(name, "__GI_", 5) == 0);
+	drawbacks = drawbacks << 1 | (raw->binding == STB_LOCAL);
 	drawbacks = drawbacks << 3 | underscores;
-	drawbacks = drawbacks << 2 | binding;
-	return drawbacks << 16 | (uint32_t)name_without_suffixes(name).size;
+	drawbacks = drawbacks << 1 | (raw->size == 0); // a marker, such as the start of a section
+	drawbacks = drawbacks << 1 | (raw->is_obsolete || (version && version[1] != '@'));
+	drawbacks = drawbacks << 1 | (bytes_without_suffix(plain, "64").size < plain.size);
+	drawbacks = drawbacks << 1 | (raw->binding != STB_GLOBAL);
+	return drawbacks << 16 | (uint32_t)plain.size;
 }
 
 static bool names_code(const struct raw_symbol *raw, const struct section *home, const char *name)
@@ -102,10 +110,12 @@ static void add_symbol(const struct reader *r, const struct object *object, stru
 }
 
 static void read_table(const struct reader *r, const struct object *object, struct bytes table,
-		       struct bytes names)
+		       struct bytes names, struct bytes versions)
 {
+	struct cursor version = cursor_over(versions, object->big_endian);
 	for (struct cursor c = cursor_over(table, object->big_endian); cursor_more(&c);) {
 		struct raw_symbol raw = read_symbol(&c, object->word_size);
+		raw.is_obsolete = cursor_u16(&version) & VERSION_IS_HIDDEN;
 		if (!c.failed)
 			add_symbol(r, object, raw, string_table_at(names, raw.name));
 	}
@@ -114,9 +124,12 @@ static void read_table(const struct reader *r, const struct object *object, stru
 static bool read_section(const struct reader *r, const struct object *object, uint32_t type)
 {
 	const struct section *table = table_of_type(object, type);
+	const struct section *versions =
+		type == SHT_DYNSYM ? table_of_type(object, SHT_GNU_versym) : NULL;
 	if (table)
 		read_table(r, object, table->stored,
-			   string_table(object->sections[table->link].stored));
+			   string_table(object->sections[table->link].stored),
+			   versions ? versions->stored : (struct bytes){ 0 });
 	return table != NULL;
 }
 
@@ -135,7 +148,8 @@ void elf_symbols_read(elf_symbol_list *symbols, const struct object *objects, si
 		read_section(&r, object, SHT_SYMTAB);
 		if (!read_section(&r, object, SHT_DYNSYM) && object == r.loaded) {
 			struct dynamic dynamic = dynamic_of(object);
-			read_table(&r, object, dynamic.symbols, dynamic.strings);
+			read_table(&r, object, dynamic.symbols, dynamic.strings,
+				   (struct bytes){ 0 });
 		}
 	}
 	vector_sort(symbols, by_address_then_preference);
@@ -147,7 +161,11 @@ void elf_symbols_read(elf_symbol_list *symbols, const struct object *objects, si
 			if (last && !last->sized)
 				last->end = (uint32_t)min_u64(last->end, symbol->start);
 			symbols->items[kept++] = *symbol;
-		} else if (symbol->sized && (!last->sized || symbol->end > last->end)) {
+			continue;
+		}
+		last->has_aliases |= !bytes_equal(name_without_suffixes(last->name),
+						  name_without_suffixes(symbol->name));
+		if (symbol->sized && (!last->sized || symbol->end > last->end)) {
 			last->sized = true; // an alias may know the size better
 			last->end = symbol->end;
 		}

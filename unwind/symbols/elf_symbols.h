@@ -6,9 +6,10 @@
 struct elf_symbol {
 	uint32_t start, end; // offsets from the module's base
 	const char *name;
-	bool sized;	    // if not, `end` is the next symbol or the end of the section
-	uint8_t mode;	    // the lowest bit of its address, where that picks the instruction set
-	bool is_label;	    // rather than a function
+	bool sized;    // if not, `end` is the next symbol or the end of the section
+	uint8_t mode;  // the lowest bit of its address, where that picks the instruction set
+	bool is_label; // rather than a function
+	bool has_aliases;
 	uint32_t drawbacks; // as a name for its address; the alias with the least is kept
 };
 

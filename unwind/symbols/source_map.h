@@ -11,6 +11,7 @@
 struct source_function {
 	uint32_t entry;
 	uint32_t name;
+	bool is_folded; // the linker gave its code to other functions too
 };
 
 // One function inlined into another. A parent is always numbered below its children.
