@@ -41,6 +41,28 @@ static void print_json(const struct index *index, uint64_t address, const struct
 	buffer_deinit(&line);
 }
 
+static void answer(const struct index *index, uint64_t address, bool json)
+{
+	struct symbol symbol;
+	index_symbol(index, address_to_offset(index, address), &symbol);
+	if (json)
+		print_json(index, address, &symbol);
+	else
+		print_text(address, &symbol);
+}
+
+static bool is_standard_input(const char *operand)
+{
+	return strcmp(operand, "-") == 0;
+}
+
+// Each answer is sent at once, so that a program can ask through a pipe and wait for it.
+static void answer_input(const struct usage *usage, const struct index *index, bool json)
+{
+	for (char word[64]; scanf("%63s", word) == 1; fflush(stdout))
+		answer(index, address_parse(usage, word), json);
+}
+
 int command_lookup(int argc, char **argv)
 {
 	struct local_symbols symbols = { 0 };
@@ -51,7 +73,8 @@ int command_lookup(int argc, char **argv)
 		.operands = "FILE ADDRESS...",
 		.about = "Prints the function, inlined calls, file and line at each address of a "
 			 "binary.\n"
-			 "Addresses are in hex: the file's own, or a report's module_offset.",
+			 "Addresses are in hex: the file's own, or a report's module_offset.\n"
+			 "An address of - reads more of them from standard input.",
 		.options =
 			(const struct option_spec[]){
 				{ "symbols", "PATH",
@@ -70,7 +93,8 @@ int command_lookup(int argc, char **argv)
 	};
 	int first = options_parse(&usage, argc, argv);
 	for (int i = first + 1; i < argc; i++) // a typing mistake should not wait for indexing
-		address_parse(&usage, argv[i]);
+		if (!is_standard_input(argv[i]))
+			address_parse(&usage, argv[i]);
 
 	const struct index *index = local_symbols_add(&symbols, symbol_paths)
 					    ? local_symbols_open(&symbols, argv[first])
@@ -78,13 +102,10 @@ int command_lookup(int argc, char **argv)
 	if (index)
 		complain_of_damage(index, argv[first]);
 	for (int i = first + 1; i < argc && index; i++) {
-		uint64_t address = address_parse(&usage, argv[i]);
-		struct symbol symbol;
-		index_symbol(index, address_to_offset(index, address), &symbol);
-		if (json)
-			print_json(index, address, &symbol);
+		if (is_standard_input(argv[i]))
+			answer_input(&usage, index, json);
 		else
-			print_text(address, &symbol);
+			answer(index, address_parse(&usage, argv[i]), json);
 	}
 	int status = index ? EXIT_DONE : EXIT_FAILED;
 	local_symbols_deinit(&symbols);
