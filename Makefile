@@ -126,7 +126,8 @@ oracle:
 test: MARKERS := not large and not soak
 test-all: MARKERS := not soak
 soak: MARKERS := soak
-test-all soak: PURPOSES := large
+test-all: PURPOSES := large
+soak: PURPOSES := large soak
 test-all soak: PEERS := peers
 test test-all: UNITS := $(if $(TESTS),,$(UNIT_TESTS))
 test test-all soak:

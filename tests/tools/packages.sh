@@ -63,13 +63,16 @@ list() {
 	need large,sanitize llvm program llvm-symbolizer
 	need large,bench elfutils program eu-stack
 
+	need soak llvm-19 program llvm-symbolizer-19
+	need soak librbd1-dbg debian_package librbd1-dbg
+
 	need sanitize libclang-rt-14-dev debian_package libclang-rt-14-dev
 
 	need lint clang-format program clang-format
 	need lint clang-tidy program clang-tidy
 
 	need bench python3 program python3
-	need bench python3.11-dbg program python3.11-dbg
+	need bench,soak python3.11-dbg program python3.11-dbg
 }
 
 program() {
