@@ -4,10 +4,12 @@
 #include "unwind/breakpad/sym_words.h"
 
 #define IGNORED_COLUMN COLUMN_COUNT // a register that no walk needs
+#define LONGEST_REALIGNMENT 24	    // bytes of code
 
 struct row {
 	uint64_t described; // a bit for each column
 	struct draft_recipe columns[COLUMN_COUNT];
+	unsigned return_flags; // what the return address's expression implies of the rule
 	bool is_doubtful;
 };
 
@@ -43,6 +45,18 @@ static struct bytes run_expression(struct formula_machine *m, struct bytes *text
 	return word;
 }
 
+// The format has no word for a first frame or a signal's, so writers say what gives a plain reader
+// the right result: a return address of zero, or one that is ahead by as much as it will step back.
+static unsigned read_return_idiom(const struct arch *arch, struct sum *value)
+{
+	if (value->base == BASE_ZERO && value->offset == 0)
+		return RULE_OUTERMOST;
+	if (value->base < FIRST_OPERATION || value->offset != arch->call_step)
+		return 0;
+	value->offset = 0;
+	return RULE_SIGNAL_FRAME;
+}
+
 // Takes what is sound of the text, and returns whether all of it was.
 static bool amend(struct sym_compiler *c, struct row *row, struct bytes text)
 {
@@ -59,6 +73,8 @@ static bool amend(struct sym_compiler *c, struct row *row, struct bytes text)
 		}
 		if (column == IGNORED_COLUMN)
 			continue;
+		if (column == COLUMN_RETURN)
+			row->return_flags = read_return_idiom(m->arch, &value);
 		row->columns[column] = formula_recipe(m, value, column == COLUMN_CFA ? NULL : &cfa,
 						      &c->code[column]);
 		row->described |= SLOT(column);
@@ -94,27 +110,39 @@ static void describe_return(const struct arch *arch, const struct row *row, stru
 		rule->flags |= RULE_OUTERMOST;
 }
 
-static void add_row(struct sym_compiler *c, const struct row *row, uint64_t start, uint64_t end)
+// To realign the stack, x86 code holds the CFA in a scratch register for a few instructions. DWARF
+// then goes on to expressions, which dump_syms drops, and so its row runs on over the whole body.
+static bool has_lost_expressions(const struct arch *arch, const struct row *row, uint64_t size)
+{
+	const struct draft_recipe *cfa = &row->columns[COLUMN_CFA];
+	return arch->link == NO_REGISTER && size > LONGEST_REALIGNMENT &&
+	       cfa->kind == RECIPE_REGISTER && cfa->offset == 0 && cfa->base != arch->sp &&
+	       cfa->base != arch->fp && !(row->described & SLOT(arch->fp));
+}
+
+static void add_row(struct sym_compiler *c, struct row *row, uint64_t start, uint64_t end)
 {
 	const struct arch *arch = c->table->arch;
 	const struct draft_recipe *cfa = &row->columns[COLUMN_CFA];
 	if (!(row->described & SLOT(COLUMN_CFA)) || cfa->kind == RECIPE_UNKNOWN || start == end)
 		return;
-	struct draft_rule rule = { .source = SOURCE_BREAKPAD, .cfa = *cfa };
+	if (c->reader.file->origin == SYM_FROM_ELF &&
+	    has_lost_expressions(arch, row, end - start)) {
+		row->is_doubtful = true;
+		return;
+	}
+	struct draft_rule rule = { SOURCE_BREAKPAD, row->return_flags, .cfa = *cfa };
 	each_slot(slot, row->described & (SLOT(MAX_REGISTERS) - 1))
 		draft_describe(&rule, (unsigned)slot, row->columns[slot]);
 	describe_return(arch, row, &rule);
 
-	// The format has no word for a signal frame. Only there are both sp and pc fetched from a
-	// saved context.
+	// Only in a signal frame are both sp and pc fetched from a saved context.
 	if (cfa->kind == RECIPE_AT_EXPRESSION &&
 	    rule.saved[rule.return_register].kind == RECIPE_AT_EXPRESSION)
 		rule.flags |= RULE_SIGNAL_FRAME;
 	if (c->reader.file->origin != SYM_FROM_ELF)
 		rule.flags |= RULE_ROUGH;
-	// Where DWARF goes on to an expression, dump_syms stays at the scratch register before it.
-	if (row->is_doubtful || (cfa->kind == RECIPE_REGISTER &&
-				 !(SLOT(cfa->base) & (arch->preserved | SLOT(arch->sp)))))
+	if (row->is_doubtful)
 		rule.flags |= RULE_DOUBTFUL;
 	sym_add_row(c, start, end, &rule);
 }

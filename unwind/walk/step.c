@@ -96,9 +96,10 @@ enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const 
 	// The kernel's layout comes before a trampoline's own rule, which may restore only part.
 	const struct trampoline *trampoline = NULL;
 	uint64_t into = 0;
+	bool is_marked = rule && (rule->flags & RULE_SIGNAL_FRAME);
 	if (landmark && landmark->kind == LANDMARK_TRAMPOLINE &&
 	    landmark->trampoline == UNSEEN_TRAMPOLINE) {
-		if (leave_trampoline(w, NULL, 0, frame, from, to) == KEEP_WALKING)
+		if (!is_marked && leave_trampoline(w, NULL, 0, frame, from, to) == KEEP_WALKING)
 			return KEEP_WALKING;
 	} else if (landmark && landmark->kind == LANDMARK_TRAMPOLINE) {
 		const struct arch *abi = frame->module->index->arch;
@@ -108,7 +109,6 @@ enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const 
 		trampoline = trampoline_in_memory(w, frame->pc, from->interrupted, &into);
 	}
 	// SFrame marks a trampoline without saying how to leave it.
-	bool is_marked = rule && (rule->flags & RULE_SIGNAL_FRAME);
 	if (trampoline || (is_marked && rule->cfa.kind == RECIPE_UNKNOWN) ||
 	    (!rule && is_in_unseen_vdso(w, frame, from)))
 		return leave_trampoline(w, trampoline, into, frame, from, to);

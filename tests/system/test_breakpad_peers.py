@@ -1,0 +1,102 @@
+"""Real crashes, walked with the Breakpad files that Mozilla's dump_syms makes."""
+
+import hashlib
+import re
+import uuid
+from pathlib import Path
+
+import pytest
+from cross_crashes import build_for, crash_on, retell, symbols_for
+from harness import PEERS, PROGRAMS, compile_program, crash_to_minidump, run, walk
+from snapshots import write_json
+from stacks import methods, pcs, places
+from targets import TARGETS
+
+pytestmark = pytest.mark.large
+
+
+def dump_syms(binary, output):
+    run(PEERS / "dump_syms", "--inlines", "--output", output, binary)
+    return output
+
+
+def outline(thread):
+    """dump_syms does not qualify an inlined function that has no linkage name."""
+    calls = [
+        (name.rsplit("::")[-1].split("(")[0] if inlined else name, file, line)
+        for name, file, line, inlined in places(thread)
+    ]
+    return pcs(thread), calls, thread["stop_reason"]
+
+
+@pytest.mark.parametrize(
+    ("compiler", "source", "flags"),
+    [
+        ("gcc", "layers.c", [PROGRAMS / "layers_library.c"]),
+        ("clang", "layers.c", [PROGRAMS / "layers_library.c", "-no-pie"]),
+        ("g++", "shapes.cpp", []),
+        ("gcc", "simple.c", ["-O0"]),
+    ],
+)
+def test_the_frames_are_those_of_the_binary(tmp_path, compiler, source, flags):
+    program = compile_program(tmp_path / "program", source, *flags, compiler=compiler)
+    dump = crash_to_minidump(tmp_path / "crash.dmp", program)
+    expected = walk(dump, program)["crashing_thread"]
+    sym = dump_syms(program, tmp_path / "renamed.sym")
+    stripped = tmp_path / "stripped"
+    run("strip", "-o", stripped, program)
+    program.unlink()
+    for symbols, table in ([sym], "breakpad"), ([sym, stripped], "eh_frame"):
+        report = walk(dump, *symbols)
+        assert outline(report["crashing_thread"]) == outline(expected)
+        assert (methods(report["crashing_thread"])[1], report["warnings"]) == (table, [])
+
+
+def disguise(process, folder, made):
+    """Leaves a Breakpad file as all that can be found of each module, by giving it another id."""
+    for path in process.build_ids:
+        if path not in made:
+            made[path] = dump_syms(path, folder / "made.sym").read_text()
+        other = hashlib.sha1(path.encode()).digest()
+        system, cpu = made[path].split()[1:3]
+        head = f"MODULE {system} {cpu} {uuid.UUID(bytes_le=other[:16]).hex}0 {Path(path).name}"
+        body = re.sub(r"\A.*\n(INFO .*\n)*", "", made[path])
+        (folder / f"{Path(path).name}.sym").write_text(f"{head}\n{body}")
+        process.build_ids[path] = other
+    (folder / "made.sym").unlink(missing_ok=True)
+    snapshot = process.as_json()
+    for module in snapshot["modules"]:
+        module["path"] = Path(module["path"]).name
+    # A reporter keeps none of the files' code.
+    files = [extent for path, extent in process.modules().items() if path in made]
+    snapshot["memory"] = [
+        piece
+        for piece, (at, _) in zip(snapshot["memory"], process.memory, strict=True)
+        if not any(start <= at < end for start, end in files)
+    ]
+    return write_json(folder.parent / "crash.json", snapshot)
+
+
+@pytest.fixture(scope="module", params=["amd64", "x86", "arm64"])
+def built(request, tmp_path_factory):
+    target = TARGETS[request.param]
+    path = tmp_path_factory.mktemp(request.param) / "hard_stacks"
+    return target, build_for(target, path, "hard_stacks.c", "-fno-ipa-cp"), {}
+
+
+@pytest.mark.parametrize(
+    "case", ["null", "plain", "siginfo", "realigned", "last_call", "assertion", "threads"]
+)
+def test_hard_stacks_with_nothing_but_breakpad_files(tmp_path, built, case):
+    target, program, made = built
+    handled = case in ("plain", "siginfo")
+    core = crash_on(target, tmp_path / "crash", program, case, handled_faults=handled)
+    expected = walk(core, *symbols_for(target, program))
+    process = retell(core, expected, target, program)
+    core.unlink()
+    (folder := tmp_path / "symbols").mkdir()
+    report = walk(disguise(process, folder, made), folder)
+    for thread, truth in zip(report["threads"], expected["threads"], strict=True):
+        detail = [(f["function"], f["unwound_by"]) for f in thread["frames"]]
+        assert (pcs(thread), thread["stop_reason"]) == (pcs(truth), "end_of_stack"), detail
+        assert "breakpad" in methods(thread)
