@@ -99,11 +99,13 @@ static void describe_return(const struct arch *arch, const struct row *row, stru
 	rule->return_register = arch->pc;
 	if (row->described & SLOT(arch->pc))
 		return;
+	// To name the link register is to mean whatever is recovered of it.
+	has_recipe &= recipe->kind != RECIPE_REGISTER || recipe->base != arch->link ||
+		      recipe->offset != 0;
 	if (arch->link != NO_REGISTER && (!has_recipe || !(row->described & SLOT(arch->link)) ||
 					  are_alike(recipe, &row->columns[arch->link])))
 		rule->return_register = arch->link;
-	if (has_recipe && !(recipe->kind == RECIPE_REGISTER && recipe->offset == 0 &&
-			    recipe->base == rule->return_register))
+	if (has_recipe)
 		draft_describe(rule, rule->return_register, *recipe);
 	// To say that there is no return address, Mozilla's dump_syms leaves it out.
 	if (!has_recipe && arch->link == NO_REGISTER && !row->is_doubtful)
@@ -154,11 +156,37 @@ static bool may_be_cut(const struct sym_reader *reader)
 	return reader->rest.size == 0 && whole.data[whole.size - 1] != '\n';
 }
 
+// For arm64 Windows, dump_syms 2.3 gives wrong sizes, and never moves the CFA to the frame pointer.
+static bool is_from_arm_pe(const struct sym_compiler *c)
+{
+	return c->reader.file->origin == SYM_FROM_PE && c->table->arch->link != NO_REGISTER;
+}
+
+static uint64_t size_of_function(const struct sym_compiler *c, const struct sym_record *init)
+{
+	const struct elf_symbol *name = is_from_arm_pe(c) && init->address <= UINT32_MAX
+						? elf_symbol_at(c->names, (uint32_t)init->address)
+						: NULL;
+	return name && name->sized ? name->end - name->start : init->size;
+}
+
+// There, a function that saves a frame record points at it, and may then move sp as it likes.
+static void anchor_at_record(const struct arch *arch, struct row *row)
+{
+	const struct draft_recipe *fp = &row->columns[arch->fp], *link = &row->columns[arch->link];
+	struct draft_recipe *cfa = &row->columns[COLUMN_CFA];
+	if (cfa->kind == RECIPE_REGISTER && cfa->base == arch->sp && fp->kind == RECIPE_AT_CFA &&
+	    link->kind == RECIPE_AT_CFA &&
+	    (uint64_t)link->offset - (uint64_t)fp->offset == arch->register_size)
+		*cfa = (struct draft_recipe){ RECIPE_REGISTER, arch->fp,
+					      .offset = (int64_t) - (uint64_t)fp->offset };
+}
+
 void sym_compile_cfi(struct sym_compiler *c, const struct sym_record *init)
 {
 	struct sym_reader *reader = &c->reader;
 	struct row row = { 0 };
-	uint64_t at = init->address, end = add_saturating(at, init->size);
+	uint64_t at = init->address, end = add_saturating(at, size_of_function(c, init));
 	for (struct sym_record r = *init;;) {
 		bool is_in_order = r.address >= at;
 		if (is_in_order) {
@@ -185,5 +213,7 @@ void sym_compile_cfi(struct sym_compiler *c, const struct sym_record *init)
 		reader->rest = ahead.rest;
 		reader->line_number = ahead.line_number;
 	}
+	if (is_from_arm_pe(c))
+		anchor_at_record(c->table->arch, &row);
 	add_row(c, &row, at, end);
 }

@@ -26,10 +26,13 @@ static void note_arguments(const struct sym_record *record, unsigned layer, span
 		vector_push(arguments, span);
 }
 
-void sym_compile_rules(struct rule_table *table, const struct sym_file *file, span_list *arguments,
+void sym_compile_rules(struct rule_table *table, const struct sym_file *file,
+		       const elf_symbol_list *names, span_list *arguments,
 		       struct sym_damage *damage)
 {
-	struct sym_compiler c = { .table = table, .reader = sym_reader_over(file, damage) };
+	struct sym_compiler c = { .table = table,
+				  .names = names,
+				  .reader = sym_reader_over(file, damage) };
 	uint32_t first_layer = table->layer;
 	formula_init(&c.machine, table->arch);
 	table->budget = BUDGET_PER_BYTE * (file->whole.size + 16 * KIB);

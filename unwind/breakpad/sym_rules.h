@@ -3,10 +3,12 @@
 
 #include "unwind/breakpad/formula.h"
 #include "unwind/breakpad/sym_reader.h"
+#include "unwind/symbols/elf_symbols.h"
 
 // Adds the rows in layers above the table's own, and raises that past them. The table must have a
 // CPU. `arguments` gains, for each function that says, how many bytes of them its callers push.
-void sym_compile_rules(struct rule_table *table, const struct sym_file *file, span_list *arguments,
+void sym_compile_rules(struct rule_table *table, const struct sym_file *file,
+		       const elf_symbol_list *names, span_list *arguments,
 		       struct sym_damage *damage);
 
 // The rest is shared by the two kinds of record.
@@ -20,6 +22,7 @@ enum {
 
 struct sym_compiler {
 	struct rule_table *table;
+	const elf_symbol_list *names; // all the module's
 	struct sym_reader reader;
 	struct formula_machine machine;
 	struct buffer code[COLUMN_COUNT]; // what the recipes in hand borrow

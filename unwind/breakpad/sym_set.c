@@ -140,12 +140,13 @@ void sym_set_list_names(struct sym_set *set, const elf_symbol_list *symbols,
 	vector_deinit(&c.claimants);
 }
 
-void sym_set_compile(struct sym_set *set, struct rule_table *table)
+void sym_set_compile(struct sym_set *set, const elf_symbol_list *names, struct rule_table *table)
 {
 	vector_each(member, &set->members)
 		if (table->arch && member->file.arch &&
 		    member->file.arch->elf_machine == table->arch->elf_machine)
-			sym_compile_rules(table, &member->file, &set->arguments, &member->damage);
+			sym_compile_rules(table, &member->file, names, &set->arguments,
+					  &member->damage);
 	spans_flatten(&set->arguments);
 }
 

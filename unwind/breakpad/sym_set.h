@@ -37,7 +37,7 @@ void sym_set_list_names(struct sym_set *set, const elf_symbol_list *symbols,
 			elf_symbol_list *out);
 
 // Adds rules that yield to those already in the table, and leaves `arguments` sorted and disjoint.
-void sym_set_compile(struct sym_set *set, struct rule_table *table);
+void sym_set_compile(struct sym_set *set, const elf_symbol_list *names, struct rule_table *table);
 
 // One warning for each member that is damaged. Returns false if memory ran out at any point.
 bool sym_set_finish(const struct sym_set *set, struct warnings *warnings);

@@ -181,12 +181,13 @@ void code_find_landmarks(const struct module_code *code, const call_list *calls,
 	bool may_hold_libc = find_first_functions(code, landmarks) || code->stands_alone;
 	if (code->pieces.count == 0)
 		find_by_name_alone(code, landmarks);
-	if (code->object)
+	if (code->object) {
 		find_entry(code, calls, table, landmarks);
-	vector_each(piece, &code->pieces)
-		for (uint16_t number = 0; number < code->arch->trampoline_count; number++)
-			if (may_hold_libc || !code->arch->trampolines[number].starts_stack)
-				find_trampoline(code, piece, number, landmarks);
+		vector_each(piece, &code->pieces)
+			for (uint16_t number = 0; number < code->arch->trampoline_count; number++)
+				if (may_hold_libc || !code->arch->trampolines[number].starts_stack)
+					find_trampoline(code, piece, number, landmarks);
+	}
 
 	// One trampoline may be the tail of another. Anything else gives way to what starts in it.
 	vector_sort(landmarks, by_start);

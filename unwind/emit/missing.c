@@ -24,6 +24,8 @@ static bool is_padding(const struct search *s, struct piece gap, uint64_t alignm
 {
 	if (gap.function && gap.start == gap.function->start)
 		return false;
+	if (!gap.function && s->index->header->lacks_layout) // nothing says that it is code
+		return true;
 	uint32_t size = gap.end - gap.start;
 	struct bytes code = object_bytes_at(s->object, s->index->header->base + gap.start);
 	if (code.size >= size)

@@ -218,7 +218,7 @@ static bool compile_tables(struct builder *b, struct rule_table *table)
 	unsigned sources = b->options.sources, weakest = 1u << SOURCE_EXIDX;
 	bool ok = tables_compile(table, b->objects, b->object_count, sources & ~weakest);
 	if (sources >> SOURCE_BREAKPAD & 1)
-		sym_set_compile(&b->breakpad, table);
+		sym_set_compile(&b->breakpad, &b->all_names, table);
 	ok &= tables_compile(table, b->objects, b->object_count, sources & weakest);
 	rule_table_settle(table);
 	return ok && !table->rules.failed;
@@ -352,6 +352,7 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 		} else {
 			describe_breakpad_module(&b);
 		}
+		b.draft.header.has_breakpad_file = b.breakpad.members.count > 0;
 		add_sources(&b);
 		add_unwinding(&b);
 		b.draft.lacked_memory |= !sym_set_finish(&b.breakpad, &b.warnings);

@@ -56,7 +56,8 @@ struct index_header {
 	uint32_t is_fixed; // linked to load at `base` and nowhere else
 	// Made from Breakpad files alone, which show neither segments nor all of the code. Its
 	// `span` and the code's bounds are those of what they describe.
-	uint32_t lacks_layout;
+	uint16_t lacks_layout;
+	uint16_t has_breakpad_file;
 
 	struct {
 		uint64_t offset, size;

@@ -68,6 +68,12 @@ static inline bool index_suits(const struct index *index, const struct arch *arc
 		       : arch_is_same_cpu(index->arch, arch);
 }
 
+// Whether a Breakpad file has to do in place of the binary, whose code would show more.
+static inline bool index_rests_on_breakpad(const struct index *index)
+{
+	return index->header->has_breakpad_file && index->returns.count == 0;
+}
+
 // Whether a call returns there, and if so the tag of its callee.
 bool index_return(const struct index *index, uint64_t offset, unsigned *callee);
 

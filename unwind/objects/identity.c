@@ -94,6 +94,9 @@ bool identity_matches(struct identity claims, struct identity is)
 {
 	if (!claims.debug_id || !is.debug_id || strcmp(claims.debug_id, is.debug_id) != 0)
 		return false;
+	// Only a PDB's id has an age. Its binary's code id changes when a resource is edited.
+	if (strlen(is.debug_id) != 2 * GUID_SIZE + 1 || is.debug_id[(size_t)2 * GUID_SIZE] != '0')
+		return true;
 	// A claim the size of a GUID may be a longer or shorter id that a reporter made to fit.
 	return !claims.code_id || !is.code_id || strlen(claims.code_id) == (size_t)2 * GUID_SIZE ||
 	       strcmp(claims.code_id, is.code_id) == 0;

@@ -21,7 +21,6 @@ static const struct platform platforms[] = {
 	{ SYSTEM_LINUX, .has_linux_signals = true, .address_bits = 39 },
 	{ WINDOWS, .arch = &arch_amd64, .seldom_keeps_records = true,
 	  .only_leaves_lack_rules = true, .blind_scan_alignment = 16 },
-	{ WINDOWS, .arch = &arch_arm64, .only_leaves_lack_rules = true },
 	{ WINDOWS, .arch = &arch_x86, .blind_scan_alignment = 4 },
 	{ WINDOWS },
 	{ SYSTEM_APPLE, .address_bits = 36, .first_modules = apple_modules,

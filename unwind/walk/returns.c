@@ -75,7 +75,7 @@ static enum call_fit fit_by_memory(struct walker *w, uint64_t address, unsigned 
 static bool is_inside_function(const struct module *module, uint64_t address)
 {
 	const struct index *index = module ? module->index : NULL;
-	if (!index || !index->header->lacks_layout)
+	if (!index || !index_rests_on_breakpad(index))
 		return false;
 	uint64_t offset = address - module->base;
 	const struct index_function *function = index_function(index, offset);

@@ -155,17 +155,21 @@ static bool is_borne_out(struct walker *w, const struct frame *frame, const stru
 	return to->interrupted || call_fit(w, frame, pc_of(w, to)) >= FIT_UNSEEN;
 }
 
-// A rough rule that leads to no known code has probably missed. But from a function's body it is
-// exact, and may have led to code that was made as the program ran.
+// Whether it could be code that was made as the program ran, which snapshots seldom list.
+static bool may_be_generated(struct walker *w, const struct state *to)
+{
+	uint64_t pc = pc_of(w, to) & w->code_mask;
+	return !is_nowhere(w, pc) && memory_at(&w->snapshot->memory, pc).size == 0;
+}
+
+// A rough rule that leads to no known code has probably missed, unless it is exact in a function's
+// body and the frame is at a call.
 static bool has_missed(struct walker *w, const struct rule *rule, enum stop_reason result,
 		       const struct state *from, const struct state *to)
 {
-	if (!rule || !(rule->flags & RULE_ROUGH))
-		return false;
-	if (result != KEEP_WALKING || from->interrupted || (rule->flags & RULE_SEARCHES))
-		return true;
-	uint64_t pc = pc_of(w, to) & w->code_mask;
-	return is_nowhere(w, pc) || memory_at(&w->snapshot->memory, pc).size > 0;
+	return rule && (rule->flags & RULE_ROUGH) &&
+	       (result != KEEP_WALKING || from->interrupted || (rule->flags & RULE_SEARCHES) ||
+		!may_be_generated(w, to));
 }
 
 // A derived rule that finds no return address is either a little out, or has met a smashed stack.
@@ -226,6 +230,9 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 	    (result == STOP_MEMORY_MISSING && !is_shaky))
 		return result;
 
+	// With nothing better to be found, a rough rule may have been right after all.
+	bool has_fallback = result == KEEP_WALKING && rule && (rule->flags & RULE_ROUGH) &&
+			    !rests_on_a_guess(w, rule, from) && may_be_generated(w, to);
 	if (is_end_of_chain(w, frame, from))
 		return STOP_END_OF_STACK;
 	if (rule && (rule->flags & RULE_SEARCHES) && frame->has_sp &&
@@ -243,6 +250,8 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 	if (is_code(w, frame_address(frame)) &&
 	    step_by_scan(w, frame, from, UINT64_MAX, to) >= needed)
 		return KEEP_WALKING;
+	if (has_fallback)
+		return step_by_knowledge(w, frame, from, to);
 	return lacks_a_register(rule, from) ? STOP_MEMORY_MISSING
 	       : result == KEEP_WALKING	    ? STOP_BAD_UNWIND_INFO
 					    : result;

@@ -10,6 +10,7 @@
 #define MAX_PUSHED_DEPTH 7 // words: a return address, and the registers pushed after it
 #define MAX_FIRST_FRAME 256
 #define MAX_BLIND_DEPTH 256 // words
+#define FUNCTION_ALIGNMENT 16
 #define HEADERS_SIZE (4 * KIB)
 
 // Either the callee left fp alone, or it saved it in the usual place.
@@ -118,7 +119,9 @@ bool could_be_blind_return(struct walker *w, uint64_t slot, uint64_t word)
 {
 	const struct snapshot *s = w->snapshot;
 	unsigned alignment = w->platform->blind_scan_alignment;
-	if (!alignment || (slot + w->arch->register_size) % alignment != 0)
+	// Functions are aligned, so such an address is far likelier a pointer to one.
+	if (!alignment || word % FUNCTION_ALIGNMENT == 0 ||
+	    (slot + w->arch->register_size) % alignment != 0)
 		return false;
 	const struct module *module = bound_module_at(w->binder, word);
 	return module && !module->index && word - module->start >= HEADERS_SIZE &&
@@ -221,7 +224,7 @@ bool step_from_bare_handler(struct walker *w, const struct frame *frame, const s
 			    struct state *to)
 {
 	const struct index *index = index_of(frame);
-	if (!index || (w->arch->link == NO_REGISTER && !index->header->lacks_layout) ||
+	if (!index || (w->arch->link == NO_REGISTER && !index_rests_on_breakpad(index)) ||
 	    from->sp_is_a_guess || step_through_signal(w, NULL, 0, from, to) != KEEP_WALKING)
 		return false;
 	to->method = BY_SCAN;
