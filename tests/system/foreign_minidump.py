@@ -36,6 +36,9 @@ class Dump:
     version: tuple = (10, 0, 19045, "")
     thread_name: str = "main"
     requester: int | None = None
+    stack_at: int = STACK
+    stack: bytes = b""  # in place of the chain
+    registers: dict = field(default_factory=dict)
 
     @staticmethod
     def base(number):
@@ -69,7 +72,8 @@ class Dump:
             for n, address in enumerate(self.calls[1:], 1)
         ) + bytes(record)
         registers = {cpu.pc: self.calls[0]} | dict.fromkeys((cpu.sp, "rbp", "ebp", "fp"), STACK)
-        where, memory = put(context.pack("<", registers)), pack("Q", STACK) + put(stack)
+        where = put(context.pack("<", registers | self.registers))
+        memory = pack("Q", self.stack_at) + put(self.stack or stack)
         *numbers, details = self.version
         streams = {
             7: pack("H4xBx4I", context.processor, 4, *numbers, self.platform)

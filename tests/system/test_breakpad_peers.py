@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 from cross_crashes import build_for, crash_on, retell, symbols_for
+from foreign_minidump import WINDOWS, Dump, Module, rsds
 from harness import PEERS, PROGRAMS, compile_program, crash_to_minidump, run, walk
-from snapshots import write_json
-from stacks import methods, pcs, places
+from snapshots import Process, write_json
+from stacks import at, methods, pcs, places
+from sym_kit import APP
 from targets import TARGETS
 
 pytestmark = pytest.mark.large
@@ -100,3 +102,32 @@ def test_hard_stacks_with_nothing_but_breakpad_files(tmp_path, built, case):
         detail = [(f["function"], f["unwound_by"]) for f in thread["frames"]]
         assert (pcs(thread), thread["stop_reason"]) == (pcs(truth), "end_of_stack"), detail
         assert "breakpad" in methods(thread)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    ("name", "triple"), [("x86", "i686"), ("amd64", "x86_64"), ("arm64", "aarch64")]
+)
+def test_windows_code_and_the_tables_of_its_pdb(tmp_path, name, triple, level):
+    target, exe, sym = TARGETS[name], tmp_path / "app.exe", tmp_path / "app.sym"
+    flags = (f"--target={triple}-pc-windows-msvc", "-g", "-gcodeview", level, "-ffreestanding")
+    flags += ("-funwind-tables", "-fno-stack-protector")
+    flags += ("-fno-omit-frame-pointer",) * (name == "arm64")  # as Windows requires
+    run("clang", *flags, "-c", "-o", tmp_path / "app.obj", PROGRAMS / "windows.c")
+    layout = (f"/base:{APP:#x}", "/filealign:4096", "/entry:start", "/subsystem:console")
+    run("lld-link", "/debug", "/nodefaultlib", *layout, f"/out:{exe}", tmp_path / "app.obj")
+    debug_id = dump_syms(exe, sym).read_text().split()[3]
+
+    loader = build_for(target, tmp_path / "loader", "pe_loader.c")
+    process = Process.of_core(crash_on(target, tmp_path / "crash", loader, exe, APP))
+    codeview = rsds(b"app.pdb", int(debug_id[32:], 16), uuid.UUID(debug_id[:32]).bytes_le)
+    dump = Dump(WINDOWS, name, modules=[Module("app.exe", codeview)], registers=process.crashed)
+    ((dump.stack_at, dump.stack),) = process.memory
+    thread = walk(dump.write(tmp_path / "crash.dmp"), sym)["crashing_thread"]
+    marks = ("fault", "pops_arguments", "inlined", "realigned", "growing", "saving", "start")
+    found = [(name.split("(")[0], *rest) for name, *rest in places(thread) if name]
+    assert [place[0] for place in found] == list(marks), methods(thread)
+    # A PDB's lines for inlined code do not always survive conversion.
+    physical = [at("windows.c", mark) for mark in marks if mark != "inlined"]
+    assert [place for place in found if not place[-1]] == physical
+    assert "scan" not in methods(thread)
