@@ -187,6 +187,22 @@ def test_signatures_pass_over_the_system_unless_it_faulted(
     assert report["signature"].startswith(f"{libraries[0]}+0x11 | ")
 
 
+def test_a_stack_that_is_all_the_systems_keeps_its_top(tmp_path):
+    dump = calling_through(WINDOWS, (THROW, 1), "KERNELBASE.dll", "ntdll.dll")
+    report = walk(replace(dump, calls=dump.calls[:2]).write(tmp_path / "crash.dmp"))
+    assert report["signature"] == "KERNELBASE.dll+0x11 | ntdll.dll+0x10"
+
+
+def test_signatures_pass_over_a_runtime_that_is_linked_in(tmp_path):
+    names = "abort()", "_purecall", "Shape::~Shape()", "main"
+    lines = [f"FUNC {n}00 80 0 {name}" for n, name in enumerate(names, 1)]
+    symbols = tmp_path / "app.sym"
+    symbols.write_text("\r\n".join([f"MODULE windows x86 {ID}1A app.pdb", *lines, ""]))
+    modules, calls = [Module("app.exe", rsds(b"app.pdb", 26))], range(PC + 1, PC + 0x400, 0x100)
+    dump = Dump(WINDOWS, "x86", modules=modules, calls=tuple(calls), exception=(FAST_FAIL, 1, 7))
+    assert walk(dump.write(tmp_path / "crash.dmp"), symbols)["signature"] == "Shape::~Shape | main"
+
+
 def test_the_text_form_asks_for_the_pdb(tmp_path):
     dump = Dump(WINDOWS, modules=[Module("app.exe", rsds(b"app.pdb", 1))], exception=(AV, 0, 1, 5))
     text = unspool("walk", dump.write(tmp_path / "crash.dmp")).stdout

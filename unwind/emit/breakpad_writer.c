@@ -92,7 +92,7 @@ static void gather_calls(struct writer *w, const struct symbol *symbol, uint32_t
 static void gather_line(struct writer *w, struct place place, uint32_t start, uint32_t end)
 {
 	struct line *last = w->lines.count ? vector_last(&w->lines) : NULL;
-	if (last && last->end == start && is_same_line(last->place, place))
+	if (w->lines.count && last->end == start && is_same_line(last->place, place))
 		last->end = end;
 	else if (place.file.data || place.line)
 		vector_push(&w->lines, (struct line){ start, end, place });

@@ -11,48 +11,36 @@
 
 // What stands between a bug and the end of the process. A star stands for the rest of a name.
 // clang-format off
-static const char *const *const messengers[SYSTEM_OTHER + 1] = {
-	[SYSTEM_LINUX] = NAMES(
-		"__assert_*", "__libc_message*", "__restore_rt*", "__kernel_rt_sigreturn*", "gsignal",
-		"__kernel_vsyscall*", "__libc_do_syscall*",
-		// Android's
-		"tgkill", "inline_tgkill*", "__assert", "__assert2", "__libc_android_abort",
-		"__libc_fatal*", "__fortify_fatal*", "async_safe_fatal*", "__android_log_assert",
-		"__android_log_call_aborter", "__android_log_default_aborter", "art::Runtime::Abort*",
-		"android::base::LogMessage::~LogMessage*"),
-	[SYSTEM_WINDOWS] = NAMES(
-		"RaiseException", "RaiseFailFastException", "RtlRaiseException", "RtlRaiseStatus",
-		"NtRaiseException", "ZwRaiseException", "RtlFailFast*", "RtlReportCriticalFailure",
-		"RtlReportFatalFailure", "KiUserExceptionDispatch*", "KiRaiseUserExceptionDispatcher",
-		"RtlDispatchException", "RtlpExecuteHandlerForException", "UnhandledExceptionFilter",
-		"DebugBreak", "DbgBreakPoint", "CxxThrowException", "_CxxThrowException*",
-		"__CxxFrameHandler*", "__scrt_unhandled_exception_filter*", "terminate",
-		"__std_terminate", "_wassert", "_assert", "common_assert*", "_invalid_parameter*",
-		"invalid_parameter", "invalid_parameter_noinfo*", "_invoke_watson", "invoke_watson",
-		"_purecall", "purecall", "__report_gsfailure", "__report_rangecheckfailure",
-		"__report_securityfailure"),
-	[SYSTEM_APPLE] = NAMES(
-		"__abort*", "abort_with_*", "abort_report_np", "__assert_rtn", "_sigtramp",
-		"objc_exception_throw", "objc_exception_rethrow", "objc_terminate", "_objc_terminate*",
-		"_objc_fatal*", "__exceptionPreprocess", "__handleUncaughtException",
-		"+[NSException raise:*", "-[NSException raise]", "-[NSAssertionHandler *",
-		"malloc_report", "malloc_vreport", "malloc_zone_error", "_swift_runtime_on_report",
-		"Swift._assertionFailure*", "_assertionFailure*"),
-};
 static const char *const *const common_messengers = NAMES(
 	"raise", "abort", "pthread_kill", "__pthread_kill*", "std::terminate*", "std::__terminate*",
 	"__cxxabiv1::*", "__cxa_*", "__gnu_cxx::__verbose_terminate*", "abort_message",
 	"__abort_message", "demangling_terminate_handler*", "__clang_call_terminate");
 
-// Where they live on the systems whose own symbols are seldom at hand.
-static const char *const *const messenger_modules[SYSTEM_OTHER + 1] = {
-	[SYSTEM_LINUX] = NAMES("libc.so", "liblog.so"), // Android's
-	[SYSTEM_WINDOWS] = NAMES(
-		"ntdll.dll", "kernelbase.dll", "kernel32.dll", "ucrtbase*", "vcruntime*", "msvcr*",
-		"msvcp*"),
-	[SYSTEM_APPLE] = NAMES(
-		"libsystem_*", "libc++abi.dylib", "libc++.1.dylib", "libobjc.A.dylib",
-		"CoreFoundation"),
+static const struct messengers {
+	const char *const *functions;
+	const char *const *modules; // passed over whole, as their symbols are seldom at hand
+} messengers[SYSTEM_OTHER + 1] = {
+	[SYSTEM_LINUX] = {
+		NAMES("__assert_*", "__libc_message*", "__restore_rt*", "__kernel_rt_sigreturn*",
+		      "gsignal", "__kernel_vsyscall*", "__libc_do_syscall*", "art::Runtime::Abort*",
+		      "android::base::LogMessage::~LogMessage*"),
+		NAMES("libc.so", "liblog.so"), // Android's
+	},
+	[SYSTEM_WINDOWS] = {
+		NAMES("DebugBreak", "DbgBreakPoint", "KiUserExceptionDispatch*", "_CxxThrowException",
+		      "__CxxFrameHandler*", "__scrt_unhandled_exception_filter", "terminate",
+		      "__std_terminate", "_wassert", "_assert", "common_assert*", "_invoke_watson",
+		      "_invalid_parameter*", "_purecall", "__report_gsfailure",
+		      "__report_rangecheckfailure", "__report_securityfailure"),
+		NAMES("ntdll.dll", "kernelbase.dll", "kernel32.dll", "ucrtbase*", "vcruntime*",
+		      "msvcr*", "msvcp*"),
+	},
+	[SYSTEM_APPLE] = {
+		NAMES("__abort", "__assert_rtn", "_sigtramp", "_objc_fatal*", "_swift_runtime_on_report",
+		      "Swift._assertionFailure*", "_assertionFailure*", "-[NSAssertionHandler *"),
+		NAMES("libsystem_*", "libc++abi.dylib", "libc++.1.dylib", "libobjc.A.dylib",
+		      "CoreFoundation"),
+	},
 };
 // clang-format on
 
@@ -61,29 +49,6 @@ struct signature {
 	struct buffer text;
 	unsigned parts;
 };
-
-static bool is_listed(const char *const *patterns, const char *name,
-		      int (*compare)(const char *, const char *, size_t))
-{
-	for (; name && patterns && *patterns; patterns++) {
-		size_t fixed = strcspn(*patterns, "*");
-		if (compare(name, *patterns, fixed) == 0 && ((*patterns)[fixed] || !name[fixed]))
-			return true;
-	}
-	return false;
-}
-
-static bool is_messenger(const struct snapshot *s, struct bytes name)
-{
-	return is_listed(common_messengers, (const char *)name.data, strncmp) ||
-	       is_listed(messengers[s->system], (const char *)name.data, strncmp);
-}
-
-static bool is_in_messenger_module(const struct snapshot *s, const struct frame *frame)
-{
-	return frame->module && is_listed(messenger_modules[s->system],
-					  text_base_name(frame->module->path), strncasecmp);
-}
 
 static struct bytes without_parameters(struct bytes name)
 {
@@ -100,6 +65,35 @@ static struct bytes without_parameters(struct bytes name)
 		return is_the_name ? name : before;
 	}
 	return name;
+}
+
+static bool is_listed(const char *const *patterns, struct bytes name,
+		      int (*compare)(const char *, const char *, size_t))
+{
+	for (; patterns && *patterns; patterns++) {
+		size_t fixed = strcspn(*patterns, "*");
+		if (((*patterns)[fixed] ? name.size >= fixed : name.size == fixed) &&
+		    compare((const char *)name.data, *patterns, fixed) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool is_messenger(const struct snapshot *s, struct bytes name)
+{
+	if (!name.data)
+		return false;
+	if (s->system == SYSTEM_WINDOWS) // a PDB may give even a C function its parameters
+		name = without_parameters(name);
+	return is_listed(common_messengers, name, strncmp) ||
+	       is_listed(messengers[s->system].functions, name, strncmp);
+}
+
+static bool is_in_any(const char *const *modules, const struct frame *frame)
+{
+	return frame->module &&
+	       is_listed(modules, bytes_of_string(text_base_name(frame->module->path)),
+			 strncasecmp);
 }
 
 static bool begin_part(struct signature *s)
@@ -140,24 +134,31 @@ static void add_frame(struct signature *s, const struct frame *frame)
 }
 
 // Everything inside the outermost messenger goes with it, nameless or not.
-static size_t first_suspect(const struct snapshot *s, const struct stack *stack)
+static size_t pass_messengers(const struct snapshot *s, const struct stack *stack,
+			      const char *const *modules)
 {
-	bool was_raised = crash_was_raised(s);
 	size_t first = 0;
 	for (size_t i = 0; i < stack->count && i <= first + SIGNATURE_FRAMES; i++) {
-		const struct frame *frame = &stack->frames[i];
 		struct symbol symbol;
-		frame_symbol(frame, &symbol);
-		bool is_passed =
-			symbol.place.function.data
-				? is_messenger(s, symbol.place.function)
-				: was_raised && i == first && is_in_messenger_module(s, frame);
+		frame_symbol(&stack->frames[i], &symbol);
+		bool is_passed = is_messenger(s, symbol.place.function) ||
+				 (i == first && is_in_any(modules, &stack->frames[i]));
 		if (is_passed && i + 1 < stack->count)
 			first = i + 1;
 		else if (symbol.place.function.data)
 			break;
 	}
 	return first;
+}
+
+// The system's modules are suspects if they faulted, or if there is no other.
+static size_t first_suspect(const struct snapshot *s, const struct stack *stack)
+{
+	const char *const *modules = crash_was_raised(s) ? messengers[s->system].modules : NULL;
+	size_t first = pass_messengers(s, stack, modules);
+	return first > 0 && is_in_any(modules, &stack->frames[first])
+		       ? pass_messengers(s, stack, NULL)
+		       : first;
 }
 
 // A scan passes over whatever it cannot check, and so tends to land in libc's first frames.

@@ -46,7 +46,7 @@ static inline struct cursor minidump_entry(struct cursor *list, size_t entry_siz
 }
 
 // The system comes first, as it decides what the other streams' fields mean.
-void minidump_system_read(struct minidump *dump, struct cursor stream);
+void minidump_system_read(struct minidump *dump, struct cursor c);
 void minidump_modules_read(struct minidump *dump, struct cursor stream);
 // Crashpad's own stream: the report's id and the annotations.
 void crashpad_info_read(struct minidump *dump, struct cursor stream);
