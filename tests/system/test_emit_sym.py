@@ -16,10 +16,13 @@ from harness import (
     unspool,
     walk,
 )
+from server_kit import UNWIND
 from snapshots import build_id, write
-from stacks import LAYERS, assert_starts_with, methods
+from stacks import LAYERS, assert_starts_with, methods, pcs
 from table_kit import IMAGE_BASE, TEXT, assemble
 from targets import TARGETS
+
+pytest_plugins = ["server_fixtures"]
 
 LIBRARY = PROGRAMS / "layers_library.c"
 LIBC = TARGETS["amd64"].libraries / "libc.so.6"
@@ -242,11 +245,12 @@ CRASHES = {
     "c++": ("g++", "shapes.cpp", [], []),
     "realigned": ("gcc", "awkward.c", [], ["realigned"]),
     "assertion": ("gcc", "awkward.c", [], ["assert"]),
+    "handler": ("gcc", "awkward.c", [], ["handler"]),
 }
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("case", CRASHES)
+@pytest.mark.parametrize("case", [case for case in CRASHES if case != "handler"])
 def test_minidump_stackwalk_gets_the_same_stacks(tmp_path, case):
     dump, ours, store = native_crash(tmp_path, *CRASHES[case])
     theirs = stackwalk(dump, store)
@@ -257,7 +261,7 @@ def test_minidump_stackwalk_gets_the_same_stacks(tmp_path, case):
 
 @pytest.mark.large
 def test_minidump_stackwalk_gets_through_a_signal_frame(tmp_path):
-    dump, ours, store = native_crash(tmp_path, "gcc", "awkward.c", [], ["handler"])
+    dump, ours, store = native_crash(tmp_path, *CRASHES["handler"])
     (mine,), (theirs,) = stacks(ours), stacks(stackwalk(dump, store))
     # It takes the trampoline for a caller, and looks it up a byte early.
     trampoline = methods(ours["crashing_thread"]).index("signal_frame") - 1
@@ -292,3 +296,28 @@ def emulated_crash(tmp_path, name):
 def test_minidump_stackwalk_on_other_cpus(tmp_path, name):
     dump, ours, store = emulated_crash(tmp_path, name)
     assert stacks(stackwalk(dump, store))[0] == stacks(ours)[0]
+
+
+def assert_the_same_walk(server, dump, ours, store):
+    """On a server, since `unspool walk` would find the binaries on this machine."""
+    for path in store.rglob("*.sym"):
+        server.upload(path)
+    again = server.request("POST", UNWIND, dump.read_bytes()).json()
+    assert stacks(again) == stacks(ours)
+    assert [t["stop_reason"] for t in again["threads"]] == [
+        t["stop_reason"] for t in ours["threads"]
+    ]
+    assert pcs(again["crashing_thread"]) == pcs(ours["crashing_thread"])
+    assert set(methods(again["crashing_thread"])) - {"signal_frame"} == {"context", "breakpad"}
+    assert again["warnings"] == []
+
+
+@pytest.mark.parametrize("case", ["inlines", "realigned", "handler"])
+def test_our_own_walk_gets_the_same_stacks(tmp_path, server, case):
+    assert_the_same_walk(server, *native_crash(tmp_path, *CRASHES[case]))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", [name for name in TARGETS if name not in ("amd64", "s390x")])
+def test_our_own_walk_on_other_cpus(tmp_path, server, name):
+    assert_the_same_walk(server, *emulated_crash(tmp_path, name))
