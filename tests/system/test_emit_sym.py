@@ -49,7 +49,8 @@ def rules_for(tmp_path, *directives, triple="x86_64-linux-gnu"):
     """What is emitted for a function that has one instruction after each directive."""
     body = "".join(f"{directive}\nnop\n" for directive in directives)
     source = function_of("f", f".cfi_startproc\n{body}.cfi_endproc")
-    done = emit(assemble(tmp_path / "f", triple, source, "-Wl,--build-id"))
+    flags = "-Wl,--build-id,-e,0"  # at the entry point, it would have no caller
+    done = emit(assemble(tmp_path / "f", triple, source, flags))
     rules = [re.sub(r"^(INIT \w+ )?\w+ ", "", r) for r in records(done.stdout, "STACK CFI")]
     return rules, done.stderr
 

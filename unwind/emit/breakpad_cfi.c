@@ -137,12 +137,28 @@ static void add_row(struct writer *w, struct piece piece)
 	w->next = spare;
 }
 
+// Where stacks begin, the walker goes by landmarks, whatever the tables say. Other readers have
+// only the rules to go by.
+static void heed_landmarks(const struct index *index, struct piece *piece)
+{
+	static const struct rule outermost = { .flags = RULE_OUTERMOST };
+	const struct landmark *landmark = index_landmark(index, piece->start);
+	uint64_t end = min_u64(piece->end, address_map_next(&index->landmarks, piece->start));
+	piece->end = (uint32_t)min_u64(end, landmark ? landmark->end : end);
+	const struct index_header *header = index->header;
+	bool is_program = header->interpreter && !header->soname;
+	if (landmark && (landmark->kind == LANDMARK_OUTERMOST ||
+			 (landmark->kind == LANDMARK_ENTRY && is_program)))
+		piece->rule = &outermost;
+}
+
 void breakpad_write_cfi(struct emission *emission)
 {
 	struct writer w = { .emission = emission, .arch = emission->index->arch };
 	w.current = &w.rows[0];
 	w.next = &w.rows[1];
 	for (struct piece piece = { 0 }; piece_next(emission->index, &piece);) {
+		heed_landmarks(emission->index, &piece);
 		if (!piece.rule)
 			continue;
 		const char *reason = translate(&w, piece.rule, w.next);
