@@ -124,6 +124,12 @@ def test_a_package_with_no_symbols_is_a_failure_only_if_it_is_named(remote, simp
     assert upload("shipped").stderr == ""
 
 
+def test_a_package_is_unpacked_within_a_limit(remote, simple, tmp_path):
+    package = pack("xz", tmp_path / "shipped", simple.binary)
+    assert "--max-symbol-size" in upload("--max-symbol-size=1K", package, status=1).stderr
+    assert listed() == []
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("converter", ["here", "there", "nowhere"])
 def test_a_pdb_is_converted_by_whichever_side_can(tmp_path, converter):

@@ -124,7 +124,7 @@ int command_symbols(int argc, char **argv)
 {
 	struct remote remote = { 0 };
 	struct upload_options upload = { 0 };
-	const char *product = NULL, *version = NULL;
+	const char *product = NULL, *version = NULL, *max_size = "16G";
 	string_list required = { 0 };
 	const struct option_spec options[] = {
 		{ "product", "NAME", "a label to upload with, or to list or delete by",
@@ -133,6 +133,8 @@ int command_symbols(int argc, char **argv)
 		{ "require", "WHAT",
 		  "fail if a module lacks unwind-tables, names, lines or inlines",
 		  .list = &required },
+		{ "max-symbol-size", "SIZE", "of what one package unpacks to (default 16G)",
+		  "UNSPOOL_MAX_SYMBOL_SIZE", .text = &max_size },
 		REMOTE_OPTIONS(&remote),
 		{ 0 },
 	};
@@ -154,6 +156,7 @@ int command_symbols(int argc, char **argv)
 		usage_fail(&usage, "--%s is empty", product && !*product ? "product" : "version");
 	check_operands(&usage, operands, product || version, required.count > 0);
 	read_required(&usage, &required, &upload.required);
+	upload.max_size = options_size(&usage, "--max-symbol-size", max_size);
 	remote_init(&remote, &usage);
 	upload.label = arena_printf(&remote.arena, "%s%s", parameter(&remote, "product", product),
 				    parameter(&remote, "version", version));

@@ -8,6 +8,7 @@
 struct upload_options {
 	const char *label;    // as parameters, each after an ampersand
 	string_list required; // as the server's `lacks` spells them
+	uint64_t max_size;    // of what one package unpacks to
 };
 
 bool upload_symbols(struct remote *remote, char **operands, const struct upload_options *options);

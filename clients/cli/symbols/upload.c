@@ -24,6 +24,7 @@ struct source {
 struct batch {
 	struct sender sender;
 	const char *converter;
+	uint64_t max_size;
 	VECTOR(struct source) companions, others;
 };
 
@@ -102,7 +103,7 @@ static bool send_package(struct batch *batch, const struct source *source, struc
 	struct bytes bundle = { 0 };
 	struct unpack_options options = {
 		.bundle_fd = open_scratch(&err),
-		.max_size = DEFAULT_MAX_UNPACKED_SIZE,
+		.max_size = batch->max_size,
 		.converter = batch->converter,
 		.keep_foreign = true, // the server may have what this machine lacks
 	};
@@ -197,6 +198,7 @@ bool upload_symbols(struct remote *remote, char **operands, const struct upload_
 	struct batch batch = {
 		.sender = { .remote = remote, .label = options->label, .files = json_array() },
 		.converter = find_converter(&remote->arena),
+		.max_size = options->max_size,
 	};
 	struct sender *sender = &batch.sender;
 	bool ok = true;
