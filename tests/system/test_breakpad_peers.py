@@ -1,4 +1,4 @@
-"""Real crashes, walked with the Breakpad files that Mozilla's dump_syms makes."""
+"""Real crashes, walked with the Breakpad files that Mozilla's dump_syms or Unspool makes."""
 
 import hashlib
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from cross_crashes import build_for, crash_on, retell, symbols_for
 from foreign_minidump import WINDOWS, Dump, Module, rsds
-from harness import PEERS, PROGRAMS, compile_program, crash_to_minidump, run, walk
+from harness import PEERS, PROGRAMS, compile_program, crash_to_minidump, run, unspool, walk
 from snapshots import Process, write_json
 from stacks import at, methods, pcs, places
 from sym_kit import APP
@@ -54,11 +54,11 @@ def test_the_frames_are_those_of_the_binary(tmp_path, compiler, source, flags):
         assert (methods(report["crashing_thread"])[1], report["warnings"]) == (table, [])
 
 
-def disguise(process, folder, made):
+def disguise(process, folder, make, made):
     """Leaves a Breakpad file as all that can be found of each module, by giving it another id."""
     for path in process.build_ids:
         if path not in made:
-            made[path] = dump_syms(path, folder / "made.sym").read_text()
+            made[path] = make(path, folder / "made.sym").read_text()
         other = hashlib.sha1(path.encode()).digest()
         system, cpu = made[path].split()[1:3]
         head = f"MODULE {system} {cpu} {uuid.UUID(bytes_le=other[:16]).hex}0 {Path(path).name}"
@@ -79,25 +79,34 @@ def disguise(process, folder, made):
     return write_json(folder.parent / "crash.json", snapshot)
 
 
-@pytest.fixture(scope="module", params=["amd64", "x86", "arm64"])
+def emit(binary, output):
+    unspool("tables", binary, "--derived", "--emit", "sym", "--output", output)
+    return output
+
+
+MAKERS = [(name, dump_syms) for name in ("amd64", "x86", "arm64")]
+MAKERS += [(name, emit) for name in TARGETS]
+
+
+@pytest.fixture(scope="module", params=MAKERS, ids=lambda p: f"{p[0]}-{p[1].__name__}")
 def built(request, tmp_path_factory):
-    target = TARGETS[request.param]
-    path = tmp_path_factory.mktemp(request.param) / "hard_stacks"
-    return target, build_for(target, path, "hard_stacks.c", "-fno-ipa-cp"), {}
+    name, make = request.param
+    path = tmp_path_factory.mktemp(name) / "hard_stacks"
+    return TARGETS[name], build_for(TARGETS[name], path, "hard_stacks.c", "-fno-ipa-cp"), make, {}
 
 
 @pytest.mark.parametrize(
     "case", ["null", "plain", "siginfo", "realigned", "last_call", "assertion", "threads"]
 )
 def test_hard_stacks_with_nothing_but_breakpad_files(tmp_path, built, case):
-    target, program, made = built
+    target, program, make, made = built
     handled = case in ("plain", "siginfo")
     core = crash_on(target, tmp_path / "crash", program, case, handled_faults=handled)
     expected = walk(core, *symbols_for(target, program))
     process = retell(core, expected, target, program)
     core.unlink()
     (folder := tmp_path / "symbols").mkdir()
-    report = walk(disguise(process, folder, made), folder)
+    report = walk(disguise(process, folder, make, made), folder)
     for thread, truth in zip(report["threads"], expected["threads"], strict=True):
         detail = [(f["function"], f["unwound_by"]) for f in thread["frames"]]
         assert (pcs(thread), thread["stop_reason"]) == (pcs(truth), "end_of_stack"), detail

@@ -253,6 +253,13 @@ def test_zeros_end_a_stack_only_where_the_system_starts_threads(tmp_path, platfo
     assert story(thread) == "other/context main/frame_pointer no_unwind_info"
 
 
+@pytest.mark.parametrize(("system", "depth"), [("Linux", 1), ("windows", 2)])
+def test_only_elf_programs_begin_at_start(tmp_path, system, depth):
+    sym = sym_text(NAMES.replace("leaf", "_start"), "x86", system)
+    thread = walk_written(tmp_path, WINDOWS, "x86", sym, LEAF, [0, MAIN], ebp=STACK)
+    assert thread["frame_count"] == depth
+
+
 @pytest.mark.parametrize(("platform", "passes"), [(ANDROID, True), (MACOS, False)])
 def test_a_signal_trampoline_is_known_by_its_name_on_linux_alone(tmp_path, platform, passes):
     records = "STACK CFI INIT 1000 100 .cfa: $rsp 8 + .ra: .cfa -8 + ^\nPUBLIC 4000 0 __restore_rt"

@@ -17,7 +17,8 @@ struct module_code {
 	struct code_range range;
 	const elf_symbol_list *symbols;
 	bool is_program, is_loader;
-	bool stands_alone;		  // so any C library that it uses is inside it
+	bool has_named_entry; // there is no object, but it was ELF, whose programs begin at _start
+	bool stands_alone;    // so any C library that it uses is inside it
 	VECTOR(struct code_piece) pieces; // sorted and disjoint; none in a debug file
 };
 

@@ -4,7 +4,7 @@
 
 #define MAX_ENTRY_SIZE 256
 #define MAX_PATTERN_SIZE 32
-#define USUAL_ENTRY_SIZE 64
+#define USUAL_ENTRY_SIZE 128
 #define USUAL_TRAMPOLINE_SIZE 12
 
 // clang-format off
@@ -66,7 +66,8 @@ static void find_by_name_alone(const struct module_code *code, landmark_list *la
 										 MAX_ENTRY_SIZE);
 	vector_each(symbol, code->symbols) {
 		uint64_t start = symbol->start;
-		if (!code->object && is_named(symbol->name, "_start")) {
+		if (code->has_named_entry &&
+		    (is_named(symbol->name, "_start") || is_named(symbol->name, "__start"))) {
 			uint64_t end = symbol->sized ? symbol->end : start + USUAL_ENTRY_SIZE;
 			vector_push(landmarks,
 				    (struct landmark){ symbol->start,

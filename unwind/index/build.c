@@ -235,6 +235,9 @@ static void add_unwinding(struct builder *b)
 		if (b->object_count > 0) {
 			module_code_init(&code, b->objects, b->code, &b->symbols);
 			code_find_calls(&code, &calls);
+		} else {
+			code.has_named_entry =
+				b->breakpad.members.items->file.origin == SYM_FROM_ELF;
 		}
 		// A Breakpad file's names are no guide to tracing, as they do not give the mode.
 		struct module_code named = code;
