@@ -227,12 +227,12 @@ void symbols_answer(struct db *db, struct bytes key, struct answer *answer)
 	answer->hash = (int64_t)(any_will_do ? answer->count : hash);
 }
 
-const char *module_shown_id(struct db *db, int64_t module, struct arena *arena)
+struct symbol_file module_sample(struct db *db, int64_t module, struct arena *arena)
 {
-	struct rows rows = db_query(db,
-				    "SELECT CASE WHEN form = 'elf' THEN coalesce(code_id, debug_id)"
-				    " ELSE debug_id END FROM symbol_files WHERE module = $1"
-				    " ORDER BY form DESC LIMIT 1",
-				    sql_int(module));
-	return rows_next(&rows) ? column_copy_text(&rows, 0, arena) : NULL;
+	struct rows rows =
+		db_query(db,
+			 "SELECT " SYMBOL_FILE_COLUMNS " FROM symbol_files f WHERE module = $1"
+			 " ORDER BY sha256 LIMIT 1",
+			 sql_int(module));
+	return rows_next(&rows) ? symbol_file_from(&rows, arena) : (struct symbol_file){ 0 };
 }

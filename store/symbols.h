@@ -111,5 +111,5 @@ struct answer {
 #define ANY_PREFIX "any-"
 
 void symbols_answer(struct db *db, struct bytes key, struct answer *answer);
-// The id that people know a module by: an ELF file's build id, or else its debug id; or NULL.
-const char *module_shown_id(struct db *db, int64_t module, struct arena *arena);
+// One of its files, to tell its ids by.
+struct symbol_file module_sample(struct db *db, int64_t module, struct arena *arena);

@@ -164,25 +164,27 @@ static size_t find(void *context, const struct symbol_query *query,
 	return answer->count;
 }
 
-static const char *other_id(const struct local_file *file, const struct symbol_query *query)
+static bool is_other_build(const struct local_file *file, const struct symbol_query *query)
 {
-	if (!file || form_is_companion(file->summary.form) || matches(file, query))
-		return NULL;
-	return query->code_id && file->summary.code_id ? file->summary.code_id
-						       : file->summary.debug_id;
+	return file && file->summary.debug_id && !form_is_companion(file->summary.form) &&
+	       !matches(file, query);
 }
 
 // The very path that crashed counts too: a program is often rebuilt before its crash is read.
-static const char *namesake(void *context, const struct symbol_query *query, const char *name)
+static struct namesake namesake(void *context, const struct symbol_query *query, const char *name)
 {
 	struct local_symbols *s = context;
 	struct arena scratch = { 0 };
-	const char *key = key_for_name(&scratch, name), *id = NULL;
-	for (size_t i = 0; i < s->shelf.given.count && !id; i++)
-		if (answers_to(s->shelf.given.items[i], key))
-			id = other_id(s->shelf.given.items[i], query);
+	const char *key = key_for_name(&scratch, name);
+	const struct local_file *file = NULL;
+	vector_each(given, &s->shelf.given)
+		if (!file && answers_to(*given, key) && is_other_build(*given, query))
+			file = *given;
 	arena_deinit(&scratch);
-	return id ?: other_id(shelf_file_at(&s->shelf, query->path), query);
+	file = file ?: shelf_file_at(&s->shelf, query->path);
+	return is_other_build(file, query)
+		       ? (struct namesake){ file->summary.code_id, file->summary.debug_id }
+		       : (struct namesake){ 0 };
 }
 
 struct symbol_source local_symbols_source(struct local_symbols *s)

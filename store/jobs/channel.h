@@ -20,7 +20,7 @@ enum message_type {
 
 	// A worker's questions, and what answers them.
 	MESSAGE_FIND,	    // ; a symbol key. The indexes under it.
-	MESSAGE_NAMESAKE,   // ; a file's name. The id of a module that has it, or nothing.
+	MESSAGE_NAMESAKE,   // ; a file's name. The ids of a module that has it.
 	MESSAGE_MORE_FILES, // The next files to index, or none.
 
 	// From a worker.

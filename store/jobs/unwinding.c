@@ -19,9 +19,9 @@ struct conversation {
 	struct worker *worker;
 	struct unwinding *unwinding;
 	struct bytes key;
-	struct answer answer;	 // to that key; in the end, just the candidates that were sent
-	const char *namesake;	 // the id of its first candidate, if the key was for one
-	VECTOR(int64_t) missing; // modules that have no current index
+	struct answer answer;	     // to that key; in the end, just the candidates that were sent
+	struct symbol_file namesake; // of its first candidate, if the key asked for one
+	VECTOR(int64_t) missing;     // modules that have no current index
 };
 
 static void read_answer(struct db *db, void *context)
@@ -29,15 +29,15 @@ static void read_answer(struct db *db, void *context)
 	struct conversation *talk = context;
 	symbols_answer(db, talk->key, &talk->answer);
 	if (talk->answer.count > 0 && bytes_start_with(talk->key, ANY_PREFIX))
-		talk->namesake = module_shown_id(db, talk->answer.candidates[0].module,
-						 &talk->unwinding->arena);
+		talk->namesake = module_sample(db, talk->answer.candidates[0].module,
+					       &talk->unwinding->arena);
 }
 
 static bool look_up(struct conversation *talk, struct bytes key, struct error *err)
 {
 	struct unwinding *unwinding = talk->unwinding;
 	talk->answer.count = 0;
-	talk->namesake = NULL;
+	talk->namesake = (struct symbol_file){ 0 };
 	if (key.size > MAX_KEY_SIZE || unwinding->lookups.count == MAX_LOOKUPS)
 		return true;
 	talk->key = (struct bytes){ arena_copy(&unwinding->arena, key.data, key.size), key.size };
@@ -92,8 +92,9 @@ static enum outcome answer_namesake(struct conversation *talk, struct bytes name
 		return OUTCOME_TROUBLE;
 	}
 	talk->answer.count = 0;
-	struct letter letter = { .type = MESSAGE_ANSWER,
-				 .bulk = bytes_of_string(talk->namesake ?: "") };
+	struct letter letter = { .type = MESSAGE_ANSWER };
+	put_text(&letter.fields, talk->namesake.code_id);
+	put_text(&letter.fields, talk->namesake.debug_id);
 	return worker_tell(talk->worker, &letter, err);
 }
 

@@ -27,16 +27,18 @@ static size_t find_indexes(void *context, const struct symbol_query *query,
 	return count;
 }
 
-static const char *find_namesake(void *context, const struct symbol_query *query, const char *name)
+static struct namesake find_namesake(void *context, const struct symbol_query *query,
+				     const char *name)
 {
 	(void)query;
 	struct service *service = context;
 	struct letter letter = { .type = MESSAGE_NAMESAKE, .bulk = bytes_of_string(name) };
 	struct message answer = { 0 };
 	service_ask(service, &letter, &answer);
-	const char *id = answer.bulk.size > 0 ? arena_string(&service->arena, answer.bulk) : NULL;
+	struct namesake found = { .code_id = keep_text(&answer.fields, &service->arena) };
+	found.debug_id = keep_text(&answer.fields, &service->arena);
 	message_deinit(&answer);
-	return id;
+	return found;
 }
 
 static size_t count_strings(struct bytes pack)

@@ -7,7 +7,9 @@ import tarfile
 
 import pytest
 from daemon import Server
-from harness import compile_program, crash_to_minidump, run, unspool
+from foreign_minidump import WINDOWS, Dump, Module, rsds
+from form_kit import FORMS, build, crash, dwo, dwz, dwz_of_a_debug_file, split_off
+from harness import compile_program, crash_to_minidump, run, unspool, walk
 from package_kit import (
     environment,
     kinds,
@@ -31,7 +33,7 @@ from server_kit import (
     total,
 )
 from stacks import LAYERS, places
-from test_gathering import FORMS, build, crash, dwo, dwz, dwz_of_a_debug_file, split_off
+from sym_kit import write_sym
 
 pytest_plugins = ["server_fixtures"]
 
@@ -144,6 +146,21 @@ def test_a_renamed_file_matches_and_another_build_is_called_that(server, simple,
     server.upload(shutil.copy(simple.binary, tmp_path / "renamed"))
     report = server.crash(crash_id, until=is_named)
     assert (module(report)["other_build_id"], report["warnings"]) == (None, [])
+
+
+@pytest.mark.parametrize("where", ["server", "offline"])
+def test_another_build_of_a_pdb_is_told_by_its_debug_id(server, tmp_path, where):
+    dump = Dump(WINDOWS, modules=[Module("app.exe", rsds(b"app.pdb", 1))]).write(tmp_path / "dump")
+    other = "AB" * 16 + "1"
+    body = "INFO CODE_ID 5F3A11C24000 app.exe\nPUBLIC 100 0 main"
+    sym = write_sym(tmp_path / "renamed", body, "x86_64", "windows", other, "app.pdb")
+    server.upload(sym)
+    report = walk(dump, sym)
+    if where == "server":
+        report = server.request("POST", UNWIND, dump.read_bytes()).json()
+    (module,) = report["modules"]
+    assert (module["other_build_id"], module["missing_symbols"]) == (other, True)
+    assert f"is {other}, and the one that crashed has {module['debug_id']}" in report["warnings"][0]
 
 
 @pytest.mark.parametrize("kind", kinds("gz", "xz", "tar.zst", "apk", "ddeb", "rpm", "three-deep"))

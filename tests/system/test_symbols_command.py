@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from daemon import Server
+from form_kit import FORMS, dwz
 from harness import PROGRAMS, UNSPOOL, compile_program, documents, run, unspool
 from package_kit import environment, pack, windows_program, with_dump_syms
 from server_kit import (
@@ -24,7 +25,6 @@ from server_kit import (
     sql,
     submit,
 )
-from test_gathering import FORMS, dwz
 from upstreams import ScriptedServer
 
 pytest_plugins = ["server_fixtures"]

@@ -151,6 +151,10 @@ struct symbol_query {
 
 #define UNSPOOL_MAX_CANDIDATES 16
 
+struct namesake {
+	const char *code_id, *debug_id; // as in `struct object_summary`
+};
+
 struct symbol_source {
 	// Stores the indexes held under the query's key, most preferred first, and returns how
 	// many. The library picks the one that truly matches. They must stay open until processing
@@ -158,10 +162,11 @@ struct symbol_source {
 	size_t (*find)(void *context, const struct symbol_query *query,
 		       const struct index *candidates[UNSPOOL_MAX_CANDIDATES]);
 	void *context;
-	// Asked when a module that has frames has an id that nothing matched. Gives the id of
-	// another build that is held under this base name, or NULL; it must last until the next
-	// question. May itself be NULL.
-	const char *(*namesake)(void *context, const struct symbol_query *query, const char *name);
+	// Asked when a module that has frames has an id that nothing matched. Gives the ids of a
+	// file that is held under this base name, which must last until the next question; or none.
+	// May itself be NULL.
+	struct namesake (*namesake)(void *context, const struct symbol_query *query,
+				    const char *name);
 };
 
 struct crash_input {

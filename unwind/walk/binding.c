@@ -167,30 +167,26 @@ static void name_loader(struct binder *b, struct module *loader)
 	}
 }
 
-static bool is_own_id(const struct module *module, const char *id)
-{
-	return strcmp(id, module->identity.debug_id) == 0 ||
-	       strcmp(id, module->identity.code_id ?: "") == 0;
-}
-
 // The commonest mistake is to upload one build and ship another.
 static void look_for_namesake(struct binder *b, struct module *module, const char *path)
 {
 	struct snapshot *s = b->snapshot;
 	const char *name = text_base_name(path);
-	struct symbol_query query =
-		query_for(module, key_for_id(s->arena, module->identity.debug_id));
-	const char *id = *name && ++b->queries <= MAX_QUERIES
-				 ? b->source.namesake(b->source.context, &query, name)
-				 : NULL;
-	if (!id || is_own_id(module, id))
+	struct identity own = module->identity;
+	if (!*name || ++b->queries > MAX_QUERIES)
 		return;
-	module->other_build = arena_string(s->arena, bytes_of_string(id));
-	bool by_build_id = s->system == SYSTEM_LINUX && module->identity.code_id;
+	struct symbol_query query = query_for(module, key_for_id(s->arena, own.debug_id));
+	struct namesake other = b->source.namesake(b->source.context, &query, name);
+	if (!other.debug_id ||
+	    identity_matches(own, (struct identity){ other.code_id, other.debug_id }))
+		return;
+	bool by_build_id = s->system == SYSTEM_LINUX && own.code_id && other.code_id;
+	module->other_build =
+		arena_printf(s->arena, "%.256s", by_build_id ? other.code_id : other.debug_id);
 	warn(s->warnings,
-	     "the file named %.255s was not used, as it is of another build: its id is %.128s, and "
-	     "the one that crashed has %.128s",
-	     name, id, by_build_id ? module->identity.code_id : module->identity.debug_id);
+	     "the file named %.255s was not used, as it is of another build: its id is %s, and "
+	     "the one that crashed has %.256s",
+	     name, module->other_build, by_build_id ? own.code_id : own.debug_id);
 }
 
 void module_gains_frames(struct binder *b, struct module *module)
