@@ -20,6 +20,8 @@ TEST(symbols_read_as_their_source_does)
 	assert_named("memcpy@@GLIBC_2.14", "memcpy");
 	assert_named("parse.part.0.constprop.1", "parse");
 	assert_named("main.run.func1.2", "main.run.func1.2");
+	assert_named("_ZNK5boost17basic_string_viewIcSt11char_traitsIcEE4findEPT_",
+		     "boost::basic_string_view<char, std::char_traits<char> >::find");
 	assert_named("main.part", "main.part");
 	assert_named("runtime.goexit.abi0", "runtime.goexit");
 	assert_named("check.__part.2", "check");

@@ -100,13 +100,13 @@ static void emit(const char *text, size_t size, void *context)
 	}
 }
 
-static bool try_demangler(demangler *demangle, const char *name, struct buffer *buffer)
+static bool try_demangler(demangler *demangle, const char *name, int options, struct buffer *buffer)
 {
 	size_t start = buffer->size;
 	struct output out = { .buffer = buffer, .room = UNSPOOL_MAX_NAME_SIZE - strlen(ELLIPSIS) };
 	if (setjmp(out.full) != 0)
 		return true;
-	if (demangle(name, OPTIONS, emit, &out))
+	if (demangle(name, options, emit, &out))
 		return true;
 	buffer->size = start;
 	return false;
@@ -152,20 +152,21 @@ static void visit_nodes(const struct demangle_component *node, size_t *left)
 
 // Parses as the demangler will: by the current grammar for a dependent name, or else by the old
 // one. cplus_demangle_v3_components would do, but that it leaves the choice to an unset field.
-static const struct demangle_component *parse(const char *name, struct demangle_component *nodes,
+static const struct demangle_component *parse(const char *name, int options,
+					      struct demangle_component *nodes,
 					      struct demangle_component **substitutions)
 {
 	size_t size = strlen(name);
 	for (int is_current = 1; is_current >= 0; is_current--) {
 		struct d_info parser;
 		memset(&parser, is_current, sizeof parser);
-		cplus_demangle_init_info(name, OPTIONS, size, &parser);
+		cplus_demangle_init_info(name, options, size, &parser);
 		if (parser.node_room != (int)(2 * size) || parser.substitution_room != (int)size)
 			return NULL;
 		parser.nodes = nodes;
 		parser.substitutions = substitutions;
 		const struct demangle_component *root = cplus_demangle_mangled_name(&parser, 1);
-		if (root && *parser.next == '\0')
+		if (root && (*parser.next == '\0' || !(options & DMGL_PARAMS)))
 			return root;
 	}
 	return NULL;
@@ -173,16 +174,27 @@ static const struct demangle_component *parse(const char *name, struct demangle_
 
 // To expand a parameter pack, libiberty searches the tree and prints nothing meanwhile. The cap on
 // output cannot stop that, and 300 bytes can make it take years.
-static bool is_too_tangled(const char *name)
+static bool is_too_tangled(const char *name, int options)
 {
 	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
 		return false;
 	struct demangle_component nodes[2 * MAX_CXX_SIZE], *substitutions[MAX_CXX_SIZE];
-	const struct demangle_component *root =
-		can_demangle(name) && name[1] == 'Z' ? parse(name, nodes, substitutions) : NULL;
+	const struct demangle_component *root = can_demangle(name) && name[1] == 'Z'
+							? parse(name, options, nodes, substitutions)
+							: NULL;
 	size_t left = MAX_PACK_NODES;
 	visit_nodes(root, &left);
 	return !root || left == 0;
+}
+
+// libiberty cannot print some signatures, such as one with a generic lambda. The name may do alone.
+static bool try_cxx(const char *name, struct buffer *out)
+{
+	static const int attempts[] = { OPTIONS, DMGL_ANSI };
+	for (size_t i = 0; i < COUNT_OF(attempts) && !is_too_tangled(name, attempts[i]); i++)
+		if (try_demangler(cplus_demangle_v3_callback, name, attempts[i], out))
+			return true;
+	return false;
 }
 
 void append_demangled(struct buffer *out, struct bytes name)
@@ -192,8 +204,7 @@ void append_demangled(struct buffer *out, struct bytes name)
 	if (bytes_start_with(name, "_Z") || bytes_start_with(name, "_R")) {
 		*(char *)mempcpy(text, name.data, name.size) = '\0';
 		// Rust first, because its older names are valid C++ ones too.
-		if (try_demangler(rust_demangle_callback, text, out) ||
-		    (!is_too_tangled(text) && try_demangler(cplus_demangle_v3_callback, text, out)))
+		if (try_demangler(rust_demangle_callback, text, OPTIONS, out) || try_cxx(text, out))
 			return;
 	}
 	buffer_append(out, name.data, name.size);
