@@ -308,3 +308,27 @@ def test_a_damaged_unit_costs_only_itself(tmp_path, plain, fault):
     report = walk(built.dump, built.program)
     assert places(report["crashing_thread"]) == plain["g++"]
     assert any("damaged" in w or "unreadable" in w for w in report["warnings"])
+
+
+@pytest.mark.parametrize("victim", [0, 1], ids=["binary", "common-file"])
+def test_a_damaged_copy_does_not_displace_a_sound_one(tmp_path, plain, victim):
+    built = build_form(tmp_path, "dwz")
+    image = built.files[victim].read_bytes()
+    _, start, size = sections(built.files[victim])[".debug_info"]
+    others = [path for path in built.files if path != built.files[victim]]
+    # One sorts before the sound copy, and one after it.
+    for filler in (b"\1", b"\xfe"):
+        damaged = tmp_path / f"damaged{filler[0]}"
+        damaged.write_bytes(image[:start] + filler * size + image[start + size :])
+        assert walk(built.dump, damaged, *others)["warnings"]
+        assert stack_of(built.dump, damaged, *built.files) == plain["g++"]
+
+
+def test_a_copy_that_lacks_its_common_file_yields_to_a_whole_one(tmp_path, plain):
+    def with_a_whole_copy(program):
+        run("objcopy", "--compress-debug-sections", program, whole := program.with_name("whole"))
+        dwz(program)
+        return [whole]
+
+    built = build(tmp_path, "g++", finish=with_a_whole_copy)
+    assert stack_of(built.dump, *built.files) == plain["g++"]

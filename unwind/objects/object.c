@@ -163,6 +163,32 @@ void object_drop_packed_sections(struct object *object)
 			object->sections[i].stored = (struct bytes){ 0 };
 }
 
+struct packing {
+	unsigned method;
+	uint64_t size;
+};
+
+static struct packing read_packing(const struct object *object, const struct section *section,
+				   struct cursor *c)
+{
+	*c = cursor_over(section->stored, object->big_endian || section->is_zdebug);
+	if (section->is_zdebug) {
+		cursor_skip(c, strlen("ZLIB"));
+		return (struct packing){ ELFCOMPRESS_ZLIB, cursor_u64(c) };
+	}
+	struct packing packing = { .method = cursor_u32(c) };
+	cursor_skip(c, object->word_size - 4);
+	packing.size = cursor_uint(c, object->word_size);
+	cursor_skip(c, object->word_size);
+	return packing;
+}
+
+uint64_t section_size(const struct object *object, const struct section *section)
+{
+	struct cursor c;
+	return is_packed(section) ? read_packing(object, section, &c).size : section->stored.size;
+}
+
 bool section_contents(const struct object *object, const struct section *section,
 		      struct arena *arena, struct bytes *contents, struct error *err)
 {
@@ -170,24 +196,15 @@ bool section_contents(const struct object *object, const struct section *section
 	if (!is_packed(section))
 		return true;
 
-	struct cursor c = cursor_over(section->stored, object->big_endian || section->is_zdebug);
-	unsigned method = ELFCOMPRESS_ZLIB;
-	uint64_t size;
-	if (section->is_zdebug) {
-		cursor_skip(&c, strlen("ZLIB"));
-		size = cursor_u64(&c);
-	} else {
-		method = cursor_u32(&c);
-		cursor_skip(&c, object->word_size - 4);
-		size = cursor_uint(&c, object->word_size);
-		cursor_skip(&c, object->word_size);
-	}
+	struct cursor c;
+	struct packing packing = read_packing(object, section, &c);
+	uint64_t size = packing.size;
 	struct bytes packed = cursor_rest(&c);
 	bool plausible = !c.failed && size / MAX_COMPRESSION_RATIO <= packed.size;
 	uint8_t *out = plausible ? arena_array(arena, size, 1) : NULL;
 	if (plausible && !out)
 		return error_no_memory(err);
-	if (!out || !inflate_section(method, packed, out, size))
+	if (!out || !inflate_section(packing.method, packed, out, size))
 		return error_set(err, ERR_MALFORMED, "%.64s cannot be decompressed", section->name);
 	*contents = (struct bytes){ out, size };
 	return true;

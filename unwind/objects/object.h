@@ -65,6 +65,8 @@ uint64_t object_function_entry(const struct object *object, uint64_t address);
 // Leaves the object as if its compressed sections were empty.
 void object_drop_packed_sections(struct object *object);
 
+// The size that its contents claim to have, once decompressed.
+uint64_t section_size(const struct object *object, const struct section *section);
 // Decompresses into the arena where needed.
 bool section_contents(const struct object *object, const struct section *section,
 		      struct arena *arena, struct bytes *contents, struct error *err);

@@ -37,16 +37,33 @@ static void pool_budget(struct dwarf *own, struct dwarf *companion)
 	companion->payer = own;
 }
 
-static const struct object *find_supplement(struct bytes id, const struct object *companions,
-					    size_t count, struct arena *arena)
+// The soundest copy that comes after `previous`, which may be NULL.
+static const struct object *next_supplement(const struct object *previous, struct bytes id,
+					    const struct object *companions, size_t count,
+					    struct arena *arena)
 {
 	const struct object *best = NULL;
-	for (size_t i = 0; i < count; i++)
-		if (form_of_object(&companions[i]) == FORM_DWZ &&
-		    bytes_equal(supplement_id(&companions[i], arena), id) &&
-		    (!best || by_soundness(&companions[i], best) < 0))
-			best = &companions[i];
+	for (const struct object *o = companions; o < companions + count; o++)
+		if (form_of_object(o) == FORM_DWZ && bytes_equal(supplement_id(o, arena), id) &&
+		    (!previous || by_soundness(previous, o) < 0) &&
+		    (!best || by_soundness(o, best) < 0))
+			best = o;
 	return best;
+}
+
+// Opens the first copy that shows no damage, or else the last that is tried.
+static bool open_supplement(struct dwarf *supplement, const struct object *copy, struct bytes id,
+			    const struct object *companions, size_t count, unsigned threads,
+			    struct arena *arena)
+{
+	for (unsigned tried = 1;; tried++) {
+		if (!dwarf_open(supplement, copy, NULL, (struct code_range){ 0 }, threads))
+			return false;
+		if (!dwarf_is_damaged(supplement) || tried == MAX_COPIES_TRIED ||
+		    !(copy = next_supplement(copy, id, companions, count, arena)))
+			return true;
+		dwarf_close(supplement);
+	}
 }
 
 static bool open_with_supplement(struct dwarf_module *module, const struct object *own,
@@ -57,14 +74,15 @@ static bool open_with_supplement(struct dwarf_module *module, const struct objec
 	struct arena scratch = { 0 };
 	struct supplement_link link = supplement_needed_by(own, &scratch);
 	const struct object *found =
-		link.id.size ? find_supplement(link.id, companions, count, &scratch) : NULL;
+		link.id.size ? next_supplement(NULL, link.id, companions, count, &scratch) : NULL;
 	if (link.id.size && !found)
 		warn(warnings,
 		     "some names of inlined functions are in a dwz common file; upload %.512s "
 		     "(id %s)",
 		     link.path, text_hex(&scratch, link.id));
 	bool ok = !scratch.failed &&
-		  (!found || dwarf_open(&module->supplement, found, NULL, code, threads)) &&
+		  (!found || open_supplement(&module->supplement, found, link.id, companions, count,
+					     threads, &scratch)) &&
 		  dwarf_open(&module->own, own, found ? &module->supplement : NULL, code, threads);
 	arena_deinit(&scratch);
 	dwarf_warn_of_damage(&module->own, "", warnings);

@@ -4,6 +4,9 @@
 
 #include "unwind/symbols/dwarf.h"
 
+// Files with one id should say the same, but one may be a damaged copy of another.
+#define MAX_COPIES_TRIED 8
+
 struct dwarf_module {
 	struct dwarf own, supplement;
 	struct split_file *split_files;

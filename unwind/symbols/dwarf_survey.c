@@ -14,8 +14,12 @@ typedef VECTOR(struct found_split) found_list;
 
 const char *skeleton_split_path(const struct dwarf_unit *skeleton, struct arena *arena)
 {
+	if (!skeleton->split_file || dwarf_is_spent(skeleton->dwarf))
+		return NULL;
 	const char *parts[] = { skeleton->directory, skeleton->split_file };
-	return skeleton->split_file ? source_path(arena, parts, COUNT_OF(parts)) : NULL;
+	const char *path = source_path(arena, parts, COUNT_OF(parts));
+	dwarf_spend(skeleton->dwarf, strlen(path)); // all may share one long string
+	return path;
 }
 
 static int by_id(const void *left, const void *right)

@@ -3,15 +3,31 @@
 #include "unwind/symbols/dwarf_source.h"
 #include "unwind/symbols/go_table.h"
 
-static const struct object *richest_in_dwarf(const struct module_objects *module)
+struct copy {
+	const struct object *object;
+	uint64_t size; // of its entries
+};
+
+static int largest_first(const void *left, const void *right)
 {
-	const struct object *best = NULL;
+	const struct copy *a = left, *b = right;
+	return COMPARE(b->size, a->size) ?: COMPARE(a->object, b->object);
+}
+
+static struct copy *list_copies(const struct module_objects *module, size_t *count,
+				struct arena *arena)
+{
+	struct copy *copies = arena_array(arena, module->own_count, sizeof *copies);
+	if (!copies)
+		return NULL;
+	*count = 0;
 	for (const struct object *o = module->own; o < module->own + module->own_count; o++)
-		if (has_dwarf(o) &&
-		    (!best || object_section(o, ".debug_info")->stored.size >
-				      object_section(best, ".debug_info")->stored.size))
-			best = o;
-	return best;
+		if (has_dwarf(o))
+			copies[(*count)++] =
+				(struct copy){ o,
+					       section_size(o, object_section(o, ".debug_info")) };
+	qsort(copies, *count, sizeof *copies, largest_first);
+	return copies;
 }
 
 static bool read_go_table(struct elf_sources *sources, const struct module_objects *module,
@@ -29,12 +45,10 @@ static bool read_go_table(struct elf_sources *sources, const struct module_objec
 	return !source_map_lacked_memory(sources->maps);
 }
 
-bool elf_sources_read(struct elf_sources *sources, const struct module_objects *module,
-		      struct code_range code, unsigned threads, struct warnings *warnings)
+static bool read_dwarf(struct elf_sources *sources, const struct object *object,
+		       const struct module_objects *module, struct code_range code,
+		       unsigned threads, struct warnings *warnings)
 {
-	const struct object *object = richest_in_dwarf(module);
-	if (!object)
-		return read_go_table(sources, module, code, warnings);
 	struct dwarf *dwarf = &sources->dwarf.own;
 	if (!dwarf_module_open(&sources->dwarf, object, module->companions, module->companion_count,
 			       code, threads, warnings) ||
@@ -53,6 +67,53 @@ bool elf_sources_read(struct elf_sources *sources, const struct module_objects *
 		     "the debug information has damaged units (%zu), which were read in part",
 		     damaged);
 	return true;
+}
+
+static uint64_t count_facts(const struct elf_sources *sources)
+{
+	uint64_t facts = 0;
+	for (size_t i = 0; i < sources->map_count; i++) {
+		facts += sources->maps[i].locations.count + sources->maps[i].calls.count;
+		vector_each(name, &sources->maps[i].names)
+			facts += *name != NULL;
+	}
+	return facts;
+}
+
+// The first copy that gives no warning is kept, or else the one that says the most. So a damaged
+// file, or one that lacks a companion, never takes the place of a sound one.
+static bool read_best_copy(struct elf_sources *sources, const struct copy *copies, size_t count,
+			   const struct module_objects *module, struct code_range code,
+			   unsigned threads, struct warnings *warnings)
+{
+	const struct object *best = copies->object;
+	uint64_t most = 0;
+	for (size_t i = 0; count > 1 && i < min_u64(count, MAX_COPIES_TRIED); i++) {
+		struct warnings trial = { .arena = warnings->arena };
+		if (!read_dwarf(sources, copies[i].object, module, code, threads, &trial))
+			return false;
+		uint64_t facts = count_facts(sources);
+		if (trial.count == 0 && facts > 0)
+			return true;
+		if (facts > most) {
+			most = facts;
+			best = copies[i].object;
+		}
+		elf_sources_deinit(sources);
+		*sources = (struct elf_sources){ 0 };
+	}
+	return read_dwarf(sources, best, module, code, threads, warnings);
+}
+
+bool elf_sources_read(struct elf_sources *sources, const struct module_objects *module,
+		      struct code_range code, unsigned threads, struct warnings *warnings)
+{
+	size_t count;
+	const struct copy *copies = list_copies(module, &count, warnings->arena);
+	if (!copies)
+		return false;
+	return count > 0 ? read_best_copy(sources, copies, count, module, code, threads, warnings)
+			 : read_go_table(sources, module, code, warnings);
 }
 
 void elf_sources_deinit(struct elf_sources *sources)
