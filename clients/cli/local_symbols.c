@@ -22,12 +22,15 @@ void local_symbols_deinit(struct local_symbols *s)
 	vector_deinit(&s->answers);
 	interner_deinit(&s->questions);
 	shelf_deinit(&s->shelf);
+	vector_deinit(&s->paths);
 }
 
-bool local_symbols_add(struct local_symbols *s, string_list paths)
+bool local_symbols_start(struct local_symbols *s, const struct usage *usage)
 {
+	if (s->max_size)
+		s->shelf.max_unpacked_size = options_size(usage, "--max-symbol-size", s->max_size);
 	bool ok = true;
-	vector_each(path, &paths)
+	vector_each(path, &s->paths)
 		ok &= shelf_add(&s->shelf, *path);
 	return ok;
 }

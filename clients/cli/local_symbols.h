@@ -12,6 +12,9 @@ struct local_answer {
 };
 
 struct local_symbols {
+	string_list paths; // this and the next are the options, as they were typed
+	const char *max_size;
+
 	struct shelf shelf;
 	VECTOR(struct cached_index) open;
 	// A batch of crashes asks the same questions again and again.
@@ -21,8 +24,19 @@ struct local_symbols {
 
 void local_symbols_deinit(struct local_symbols *symbols);
 
-// Takes in each of the paths, as shelf_add does. Complains and returns false on failure.
-bool local_symbols_add(struct local_symbols *symbols, string_list paths);
+// The entries of a command's table of options.
+// clang-format off
+#define LOCAL_SYMBOLS_OPTIONS(symbols) \
+	{ "symbols", "PATH", "a symbol file, a package or a folder of them; may be repeated", \
+	  .list = &(symbols)->paths }, \
+	{ "cache", "DIR", "where to keep indexes (default ~/.cache/unspool)", \
+	  "UNSPOOL_CACHE", .text = &(symbols)->shelf.cache_folder }, \
+	{ "max-symbol-size", "SIZE", "of what one package unpacks to (default 16G)", \
+	  "UNSPOOL_MAX_SYMBOL_SIZE", .text = &(symbols)->max_size }
+// clang-format on
+
+// Takes in what those options name, as shelf_add does. Complains and returns false on failure.
+bool local_symbols_start(struct local_symbols *symbols, const struct usage *usage);
 
 struct symbol_source local_symbols_source(struct local_symbols *symbols);
 

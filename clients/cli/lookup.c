@@ -66,7 +66,6 @@ static void answer_input(const struct usage *usage, const struct index *index, b
 int command_lookup(int argc, char **argv)
 {
 	struct local_symbols symbols = { 0 };
-	string_list symbol_paths = { 0 };
 	bool json = false;
 	const struct usage usage = {
 		.command = "unspool lookup",
@@ -77,13 +76,7 @@ int command_lookup(int argc, char **argv)
 			 "An address of - reads more of them from standard input.",
 		.options =
 			(const struct option_spec[]){
-				{ "symbols", "PATH",
-				  "where else to seek the file's debug information; may be "
-				  "repeated",
-				  .list = &symbol_paths },
-				{ "cache", "DIR",
-				  "where to keep indexes (default ~/.cache/unspool)",
-				  "UNSPOOL_CACHE", .text = &symbols.shelf.cache_folder },
+				LOCAL_SYMBOLS_OPTIONS(&symbols),
 				{ "json", NULL, "print a line of JSON for each address",
 				  .flag = &json },
 				{ 0 },
@@ -96,7 +89,7 @@ int command_lookup(int argc, char **argv)
 		if (!is_standard_input(argv[i]))
 			address_parse(&usage, argv[i]);
 
-	const struct index *index = local_symbols_add(&symbols, symbol_paths)
+	const struct index *index = local_symbols_start(&symbols, &usage)
 					    ? local_symbols_open(&symbols, argv[first])
 					    : NULL;
 	if (index)
@@ -109,6 +102,5 @@ int command_lookup(int argc, char **argv)
 	}
 	int status = index ? EXIT_DONE : EXIT_FAILED;
 	local_symbols_deinit(&symbols);
-	vector_deinit(&symbol_paths);
 	return status;
 }

@@ -68,8 +68,6 @@ static bool walk_file(void *context, const char *path, bool named)
 int command_walk(int argc, char **argv)
 {
 	struct batch batch = { 0 };
-	string_list symbol_paths = { 0 };
-	const char *max_size = NULL;
 	const struct usage usage = {
 		.command = "unspool walk",
 		.operands = "PATH...",
@@ -79,15 +77,7 @@ int command_walk(int argc, char **argv)
 			 "build id.",
 		.options =
 			(const struct option_spec[]){
-				{ "symbols", "PATH",
-				  "a symbol file, a package or a folder of them; may be repeated",
-				  .list = &symbol_paths },
-				{ "cache", "DIR",
-				  "where to keep indexes (default ~/.cache/unspool)",
-				  "UNSPOOL_CACHE", .text = &batch.symbols.shelf.cache_folder },
-				{ "max-symbol-size", "SIZE",
-				  "of what one package unpacks to (default 16G)",
-				  "UNSPOOL_MAX_SYMBOL_SIZE", .text = &max_size },
+				LOCAL_SYMBOLS_OPTIONS(&batch.symbols),
 				{ "json", NULL, "print each report as a line of JSON",
 				  .flag = &batch.json },
 				{ 0 },
@@ -96,15 +86,12 @@ int command_walk(int argc, char **argv)
 		.max_operands = SIZE_MAX,
 	};
 	int first = options_parse(&usage, argc, argv);
-	if (max_size)
-		batch.symbols.shelf.max_unpacked_size =
-			options_size(&usage, "--max-symbol-size", max_size);
 	batch.several = argc - first > 1;
 	batch.processor = unspool_create();
 	if (!batch.processor)
 		complain("out of memory");
 
-	bool ready = batch.processor && local_symbols_add(&batch.symbols, symbol_paths);
+	bool ready = batch.processor && local_symbols_start(&batch.symbols, &usage);
 	bool ok = ready;
 	for (int i = first; i < argc && ready; i++)
 		ok &= visit_files(argv[i], walk_file, &batch);
@@ -114,6 +101,5 @@ int command_walk(int argc, char **argv)
 	unspool_destroy(batch.processor);
 	local_symbols_deinit(&batch.symbols);
 	buffer_deinit(&batch.report);
-	vector_deinit(&symbol_paths);
 	return ok && batch.walked > 0 ? EXIT_DONE : EXIT_FAILED;
 }

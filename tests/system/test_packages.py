@@ -170,6 +170,8 @@ def test_the_size_limit(crash, tmp_path, kind):
     said = attempt(crash, package, "--max-symbol-size=2M", status=1)[1]
     assert "more than 2097152 bytes" in said and "--max-symbol-size" in said
     assert attempt(crash, package, "--max-symbol-size=4M") == (True, "")
+    options = "--max-symbol-size=2M", "--cache", tmp_path / "cache"
+    assert "more than 2097152 bytes" in unspool("lookup", *options, package, "0", status=1).stderr
 
 
 def test_a_size_that_is_claimed_is_refused_unread(crash, tmp_path):
