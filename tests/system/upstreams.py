@@ -9,6 +9,7 @@ import urllib.request
 from contextlib import contextmanager, suppress
 
 from daemon import eventually
+from harness import compile_program
 
 
 def unused_port():
@@ -29,7 +30,9 @@ def debuginfod(folder, *options):
             done = 'thread_work_total{role="traverse"} 1' in text
             return done and not re.search(r'(_pending|_busy)\{role="scan"\} [^0]', text)
 
-    command = ["debuginfod", "-F", "-d:memory:", "-t0", "-g0", f"-p{port}", *options, folder]
+    shim = compile_program(folder.parent / "shim.so", "bind_loopback.c", "-shared", "-D_GNU_SOURCE")
+    command = ["env", f"LD_PRELOAD={shim}", "debuginfod", "-F", "-d:memory:", "-t0", "-g0"]
+    command += [f"-p{port}", *options, folder]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             eventually(has_scanned)
