@@ -69,7 +69,10 @@ static struct upstream read_upstream(const char *flag, struct bytes word, struct
 			   "%s takes a URL that begins with http:// or https://, and has no query",
 			   flag);
 	const char *authority = strchr(url, ':') + 3;
-	const char *at = memrchr(authority, '@', strcspn(authority, "/"));
+	const char *at = strrchr(authority, '@');
+	if (at && memchr(authority, '/', (size_t)(at - authority))) // it may be a password's
+		usage_fail(&program, "in %s, write a password's / as %%2F, and a path's @ as %%40",
+			   flag);
 	return (struct upstream){
 		.url = url,
 		.shown = at ? arena_printf(arena, "%.*s%s", (int)(authority - url), url, at + 1)

@@ -31,6 +31,11 @@ static inline int64_t earliest(int64_t a, int64_t b)
 	return a < b ? a : b;
 }
 
+static inline int64_t latest(int64_t a, int64_t b)
+{
+	return a > b ? a : b;
+}
+
 // Waits for the condition, but not past a time, which may be NEVER.
 static inline void wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t time)
 {

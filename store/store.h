@@ -36,6 +36,7 @@ struct store {
 	struct catalog *catalog;
 	struct watches *watches;
 	struct lane *lanes;
+	_Atomic int64_t upstream_rests[MAX_UPSTREAMS]; // until when each is passed over
 };
 
 // Call store_close even after a failure, and only once every operation has completed. Jobs that it

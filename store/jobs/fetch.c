@@ -13,6 +13,9 @@
 #define DOWNLOAD_TIME_FACTOR 10
 #define MAX_TRIES 4
 #define FIRST_RETRY_DELAY (2 * SECOND) // each is four times the last
+// A server that fails is passed over for this many times as long as it took to. One that hangs
+// would otherwise keep every runner from the others.
+#define REST_FACTOR 4
 
 struct errand {
 	struct worker *worker;
@@ -26,6 +29,7 @@ struct errand {
 
 	// For one server.
 	const struct upstream *upstream;
+	_Atomic int64_t *rest;
 	bool is_unwell;
 	struct spool download;
 	bool is_own_fault; // that the download failed
@@ -132,10 +136,17 @@ static bool place(struct errand *errand, struct order order, struct error *err)
 {
 	struct store *store = errand->worker->store;
 	const char *server = errand->upstream->shown;
+	int64_t start = clock_now();
+	errand->is_unwell |= start < *errand->rest;
 	if (errand->is_unwell)
 		return true;
 	errand->download = spool_in(&store->folder, 0);
 	enum outcome outcome = download(errand, order.path, err);
+	if (outcome == OUTCOME_AGAIN) {
+		int64_t now = clock_now();
+		*errand->rest =
+			now + REST_FACTOR * earliest(now - start, errand->settings->timeout);
+	}
 	if (outcome == OUTCOME_DONE)
 		outcome = take_download(errand, &order, err);
 	spool_deinit(&errand->download);
@@ -216,17 +227,20 @@ static bool ask_everyone(struct errand *errand, struct error *err)
 	errand->client = http_client_create(err);
 	if (!errand->client)
 		return false;
-	bool is_answered = true;
+	int64_t rested = 0; // when all that failed may be asked again
 	for (size_t i = 0; i < errand->settings->upstream_count; i++) {
 		errand->upstream = &errand->settings->upstreams[i];
+		errand->rest = &errand->worker->store->upstream_rests[i];
 		errand->is_unwell = false;
 		if (!(errand->upstream->is_debuginfod ? ask_debuginfod : ask_symbol_server)(errand,
 											    err))
 			return false;
-		is_answered &= !errand->is_unwell;
+		if (errand->is_unwell)
+			rested = latest(rested, *errand->rest);
 	}
-	if (!is_answered && ++errand->job->strikes < MAX_TRIES)
-		errand->later = clock_now() + (FIRST_RETRY_DELAY << 2 * (errand->job->strikes - 1));
+	if (rested && ++errand->job->strikes < MAX_TRIES)
+		errand->later = latest(rested, clock_now() + (FIRST_RETRY_DELAY
+							      << 2 * (errand->job->strikes - 1)));
 	return true;
 }
 

@@ -272,6 +272,22 @@ def test_a_server_that_is_down_does_not_hide_the_next(tmp_path, simple):
         server.crash(submit(server, simple.dump), until=is_named)
 
 
+def test_a_server_that_hangs_is_not_waited_for_again_and_again(tmp_path):
+    over = threading.Event()
+    with (
+        ScriptedServer(lambda _: over.wait() and 404) as hung,
+        ScriptedServer(lambda _: 404) as well,
+    ):
+        urls = "--debuginfod", f"{hung.url} {well.url}"
+        try:
+            with Server(tmp_path, *urls, "--fetch-timeout", 2) as server:
+                submit(server, strangers(range(12)))
+                eventually(lambda: len(asked_ids(well)) == 12)
+                assert len(hung.asked) < 6
+        finally:
+            over.set()
+
+
 def test_stopping_does_not_wait_for_a_fetch_and_does_not_forget_it(tmp_path):
     over = threading.Event()
     with ScriptedServer(lambda _: over.wait() and 404) as upstream:
@@ -290,4 +306,11 @@ def test_stopping_does_not_wait_for_a_fetch_and_does_not_forget_it(tmp_path):
 def test_what_is_no_servers_url(tmp_path, url):
     said = run(UNSPOOLD, "--data", tmp_path, "--debuginfod", url, status=2).stderr
     assert "--debuginfod takes a URL" in said
+    assert "secret" not in said
+
+
+def test_a_password_with_a_slash_is_not_taken_for_a_path(tmp_path):
+    url = "http://user:top/secret@127.0.0.1:1"
+    said = run(UNSPOOLD, "--data", tmp_path, "--symbol-server", url, status=2).stderr
+    assert "%2F" in said
     assert "secret" not in said
