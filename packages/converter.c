@@ -88,21 +88,29 @@ bool foreign_slices(struct bytes file, struct bytes slices[MAX_SLICES], size_t *
 			 "this universal Mach-O file ends early; check that it was copied whole");
 }
 
+// With --output, because PowerShell's > would write UTF-16.
+const char *converter_command(struct arena *arena, const char *path)
+{
+	struct buffer command = { 0 };
+	const char *prefix = *path == '-' ? "./" : "";
+	buffer_text(&command, "dump_syms --inlines ");
+	shell_append_word(&command, arena_printf(arena, "%s%s", prefix, path));
+	buffer_text(&command, " --output ");
+	shell_append_word(&command, arena_printf(arena, "%s%s.sym", prefix, path));
+	const char *text = arena_string(arena, buffer_bytes(&command));
+	buffer_deinit(&command);
+	return text;
+}
+
 const char *converter_advice(struct arena *arena, struct bytes file, const char *path)
 {
-	struct buffer input = { 0 }, output = { 0 };
-	shell_append_word(&input, arena_printf(arena, "%s%s", *path == '-' ? "./" : "", path));
-	shell_append_word(&output, arena_printf(arena, "%s.sym", text_base_name(path)));
-	const char *advice = arena_printf(
+	return arena_printf(
 		arena,
 		"this is %s, which needs Mozilla's dump_syms. Get that with: cargo install "
-		"dump_syms. Then try again, or give what this makes%s: dump_syms --inlines %s > %s",
+		"dump_syms. Then try again, or give what this makes%s: %s",
 		unspool_file_type(file).description,
-		is_universal(file) ? ", with --arch for each CPU" : "", buffer_string(&input),
-		buffer_string(&output));
-	buffer_deinit(&input);
-	buffer_deinit(&output);
-	return advice;
+		is_universal(file) ? ", with --arch for each CPU" : "",
+		converter_command(arena, path));
 }
 
 // Moves `rest` on to whatever next looks like a CodeView record, and gives all from its start.

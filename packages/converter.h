@@ -18,5 +18,7 @@ struct stream *converter_open(const char *program, struct bytes slice, const cha
 			      struct error *err);
 void converter_close(struct stream *output);
 
+// How to convert a file by hand, for a shell.
+const char *converter_command(struct arena *arena, const char *path);
 // What to tell someone who has no dump_syms.
 const char *converter_advice(struct arena *arena, struct bytes file, const char *path);

@@ -3,6 +3,7 @@
 #include "base/vector.h"
 #include "store/blobs/blobs.h"
 #include "store/catalog/queue.h"
+#include "store/reports.h"
 
 #define MAX_COUNTED 100000
 
@@ -75,6 +76,7 @@ static void read_details(struct db *db, void *context)
 		.packed_report = column_copy_bytes(&row, 12, query->arena),
 	};
 	read_attachments(db, query->arena, query->details);
+	query->details->lost_modules = lookups_lost(db, query->details->crash.number, query->arena);
 }
 
 bool crash_get(struct store *store, const char *id, struct arena *arena,

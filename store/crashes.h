@@ -24,6 +24,7 @@ struct crash_details {
 	struct attachment *attachments;
 	size_t attachment_count;
 	struct bytes packed_report; // see content_unpack; empty unless it is processed
+	struct bytes lost_modules;  // see lookups_lost
 };
 
 bool crash_get(struct store *store, const char *id, struct arena *arena,

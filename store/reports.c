@@ -1,6 +1,7 @@
 #include "store/reports.h"
 
 #include "store/catalog/queue.h"
+#include "store/string_pack.h"
 #include "store/symbols.h"
 
 #include <stdio.h>
@@ -68,6 +69,21 @@ bool lookups_note_losses(struct db *db, int64_t crash, const struct lookup *look
 	return losses > 0;
 }
 
+struct bytes lookups_lost(struct db *db, int64_t crash, struct arena *arena)
+{
+	struct buffer pack = { 0 };
+	struct rows rows = db_query(db,
+				    "SELECT symbol_key FROM lookups WHERE crash = $1 AND answer = "
+				    "$2 ORDER BY symbol_key",
+				    sql_int(crash), sql_int(LOST_ANSWER));
+	while (rows_next(&rows)) {
+		struct bytes key = column_bytes(&rows, 0);
+		bytes_take_until(&key, ':');
+		pack_string(&pack, arena_string(arena, key));
+	}
+	return pack_keep(&pack, arena);
+}
+
 void lookups_save(struct db *db, int64_t crash, const struct lookup *lookups, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -99,16 +115,18 @@ static size_t sweep_key(struct db *db, struct bytes key, size_t limit)
 
 bool reports_sweep(struct db *db, int64_t module)
 {
+	static const char *const prefixes[] = { ANY_PREFIX, ANY_WITH_LINES_PREFIX };
 	size_t room = SWEEP_STEP;
 	struct rows keys = db_query(db, "SELECT symbol_key FROM symbol_keys WHERE module = $1",
 				    sql_int(module));
 	while (room > 0 && rows_next(&keys)) {
 		struct bytes key = column_bytes(&keys, 0);
-		char twin[sizeof ANY_PREFIX "name:" + NAME_MAX];
-		snprintf(twin, sizeof twin, ANY_PREFIX "%.*s", (int)key.size, key.data);
 		room -= sweep_key(db, key, room);
-		if (bytes_start_with(key, "name:"))
+		for (size_t i = 0; i < COUNT_OF(prefixes) && bytes_start_with(key, "name:"); i++) {
+			char twin[sizeof ANY_WITH_LINES_PREFIX "name:" + NAME_MAX];
+			snprintf(twin, sizeof twin, "%s%.*s", prefixes[i], (int)key.size, key.data);
 			room -= sweep_key(db, bytes_of_string(twin), room);
+		}
 	}
 	return room == 0;
 }

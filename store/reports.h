@@ -30,6 +30,8 @@ bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t cou
 // Whether the crash has a report that was made with a module which these lookups lacked, because it
 // has been deleted or lost since. That report is to be kept; it is redone if the module comes back.
 bool lookups_note_losses(struct db *db, int64_t crash, const struct lookup *lookups, size_t count);
+// The debug ids of such modules, or else what they were sought by, as a pack.
+struct bytes lookups_lost(struct db *db, int64_t crash, struct arena *arena);
 void lookups_save(struct db *db, int64_t crash, const struct lookup *lookups, size_t count);
 
 // Queues some of the reports that a change to the module has outdated. Returns whether any remain.

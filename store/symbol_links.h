@@ -1,6 +1,10 @@
 // Links between symbol files of different modules. A binary needs "dwo:ID", say, and a .dwo or a
 // .dwp offers it; whichever comes first, the binary's index is built from both. A linked file may
 // need others in turn. Every function runs in its caller's transaction.
+//
+// Releases share the units that did not change between them, so each one's .dwp offers something to
+// all the rest. Of those that offer a unit, a module chooses the ones that have the largest share
+// of its units, as the index builder would. A new release then leaves the old ones alone.
 #pragma once
 
 #include "store/symbols.h"
@@ -10,8 +14,8 @@
 
 // If the file offers anything that it did not before, its users are outdated.
 void links_save(struct db *db, int64_t file, const struct description *description);
-// Sets the module's linked files, in a fixed order: those that its files need, or that `more_needs`
-// name.
+// Sets the module's `dwp_share` and linked files, in a fixed order: those that its files need, or
+// that `more_needs` name.
 void links_follow(struct db *db, struct module *module, struct bytes more_needs,
 		  struct arena *arena);
 // Outdates the modules whose indexes are built from this file, other than its own.

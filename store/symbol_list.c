@@ -35,6 +35,21 @@ static struct bytes read_labels(struct db *db, int64_t file, struct arena *arena
 	return pack_keep(&pack, arena);
 }
 
+static struct symbol_file namesake_with_lines(struct db *db, int64_t file, struct arena *arena)
+{
+	struct rows row =
+		db_query(db,
+			 "SELECT " SYMBOL_FILE_COLUMNS " FROM symbol_files own"
+			 " JOIN symbol_keys name ON name.module = own.module"
+			 " JOIN symbol_keys other ON other.symbol_key = name.symbol_key"
+			 " JOIN symbol_files f ON f.module = other.module"
+			 " WHERE own.number = $1 AND substr(name.symbol_key, 1, length($2)) = $2"
+			 " AND f.debug_id <> own.debug_id AND f.has_lines = 1 ORDER BY f.number "
+			 "DESC LIMIT 1",
+			 sql_int(file), sql_bytes(bytes_of_string("name:")));
+	return rows_next(&row) ? symbol_file_from(&row, arena) : (struct symbol_file){ 0 };
+}
+
 bool listed_file_read(struct db *db, int64_t number, struct arena *arena, struct listed_file *out)
 {
 	struct rows row =
@@ -57,6 +72,8 @@ bool listed_file_read(struct db *db, int64_t number, struct arena *arena, struct
 			       " WHERE offer.file = $1 LIMIT 1",
 			       sql_int(number)),
 	};
+	if (!(out->contents & HAS_LINES))
+		out->namesake = namesake_with_lines(db, number, arena);
 	return true;
 }
 
@@ -70,9 +87,9 @@ struct rows symbols_matching(struct db *db, const struct symbol_filter *filter, 
 {
 	// Two queries, so that the one with an id can use the indexes.
 	return db_query(db,
-			filter->id ? "SELECT number FROM symbol_files WHERE " HAS_ID
+			filter->id ? "SELECT number, module FROM symbol_files WHERE " HAS_ID
 				     " AND " HAS_LABEL " AND +number < $4 ORDER BY +number DESC"
-				   : "SELECT number FROM symbol_files WHERE " HAS_LABEL
+				   : "SELECT number, module FROM symbol_files WHERE " HAS_LABEL
 				     " AND number < $4 ORDER BY number DESC",
 			sql_text(filter->id), sql_text(filter->label.product),
 			sql_text(filter->label.version), sql_int(before));

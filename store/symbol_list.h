@@ -17,6 +17,7 @@ struct listed_file {
 	// Of its module's index.
 	unsigned contents;
 	struct bytes warnings;
+	struct symbol_file namesake; // if that has no lines, a file of another build that has
 };
 
 void label_add(struct db *db, int64_t file, struct label label);
@@ -31,7 +32,7 @@ struct symbol_filter {
 	struct label label;
 };
 
-// The numbers of the files that match, from just below `before` down.
+// The numbers of the files that match and of their modules, from just below `before` down.
 struct rows symbols_matching(struct db *db, const struct symbol_filter *filter, int64_t before);
 
 bool symbols_list(struct store *store, const struct symbol_filter *filter, struct page *page,

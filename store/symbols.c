@@ -163,12 +163,14 @@ int64_t module_save(struct db *db, const struct module *module)
 {
 	return db_int(db,
 		      "INSERT INTO modules (module_id, is_companion, files_hash, index_version,"
-		      " contents, warnings) VALUES ($1, $2, $3, $4, $5, $6)"
+		      " contents, warnings, dwp_share) VALUES ($1, $2, $3, $4, $5, $6, $7)"
 		      " ON CONFLICT (module_id) DO UPDATE SET files_hash = $3, index_version = $4,"
-		      " contents = $5, warnings = $6, changes = 0, error = NULL RETURNING number",
+		      " contents = $5, warnings = $6, dwp_share = $7, changes = 0, error = NULL"
+		      " RETURNING number",
 		      sql_text(module->id), sql_int(module->is_companion),
 		      sql_text(module->files_hash), sql_int(module->index_version),
-		      sql_int(module->contents), sql_bytes(module->warnings));
+		      sql_int(module->contents), sql_bytes(module->warnings),
+		      sql_int(module->dwp_share));
 }
 
 bool module_add_key(struct db *db, int64_t module, const char *key)
@@ -182,8 +184,8 @@ bool module_add_key(struct db *db, int64_t module, const char *key)
 void module_outdate(struct db *db, int64_t module)
 {
 	if (db_run(db,
-		   "UPDATE modules SET changes = changes + 1 WHERE number = $1 AND is_companion = "
-		   "0",
+		   "UPDATE modules SET changes = changes + 1"
+		   " WHERE number = $1 AND is_companion = 0",
 		   sql_int(module)))
 		queue_add(db, LANE_INDEX, JOB_INDEX, module);
 }
@@ -205,14 +207,17 @@ void symbols_answer(struct db *db, struct bytes key, struct answer *answer)
 {
 	answer->count = 0;
 	uint64_t hash = 0;
-	bool any_will_do = bytes_start_with(key, ANY_PREFIX);
-	struct rows rows =
-		db_query(db,
-			 "SELECT module, files_hash, index_version, changes"
-			 " FROM symbol_keys JOIN modules ON number = module"
-			 " WHERE symbol_key = $1 AND error IS NULL ORDER BY module DESC LIMIT $2",
-			 sql_bytes(bytes_from(key, any_will_do ? strlen(ANY_PREFIX) : 0)),
-			 sql_int(any_will_do ? 1 : MAX_CANDIDATES));
+	bool any_will_do = bytes_start_with(key, ANY_PREFIX),
+	     with_lines = bytes_start_with(key, ANY_WITH_LINES_PREFIX);
+	const char *prefix = with_lines ? ANY_WITH_LINES_PREFIX : any_will_do ? ANY_PREFIX : "";
+	struct rows rows = db_query(
+		db,
+		"SELECT module, files_hash, index_version, changes"
+		" FROM symbol_keys JOIN modules ON number = module"
+		" WHERE symbol_key = $1 AND error IS NULL AND contents & $3 = $3"
+		" ORDER BY module DESC LIMIT $2",
+		sql_bytes(bytes_from(key, strlen(prefix))),
+		sql_int(any_will_do ? 1 : MAX_CANDIDATES), sql_int(with_lines ? HAS_LINES : 0));
 	while (rows_next(&rows)) {
 		struct candidate *candidate = &answer->candidates[answer->count++];
 		candidate->module = column_int(&rows, 0);

@@ -43,6 +43,7 @@ struct module {
 	size_t file_count;
 	struct symbol_file *linked; // see store/symbol_links.h
 	size_t linked_count;
+	uint32_t dwp_share; // the fewest of its units that a linked .dwp has; 0 if there is none
 
 	// Of its index.
 	const char *files_hash;
@@ -109,6 +110,7 @@ struct answer {
 // A report that says "a file of this name is of another build" rests on the key "any-name:NAME".
 // Its hash tells only whether there is such a file, or every new build would outdate the reports.
 #define ANY_PREFIX "any-"
+#define ANY_WITH_LINES_PREFIX ANY_PREFIX "with-lines-"
 
 void symbols_answer(struct db *db, struct bytes key, struct answer *answer);
 // One of its files, to tell its ids by.

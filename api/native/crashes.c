@@ -46,6 +46,8 @@ static bool write_details(struct json_writer *w, const struct crash_details *det
 		write_submission(w, details);
 		return true;
 	}
+	if (details->lost_modules.size > 0)
+		write_strings(w, "lost_modules", details->lost_modules);
 	buffer_byte(w->out, ',');
 	return content_unpack(details->packed_report, w->out, err);
 }

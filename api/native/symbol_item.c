@@ -3,6 +3,9 @@
 #include "api/native/list.h"
 #include "store/string_pack.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
+
 // Code that is not optimised has no inlines to lack, so only dump_syms is asked for them.
 static const struct content_kind {
 	enum content_bit bit;
@@ -12,14 +15,14 @@ static const struct content_kind {
 	{ HAS_UNWIND_TABLES, "unwind_tables", "has_unwind_tables",
 	  "for unwind tables, upload the binary as well as its debug file, and compile with "
 	  "-fasynchronous-unwind-tables",
-	  "for unwind tables, run dump_syms on the executable or library too, not only on its "
-	  "debug "
-	  "file" },
+	  "for unwind tables, upload the executable or library too, or what dump_syms makes of "
+	  "it" },
 	{ HAS_NAMES, "names", "has_names", NULL, NULL },
 	{ HAS_LINES, "lines", "has_lines",
 	  "for lines, compile with -g, and upload the binary before it is stripped, or its debug "
 	  "file",
-	  "for lines, run dump_syms on the PDB, the dSYM or the binary before it is stripped" },
+	  "for lines, upload the PDB, the dSYM or the binary before it is stripped, or what "
+	  "dump_syms makes of that" },
 	{ HAS_INLINES, "inlines", "has_inlines", NULL,
 	  "for inlined calls, run dump_syms with --inlines" },
 };
@@ -30,19 +33,32 @@ static unsigned lacking(const struct listed_file *listed)
 	return is_a_module ? ~listed->contents : 0;
 }
 
+static void write_namesake(struct json_writer *w, const struct symbol_file *other)
+{
+	char text[512];
+	const char *build_id = strcmp(other->form, "elf") == 0 ? other->code_id : NULL;
+	snprintf(text, sizeof text,
+		 "the %.255s that is held has lines, but is of another build, %.128s", other->name,
+		 build_id ?: other->debug_id);
+	jw_string(w, NULL, text);
+}
+
 static void write_advice(struct json_writer *w, const struct listed_file *listed)
 {
 	const struct symbol_file *file = &listed->file;
 	bool is_breakpad = strcmp(file->form, "breakpad") == 0;
 	unsigned lacks = lacking(listed);
-	if (lacks & HAS_LINES)
-		lacks &= ~HAS_INLINES; // one step at a time
+	// One step at a time. What was converted here keeps its own name, and had --inlines.
+	if (lacks & HAS_LINES || fnmatch("*.sym", file->name, 0) != 0)
+		lacks &= ~HAS_INLINES;
 	jw_array(w, "advice");
 	for (const struct content_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
 		const char *advice = is_breakpad ? kind->breakpad_advice : kind->elf_advice;
 		if (lacks & kind->bit && advice)
 			jw_string(w, NULL, advice);
 	}
+	if (lacks & HAS_LINES && listed->namesake.number)
+		write_namesake(w, &listed->namesake);
 	if (listed->is_companion && !listed->serves_others)
 		jw_string(
 			w, NULL,

@@ -159,8 +159,8 @@ static void print_wanted_module(const json_t *module, bool by_build_id, bool is_
 	else if (debug_id)
 		print(STYLE_FAINT, "  debug id %s", debug_id);
 	if (other_build)
-		print(STYLE_CAUTION, "  (the file of that name is of another build, %s)",
-		      other_build);
+		print(STYLE_CAUTION, "  (the %s of that name is of another build, %s)",
+		      is_stripped ? "debug file" : "file", other_build);
 	else if (is_stripped)
 		print(STYLE_PLAIN, "  (its debug file)");
 	end_line();
@@ -188,6 +188,31 @@ static void print_missing_symbols(const json_t *report)
 	interner_deinit(&nameless);
 }
 
+static const char *module_called(const json_t *report, const char *debug_id)
+{
+	size_t i;
+	const json_t *module;
+	json_array_foreach(json_object_get(report, "modules"), i, module)
+		if (strcmp(member_text(module, "debug_id") ?: "", debug_id) == 0)
+			return member_text(module, "filename");
+	return NULL;
+}
+
+static void print_lost_modules(const json_t *report)
+{
+	const char *heading = "Kept as it was, until these are uploaded again";
+	size_t i;
+	const json_t *lost;
+	json_array_foreach(json_object_get(report, "lost_modules"), i, lost) {
+		const char *id = json_string_value(lost) ?: "", *name = module_called(report, id);
+		begin_item(&heading);
+		print(STYLE_PLAIN, "%s", name ?: id);
+		if (name)
+			print(STYLE_FAINT, "  debug id %s", id);
+		end_line();
+	}
+}
+
 static void print_notes(const json_t *report)
 {
 	const char *heading = "Attachments";
@@ -201,6 +226,7 @@ static void print_notes(const json_t *report)
 	}
 
 	print_missing_symbols(report);
+	print_lost_modules(report);
 
 	heading = "Warnings";
 	json_array_foreach(json_object_get(report, "warnings"), i, item) {

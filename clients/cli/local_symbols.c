@@ -167,25 +167,29 @@ static size_t find(void *context, const struct symbol_query *query,
 	return answer->count;
 }
 
-static bool is_other_build(const struct local_file *file, const struct symbol_query *query)
+static bool is_other_build(const struct local_file *file, const struct symbol_query *query,
+			   bool with_lines)
 {
 	return file && file->summary.debug_id && !form_is_companion(file->summary.form) &&
-	       !matches(file, query);
+	       (file->summary.has_lines || !with_lines) && !matches(file, query);
 }
 
 // The very path that crashed counts too: a program is often rebuilt before its crash is read.
-static struct namesake namesake(void *context, const struct symbol_query *query, const char *name)
+static struct namesake namesake(void *context, const struct symbol_query *query, const char *name,
+				bool with_lines)
 {
 	struct local_symbols *s = context;
 	struct arena scratch = { 0 };
 	const char *key = key_for_name(&scratch, name);
 	const struct local_file *file = NULL;
 	vector_each(given, &s->shelf.given)
-		if (!file && answers_to(*given, key) && is_other_build(*given, query))
+		if (!file && answers_to(*given, key) && is_other_build(*given, query, with_lines))
 			file = *given;
+	file = file
+		       ?: shelf_file_at(&s->shelf, arena_printf(&scratch, "%s%s", query->path,
+								with_lines ? ".debug" : ""));
 	arena_deinit(&scratch);
-	file = file ?: shelf_file_at(&s->shelf, query->path);
-	return is_other_build(file, query)
+	return is_other_build(file, query, with_lines)
 		       ? (struct namesake){ file->summary.code_id, file->summary.debug_id }
 		       : (struct namesake){ 0 };
 }

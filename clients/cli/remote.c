@@ -72,6 +72,8 @@ static bool explain_refusal(struct remote *remote, const struct remote_reply *re
 {
 	long status = reply->http.status;
 	const char *detail = member_text(reply->json, "detail");
+	if (status == 415 && remote->wrong_kind_advice)
+		detail = remote->wrong_kind_advice;
 	remote->given_up = status == 401 || status == 403;
 	if (status == 401)
 		return error_set(err, ERR_INVALID, "%s %s: " TOKEN_ADVICE, remote->server,

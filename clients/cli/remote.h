@@ -12,9 +12,9 @@
 struct remote {
 	const char *server, *token;
 	bool json;
-	bool given_up; // it cannot be reached, or will not have us: more calls would only repeat
-		       // that
+	bool given_up;	    // it cannot be reached, or will not have us, so more calls are in vain
 	bool may_be_absent; // a 404 is an answer, though it may come with no JSON
+	const char *wrong_kind_advice; // if set, it is said for a 415 in place of the server's
 	struct http_client *client;
 	struct arena arena;
 };

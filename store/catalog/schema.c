@@ -122,9 +122,9 @@ static const char add_last_run[] =
 // A companion, such as a .dwo, is held as a module of its own that has no keys and no index.
 static const char add_links_labels_and_fetches[] =
 	"ALTER TABLE modules ADD is_companion SMALLINT NOT NULL DEFAULT 0;"
-	"ALTER TABLE modules ADD changes BIGINT NOT NULL DEFAULT 0;"  // since its index was built
-	"ALTER TABLE modules ADD contents BIGINT NOT NULL DEFAULT 0;" // of its index: enum
-								      // content_bit
+	"ALTER TABLE modules ADD changes BIGINT NOT NULL DEFAULT 0;" // since its index was built
+	"ALTER TABLE modules ADD dwp_share BIGINT NOT NULL DEFAULT 0;"
+	"ALTER TABLE modules ADD contents BIGINT NOT NULL DEFAULT 0;" // see enum content_bit
 	"UPDATE modules SET contents = (SELECT coalesce(max(has_unwind_tables) + 2 * max(has_names)"
 	"  + 4 * max(has_lines), 0) FROM symbol_files WHERE module = modules.number);"
 

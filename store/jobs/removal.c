@@ -6,57 +6,106 @@
 
 // Few enough that crashes which share the commit are not kept waiting.
 #define STEP 64
+// A module's files go in one step. Between two, it would be indexed again from those that were
+// left, and its reports would lose their names for good.
+#define LONGEST_STEP (STEP + MAX_MODULE_FILES)
 
-struct step {
+struct match {
+	int64_t file, module;
+	int rank;
+};
+
+struct deletion {
 	const struct symbol_filter *filter;
 	struct arena *arena;
-	int64_t before;
+	VECTOR(struct match) matches;
 
-	int64_t matches[STEP];
+	size_t start, end; // of this step's matches
 	struct {
 		struct listed_file listed;
 		const char *index; // of its module, if that went with it
-	} deleted[STEP];
-	size_t match_count, deleted_count;
+	} deleted[LONGEST_STEP];
+	size_t deleted_count;
 };
+
+static int by_rank(const void *left, const void *right)
+{
+	const struct match *a = left, *b = right;
+	return COMPARE(a->rank, b->rank) ?: COMPARE(b->module, a->module) ?: COMPARE(b->file, a->file);
+}
+
+// For the same reason, a module goes before those that it links to, and companions go last.
+static void find_matches(struct db *db, void *context)
+{
+	struct deletion *d = context;
+	d->matches.count = 0;
+	for (struct rows rows = symbols_matching(db, d->filter, INT64_MAX); rows_next(&rows);) {
+		struct match match = { .file = column_int(&rows, 0),
+				       .module = column_int(&rows, 1) };
+		match.rank =
+			(int)db_int(db,
+				    "SELECT 2 * is_companion + EXISTS (SELECT 1 FROM symbol_files f"
+				    " JOIN symbol_offers offer ON offer.file = f.number"
+				    " JOIN symbol_needs USING (link) WHERE module = $1)"
+				    " FROM modules WHERE number = $1",
+				    sql_int(match.module));
+		vector_push(&d->matches, match);
+	}
+	vector_sort(&d->matches, by_rank);
+}
+
+static size_t end_of_step(const struct deletion *d)
+{
+	const struct match *matches = d->matches.items;
+	size_t end = min_u64(d->start + STEP, d->matches.count),
+	       limit = min_u64(d->start + LONGEST_STEP, d->matches.count);
+	while (end < limit && matches[end].module == matches[end - 1].module)
+		end++;
+	return end;
+}
 
 static void take_step(struct db *db, void *context)
 {
-	struct step *step = context;
-	struct label label = step->filter->label;
-	step->match_count = step->deleted_count = 0;
-	struct rows rows = symbols_matching(db, step->filter, step->before);
-	while (step->match_count < STEP && rows_next(&rows))
-		step->matches[step->match_count++] = column_int(&rows, 0);
-
-	for (size_t i = 0; i < step->match_count; i++) {
-		int64_t number = step->matches[i];
-		struct listed_file *listed = &step->deleted[step->deleted_count].listed;
-		if (!listed_file_read(db, number, step->arena, listed) ||
-		    label_remove(db, number, label))
+	struct deletion *d = context;
+	d->deleted_count = 0;
+	for (size_t i = d->start; i < d->end; i++) {
+		int64_t number = d->matches.items[i].file;
+		struct listed_file *listed = &d->deleted[d->deleted_count].listed;
+		if (!listed_file_read(db, number, d->arena, listed) ||
+		    label_remove(db, number, d->filter->label))
 			continue;
 		links_outdate_users(db, number);
 		blob_disown(db, listed->file.blob_key);
-		step->deleted[step->deleted_count++].index =
-			symbol_file_delete(db, &listed->file, step->arena);
+		d->deleted[d->deleted_count++].index =
+			symbol_file_delete(db, &listed->file, d->arena);
 	}
+}
+
+static bool delete_matches(struct store *store, struct deletion *d, struct removal *removal,
+			   struct error *err)
+{
+	for (; d->start < d->matches.count; d->start = d->end) {
+		d->end = end_of_step(d);
+		if (!catalog_write(store->catalog, take_step, d, err))
+			return false;
+		for (size_t i = 0; i < d->deleted_count; i++) {
+			blob_discard(store, d->deleted[i].listed.file.blob_key);
+			index_retire(store, d->deleted[i].index, NULL);
+			vector_push(&removal->deleted, d->deleted[i].listed);
+		}
+		removal->kept += d->end - d->start - d->deleted_count;
+		lane_expect_job(store, LANE_INDEX, 0);
+	}
+	return !removal->deleted.failed || error_no_memory(err);
 }
 
 bool symbols_delete(struct store *store, const struct symbol_filter *filter, struct arena *arena,
 		    struct removal *removal, struct error *err)
 {
-	struct step step = { .filter = filter, .arena = arena, .before = INT64_MAX };
-	for (;; step.before = step.matches[STEP - 1]) {
-		if (!catalog_write(store->catalog, take_step, &step, err))
-			return false;
-		for (size_t i = 0; i < step.deleted_count; i++) {
-			blob_discard(store, step.deleted[i].listed.file.blob_key);
-			index_retire(store, step.deleted[i].index, NULL);
-			vector_push(&removal->deleted, step.deleted[i].listed);
-		}
-		removal->kept += step.match_count - step.deleted_count;
-		lane_expect_job(store, LANE_INDEX, 0);
-		if (step.match_count < STEP)
-			return !removal->deleted.failed || error_no_memory(err);
-	}
+	struct deletion d = { .filter = filter, .arena = arena };
+	bool ok = catalog_read(store->catalog, find_matches, &d, err) &&
+		  (!d.matches.failed || error_no_memory(err)) &&
+		  delete_matches(store, &d, removal, err);
+	vector_deinit(&d.matches);
+	return ok;
 }

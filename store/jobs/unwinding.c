@@ -83,10 +83,14 @@ static enum outcome answer_question(struct conversation *talk, struct bytes key,
 	return outcome;
 }
 
-static enum outcome answer_namesake(struct conversation *talk, struct bytes name, struct error *err)
+static enum outcome answer_namesake(struct conversation *talk, struct message *question,
+				    struct error *err)
 {
-	const char *key = arena_printf(&talk->unwinding->arena, ANY_PREFIX "name:%.*s",
-				       (int)min_u64(name.size, NAME_MAX), name.data);
+	struct bytes name = question->bulk;
+	const char *key =
+		arena_printf(&talk->unwinding->arena, "%sname:%.*s",
+			     cursor_u8(&question->fields) ? ANY_WITH_LINES_PREFIX : ANY_PREFIX,
+			     (int)min_u64(name.size, NAME_MAX), name.data);
 	if (!look_up(talk, bytes_of_string(key), err)) {
 		worker_stop(talk->worker);
 		return OUTCOME_TROUBLE;
@@ -162,7 +166,7 @@ static enum outcome converse(struct conversation *talk, struct error *err)
 		if (message->type == MESSAGE_FIND)
 			outcome = answer_question(talk, message->bulk, err);
 		else if (message->type == MESSAGE_NAMESAKE)
-			outcome = answer_namesake(talk, message->bulk, err);
+			outcome = answer_namesake(talk, message, err);
 		else if (message->type == MESSAGE_DAMAGED)
 			drop_damaged(talk, cursor_uleb(&message->fields));
 		else

@@ -28,12 +28,13 @@ static size_t find_indexes(void *context, const struct symbol_query *query,
 }
 
 static struct namesake find_namesake(void *context, const struct symbol_query *query,
-				     const char *name)
+				     const char *name, bool with_lines)
 {
 	(void)query;
 	struct service *service = context;
 	struct letter letter = { .type = MESSAGE_NAMESAKE, .bulk = bytes_of_string(name) };
 	struct message answer = { 0 };
+	buffer_byte(&letter.fields, with_lines);
 	service_ask(service, &letter, &answer);
 	struct namesake found = { .code_id = keep_text(&answer.fields, &service->arena) };
 	found.debug_id = keep_text(&answer.fields, &service->arena);

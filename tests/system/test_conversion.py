@@ -46,7 +46,8 @@ def test_without_dump_syms_the_command_is_given(files, tmp_path, kind, name):
     said = unspool("lookup", path, "0", env=environment(), status=1).stderr
     assert f"this is {name}, " in said and "cargo install dump_syms" in said
     command = shlex.split(said[said.index("dump_syms --inlines") :])
-    assert command == ["dump_syms", "--inlines", str(path), ">", f"{path.name}.sym"]
+    assert command == ["dump_syms", "--inlines", str(path), "--output", f"{path}.sym"]
+    assert shlex.split(unspool("tables", path, status=1).stderr.split("of it: ")[1]) == command
 
 
 def test_a_refused_member_is_named_and_does_not_stop_the_walk(files, tmp_path):
@@ -54,7 +55,7 @@ def test_a_refused_member_is_named_and_does_not_stop_the_walk(files, tmp_path):
     dump = Dump(WINDOWS).write(tmp_path / "crash.dmp")
     done = unspool("walk", "--symbols", package.parent, dump, env=environment())
     assert re.fullmatch(
-        r"unspool: \S+zip!/usr/bin/app.pdb: .* app.pdb > app.pdb.sym\n", done.stderr
+        r"unspool: \S+zip!/usr/bin/app.pdb: .* app.pdb --output app.pdb.sym\n", done.stderr
     )
 
 

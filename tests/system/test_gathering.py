@@ -76,6 +76,8 @@ def test_a_debug_file_of_another_build_is_not_used(tmp_path, form):
     flags = ["-Wl,--build-id=none"] * (form is debug_file_by_checksum)
     debug.write_bytes(split_off(build(tmp_path / "other", "-O1", *flags))[0].read_bytes())
     assert walk(dump, debug)["crashing_thread"]["frames"][0]["function"] is None
+    for report in (walk(dump, debug), walk(dump)) if form is debug_file else ():
+        assert "the debug information for app was not used" in report["warnings"][0]
     debug.write_bytes(right)
     assert is_right(dump)
 

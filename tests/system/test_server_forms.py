@@ -93,6 +93,42 @@ def test_a_module_may_have_more_companions_than_a_message_holds(server, tmp_path
     assert post(server, program).json()["items"][0]["warnings"] == []
 
 
+def release(folder, version):
+    """One with a .dwp, in which only one source file differs from the other releases'."""
+    built = folder / "built"
+    built.mkdir(exist_ok=True)
+    (built / "version.c").write_text(f"int version_{version}(void) {{ return 0; }}")
+    build(built, "-gsplit-dwarf", "-gdwarf-4", built / "version.c")
+    run("dwp", "-e", built / "app", "-o", built / "app.dwp")
+    return shutil.copytree(built, folder / str(version))
+
+
+def test_a_releases_dwp_leaves_other_releases_alone(server, tmp_path):
+    def indexes():
+        settle(server)
+        return {(path.name, path.stat().st_ino) for path in files_in(server, "indexes")}
+
+    first, second, third = (release(tmp_path, version) for version in range(3))
+    for file in first / "app.dwp", first / "app":
+        server.upload(file)
+    before = indexes()
+    spare = server.upload(second / "app.dwp")
+    assert server.upload(second / "app")["warnings"] == []
+    assert before < indexes()
+
+    # With no .dwp of its own, a release takes what it can from the others.
+    (said,) = server.upload(third / "app")["warnings"]
+    assert "version.dwo from the same build" in said
+    assert is_right(server.request("POST", UNWIND, crash(third).read_bytes()).json())
+    server.upload(third / "app.dwp")
+    assert post(server, third / "app").json()["items"][0]["warnings"] == []
+
+    before = indexes()
+    server.request("DELETE", f"{SYMBOLS}/{spare['sha256']}")
+    assert len(before - indexes()) == 1
+    assert post(server, second / "app").json()["items"][0]["warnings"] == [said]
+
+
 def test_an_upload_says_what_its_module_still_lacks(server, tmp_path):
     common, debug = dwz_of_a_debug_file(tmp_path)
     alone = server.upload(common)
@@ -210,7 +246,7 @@ def test_without_dump_syms_other_systems_files_are_refused_by_name(tmp_path):
     with Server(tmp_path / "data", env={"PATH": environment()["PATH"]}) as server:
         for file in *windows_program(tmp_path), mac_program(tmp_path / "app"):
             said = problem(post(server, file), 415)
-            assert f"dump_syms --inlines {file.name} >" in said
+            assert f"dump_syms --inlines {file.name} --output" in said
 
 
 @pytest.mark.large

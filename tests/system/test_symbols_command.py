@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from daemon import Server
-from form_kit import FORMS, dwz
+from form_kit import FORMS, crash, debug_file, debug_file_by_checksum, dwz
 from harness import PROGRAMS, UNSPOOL, compile_program, documents, run, unspool
 from package_kit import environment, pack, windows_program, with_dump_syms
 from server_kit import (
@@ -25,6 +25,7 @@ from server_kit import (
     sql,
     submit,
 )
+from stacks import LAYERS, places
 from upstreams import ScriptedServer
 
 pytest_plugins = ["server_fixtures"]
@@ -77,6 +78,7 @@ def test_nothing_is_sent_twice(relay, simple, tmp_path):
     said = upload(package, shutil.copy(stripped, "renamed"), debug).stdout
     assert [body for body in relay.bodies if body] == [debug.read_bytes()]
     assert re.findall(r"^\w+", said, re.M) == ["already", "already", "uploaded"]
+    assert "already held  renamed " in said
 
 
 @pytest.mark.parametrize("harm", ["lost", "cut", "rotten"])
@@ -101,6 +103,39 @@ def test_require_goes_by_all_of_a_modules_files(remote, simple, tmp_path):
     items = documents("symbols", "upload", "--require", "lines", stripped, debug)
     assert [(item["lacks"], item["advice"]) for item in items] == [(["inlines"], [])] * 2
     assert "compile with" not in upload("--require", "lines", stripped).stdout
+
+
+def test_require_is_not_met_by_companions_alone(remote, tmp_path):
+    assert "is not met" in upload("--require", "lines", *dwz(tmp_path / "built"), status=1).stderr
+
+
+def test_a_folders_files_may_be_excluded(remote, simple):
+    wanted = "app", "CMakeFiles/app.dir/3.c.out", "contests/kept"
+    unwanted = "CMakeFiles/3.25.1/CompilerIdC/a.out", "meson-private/sanitycheckc.exe"
+    for name in *wanted, *unwanted, "lib/tests/one", "lib/app_test":
+        Path("built", name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(simple.binary, Path("built", name))
+    excluded = "--exclude", "tests", "--exclude", "*_test"
+    items = documents("symbols", "upload", *excluded, "built")
+    assert {item["path"] for item in items} == {f"built/{name}" for name in wanted}
+    assert len(documents("symbols", "upload", *excluded, "built/lib/app_test")) == 1
+
+
+def test_a_debug_file_of_another_build_is_called_that(remote, simple, tmp_path):
+    stripped, _ = split(simple.binary, tmp_path)
+    other = compile_program(tmp_path / "other", "simple.c", "-O0")
+    Path("mixed").mkdir()
+    upload(shutil.copy(stripped, "mixed/simple"))
+    report = remote.crash(submit(remote, simple.dump))
+    assert report["warnings"] == []
+
+    run("objcopy", "--only-keep-debug", other, "mixed/simple.debug")
+    said = upload("mixed").stdout
+    (other_id,) = (i["code_id"] for i in documents("symbols", "list") if i["has_lines"])
+    assert f"the simple.debug that is held has lines, but is of another build, {other_id}" in said
+    report = remote.crash(report["id"], until=lambda report: report["warnings"])
+    assert report["modules"][report["main_module"]]["other_build_id"] == other_id
+    assert "the debug information for simple was not used" in report["warnings"][0]
 
 
 def test_a_warning_that_a_later_package_answers_is_not_given(remote, tmp_path):
@@ -138,10 +173,14 @@ def test_a_pdb_is_converted_by_whichever_side_can(tmp_path, converter):
     with Server(tmp_path / "data", env={"PATH": there["PATH"]}) as server:
         command = "--server", server.url, "--token", server.token, "--require=lines", pdb
         if converter == "nowhere":
-            assert "cargo install dump_syms" in upload(*command, env=here, status=1).stderr
+            said = upload(*command, env=here, status=1).stderr
+            assert "cargo install dump_syms" in said
+            assert said.endswith(f"dump_syms --inlines {pdb} --output {pdb}.sym\n")
             return
         assert upload(*command, env=here).stdout.startswith("uploaded")
-        assert upload(*command, env=here).stdout.startswith("already held")
+        said = upload(*command, env=here).stdout
+        assert said.startswith("already held")
+        assert "--inlines" not in said
 
 
 def test_progress_is_shown_on_a_terminal_only(relay, simple):
@@ -210,13 +249,32 @@ def test_a_long_deletion(remote, simple):
     assert listed() == ["simple"]
 
 
+@pytest.mark.parametrize("form", [debug_file, debug_file_by_checksum, dwz])
+def test_a_long_deletion_does_not_take_a_module_apart(remote, simple, form):
+    built = Path("built").resolve()
+    others = form(built)
+    original = simple.binary.read_bytes()
+    build_id = bytes.fromhex(remote.upload(simple.binary)["code_id"])
+    for number in range(200):
+        Path(f"copy{number}").write_bytes(original.replace(build_id, b"%-20d" % number))
+    for files in [built / "app"], Path().glob("copy*"), others:
+        upload("--version", "old", *files)
+    report = remote.crash(submit(remote, crash(built).read_bytes()))
+    assert places(report["crashing_thread"])[: len(LAYERS)] == LAYERS
+    deleted = [item["name"] for item in documents("symbols", "delete", "--version", "old")]
+    if form is not debug_file:
+        assert deleted[-1] == others[0].name
+    settle(remote)
+    assert remote.crash(report["id"])["threads"] == report["threads"]
+
+
 def test_deleting_one_file_leaves_a_module_of_the_others(remote, simple, tmp_path):
     _, debug = (remote.upload(file) for file in split(simple.binary, tmp_path))
-    crash = remote.crash(submit(remote, simple.dump))
-    assert is_named(crash)
+    report = remote.crash(submit(remote, simple.dump))
+    assert is_named(report)
     unspool("symbols", "delete", debug["sha256"])
     settle(remote)
-    assert names(remote.crash(crash["id"])) == [None] * 3
+    assert names(remote.crash(report["id"])) == [None] * 3
     assert len(files_in(remote, "indexes")) == 1
 
 
@@ -225,9 +283,9 @@ def test_reports_outlast_the_deletion_of_their_symbols(remote, simple, tmp_path)
         modules = remote.crash(old)["modules"]
         return next(m["loaded_symbols"] for m in modules if m["filename"] == "libc.so.6")
 
-    build_id = remote.upload(simple.binary)["code_id"]
+    ids = remote.upload(simple.binary)
     old = remote.crash(submit(remote, simple.dump))["id"]
-    unspool("symbols", "delete", build_id)
+    unspool("symbols", "delete", ids["code_id"])
     assert not is_named(remote.crash(submit(remote, simple.dump, query="?new=1")))
 
     # Even when there is another reason to redo them; that waits until the symbols are back.
@@ -235,10 +293,13 @@ def test_reports_outlast_the_deletion_of_their_symbols(remote, simple, tmp_path)
     settle(remote)
     assert is_named(remote.crash(old))
     assert not used_libc()
+    assert remote.crash(old)["lost_modules"] == [ids["debug_id"]]
+    assert "until these are uploaded again\n  simple  " in unspool("show", old).stdout
     remote.upload(simple.binary)
     settle(remote)
     assert is_named(remote.crash(old))
     assert used_libc()
+    assert "lost_modules" not in remote.crash(old)
 
 
 @pytest.mark.parametrize(

@@ -162,11 +162,11 @@ struct symbol_source {
 	size_t (*find)(void *context, const struct symbol_query *query,
 		       const struct index *candidates[UNSPOOL_MAX_CANDIDATES]);
 	void *context;
-	// Asked when a module that has frames has an id that nothing matched. Gives the ids of a
-	// file that is held under this base name, which must last until the next question; or none.
-	// May itself be NULL.
+	// Asked when a module that has frames has an id that nothing matched; or `with_lines`, when
+	// what matched has no lines. Gives the ids of a file that is held under this base name,
+	// which must last until the next question; or none. May itself be NULL.
 	struct namesake (*namesake)(void *context, const struct symbol_query *query,
-				    const char *name);
+				    const char *name, bool with_lines);
 };
 
 struct crash_input {

@@ -168,7 +168,8 @@ static void name_loader(struct binder *b, struct module *loader)
 }
 
 // The commonest mistake is to upload one build and ship another.
-static void look_for_namesake(struct binder *b, struct module *module, const char *path)
+static void look_for_namesake(struct binder *b, struct module *module, const char *path,
+			      bool with_lines)
 {
 	struct snapshot *s = b->snapshot;
 	const char *name = text_base_name(path);
@@ -176,7 +177,7 @@ static void look_for_namesake(struct binder *b, struct module *module, const cha
 	if (!*name || ++b->queries > MAX_QUERIES)
 		return;
 	struct symbol_query query = query_for(module, key_for_id(s->arena, own.debug_id));
-	struct namesake other = b->source.namesake(b->source.context, &query, name);
+	struct namesake other = b->source.namesake(b->source.context, &query, name, with_lines);
 	if (!other.debug_id ||
 	    identity_matches(own, (struct identity){ other.code_id, other.debug_id }))
 		return;
@@ -184,19 +185,21 @@ static void look_for_namesake(struct binder *b, struct module *module, const cha
 	module->other_build =
 		arena_printf(s->arena, "%.256s", by_build_id ? other.code_id : other.debug_id);
 	warn(s->warnings,
-	     "the file named %.255s was not used, as it is of another build: its id is %s, and "
+	     "the %s %.255s was not used, as it is of another build: its id is %s, and "
 	     "the one that crashed has %.256s",
-	     name, module->other_build, by_build_id ? own.code_id : own.debug_id);
+	     with_lines ? "debug information for" : "file named", name, module->other_build,
+	     by_build_id ? own.code_id : own.debug_id);
 }
 
 void module_gains_frames(struct binder *b, struct module *module)
 {
 	module->has_frames = true;
+	bool has_file = module->index && !module->is_rebuilt;
 	if (b->source.namesake && module->identity.debug_id &&
-	    (!module->index || module->is_rebuilt)) {
-		look_for_namesake(b, module, module->path);
+	    !(has_file && unspool_index_contents(module->index).has_lines)) {
+		look_for_namesake(b, module, module->path, has_file);
 		if (!module->other_build && module->debug_file)
-			look_for_namesake(b, module, module->debug_file);
+			look_for_namesake(b, module, module->debug_file, has_file);
 	}
 	for (size_t i = 0; module->warnings && i < module->warnings->count; i++)
 		warn(b->snapshot->warnings, "%s", module->warnings->items[i]);

@@ -100,7 +100,7 @@ static void read_required(const struct usage *usage, string_list *values, string
 }
 
 static void check_operands(const struct usage *usage, char **operands, bool has_label,
-			   bool has_requirement)
+			   bool has_upload_option)
 {
 	bool uploads = strcmp(operands[0], "upload") == 0,
 	     deletes = strcmp(operands[0], "delete") == 0;
@@ -110,8 +110,8 @@ static void check_operands(const struct usage *usage, char **operands, bool has_
 		usage_fail(usage, "expected the files or folders to upload");
 	if (deletes && !operands[1] && !has_label)
 		usage_fail(usage, "expected the id of what to delete, or --product or --version");
-	if (!uploads && has_requirement)
-		usage_fail(usage, "--require is for upload");
+	if (!uploads && has_upload_option)
+		usage_fail(usage, "--require and --exclude are for upload");
 	for (char **id = operands + 1; !uploads && *id; id++) {
 		if (!**id || strspn(*id, "0123456789abcdefABCDEF") < strlen(*id))
 			usage_fail(usage, "'%s' is no build id, debug id or SHA-256", *id);
@@ -133,6 +133,9 @@ int command_symbols(int argc, char **argv)
 		{ "require", "WHAT",
 		  "fail if a module lacks unwind-tables, names, lines or inlines",
 		  .list = &required },
+		{ "exclude", "PATTERN",
+		  "pass over a folder's files or folders that match; may be repeated",
+		  .list = &upload.excluded },
 		{ "max-symbol-size", "SIZE", "of what one package unpacks to (default 16G)",
 		  "UNSPOOL_MAX_SYMBOL_SIZE", .text = &max_size },
 		REMOTE_OPTIONS(&remote),
@@ -154,7 +157,8 @@ int command_symbols(int argc, char **argv)
 	char **operands = argv + options_parse(&usage, argc, argv);
 	if ((product && !*product) || (version && !*version))
 		usage_fail(&usage, "--%s is empty", product && !*product ? "product" : "version");
-	check_operands(&usage, operands, product || version, required.count > 0);
+	check_operands(&usage, operands, product || version,
+		       required.count + upload.excluded.count > 0);
 	read_required(&usage, &required, &upload.required);
 	upload.max_size = options_size(&usage, "--max-symbol-size", max_size);
 	remote_init(&remote, &usage);
@@ -172,6 +176,7 @@ int command_symbols(int argc, char **argv)
 			ok &= delete_files(&remote, *id, upload.label);
 	}
 	vector_deinit(&upload.required);
+	vector_deinit(&upload.excluded);
 	remote_deinit(&remote);
 	return ok ? EXIT_DONE : EXIT_FAILED;
 }

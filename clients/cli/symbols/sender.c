@@ -5,6 +5,8 @@
 #include "clients/cli/symbols/sha256.h"
 #include "clients/cli/terminal.h"
 #include "clients/cli/uploads.h"
+#include "packages/converter.h"
+#include "unwind/include/unspool.h"
 
 #include <inttypes.h>
 
@@ -106,7 +108,12 @@ bool send_bytes(struct sender *sender, const char *path, const char *name, struc
 		remote_reply_deinit(&reply);
 	}
 	struct http_call call = { .url = route_for(sender, NULL, name), .body = &file };
-	return post(sender, path, call, file.size, &reply) && take_reply(sender, path, &reply);
+	// The server's command would have only the file's name.
+	if (unspool_file_type(file).kind == FILE_FOREIGN && !strstr(path, "!/"))
+		sender->remote->wrong_kind_advice = converter_advice(arena, file, path);
+	bool ok = post(sender, path, call, file.size, &reply);
+	sender->remote->wrong_kind_advice = NULL;
+	return ok && take_reply(sender, path, &reply);
 }
 
 bool send_stream(struct sender *sender, const char *path)

@@ -8,6 +8,7 @@
 struct upload_options {
 	const char *label;    // as parameters, each after an ampersand
 	string_list required; // as the server's `lacks` spells them
+	string_list excluded; // patterns for the paths in a folder
 	uint64_t max_size;    // of what one package unpacks to
 };
 
@@ -17,5 +18,6 @@ bool upload_symbols(struct remote *remote, char **operands, const struct upload_
 void print_symbol_file(const json_t *file, const char *outcome);
 bool has_notes(const json_t *file);
 void print_notes(const json_t *file);
+bool is_companion(const json_t *file);
 // Its build id or the like, or NULL.
 const char *symbol_file_id(const json_t *file);

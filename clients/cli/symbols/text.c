@@ -1,4 +1,5 @@
 // A symbol file that the server holds, for people.
+#include "base/text.h"
 #include "clients/cli/members.h"
 #include "clients/cli/symbols/symbols.h"
 #include "clients/cli/terminal.h"
@@ -8,6 +9,11 @@
 static bool is_form(const json_t *file, const char *form)
 {
 	return strcmp(member_text(file, "form") ?: "elf", form) == 0;
+}
+
+bool is_companion(const json_t *file)
+{
+	return !is_form(file, "elf") && !is_form(file, "breakpad");
 }
 
 // Elsewhere than on Linux, symbols go by the debug id.
@@ -59,10 +65,12 @@ static void print_origins(const json_t *file)
 void print_symbol_file(const json_t *file, const char *outcome)
 {
 	print(STYLE_PLAIN, "%s", outcome);
-	print(STYLE_STRONG, "%-20s", member_text(file, "name") ?: "?");
+	// An upload has a path, and may be held under another name.
+	const char *path = member_text(file, "path");
+	print(STYLE_STRONG, "%-20s", path ? text_base_name(path) : member_text(file, "name") ?: "?");
 	const char *id = symbol_file_id(file), *sha256 = member_text(file, "sha256");
 	print(STYLE_FAINT, "  %-40s  %-7s ", id ?: sha256 ?: "?", member_text(file, "arch") ?: "?");
-	if (is_form(file, "elf") || is_form(file, "breakpad")) {
+	if (!is_companion(file)) {
 		bool has_any = print_contents(file, true, "");
 		print_contents(file, false, has_any ? "; no " : "no ");
 	} else {

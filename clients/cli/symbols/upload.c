@@ -12,6 +12,7 @@
 #include "packages/order.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,7 +25,7 @@ struct source {
 struct batch {
 	struct sender sender;
 	const char *converter;
-	uint64_t max_size;
+	const struct upload_options *options;
 	VECTOR(struct source) companions, others;
 };
 
@@ -44,9 +45,31 @@ static bool is_worth_sending(struct bytes file)
 							       : may_hold_symbols(file);
 }
 
+// A pattern may match any run of a path's parts, so that a folder's name stands for all in it.
+static bool path_matches(const char *pattern, const char *path)
+{
+	for (const char *rest = path; rest; rest = strchr(rest + 1, '/'))
+		if (fnmatch(pattern, rest + (*rest == '/' && *pattern != '/'),
+			    FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+			return true;
+	return false;
+}
+
+static bool is_excluded(const struct batch *batch, const char *path)
+{
+	vector_each(pattern, &batch->options->excluded)
+		if (path_matches(*pattern, path))
+			return true;
+	// The programs that CMake and Meson build to try a compiler out.
+	return path_matches("CMakeFiles/[0-9]*.[0-9]*.[0-9]*", path) ||
+	       path_matches("meson-private", path);
+}
+
 static bool gather(void *context, const char *path, bool is_named)
 {
 	struct batch *batch = context;
+	if (!is_named && is_excluded(batch, path))
+		return true;
 	struct stat status;
 	struct bytes file = { 0 };
 	bool is_input = is_named && strcmp(path, "-") == 0;
@@ -103,7 +126,7 @@ static bool send_package(struct batch *batch, const struct source *source, struc
 	struct bytes bundle = { 0 };
 	struct unpack_options options = {
 		.bundle_fd = open_scratch(&err),
-		.max_size = batch->max_size,
+		.max_size = batch->options->max_size,
 		.converter = batch->converter,
 		.keep_foreign = true, // the server may have what this machine lacks
 	};
@@ -144,11 +167,11 @@ static bool send_source(struct batch *batch, const struct source *source)
 static bool lacks(const json_t *file, const char *content)
 {
 	size_t i;
-	const json_t *lacked;
-	json_array_foreach(json_object_get(file, "lacks"), i, lacked)
+	const json_t *list = json_object_get(file, "lacks"), *lacked;
+	json_array_foreach(list, i, lacked)
 		if (strcmp(json_string_value(lacked) ?: "", content) == 0)
 			return true;
-	return false;
+	return !list; // a server that does not say cannot vouch for it
 }
 
 static bool meets(const json_t *file, const string_list *required)
@@ -169,10 +192,11 @@ static bool meets(const json_t *file, const string_list *required)
 static bool sum_up(struct sender *sender, const string_list *required)
 {
 	struct interner modules = { 0 };
-	bool ok = true;
+	bool ok = true, has_module = false;
 	size_t i;
 	json_t *file;
 	json_array_foreach(sender->files, i, file) {
+		has_module |= !is_companion(file);
 		if (i < sender->settled &&
 		    (has_notes(file) || json_array_size(json_object_get(file, "lacks")) > 0))
 			ok &= refresh_file(sender, file);
@@ -190,7 +214,11 @@ static bool sum_up(struct sender *sender, const string_list *required)
 		ok &= meets(file, required);
 	}
 	interner_deinit(&modules);
-	return ok;
+	if (i == 0 || has_module || required->count == 0)
+		return ok;
+	complain("--require is not met: these files only serve a binary or a debug file, and there "
+		 "is none");
+	return false;
 }
 
 bool upload_symbols(struct remote *remote, char **operands, const struct upload_options *options)
@@ -198,7 +226,7 @@ bool upload_symbols(struct remote *remote, char **operands, const struct upload_
 	struct batch batch = {
 		.sender = { .remote = remote, .label = options->label, .files = json_array() },
 		.converter = find_converter(&remote->arena),
-		.max_size = options->max_size,
+		.options = options,
 	};
 	struct sender *sender = &batch.sender;
 	bool ok = true;

@@ -5,6 +5,8 @@
 #include "clients/cli/addresses.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/terminal.h"
+#include "packages/converter.h"
+#include "packages/unpack.h"
 #include "unwind/emit/emit.h"
 #include "unwind/index/build.h"
 #include "unwind/tables/tables.h"
@@ -127,6 +129,19 @@ static bool serve(const struct binary *binary, const struct request *request)
 	return request->job != EMIT || emit_table(binary, request->emit);
 }
 
+static void complain_of_refusal(struct bytes file, const char *path, struct arena *arena,
+				const struct error *err)
+{
+	struct file_type type = unspool_file_type(file);
+	if (type.kind == FILE_FOREIGN)
+		complain("%s: this is %s; give what this makes of it: %s", path, type.description,
+			 converter_command(arena, path));
+	else if (needs_unpacking(type.kind))
+		complain("%s: this looks like %s; unpack it first", path, type.description);
+	else
+		complain("%s: %s", path, err->message);
+}
+
 // The first file is the module. Each of the others must be of the same build, or a companion.
 static bool map_files(const string_list *paths, struct bytes *files, struct arena *arena)
 {
@@ -137,7 +152,7 @@ static bool map_files(const string_list *paths, struct bytes *files, struct aren
 		struct error err;
 		if (!file_map(path, &files[i], &err) ||
 		    !unspool_describe(files[i], path, arena, &summary, &err)) {
-			complain("%s: %s", path, err.message);
+			complain_of_refusal(files[i], path, arena, &err);
 			return false;
 		}
 		if (i == 0) {
