@@ -145,7 +145,7 @@ enum verdict step_by_scan(struct walker *w, const struct frame *frame, const str
 			struct memory_range above = memory_from(&w->snapshot->memory, slot);
 			if (has_read || above.contents.size == 0)
 				break;
-			slot = max_u64(slot, above.address - size) & -size;
+			slot = (max_u64(slot + size, above.address) - size) & -size;
 			continue;
 		}
 		has_read = true;
