@@ -170,6 +170,15 @@ def test_the_amendments_of_a_damaged_rule_go_to_no_other(path):
     assert "(1, from line 3 on)" in rules.complaints
 
 
+def test_one_function_cannot_expand_beyond_reason(path):
+    saved = " ".join(f"x{n}: sp ^ {'sp ^ + ' * 14}" for n in range(29))
+    amendments = "".join(f"STACK CFI {n:x} .cfa: sp {n} +\n" for n in range(1, 2000))
+    body = f"STACK CFI INIT 0 8000 .cfa: sp .ra: x30 {saved}\n{amendments}"
+    rules = Rules(write_sym(path, body, "arm64"))
+    assert "cut short" in rules.complaints
+    assert 0 < len(rules.rows) < 1500
+
+
 def test_a_second_module_is_left_out(path):
     path.write_text(sym_text(WHOLE) + sym_text("FUNC 1040 8 0 stranger", debug_id="1" * 33))
     found, complaints = answers(path)

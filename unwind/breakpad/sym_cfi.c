@@ -193,6 +193,8 @@ void sym_compile_cfi(struct sym_compiler *c, const struct sym_record *init)
 			add_row(c, &row, at, r.address);
 			at = r.address;
 		}
+		if (c->table->budget == 0)
+			return;
 		if (!is_in_order || !amend(c, &row, r.text)) {
 			sym_reject(reader);
 			row.is_doubtful = true;
