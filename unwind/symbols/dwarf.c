@@ -1,8 +1,10 @@
 #include "unwind/symbols/dwarf.h"
 
 #include "base/parallel.h"
+#include "unwind/include/unspool.h"
 #include "unwind/symbols/dwarf_die.h"
 #include "unwind/symbols/dwarf_package.h"
+#include "unwind/symbols/source_path.h"
 
 #define BUDGET_PER_BYTE 32
 
@@ -307,4 +309,13 @@ const struct dwarf_unit *dwarf_unit_at(const struct dwarf *dwarf, uint64_t offse
 		return NULL;
 	return bsearch(&offset, dwarf->units.items, dwarf->units.count, sizeof *dwarf->units.items,
 		       offset_against_unit);
+}
+
+const char *dwarf_path(struct dwarf *dwarf, struct arena *arena, const char *const *parts,
+		       size_t count)
+{
+	uint64_t cost = 0;
+	for (size_t i = 0; i < count; i++)
+		cost += strnlen(parts[i], UNSPOOL_MAX_NAME_SIZE);
+	return dwarf_spend(dwarf, cost) ? source_path(arena, parts, count) : NULL;
 }

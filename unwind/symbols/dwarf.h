@@ -107,6 +107,10 @@ static inline bool dwarf_is_spent(const struct dwarf *dwarf)
 	return dwarf->payer->budget <= 0;
 }
 
+// Like source_path, but paid for, as many paths may share one long part. NULL if it is spent.
+const char *dwarf_path(struct dwarf *dwarf, struct arena *arena, const char *const *parts,
+		       size_t count);
+
 static inline struct cursor dwarf_cursor(const struct dwarf *dwarf, enum dwarf_section section,
 					 uint64_t offset)
 {

@@ -2,6 +2,7 @@
 
 // Fields may take no bytes, so this also bounds the work that a byte of entries can cause.
 #define MAX_FIELDS 64
+#define FREE_ENTRY_SIZE 512
 
 static enum die_role role_of(uint64_t tag)
 {
@@ -188,7 +189,17 @@ bool die_read_at(const struct dwarf_unit *unit, uint64_t offset, struct die *die
 {
 	struct cursor c = die_cursor(unit, offset);
 	const struct abbrev *abbrev = die_begin(unit, &c);
-	if (abbrev)
-		die_read(unit, &c, abbrev, die);
-	return abbrev && !c.failed;
+	if (!abbrev)
+		return false;
+	// Any number of entries may refer to one that holds a long string, or an endless one.
+	if (dwarf_is_spent(unit->dwarf))
+		c = cursor_part(&c, min_u64(cursor_left(&c), FREE_ENTRY_SIZE));
+	size_t end = c.size;
+	die_read(unit, &c, abbrev, die);
+	uint64_t size = c.pos - offset;
+	if (c.failed)
+		size += strnlen((const char *)c.data + c.pos, end - c.pos);
+	if (size > FREE_ENTRY_SIZE)
+		dwarf_spend(unit->dwarf, size);
+	return !c.failed;
 }

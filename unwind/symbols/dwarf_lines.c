@@ -1,7 +1,6 @@
 #include "unwind/symbols/dwarf_lines.h"
 
 #include "unwind/symbols/dwarf_form.h"
-#include "unwind/symbols/source_path.h"
 
 enum {
 	DW_LNS_extended,
@@ -115,8 +114,9 @@ uint32_t line_table_file(struct line_table *table, uint64_t index)
 		parts[0] = table->directories.items[0];
 	if (file->directory > 0 && file->directory < table->directories.count)
 		parts[1] = table->directories.items[file->directory];
-	const char *path = source_path(&table->map->arena, parts, COUNT_OF(parts));
-	if (dwarf_spend(table->unit->dwarf, strlen(path)) && vector_push(&table->map->files, path))
+	const char *path =
+		dwarf_path(table->unit->dwarf, &table->map->arena, parts, COUNT_OF(parts));
+	if (path && vector_push(&table->map->files, path))
 		file->number = (uint32_t)table->map->files.count;
 	else
 		file->name = NULL;

@@ -44,7 +44,7 @@ struct span *line_table_span(const struct line_table *table, uint32_t offset);
 static inline bool line_table_is_folded(const struct line_table *table, const struct span *span)
 {
 	const struct line_sequence *sequence = &table->sequences.items[span->value];
-	return sequence->rival != 0 || sequence->is_claimed;
+	return sequence->start == span->start && (sequence->rival != 0 || sequence->is_claimed);
 }
 
 // Gives a folded span to the sequence of the function that is declared at `line`. Returns

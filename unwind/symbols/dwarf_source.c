@@ -143,6 +143,7 @@ static void read_unit(void *context, size_t number, unsigned worker)
 	if (!dwarf_tree_scan(r.unit, &r.scopes, visit_code, &r))
 		r.map->damaged = true;
 	resolve_names(&r, &job->namers[worker]);
+	r.map->damaged |= dwarf_is_spent(job->dwarf);
 
 	spans_flatten(&r.call_spans);
 	size_t next_call = 0;

@@ -3,7 +3,6 @@
 #include "unwind/objects/companion.h"
 #include "unwind/symbols/dwarf_die.h"
 #include "unwind/symbols/dwarf_package.h"
-#include "unwind/symbols/source_path.h"
 
 struct found_split {
 	uint64_t id;
@@ -14,12 +13,9 @@ typedef VECTOR(struct found_split) found_list;
 
 const char *skeleton_split_path(const struct dwarf_unit *skeleton, struct arena *arena)
 {
-	if (!skeleton->split_file || dwarf_is_spent(skeleton->dwarf))
-		return NULL;
 	const char *parts[] = { skeleton->directory, skeleton->split_file };
-	const char *path = source_path(arena, parts, COUNT_OF(parts));
-	dwarf_spend(skeleton->dwarf, strlen(path)); // all may share one long string
-	return path;
+	return skeleton->split_file ? dwarf_path(skeleton->dwarf, arena, parts, COUNT_OF(parts))
+				    : NULL;
 }
 
 static int by_id(const void *left, const void *right)

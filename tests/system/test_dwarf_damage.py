@@ -1,0 +1,73 @@
+"""DWARF that no compiler writes costs little work, and only its own part of the answers."""
+
+from dwarf_kit import look_up
+from table_kit import TEXT, assemble
+
+ROOT_WITH_LINES = "1, 0x11, 1, 0x10, 0x17, 0, 0"  # abbreviation 1: a unit and its line program
+SIZED = "0x11, 1, 0x12, 0xb"  # an address, and a size in a byte
+END_SEQUENCE = ".byte 0, 1, 1"
+
+
+def with_length(text):
+    return f".long 9f - 8f\n8:\n{text}\n9:"
+
+
+def sequence(start, size, line):
+    return f"""
+        .byte 0, 9, 2; .quad {TEXT + start}
+        .byte 3; .sleb128 {line - 1}
+        .byte 1, 2; .uleb128 {size}
+        {END_SEQUENCE}
+    """
+
+
+def written(path, abbreviations, entries, program="", lists='.asciz "", "a.c", "", "", "", ""'):
+    """Nameless code with one unit, whose line program's special opcodes start at 10."""
+    header = f"""
+        .short 3; .long 3f - 2f
+        2: .byte 1, 1, 0, 1, 10,  0, 1, 1, 1, 1, 0, 0, 0, 1
+        {lists}
+        3:
+    """
+    source = f"""
+        .text; .fill 0x4000, 1, 0x90
+        .section .debug_abbrev; .byte {", ".join(abbreviations)}, 0
+        .section .debug_line; {with_length(header + program)}
+        .section .debug_info; 0: {with_length(f".short 4; .long 0; .byte 8; {entries}")}
+    """
+    return assemble(path, "x86_64-linux-gnu", source)
+
+
+def test_one_long_entry_is_not_read_again_for_every_other(tmp_path):
+    origin = "2, 0x2e, 0, 3, 8, 0, 0"
+    function = f"3, 0x2e, 0, 3, 8, 0x31, 0x13, {SIZED}, 0, 0"
+    entries = ".byte 1; .long 0; 5: .byte 2; .fill 100000, 1, 'x'; .byte 0\n" + "".join(
+        f'.byte 3; .asciz "f{n}"; .long 5b - 0b; .quad {TEXT + n}; .byte 1\n' for n in range(500)
+    )
+    program = written(
+        tmp_path / "app", [ROOT_WITH_LINES, origin, function], entries, sequence(0, 500, 7)
+    )
+    (first, last), complaints = look_up(program, [TEXT, TEXT + 499])
+    assert (first[0][:3], last[0][:3]) == (("f0", "a.c", 7), ("f499", "a.c", 7))
+    assert "read in part" in complaints
+
+
+def test_a_path_is_paid_for_by_the_length_of_its_parts(tmp_path):
+    count = 1000
+    lists = f'.asciz "{"a/../" * 800}", ""\n' + '.asciz "a.c"; .byte 1, 0, 0\n' * count + ".byte 0"
+    rows = "".join(f".byte 4; .uleb128 {n + 1}; .byte 11\n" for n in range(count))
+    program = f".byte 0, 9, 2; .quad {TEXT}\n{rows} .byte 2, 1; {END_SEQUENCE}"
+    program = written(tmp_path / "app", [ROOT_WITH_LINES], ".byte 1; .long 0", program, lists)
+    (first, last), complaints = look_up(program, [TEXT + 1, TEXT + count])
+    assert (first[0][1], last[0][1]) == ("a.c", "")
+    assert "read in part" in complaints
+
+
+def test_folded_code_is_claimed_only_at_its_start(tmp_path):
+    """Or else each piece that other sequences cut it into would search all of its rivals."""
+    function = f"2, 0x2e, 0, 3, 8, 0x3b, 0xb, {SIZED}, 0, 0"
+    entries = f'.byte 1; .long 0; .byte 2; .asciz "f"; .byte 20; .quad {TEXT + 2}; .byte 1'
+    program = sequence(0, 8, 10) + sequence(0, 8, 20) + sequence(1, 1, 30)
+    program = written(tmp_path / "app", [ROOT_WITH_LINES, function], entries, program)
+    answers, _ = look_up(program, range(TEXT, TEXT + 3))
+    assert [answer[0][2] for answer in answers] == [10, 30, 10]
