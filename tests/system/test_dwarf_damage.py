@@ -1,6 +1,7 @@
 """DWARF that no compiler writes costs little work, and only its own part of the answers."""
 
 from dwarf_kit import look_up
+from harness import unspool
 from table_kit import TEXT, assemble
 
 ROOT_WITH_LINES = "1, 0x11, 1, 0x10, 0x17, 0, 0"  # abbreviation 1: a unit and its line program
@@ -71,3 +72,16 @@ def test_folded_code_is_claimed_only_at_its_start(tmp_path):
     program = written(tmp_path / "app", [ROOT_WITH_LINES, function], entries, program)
     answers, _ = look_up(program, range(TEXT, TEXT + 3))
     assert [answer[0][2] for answer in answers] == [10, 30, 10]
+
+
+def test_a_string_in_place_of_a_number_gives_the_same_answer_each_time(tmp_path):
+    function, call = f"2, 0x2e, 1, {SIZED}, 0, 0", f"3, 0x1d, 0, {SIZED}, 0x59, 8, 0, 0"
+    code = f".quad {TEXT}; .byte 1"
+    entries = f'.byte 1; .long 0; .byte 2; {code}; .byte 3; {code}; .asciz "line"'
+    abbreviations = [ROOT_WITH_LINES, function, call]
+    program = written(tmp_path / "app", abbreviations, entries, sequence(0, 1, 7))
+    first, second = (
+        unspool("lookup", "--json", "--cache", tmp_path / cache, program, hex(TEXT)).stdout
+        for cache in "12"
+    )
+    assert first == second

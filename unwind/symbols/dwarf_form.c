@@ -48,6 +48,11 @@ static uint64_t read_varying(struct cursor *c, uint64_t form, struct dwarf_forma
 	case DW_FORM_GNU_addr_index:
 	case DW_FORM_GNU_str_index:
 		return cursor_uleb(c);
+	case DW_FORM_string: {
+		size_t start = c->pos;
+		cursor_string(c);
+		return c->failed ? UINT64_MAX : start;
+	}
 	case DW_FORM_block1:
 		cursor_skip(c, cursor_u8(c));
 		return 0;
@@ -82,8 +87,6 @@ struct attribute form_read(struct cursor *c, uint64_t form, struct dwarf_format 
 		read.value = cursor_uint(c, 3);
 	else if (size != SIZE_VARIES)
 		cursor_skip(c, (size_t)size);
-	else if (form == DW_FORM_string)
-		read.text = cursor_string(c);
 	else
 		read.value = read_varying(c, form, format);
 	return read;
@@ -98,12 +101,13 @@ uint64_t unit_table_entry(const struct dwarf_unit *unit, struct bytes table, uin
 	return c.failed ? UINT64_MAX : value;
 }
 
-const char *attribute_string(const struct dwarf_unit *unit, struct attribute attribute)
+const char *attribute_string_in(const struct dwarf_unit *unit, enum dwarf_section home,
+				struct attribute attribute)
 {
 	const struct dwarf *dwarf = unit->dwarf;
 	switch (attribute.form) {
 	case DW_FORM_string:
-		return attribute.text;
+		return string_table_at(dwarf->sections[home], attribute.value);
 	case DW_FORM_strp:
 		return string_table_at(dwarf->sections[DEBUG_STR], attribute.value);
 	case DW_FORM_line_strp:

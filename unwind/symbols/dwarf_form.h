@@ -23,10 +23,7 @@ enum form {
 // Decoded, but not yet resolved. A form of 0 means that the attribute is absent.
 struct attribute {
 	uint32_t form;
-	union {
-		uint64_t value;
-		const char *text; // for DW_FORM_string
-	};
+	uint64_t value; // of DW_FORM_string, the cursor's position at the text
 };
 
 // Where an entry is. `dwarf` is NULL for nowhere.
@@ -47,10 +44,17 @@ int form_size(uint64_t form);
 struct attribute form_read(struct cursor *c, uint64_t form, struct dwarf_format format);
 
 // For an attribute that is absent, damaged or of another class, these give NULL, an address outside
-// the code, and nowhere.
-const char *attribute_string(const struct dwarf_unit *unit, struct attribute attribute);
+// the code, and nowhere. `home` is the section that the attribute was read from.
+const char *attribute_string_in(const struct dwarf_unit *unit, enum dwarf_section home,
+				struct attribute attribute);
 uint64_t attribute_address(const struct dwarf_unit *unit, struct attribute attribute);
 struct die_place attribute_reference(const struct dwarf_unit *unit, struct attribute attribute);
+
+static inline const char *attribute_string(const struct dwarf_unit *unit,
+					   struct attribute attribute)
+{
+	return attribute_string_in(unit, DEBUG_INFO, attribute);
+}
 
 bool form_is_address(uint32_t form);
 

@@ -65,7 +65,7 @@ static void read_described_list(struct program *p, struct cursor *c, bool of_fil
 			uint64_t content = cursor_uleb(&field);
 			struct attribute value = form_read(c, cursor_uleb(&field), p->format);
 			if (content == DW_LNCT_path)
-				entry.name = attribute_string(p->table->unit, value);
+				entry.name = attribute_string_in(p->table->unit, DEBUG_LINE, value);
 			else if (content == DW_LNCT_directory_index)
 				entry.directory = value.value;
 		}
