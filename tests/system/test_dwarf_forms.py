@@ -295,15 +295,17 @@ def test_a_damaged_companion_spares_what_the_binary_holds(tmp_path, form):
     assert warned > 0
 
 
-@pytest.mark.parametrize("fault", ["version", "entries", "length"])
+@pytest.mark.parametrize("fault", ["version", "entries", "length", "overreach"])
 def test_a_damaged_unit_costs_only_itself(tmp_path, plain, fault):
     built = build(tmp_path, "g++")
     image = bytearray(built.program.read_bytes())
     _, start, _ = sections(built.program)[".debug_info"]
     end = start + 4 + int.from_bytes(image[start : start + 4], "little")
     first, last = {"version": (start + 4, start + 6), "entries": (end - 40, end),
-                   "length": (start, start + 3)}[fault]  # fmt: skip
+                   "length": (start, start + 3)}.get(fault, (0, 0))  # fmt: skip
     image[first:last] = b"\xee" * (last - first)
+    if fault == "overreach":  # into the next unit, and not out of the section
+        image[start : start + 4] = (end - start + 40).to_bytes(4, "little")
     built.program.write_bytes(image)
     report = walk(built.dump, built.program)
     assert places(report["crashing_thread"]) == plain["g++"]

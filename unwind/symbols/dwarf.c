@@ -180,15 +180,18 @@ static bool skip_unit(const struct dwarf *dwarf, struct cursor *c)
 }
 
 // Only its length leads from a unit to the next. Where that is damaged, two headers in a row, or
-// one that reaches just to the end, are taken for the way back in. Returns the bytes before them.
-static size_t distance_to_next_unit(const struct dwarf *dwarf, struct cursor from)
+// one that reaches just to the end, are taken for the way back in.
+static bool starts_units(const struct dwarf *dwarf, struct cursor c)
 {
-	for (struct cursor at = from; cursor_more(&at); cursor_skip(&at, 1)) {
-		struct cursor c = at;
-		if (skip_unit(dwarf, &c) && (!cursor_more(&c) || skip_unit(dwarf, &c)))
-			return at.pos - from.pos;
-	}
-	return cursor_left(&from);
+	return skip_unit(dwarf, &c) && (!cursor_more(&c) || skip_unit(dwarf, &c));
+}
+
+static size_t distance_to_next_unit(const struct dwarf *dwarf, struct cursor c, uint64_t limit)
+{
+	size_t distance = 0;
+	for (; distance < limit && cursor_more(&c) && !starts_units(dwarf, c); distance++)
+		cursor_skip(&c, 1);
+	return distance;
 }
 
 static void add_unit(struct dwarf *dwarf, struct cursor *c, const struct package_entry *entry,
@@ -199,8 +202,11 @@ static void add_unit(struct dwarf *dwarf, struct cursor *c, const struct package
 	uint64_t length = dwarf_read_length(c, &unit.format), abbrevs_offset;
 	if (length == 0)
 		return; // padding
-	if (!skip_unit(dwarf, &whole)) {
-		size_t found = distance_to_next_unit(dwarf, *c);
+	if (!starts_units(dwarf, whole)) {
+		// Where it is the next header that makes no sense, this length may still be too
+		// large.
+		size_t found = distance_to_next_unit(
+			dwarf, *c, skip_unit(dwarf, &whole) ? length : UINT64_MAX);
 		dwarf->damage.is_cut_short |= length > found && found == cursor_left(c);
 		dwarf->damage.has_wrong_lengths |= length != found && found < cursor_left(c);
 		length = found;
