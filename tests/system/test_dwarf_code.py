@@ -125,6 +125,16 @@ def test_dropped_functions_leave_no_trace(tmp_path, with_unused_code, flags):
     assert "unused" not in str(answers) and complaints == ""
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("mode", ["-mips16", "-mmicromips"])
+def test_lines_and_calls_in_a_second_instruction_set(tmp_path, mode):
+    flags = (mode, "-ffunction-sections", PROGRAMS / "layers_library.c")
+    program = compile_program(tmp_path / "app", "layers.c", *flags, compiler="mipsel-linux-gnu-gcc")
+    answers, complaints = look_up(program, code_addresses(program))
+    assert (LAYERS[:3] in answers, complaints) == (True, "")
+    assert answers[::2] == answers[1::2], "a place changes in the middle of an instruction"
+
+
 def test_the_choice_among_aliases(tmp_path):
     library, script = tmp_path / "aliases.so", tmp_path / "versions"
     script.write_text("OLD {}; NEW { global: *; } OLD;")

@@ -263,6 +263,7 @@ bool dwarf_open(struct dwarf *dwarf, const struct object *object, const struct d
 		.big_endian = object->big_endian,
 		.is_split = is_split(object),
 		.code = code,
+		.mode_bit = object->arch ? object->arch->mode_bit : 0,
 		.supplement = supplement,
 		.budget = is_split(object) ? 16 * KIB : MIB, // there may be thousands of those
 		.payer = dwarf,

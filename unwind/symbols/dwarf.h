@@ -56,6 +56,7 @@ struct dwarf {
 	struct bytes sections[DWARF_SECTION_COUNT];
 	bool big_endian, is_split;
 	struct code_range code;
+	uint8_t mode_bit;
 	const struct dwarf *supplement;	 // dwz's common file, or NULL
 	VECTOR(struct dwarf_unit) units; // in order of offset
 
@@ -105,6 +106,15 @@ static inline bool dwarf_spend(struct dwarf *dwarf, uint64_t cost)
 static inline bool dwarf_is_spent(const struct dwarf *dwarf)
 {
 	return dwarf->payer->budget <= 0;
+}
+
+// Like code_span. For MIPS16 and microMIPS, some addresses have the bit that picks the instruction
+// set and some do not.
+static inline bool dwarf_span(const struct dwarf *dwarf, uint64_t start, uint64_t end,
+			      struct span *span)
+{
+	uint64_t mask = ~(uint64_t)dwarf->mode_bit;
+	return code_span(&dwarf->code, start & mask, end & mask, span);
 }
 
 // Like source_path, but paid for, as many paths may share one long part. NULL if it is spent.

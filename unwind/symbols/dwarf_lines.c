@@ -135,7 +135,7 @@ static void add_row(struct program *p)
 {
 	struct line_table *table = p->table;
 	struct span at = { 0 };
-	bool in_code = code_span(&table->unit->dwarf->code, p->address, UINT64_MAX, &at);
+	bool in_code = dwarf_span(table->unit->dwarf, p->address, UINT64_MAX, &at);
 	if (!p->begun) {
 		p->begun = true;
 		p->live = in_code;
@@ -157,7 +157,7 @@ static void end_sequence(struct program *p)
 	struct line_table *table = p->table;
 	size_t row_count = table->rows.count - p->first_row;
 	struct span span = { .value = (uint32_t)table->sequences.count };
-	if (row_count > 0 && code_span(&table->unit->dwarf->code, p->start, p->address, &span) &&
+	if (row_count > 0 && dwarf_span(table->unit->dwarf, p->start, p->address, &span) &&
 	    vector_push(&table->sequences,
 			(struct line_sequence){ p->first_row, row_count, span.start, span.end,
 						.first_line = (uint32_t)p->first_line }))

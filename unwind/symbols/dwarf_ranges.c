@@ -22,7 +22,7 @@ struct collector {
 static void add(struct collector *to, uint64_t start, uint64_t end)
 {
 	struct span span = { .value = to->value, .rank = to->value };
-	if (code_span(&to->unit->dwarf->code, start, end, &span))
+	if (dwarf_span(to->unit->dwarf, start, end, &span))
 		vector_push(to->spans, span);
 }
 
