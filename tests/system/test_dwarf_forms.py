@@ -125,6 +125,7 @@ FORMS = {
     "dwo-gcc5": ("g++", [SPLIT], dwo),
     "dwo-clang4": ("clang++", [SPLIT, "-gdwarf-4"], dwo),
     "dwo-clang5": ("clang++", [SPLIT], compressed("zlib", dwo)),
+    "address-offsets": ("clang++", [SPLIT, "-mllvm", "-minimize-addr-in-v5=Form"], dwo),
     "dwp-gnu": ("g++", [SPLIT, "-gdwarf-4"], dwp),
 }
 # Rarer, or made with large tools.

@@ -48,6 +48,10 @@ static uint64_t read_varying(struct cursor *c, uint64_t form, struct dwarf_forma
 	case DW_FORM_GNU_addr_index:
 	case DW_FORM_GNU_str_index:
 		return cursor_uleb(c);
+	case DW_FORM_LLVM_addrx_offset: {
+		uint64_t index = min_u64(cursor_uleb(c), UINT32_MAX);
+		return index << 32 | cursor_u32(c);
+	}
 	case DW_FORM_string: {
 		size_t start = c->pos;
 		cursor_string(c);
@@ -131,7 +135,8 @@ const char *attribute_string_in(const struct dwarf_unit *unit, enum dwarf_sectio
 bool form_is_address(uint32_t form)
 {
 	return form == DW_FORM_addr || form == DW_FORM_addrx || form == DW_FORM_GNU_addr_index ||
-	       (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
+	       (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4) ||
+	       form == DW_FORM_LLVM_addrx_offset;
 }
 
 uint64_t attribute_address(const struct dwarf_unit *unit, struct attribute attribute)
@@ -140,7 +145,13 @@ uint64_t attribute_address(const struct dwarf_unit *unit, struct attribute attri
 		return attribute.value;
 	if (!form_is_address(attribute.form))
 		return 0;
-	return unit_table_entry(unit, unit->addresses, attribute.value, unit->format.address_size);
+	bool has_offset = attribute.form == DW_FORM_LLVM_addrx_offset;
+	uint64_t address =
+		unit_table_entry(unit, unit->addresses, attribute.value >> (has_offset ? 32 : 0),
+				 unit->format.address_size);
+	// A dropped function's address is 0, and an offset from that could land in live code.
+	return has_offset && address != 0 ? add_saturating(address, (uint32_t)attribute.value)
+					  : address;
 }
 
 struct die_place attribute_reference(const struct dwarf_unit *unit, struct attribute attribute)

@@ -17,6 +17,7 @@ enum form {
 	DW_FORM_addrx1, DW_FORM_addrx2, DW_FORM_addrx3, DW_FORM_addrx4,
 	DW_FORM_GNU_addr_index = 0x1f01, DW_FORM_GNU_str_index,
 	DW_FORM_GNU_ref_alt = 0x1f20, DW_FORM_GNU_strp_alt,
+	DW_FORM_LLVM_addrx_offset = 0x2001,
 };
 // clang-format on
 
