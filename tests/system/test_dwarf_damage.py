@@ -1,5 +1,6 @@
 """DWARF that no compiler writes costs little work, and only its own part of the answers."""
 
+import pytest
 from dwarf_kit import look_up
 from harness import unspool
 from table_kit import TEXT, assemble
@@ -85,3 +86,29 @@ def test_a_string_in_place_of_a_number_gives_the_same_answer_each_time(tmp_path)
         for cache in "12"
     )
     assert first == second
+
+
+@pytest.mark.parametrize("garbage", [".fill 8, 1, 0", ".byte 0, 2, 0x55, 0"])
+def test_damage_to_a_line_program_costs_the_rest_of_its_sequence(tmp_path, garbage):
+    first = sequence(0, 4, 10).replace(END_SEQUENCE, f"{garbage}; .byte 1, 2, 4; {END_SEQUENCE}")
+    program = written(
+        tmp_path / "app", [ROOT_WITH_LINES], ".byte 1; .long 0", first + sequence(8, 4, 20)
+    )
+    answers, complaints = look_up(program, [TEXT, TEXT + 4, TEXT + 8])
+    assert [answer[0][2] for answer in answers] == [10, None, 20]
+    assert "read in part" in complaints
+
+
+def test_a_line_program_that_does_not_end_is_damaged(tmp_path):
+    endless = sequence(0, 4, 10).replace(END_SEQUENCE, "")
+    program = written(tmp_path / "app", [ROOT_WITH_LINES], ".byte 1; .long 0", endless)
+    (answer,), complaints = look_up(program, [TEXT])
+    assert (answer[0][2], "read in part" in complaints) == (10, True)
+
+
+def test_lines_end_where_their_unit_does(tmp_path):
+    root = f"1, 0x11, 0, 0x10, 0x17, {SIZED}, 0, 0"
+    entries = f".byte 1; .long 0; .quad {TEXT}; .byte 4"
+    program = written(tmp_path / "app", [root], entries, sequence(0, 0x1000, 10))
+    answers, _ = look_up(program, [TEXT + 3, TEXT + 4])
+    assert [answer[0][2] for answer in answers] == [10, None]

@@ -1,6 +1,6 @@
 #include "unwind/symbols/dwarf_lines.h"
 
-#include "unwind/symbols/dwarf_form.h"
+#include "unwind/symbols/dwarf_ranges.h"
 
 enum {
 	DW_LNS_extended,
@@ -13,7 +13,9 @@ enum {
 };
 enum {
 	DW_LNE_end_sequence = 1,
-	DW_LNE_set_address
+	DW_LNE_set_address,
+	DW_LNE_last_known = 0x20, // HP's come before the range that is for vendors
+	DW_LNE_lo_user = 0x80,
 };
 enum {
 	DW_LNCT_path = 1,
@@ -26,6 +28,8 @@ struct program {
 	unsigned instruction_size, line_range, first_special;
 	int line_base;
 	struct bytes operand_counts; // of the standard opcodes, from 1
+	struct span unit_code;
+	bool is_garbled;
 
 	uint64_t address, file, line;
 	// The sequence under way.
@@ -145,11 +149,11 @@ static void add_row(struct program *p)
 	if (!p->live || !in_code)
 		return;
 	struct location row = { at.start, line_table_file(table, p->file), (uint32_t)p->line, 0 };
-	struct location *last = table->rows.count > p->first_row ? vector_last(&table->rows) : NULL;
-	if (!last || last->offset < row.offset)
-		vector_push(&table->rows, row);
-	else if (last->offset == row.offset) // the earlier row covered no instruction
-		*last = row;
+	location_list *rows = &table->rows;
+	if (rows->count == p->first_row || vector_last(rows)->offset < row.offset)
+		vector_push(rows, row);
+	else if (vector_last(rows)->offset == row.offset) // the earlier row covered no instruction
+		*vector_last(rows) = row;
 }
 
 static void end_sequence(struct program *p)
@@ -157,12 +161,24 @@ static void end_sequence(struct program *p)
 	struct line_table *table = p->table;
 	size_t row_count = table->rows.count - p->first_row;
 	struct span span = { .value = (uint32_t)table->sequences.count };
-	if (row_count > 0 && dwarf_span(table->unit->dwarf, p->start, p->address, &span) &&
+	bool has_code =
+		row_count > 0 && dwarf_span(table->unit->dwarf, p->start, p->address, &span);
+	// Damage that makes it run on must not give lines to code that has none.
+	if (span.start >= p->unit_code.start && span.start < p->unit_code.end)
+		span.end = (uint32_t)min_u64(span.end, p->unit_code.end);
+	if (has_code &&
 	    vector_push(&table->sequences,
 			(struct line_sequence){ p->first_row, row_count, span.start, span.end,
 						.first_line = (uint32_t)p->first_line }))
 		vector_push(&table->spans, span);
 	begin_sequence(p);
+}
+
+// Rows are told by their differences, so after damage the rest of a sequence is wrong.
+static void abandon_sequence(struct program *p)
+{
+	end_sequence(p);
+	p->begun = p->is_garbled = true;
 }
 
 static void execute_extended(struct program *p, struct cursor *c)
@@ -173,6 +189,8 @@ static void execute_extended(struct program *p, struct cursor *c)
 		end_sequence(p);
 	else if (op == DW_LNE_set_address)
 		p->address = cursor_uint(&operands, cursor_left(&operands));
+	else if (p->begun && (op == 0 || (op > DW_LNE_last_known && op < DW_LNE_lo_user)))
+		abandon_sequence(p);
 }
 
 static void execute_standard(struct program *p, struct cursor *c, unsigned op)
@@ -220,7 +238,8 @@ static void run(struct program *p, struct cursor *c)
 		p->line += (uint64_t)(p->line_base + (int)(step % p->line_range));
 		add_row(p);
 	}
-	end_sequence(p); // in case the program was cut short
+	if (p->begun)
+		abandon_sequence(p);
 }
 
 static int offset_against_span(const void *key, const void *item)
@@ -267,13 +286,33 @@ bool line_table_claim(struct line_table *table, struct span *span, uint32_t line
 	return true;
 }
 
+// From the first of the unit's code to the last. It is empty if the unit does not say.
+static struct span extent_of(const struct dwarf_unit *unit, struct source_map *map)
+{
+	struct die root;
+	span_list spans = { 0 };
+	struct span extent = { .start = UINT32_MAX };
+	if (!dwarf_is_spent(unit->dwarf) && die_read_at(unit, unit->first_die, &root) &&
+	    die_append_ranges(unit, &root, 0, &spans)) {
+		vector_each(span, &spans) {
+			extent.start = (uint32_t)min_u64(extent.start, span->start);
+			extent.end = (uint32_t)max_u64(extent.end, span->end);
+		}
+	}
+	map->locations.failed |= spans.failed;
+	vector_deinit(&spans);
+	return extent;
+}
+
 void line_table_read(struct line_table *table, const struct dwarf_unit *unit,
 		     struct source_map *map)
 {
 	*table = (struct line_table){ .unit = unit, .map = map };
 	if (!unit->has_lines)
 		return;
-	struct program p = { .table = table, .format = unit->format };
+	struct program p = { .table = table,
+			     .format = unit->format,
+			     .unit_code = extent_of(unit, map) };
 	struct cursor section = dwarf_cursor(unit->dwarf, DEBUG_LINE, unit->lines_offset);
 	uint64_t length = dwarf_read_length(&section, &p.format);
 	struct cursor c = cursor_part(&section, min_u64(length, cursor_left(&section)));
@@ -281,7 +320,7 @@ void line_table_read(struct line_table *table, const struct dwarf_unit *unit,
 	bool readable = dwarf_spend(unit->dwarf, cursor_left(&c)) && read_header(&p, &c);
 	if (readable)
 		run(&p, &c);
-	table->is_whole = whole && readable && !c.failed;
+	table->is_whole = whole && readable && !c.failed && !p.is_garbled;
 	map->damaged |= !table->is_whole;
 	spans_flatten(&table->spans);
 	if (!table->spans.failed)
