@@ -224,6 +224,43 @@ def test_go_with_dwarf_and_stripped(tmp_path, mode):
     assert stacks[1][:5] == stacks[0][:5]  # stripping takes the unwind tables too
 
 
+def go_places(program, addresses):
+    answers, complaints = look_up(program, addresses)
+    return [answer for answer in answers if answer[0] == GO[0]][:1], complaints
+
+
+def part_addresses(program):
+    start = symbol_addresses(program)["main.part"]
+    return range(start, start + 16)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_gos_own_table_is_found_after_a_c_linker(tmp_path, linker):
+    flags = f"-ldflags=-linkmode=external -extldflags=-fuse-ld={linker}"
+    program = build_go(tmp_path / "app", "-buildmode=pie", flags)
+    addresses = part_addresses(program)
+    _, start, _ = sections(program)[".gopclntab"]
+    image = program.read_bytes()
+    (damaged := tmp_path / "damaged").write_bytes(image[:start] + b"?" + image[start + 1 :])
+    run("strip", damaged)
+    assert "was not read" in go_places(damaged, addresses)[1]
+
+    # With older versions of Go, the linker merges it into this section.
+    run("objcopy", "--strip-all", "--rename-section=.gopclntab=.data.rel.ro", program)
+    assert go_places(program, addresses) == ([GO[:3]], "")
+
+
+@pytest.mark.large
+def test_gos_own_table_serves_beside_the_dwarf_of_c_code(tmp_path):
+    archive = build_go(tmp_path / "rows.a", "-buildmode=c-archive", "-ldflags=-w")
+    whole = ("-Wl,--whole-archive", archive, "-Wl,--no-whole-archive")
+    program = compile_program(tmp_path / "app", SOURCE, *whole)
+    assert go_places(program, part_addresses(program)) == ([GO[:3]], "")
+    (answer,), _ = look_up(program, [symbol_addresses(program)["check"]])
+    assert answer[-1][:2] == ("check", SOURCE)
+
+
 @pytest.mark.large
 def test_gos_own_table_agrees_with_its_dwarf_and_survives_damage(tmp_path):
     whole, stripped = build_go(tmp_path / "whole"), tmp_path / "stripped"

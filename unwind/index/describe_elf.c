@@ -123,7 +123,7 @@ bool inspect_elf(struct bytes file, struct arena *arena, struct object_summary *
 		survey = dwarf_survey(&object, arena);
 	summary->has_names |= survey.has_functions || summary->form == FORM_DWZ;
 	summary->has_inlines |= survey.has_inlines;
-	if (!has_dwarf(&object) && go_table_find(&(struct go_table){ 0 }, &object))
+	if (go_table_find(&(struct go_table){ 0 }, &object, arena))
 		summary->has_names = summary->has_lines = summary->has_inlines = true;
 
 	link_list needs = { 0 }, offers = { 0 };

@@ -242,26 +242,11 @@ static void run(struct program *p, struct cursor *c)
 		abandon_sequence(p);
 }
 
-static int offset_against_span(const void *key, const void *item)
-{
-	uint32_t offset = *(const uint32_t *)key;
-	const struct span *span = item;
-	return (offset >= span->end) - (offset < span->start);
-}
-
-struct span *line_table_span(const struct line_table *table, uint32_t offset)
-{
-	if (table->spans.count == 0)
-		return NULL;
-	return bsearch(&offset, table->spans.items, table->spans.count, sizeof *table->spans.items,
-		       offset_against_span);
-}
-
 static void chain_rivals(struct line_table *table)
 {
 	for (uint32_t i = (uint32_t)table->sequences.count; i-- > 0;) {
 		struct line_sequence *sequence = &table->sequences.items[i];
-		const struct span *span = line_table_span(table, sequence->start);
+		const struct span *span = span_at(&table->spans, sequence->start);
 		struct line_sequence *first =
 			span ? &table->sequences.items[span->value] : sequence;
 		if (first != sequence && first->start == sequence->start &&

@@ -38,9 +38,6 @@ void line_table_deinit(struct line_table *table);
 // The source map's number for one of the program's files, or 0.
 uint32_t line_table_file(struct line_table *table, uint64_t index);
 
-// The span that holds the offset, or NULL.
-struct span *line_table_span(const struct line_table *table, uint32_t offset);
-
 static inline bool line_table_is_folded(const struct line_table *table, const struct span *span)
 {
 	const struct line_sequence *sequence = &table->sequences.items[span->value];

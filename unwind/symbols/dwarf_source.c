@@ -55,7 +55,7 @@ static bool add_function(struct unit_reader *r, const struct die *die, uint64_t 
 		return false;
 	// Of a function in parts, compilers list the one with the entry point first.
 	struct source_function function = { .entry = map->function_spans.items[first].start };
-	struct span *lines = line_table_span(&r->lines, function.entry);
+	struct span *lines = span_at(&r->lines.spans, function.entry);
 	function.is_folded =
 		lines && lines->start == function.entry && line_table_is_folded(&r->lines, lines);
 	// gold leaves a dropped function at its offset in its section, which may pass for an

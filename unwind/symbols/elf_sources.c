@@ -30,19 +30,34 @@ static struct copy *list_copies(const struct module_objects *module, size_t *cou
 	return copies;
 }
 
-static bool read_go_table(struct elf_sources *sources, const struct module_objects *module,
-			  struct code_range code, struct warnings *warnings)
+// It serves the code that DWARF does not, as where only the C parts of a program have that.
+static bool add_go_table(struct elf_sources *sources, const struct object *object,
+			 struct code_range code, struct warnings *warnings)
 {
 	struct go_table table;
-	if (module->own_count == 0 || !go_table_find(&table, module->own))
+	if (!go_table_find(&table, object, warnings->arena)) {
+		if (sources->map_count == 0)
+			warn(warnings,
+			     ".gopclntab is damaged, or from before Go 1.18, and was not read");
 		return true;
-	if (!(sources->maps = calloc(1, sizeof *sources->maps)))
+	}
+	struct source_map *maps = reallocarray(sources->maps, sources->map_count + 1, sizeof *maps);
+	if (!maps)
 		return false;
-	sources->map_count = 1;
-	go_table_read(&table, code, sources->maps);
-	if (sources->maps->damaged)
+	sources->maps = maps;
+	span_list known = { 0 };
+	for (size_t i = 0; i < sources->map_count; i++)
+		vector_each(span, &maps[i].located)
+			vector_push(&known, *span);
+	spans_flatten(&known);
+
+	struct source_map *map = &maps[sources->map_count++];
+	*map = (struct source_map){ .arena.failed = known.failed };
+	go_table_read(&table, code, &known, map);
+	vector_deinit(&known);
+	if (map->damaged)
 		warn(warnings, ".gopclntab is damaged, and was read in part");
-	return !source_map_lacked_memory(sources->maps);
+	return !source_map_lacked_memory(map);
 }
 
 static bool read_dwarf(struct elf_sources *sources, const struct object *object,
@@ -110,10 +125,11 @@ bool elf_sources_read(struct elf_sources *sources, const struct module_objects *
 {
 	size_t count;
 	const struct copy *copies = list_copies(module, &count, warnings->arena);
-	if (!copies)
+	if (!copies ||
+	    (count > 0 && !read_best_copy(sources, copies, count, module, code, threads, warnings)))
 		return false;
-	return count > 0 ? read_best_copy(sources, copies, count, module, code, threads, warnings)
-			 : read_go_table(sources, module, code, warnings);
+	return module->own_count == 0 || !has_go_code(module->own) ||
+	       add_go_table(sources, module->own, code, warnings);
 }
 
 void elf_sources_deinit(struct elf_sources *sources)

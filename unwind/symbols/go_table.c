@@ -2,10 +2,12 @@
 
 #include "base/interner.h"
 #include "unwind/include/unspool.h"
+#include "unwind/objects/relocation.h"
 #include "unwind/symbols/source_path.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
+#define MAX_HEADER_SIZE 256 // with its padding
 #define BUDGET_PER_BYTE 8
 
 // Which words of the runtime's `moduledata` hold the two addresses that the table lacks.
@@ -34,61 +36,78 @@ struct reader {
 	run_list files, lines, calls;
 };
 
-// The runtime's description of the module starts by pointing at the table and at its names.
-static bool find_module(struct go_table *table, const struct object *object, uint64_t address,
-			uint64_t names_address)
+static bool read_header(struct go_table *table, const struct object *object, struct bytes all,
+			uint64_t names)
 {
-	uint64_t word = object->word_size, searched = 0;
-	for (size_t i = 0; i < object->section_count && searched <= object->file.size; i++) {
-		const struct section *section = &object->sections[i];
-		if (strcmp(section->name, ".go.module") != 0 &&
-		    strcmp(section->name, ".noptrdata") != 0)
-			continue;
-		searched += section->stored.size;
-		for (struct cursor c = cursor_over(section->stored, object->big_endian);
-		     cursor_more(&c);) {
-			struct cursor module = c;
-			cursor_skip(&c, word);
-			size_t start = module.pos;
-			if (cursor_uint(&module, word) != address ||
-			    cursor_uint(&module, word) != names_address)
-				continue;
-			cursor_seek(&module, start + MODULE_TEXT * word);
-			table->text = cursor_uint(&module, word);
-			cursor_seek(&module, start + MODULE_FUNCTION_DATA(table) * word);
-			table->function_data = object_bytes_at(object, cursor_uint(&module, word));
-			return !module.failed;
-		}
-	}
-	return false;
-}
-
-bool go_table_find(struct go_table *table, const struct object *object)
-{
-	const struct section *section = object_section(object, ".gopclntab")
-						?: object_section(object, ".data.rel.ro.gopclntab");
-	if (!section)
-		return false;
-	struct bytes all = section->stored;
 	struct cursor c = cursor_over(all, object->big_endian);
 	uint32_t magic = cursor_u32(&c);
 	cursor_skip(&c, 2);
+	unsigned quantum = cursor_u8(&c), word = cursor_u8(&c);
+	uint64_t function_count = cursor_uint(&c, word);
+	cursor_skip(&c,
+		    (uint64_t)2 *
+			    word); // the count of files, and an address that later versions omit
+	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || word != object->word_size ||
+	    cursor_uint(&c, word) != names)
+		return false;
 	*table = (struct go_table){ .big_endian = object->big_endian,
 				    .is_old = magic == MAGIC_1_18,
-				    .quantum = cursor_u8(&c),
-				    .size = all.size };
-	size_t word = cursor_u8(&c);
-	table->function_count = cursor_uint(&c, word);
-	cursor_skip(&c, 2 * word); // the count of files, and an address that later versions omit
-	uint64_t names = cursor_uint(&c, word);
-	table->names = string_table(bytes_from(all, names));
+				    .quantum = quantum,
+				    .function_count = function_count,
+				    .size = all.size,
+				    .names = bytes_from(all, names) };
 	table->unit_files = bytes_from(all, cursor_uint(&c, word));
-	table->paths = string_table(bytes_from(all, cursor_uint(&c, word)));
+	table->paths = bytes_from(all, cursor_uint(&c, word));
 	table->steps = bytes_from(all, cursor_uint(&c, word));
 	table->functions = bytes_from(all, cursor_uint(&c, word));
-	return !c.failed && (magic == MAGIC_1_18 || magic == MAGIC_1_20) &&
-	       word == object->word_size &&
-	       find_module(table, object, section->address, section->address + names);
+	return !c.failed;
+}
+
+static bool read_module(struct go_table *table, const struct object *object, struct cursor c)
+{
+	size_t start = c.pos, word = object->word_size;
+	cursor_seek(&c, start + MODULE_TEXT * word);
+	table->text = cursor_uint(&c, word);
+	cursor_seek(&c, start + MODULE_FUNCTION_DATA(table) * word);
+	table->function_data = object_bytes_at(object, cursor_uint(&c, word));
+	table->names = string_table(table->names);
+	table->paths = string_table(table->paths);
+	return !c.failed;
+}
+
+static const struct section *module_section(const struct object *object)
+{
+	return object_section(object, ".go.module") ?: object_section(object, ".noptrdata");
+}
+
+bool has_go_code(const struct object *object)
+{
+	return module_section(object) != NULL;
+}
+
+// The C linker may merge the table's section into another. What is sure to be found is the
+// runtime's description of the module, which starts by pointing at the table and at its names.
+bool go_table_find(struct go_table *table, const struct object *object, struct arena *scratch)
+{
+	const struct section *section = module_section(object);
+	if (!section)
+		return false;
+	size_t word = object->word_size;
+	uint64_t segments_tried = 0;
+	for (struct cursor c =
+		     cursor_over(section_relocated(object, section, scratch), object->big_endian);
+	     cursor_more(&c) && segments_tried < BUDGET_PER_BYTE * object->file.size;
+	     cursor_skip(&c, word)) {
+		struct cursor pair = c;
+		uint64_t address = cursor_uint(&pair, word),
+			 names = cursor_uint(&pair, word) - address;
+		if (names == 0 || names > MAX_HEADER_SIZE)
+			continue;
+		segments_tried += object->segment_count;
+		if (read_header(table, object, object_bytes_at(object, address), names))
+			return read_module(table, object, c);
+	}
+	return false;
 }
 
 static uint32_t u32_at(const struct go_table *table, struct bytes bytes, uint64_t offset)
@@ -239,7 +258,8 @@ static void add_function(struct reader *r, struct span span, uint32_t offset)
 		vector_push(&r->map->function_spans, span);
 }
 
-void go_table_read(const struct go_table *table, struct code_range code, struct source_map *map)
+void go_table_read(const struct go_table *table, struct code_range code, const span_list *known,
+		   struct source_map *map)
 {
 	struct reader r = { .table = table,
 			    .map = map,
@@ -249,14 +269,14 @@ void go_table_read(const struct go_table *table, struct code_range code, struct 
 	for (uint64_t i = 0; i < table->function_count && !c.failed && r.budget > 0; i++) {
 		uint32_t offset = cursor_u32(&c), end = cursor_u32(&c);
 		struct span span = { 0 };
-		if (code_span(&code, table->text + start, table->text + end, &span) &&
-		    (map->located.count == 0 || span.start >= vector_last(&map->located)->end))
-			add_function(&r, span, offset);
-		else
+		if (!code_span(&code, table->text + start, table->text + end, &span) ||
+		    (map->located.count > 0 && span.start < vector_last(&map->located)->end))
 			map->damaged |= start != end;
+		else if (!span_at(known, span.start))
+			add_function(&r, span, offset);
 		start = end;
 	}
-	map->damaged |= c.failed;
+	map->damaged |= c.failed || r.budget <= 0;
 	map->arena.failed |= r.names.failed || r.paths.failed || r.files.failed || r.lines.failed ||
 			     r.calls.failed;
 	interner_deinit(&r.names);

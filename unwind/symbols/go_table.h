@@ -14,7 +14,12 @@ struct go_table {
 	struct bytes names, unit_files, paths, steps, functions, function_data;
 };
 
-bool go_table_find(struct go_table *table, const struct object *object);
+bool has_go_code(const struct object *object);
 
-// Fills a zeroed map, which borrows the file's bytes. Damage marks it as damaged.
-void go_table_read(const struct go_table *table, struct code_range code, struct source_map *map);
+// Any want of memory shows in `scratch`, which the table does not borrow.
+bool go_table_find(struct go_table *table, const struct object *object, struct arena *scratch);
+
+// Fills a zeroed map, which borrows the file's bytes, with the functions that start outside the
+// sorted and disjoint spans of `known`. Damage marks it as damaged.
+void go_table_read(const struct go_table *table, struct code_range code, const span_list *known,
+		   struct source_map *map);
