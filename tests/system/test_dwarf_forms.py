@@ -327,6 +327,30 @@ def test_a_damaged_copy_does_not_displace_a_sound_one(tmp_path, plain, victim):
         assert stack_of(built.dump, damaged, *built.files) == plain["g++"]
 
 
+def with_damaged_entries(companion, path, filler):
+    """Spares the start of each unit, which is all that opening a file reads."""
+    image, found = bytearray(companion.read_bytes()), sections(companion)
+    _, start, size = found.get(".debug_info.dwo") or found[".debug_info"]
+    limit = start + size
+    while start < limit:
+        end = start + 4 + int.from_bytes(image[start : start + 4], "little")
+        image[start + 64 : end] = (filler * size)[: max(end - start - 64, 0)]
+        start = end
+    path.write_bytes(image)
+    return path
+
+
+@pytest.mark.parametrize("form", ["dwz", "dwo-gcc5"])
+def test_a_companion_with_damaged_entries_yields_to_a_sound_copy(tmp_path, plain, form):
+    built = build_form(tmp_path, form)
+    *others, victim = built.files
+    # One sorts before the sound copy, and one after it.
+    for number, filler in enumerate((b"\0\0\0\xfe", b"\xfe")):
+        damaged = with_damaged_entries(victim, tmp_path / f"damaged{number}", filler)
+        assert walk(built.dump, *others, damaged)["warnings"]
+        assert stack_of(built.dump, *built.files, damaged) == plain["g++"]
+
+
 def test_a_copy_that_lacks_its_common_file_yields_to_a_whole_one(tmp_path, plain):
     def with_a_whole_copy(program):
         run("objcopy", "--compress-debug-sections", program, whole := program.with_name("whole"))

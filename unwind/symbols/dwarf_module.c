@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "unwind/objects/companion.h"
 #include "unwind/symbols/dwarf_survey.h"
+#include "unwind/symbols/dwarf_tree.h"
 
 struct split_file {
 	const struct object *object;
@@ -11,10 +12,15 @@ struct split_file {
 	bool lacked_memory;
 };
 
-// The split units at hand: for each id, the one from the soundest file.
+struct offer {
+	const struct dwarf_unit *unit;
+	bool is_checked;
+};
+
+// The split units at hand: for each id, the soundest.
 struct offers {
 	struct interner ids;
-	VECTOR(const struct dwarf_unit *) units; // in the same order
+	VECTOR(struct offer) units; // in the same order
 };
 
 struct opener {
@@ -29,6 +35,23 @@ static int by_soundness(const struct object *a, const struct object *b)
 		return 0;
 	return COMPARE(a->truncated, b->truncated) ?: COMPARE(b->file.size, a->file.size) ?:
 		memcmp(a->file.data, b->file.data, a->file.size);
+}
+
+// Opening reads only the roots. This reads the rest, and so is for when there is a choice.
+static bool has_sound_entries(const struct dwarf_unit *unit)
+{
+	scope_list scopes = { 0 };
+	bool is_sound = dwarf_tree_scan(unit, &scopes, NULL, NULL);
+	vector_deinit(&scopes);
+	return is_sound;
+}
+
+static bool is_sound_throughout(const struct dwarf *dwarf)
+{
+	vector_each(unit, &dwarf->units)
+		if (!has_sound_entries(unit))
+			return false;
+	return !dwarf_is_damaged(dwarf);
 }
 
 static void pool_budget(struct dwarf *own, struct dwarf *companion)
@@ -59,8 +82,8 @@ static bool open_supplement(struct dwarf *supplement, const struct object *copy,
 	for (unsigned tried = 1;; tried++) {
 		if (!dwarf_open(supplement, copy, NULL, (struct code_range){ 0 }, threads))
 			return false;
-		if (!dwarf_is_damaged(supplement) || tried == MAX_COPIES_TRIED ||
-		    !(copy = next_supplement(copy, id, companions, count, arena)))
+		copy = next_supplement(copy, id, companions, count, arena);
+		if (!copy || tried == MAX_COPIES_TRIED || is_sound_throughout(supplement))
 			return true;
 		dwarf_close(supplement);
 	}
@@ -126,6 +149,19 @@ static int by_preference(const void *left, const void *right)
 		       ?: by_soundness(a->object, b->object);
 }
 
+static void add_offer(struct offers *offers, const struct dwarf_unit *unit)
+{
+	uint32_t number = intern_u64(&offers->ids, unit->split_id);
+	if (number >= offers->units.count) {
+		vector_push(&offers->units, (struct offer){ .unit = unit });
+		return;
+	}
+	struct offer *held = &offers->units.items[number];
+	held->is_checked = held->is_checked || has_sound_entries(held->unit);
+	if (!held->is_checked)
+		held->unit = unit;
+}
+
 static void list_offers(const struct dwarf_module *module, struct offers *offers)
 {
 	VECTOR(const struct split_file *) files = { 0 };
@@ -134,9 +170,8 @@ static void list_offers(const struct dwarf_module *module, struct offers *offers
 	vector_sort(&files, by_preference);
 	vector_each(file, &files)
 		vector_each(unit, &(*file)->dwarf.units)
-			if (unit->describes_code &&
-			    intern_u64(&offers->ids, unit->split_id) == offers->units.count)
-				vector_push(&offers->units, unit);
+			if (unit->describes_code)
+				add_offer(offers, unit);
 	offers->units.failed |= files.failed;
 	vector_deinit(&files);
 }
@@ -183,7 +218,7 @@ static bool join_skeletons(struct dwarf_module *module, struct warnings *warning
 			missing++;
 			continue;
 		}
-		const struct dwarf_unit *offered = offers.units.items[number];
+		const struct dwarf_unit *offered = offers.units.items[number].unit;
 		if (offered->dwarf->payer != own) {
 			dwarf_warn_of_damage(offered->dwarf, "in a .dwo or .dwp, ", warnings);
 			pool_budget(own, offered->dwarf);

@@ -13,7 +13,8 @@ struct declaration {
 	enum die_role role;
 	const char *name, *linkage_name;
 	uint32_t line;
-	bool is_named; // even if the name is in a file that is missing
+	bool is_named;	// even if the name is in a file that is missing
+	bool is_broken; // the chain leads to something that is no entry
 };
 
 void namer_deinit(struct namer *namer)
@@ -33,8 +34,11 @@ static struct declaration declaration_at(const struct dwarf_unit *unit, struct d
 		if (place.dwarf != unit->dwarf || offset < unit->first_die || offset >= unit->end)
 			unit = dwarf_unit_at(place.dwarf, offset);
 		struct die die;
-		if (!unit || !die_read_at(unit, offset, &die))
+		if (!unit || !die_read_at(unit, offset, &die)) {
+			found.is_broken =
+				offset != 0; // as a linker leaves one that it cannot resolve
 			break;
+		}
 		found.unit = unit;
 		found.offset = offset;
 		found.role = die.abbrev->role;
@@ -101,13 +105,14 @@ static const char *qualified_name(struct namer *namer, struct declaration inner,
 	return dwarf_spend(namer->unit->dwarf, name.size) ? arena_string(arena, name) : NULL;
 }
 
-const char *namer_name(struct namer *namer, struct die_place place, struct arena *arena)
+const char *namer_name(struct namer *namer, struct die_place place, struct source_map *map)
 {
 	struct declaration function = declaration_at(namer->unit, place);
+	map->damaged |= function.is_broken;
 	// In C a linkage name is an assembler label, such as glibc's __GI_raise for raise.
 	if (function.linkage_name && (!function.name || can_demangle(function.linkage_name)))
 		return function.linkage_name;
-	return function.name ? qualified_name(namer, function, arena) : NULL;
+	return function.name ? qualified_name(namer, function, &map->arena) : NULL;
 }
 
 uint32_t declared_line(const struct dwarf_unit *unit, uint64_t offset)

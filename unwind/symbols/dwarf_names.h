@@ -3,6 +3,7 @@
 #pragma once
 
 #include "unwind/symbols/dwarf_tree.h"
+#include "unwind/symbols/source_map.h"
 
 struct namer {
 	struct interner scanned;       // the addresses of those other units
@@ -13,9 +14,9 @@ struct namer {
 
 void namer_deinit(struct namer *namer);
 
-// The linkage name, still mangled; or else the plain name qualified by its scopes, in the arena; or
-// else NULL.
-const char *namer_name(struct namer *namer, struct die_place place, struct arena *arena);
+// The linkage name, still mangled; or else the plain name qualified by its scopes, in the map's
+// arena; or else NULL. A reference that leads to no entry marks the map as damaged.
+const char *namer_name(struct namer *namer, struct die_place place, struct source_map *map);
 
 // The line that one of the unit's functions is declared at, or 0.
 uint32_t declared_line(const struct dwarf_unit *unit, uint64_t offset);

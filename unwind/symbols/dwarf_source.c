@@ -97,7 +97,7 @@ static void resolve_names(struct unit_reader *r, struct namer *namer)
 	namer->unit = r->unit;
 	namer->unit_scopes = &r->scopes;
 	vector_each(place, &r->places)
-		vector_push(&r->map->names, namer_name(namer, *place, &r->map->arena));
+		vector_push(&r->map->names, namer_name(namer, *place, r->map));
 	namer->unit_scopes = NULL;
 }
 
