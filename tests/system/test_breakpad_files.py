@@ -66,11 +66,10 @@ def answers(path):
         lambda text: text,
         lambda text: text.replace("\n", "\r\n"),
         lambda text: "\ufeff" + text,
-        lambda text: text.rstrip(),
         lambda text: text.replace("\nFUNC", "\n\nFUNC").replace("CFI 1001", "CFI    1001"),
         lambda text: text + text,
     ],
-    ids=["plain", "crlf", "bom", "no last newline", "spaces", "twice"],
+    ids=["plain", "crlf", "bom", "spaces", "twice"],
 )
 def test_every_record(path, spell):
     path.write_bytes(spell(sym_text(WHOLE)).encode())
@@ -80,6 +79,14 @@ def test_every_record(path, spell):
         "rsp+16 rbp=[cfa-16] rip=[cfa-8]",
         "(rsp+0 arguments+0 plus 8 plus) rip=[cfa-8]",
     ]
+
+
+@pytest.mark.parametrize("last", ["PUBLIC m 1200 0 last", ".cfa: $rsp 16 +"])
+def test_a_file_that_ends_in_a_line_is_read_with_a_warning(path, last):
+    text = sym_text(WHOLE)
+    path.write_text(text[: text.index(last) + len(last)])
+    found, complaints = answers(path)
+    assert (found, "ends in the middle of a line" in complaints) == (ANSWERS, True)
 
 
 def test_records_may_come_in_any_order(path):

@@ -152,8 +152,7 @@ static void add_row(struct sym_compiler *c, struct row *row, uint64_t start, uin
 // A last line with no ending may have lost some of its words, and be sound for all that.
 static bool may_be_cut(const struct sym_reader *reader)
 {
-	struct bytes whole = reader->file->whole;
-	return reader->rest.size == 0 && whole.data[whole.size - 1] != '\n';
+	return reader->rest.size == 0 && reader->file->ends_mid_line;
 }
 
 // For arm64 Windows, dump_syms 2.3 gives wrong sizes, and never moves the CFA to the frame pointer.

@@ -105,6 +105,7 @@ bool sym_file_open(struct sym_file *file, struct bytes bytes, struct arena *aren
 		   struct error *err)
 {
 	*file = (struct sym_file){ .whole = bytes, .code_file = "" };
+	file->ends_mid_line = bytes_without_suffix(bytes, "\n").size == bytes.size;
 	file->body = bytes_from(bytes, bytes_start_with(bytes, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 	file->head = take_line(&file->body);
 
@@ -114,8 +115,7 @@ bool sym_file_open(struct sym_file *file, struct bytes bytes, struct arena *aren
 	file->arch = arch_by_spelling(copy_name(arena, take_word(&line)));
 	struct bytes id = take_word(&line);
 	// With nothing after it, the id may itself be cut short.
-	bool is_cut = line.size == 0 && bytes.size > 0 && bytes.data[bytes.size - 1] != '\n' &&
-		      file->body.size == 0;
+	bool is_cut = line.size == 0 && file->ends_mid_line && file->body.size == 0;
 	if (!is_module || is_cut || !is_hex(id, SHORTEST_ID, LONGEST_ID))
 		return error_set(
 			err, is_cut ? ERR_TRUNCATED : ERR_MALFORMED,
@@ -129,7 +129,7 @@ bool sym_file_open(struct sym_file *file, struct bytes bytes, struct arena *aren
 	     line = take_line(&rest), take_keyword(&line, "INFO");) {
 		if (take_keyword(&line, "CODE_ID")) {
 			// A build id that is cut short would still yield the same debug id.
-			if (rest.size > 0 || bytes.data[bytes.size - 1] == '\n')
+			if (rest.size > 0 || !file->ends_mid_line)
 				read_code_id(file, line, arena);
 			break;
 		}

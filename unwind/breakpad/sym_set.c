@@ -160,6 +160,9 @@ bool sym_set_finish(const struct sym_set *set, struct warnings *warnings)
 			     "a Breakpad file has damaged lines (%" PRIu64 ", from line %" PRIu64
 			     " on), which were passed over; check that it was copied whole",
 			     damage->count, damage->first_line);
+		else if (member->file.ends_mid_line)
+			warn(warnings, "a Breakpad file ends in the middle of a line; check that "
+				       "it was copied whole");
 		if (damage->has_second_module)
 			warn(warnings, "a Breakpad file goes on to a second module, which was left "
 				       "out; keep each in a file of its own");
