@@ -327,6 +327,36 @@ def test_a_damaged_copy_does_not_displace_a_sound_one(tmp_path, plain, victim):
         assert stack_of(built.dump, damaged, *built.files) == plain["g++"]
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("packed", [False, True], ids=["dwo", "dwp"])
+def test_builds_whose_units_share_an_id_each_get_their_own(tmp_path, compiler, packed):
+    def release(count):
+        (place := tmp_path / "built").mkdir()
+        (place / "work.c").write_text(
+            "volatile int sink;\n"
+            f"static inline int first(int *p) {{ {'sink = 1;' * count} return *p; }}\n"
+            "int work(int *p) { int a = first(p);\n sink = 9; return a; }\n"
+        )
+        flags = "-O2", "-gdwarf-4", SPLIT, "-fPIC"
+        run(compiler, *flags, "-c", "work.c", cwd=place)
+        run(compiler, "-shared", "-o", "app", "work.o", cwd=place)
+        (companion,) = (dwp if packed else dwo)(place / "app")
+        folder = place.rename(tmp_path / str(count))
+        return folder / "app", (folder / companion.name).rename(tmp_path / f"companion{count}")
+
+    releases = [release(count) for count in (1, 4, 9)]
+    companions = [companion for _, companion in releases]
+    misled = 0
+    for program, own in releases:
+        addresses = code_addresses(program)
+        expected = look_up(program, addresses, own)
+        assert look_up(program, addresses, *companions) == expected
+        for other in companions:
+            answers, complaints = look_up(program, addresses, other)
+            misled += answers != expected[0] and not complaints
+    assert misled > 0, "the builds no longer share an id"
+
+
 def with_damaged_entries(companion, path, filler):
     """Spares the start of each unit, which is all that opening a file reads."""
     image, found = bytearray(companion.read_bytes()), sections(companion)

@@ -292,7 +292,7 @@ static void add_sources(struct builder *b)
 {
 	struct elf_sources sources = { 0 };
 	struct module_objects module = { b->objects, b->object_count, b->companions,
-					 b->companion_count };
+					 b->companion_count, &b->symbols };
 	if (b->options.skip_lines || b->object_count == 0 ||
 	    elf_sources_read(&sources, &module, b->code, b->options.threads, &b->warnings)) {
 		sym_set_read(&b->breakpad, b->code, b->options.skip_lines);

@@ -74,3 +74,11 @@ struct debug_link debug_link_of(const struct object *object)
 	link.crc = cursor_u32(&c);
 	return c.failed ? (struct debug_link){ 0 } : link;
 }
+
+int companions_by_soundness(const struct object *a, const struct object *b)
+{
+	if (a == b)
+		return 0;
+	return COMPARE(a->truncated, b->truncated) ?: COMPARE(b->file.size, a->file.size) ?:
+		memcmp(a->file.data, b->file.data, a->file.size);
+}

@@ -25,3 +25,6 @@ struct debug_link {
 };
 
 struct debug_link debug_link_of(const struct object *object);
+
+// Of two files that offer the same, one may be a broken copy. Only their contents may decide.
+int companions_by_soundness(const struct object *a, const struct object *b);

@@ -103,6 +103,13 @@ static inline bool dwarf_spend(struct dwarf *dwarf, uint64_t cost)
 					 memory_order_relaxed) > 0;
 }
 
+// From here on, the module pays for reading its companion, and has that one's budget too.
+static inline void dwarf_pool_budget(struct dwarf *own, struct dwarf *companion)
+{
+	own->budget += companion->budget > 0 ? companion->budget : 0;
+	companion->payer = own;
+}
+
 static inline bool dwarf_is_spent(const struct dwarf *dwarf)
 {
 	return dwarf->payer->budget <= 0;

@@ -2,21 +2,20 @@
 // Once open it is shared as a `struct dwarf` is. It borrows the files' bytes.
 #pragma once
 
-#include "unwind/symbols/dwarf.h"
+#include "unwind/symbols/dwarf_split.h"
 
 // Files with one id should say the same, but one may be a damaged copy of another.
 #define MAX_COPIES_TRIED 8
 
 struct dwarf_module {
 	struct dwarf own, supplement;
-	struct split_file *split_files;
-	size_t split_file_count;
+	struct split_files split;
 };
 
 // Takes what `own` links to from among the companions, whose order does not matter, and warns of
 // what is missing or damaged. The module starts zeroed. Returns false only for want of memory.
 // Close it either way.
 bool dwarf_module_open(struct dwarf_module *module, const struct object *own,
-		       const struct object *companions, size_t companion_count,
-		       struct code_range code, unsigned threads, struct warnings *warnings);
+		       const struct module_objects *objects, struct code_range code,
+		       unsigned threads, struct warnings *warnings);
 void dwarf_module_close(struct dwarf_module *module);

@@ -65,8 +65,7 @@ static bool read_dwarf(struct elf_sources *sources, const struct object *object,
 		       unsigned threads, struct warnings *warnings)
 {
 	struct dwarf *dwarf = &sources->dwarf.own;
-	if (!dwarf_module_open(&sources->dwarf, object, module->companions, module->companion_count,
-			       code, threads, warnings) ||
+	if (!dwarf_module_open(&sources->dwarf, object, module, code, threads, warnings) ||
 	    !(sources->maps = calloc(dwarf->units.count + 1, sizeof *sources->maps)))
 		return false;
 	sources->map_count = dwarf->units.count;

@@ -5,13 +5,6 @@
 #include "unwind/symbols/dwarf_module.h"
 #include "unwind/symbols/source_map.h"
 
-struct module_objects {
-	const struct object *own; // in an order that depends on their contents alone
-	size_t own_count;
-	const struct object *companions; // in any order, and perhaps another module's
-	size_t companion_count;
-};
-
 struct elf_sources {
 	struct source_map *maps;
 	size_t map_count;
