@@ -66,10 +66,11 @@ def answers(path):
         lambda text: text,
         lambda text: text.replace("\n", "\r\n"),
         lambda text: "\ufeff" + text,
+        lambda text: text.rstrip(),
         lambda text: text.replace("\nFUNC", "\n\nFUNC").replace("CFI 1001", "CFI    1001"),
         lambda text: text + text,
     ],
-    ids=["plain", "crlf", "bom", "spaces", "twice"],
+    ids=["plain", "crlf", "bom", "no last newline", "spaces", "twice"],
 )
 def test_every_record(path, spell):
     path.write_bytes(spell(sym_text(WHOLE)).encode())
@@ -81,12 +82,20 @@ def test_every_record(path, spell):
     ]
 
 
-@pytest.mark.parametrize("last", ["PUBLIC m 1200 0 last", ".cfa: $rsp 16 +"])
-def test_a_file_that_ends_in_a_line_is_read_with_a_warning(path, last):
+@pytest.mark.parametrize("cause", ["UTF-16", "CR alone"])
+def test_a_spelling_that_is_not_read_is_named_even_in_a_folder(path, cause):
     text = sym_text(WHOLE)
-    path.write_text(text[: text.index(last) + len(last)])
-    found, complaints = answers(path)
-    assert (found, "ends in the middle of a line" in complaints) == (ANSWERS, True)
+    path.write_bytes(
+        text.encode("utf-16") if cause == "UTF-16" else text.replace("\n", "\r").encode()
+    )
+    assert cause in unspool("lookup", path.parent, "0", status=1).stderr
+
+
+@pytest.mark.parametrize("record", ["FILE", "FUNC"])
+def test_a_file_that_ends_early_in_a_sound_line_is_warned_of(path, record):
+    text = sym_text(WHOLE)
+    path.write_text(text[: text.index("\n", text.rindex(f"\n{record} ") + 1) - 1])
+    assert "ends in the middle of a line" in answers(path)[1]
 
 
 def test_records_may_come_in_any_order(path):

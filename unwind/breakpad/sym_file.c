@@ -109,6 +109,16 @@ bool sym_file_open(struct sym_file *file, struct bytes bytes, struct arena *aren
 	file->body = bytes_from(bytes, bytes_start_with(bytes, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 	file->head = take_line(&file->body);
 
+	if (bytes_start_with(bytes, "\xff\xfe"))
+		return error_set(err, ERR_MALFORMED,
+				 "this Breakpad symbol file is in UTF-16, as PowerShell's > "
+				 "writes; save it as UTF-8, or use dump_syms --output");
+	if (file->body.size == 0 && file->head.size > 0 &&
+	    memchr(file->head.data, '\r', file->head.size))
+		return error_set(err, ERR_MALFORMED,
+				 "this Breakpad symbol file has lines that end in CR alone; save "
+				 "it with LF or CRLF");
+
 	struct bytes line = file->head;
 	bool is_module = take_keyword(&line, "MODULE");
 	file->origin = origin_by_system(copy_name(arena, take_word(&line)));

@@ -13,9 +13,9 @@ enum sym_origin {
 
 struct sym_file {
 	struct bytes whole;
-	struct bytes head;  // the MODULE line
-	struct bytes body;  // all that follows it
-	bool ends_mid_line; // as no tool's file does, unless it was cut short
+	struct bytes head; // the MODULE line
+	struct bytes body; // all that follows it
+	bool ends_mid_line;
 	enum sym_origin origin;
 	const struct arch *arch; // NULL for a CPU without a descriptor
 	struct identity identity;

@@ -150,6 +150,17 @@ void sym_set_compile(struct sym_set *set, const elf_symbol_list *names, struct r
 	spans_flatten(&set->arguments);
 }
 
+// An editor may have dropped the last newline, after one of the records that tools write last.
+static bool ends_early(const struct sym_file *file)
+{
+	if (!file->ends_mid_line)
+		return false;
+	const uint8_t *newline = memrchr(file->whole.data, '\n', file->whole.size);
+	struct bytes last =
+		bytes_from(file->whole, newline ? (size_t)(newline + 1 - file->whole.data) : 0);
+	return !bytes_start_with(last, "STACK ") && !bytes_start_with(last, "PUBLIC ");
+}
+
 bool sym_set_finish(const struct sym_set *set, struct warnings *warnings)
 {
 	bool lacked_memory = set->members.failed || set->arguments.failed;
@@ -160,7 +171,7 @@ bool sym_set_finish(const struct sym_set *set, struct warnings *warnings)
 			     "a Breakpad file has damaged lines (%" PRIu64 ", from line %" PRIu64
 			     " on), which were passed over; check that it was copied whole",
 			     damage->count, damage->first_line);
-		else if (member->file.ends_mid_line)
+		else if (ends_early(&member->file))
 			warn(warnings, "a Breakpad file ends in the middle of a line; check that "
 				       "it was copied whole");
 		if (damage->has_second_module)

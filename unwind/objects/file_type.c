@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 
+// It is not read, but is no file to pass over in silence either.
+#define UTF16_MODULE "\xff\xfeM\0O\0D\0U\0L\0E\0 "
 #define HEAD_SIZE 512
 
 #define MACH_O_MAGIC_32 0xfeedface
@@ -128,6 +130,9 @@ struct file_type unspool_file_type(struct bytes head)
 	// A tar archive begins with a member's name, which may be anything: so it is asked first.
 	if (container != CONTAINER_NONE)
 		return (struct file_type){ FILE_PACKAGE, container_description(container) };
+	if (bytes_equal(bytes_clip(head, 0, sizeof UTF16_MODULE),
+			(struct bytes){ (const uint8_t *)UTF16_MODULE, sizeof UTF16_MODULE }))
+		return (struct file_type){ FILE_BREAKPAD, "a Breakpad symbol file" };
 	for (size_t i = 0; i < COUNT_OF(signatures); i++)
 		if (bytes_start_with(head, signatures[i].magic))
 			return signatures[i].type;
