@@ -147,7 +147,8 @@ static void read_stack(const struct cpu *cpu, const char *report, struct stack *
 
 void subject_walk(struct subject *subject, struct bytes snapshot, struct stack *stack)
 {
-	struct crash_input input = { .snapshot = snapshot, .symbols = { find, subject } };
+	struct crash_input input = { .snapshot = snapshot,
+				     .symbols = { .find = find, .context = subject } };
 	struct json_writer writer = { .out = &subject->report };
 	struct crash_summary summary;
 	struct error err;

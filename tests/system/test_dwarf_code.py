@@ -1,13 +1,16 @@
 """Names and lines for code that was split, folded or dropped, has several names, or is not C."""
 
 import json
+import os
 import subprocess
 
 import pytest
+from cross_crashes import crash_on
 from dwarf_kit import code_addresses, look_up, sections, stack_of, symbol_addresses
 from harness import PROGRAMS, UNSPOOL, compile_program, crash_to_minidump, run, unspool, walk
 from snapshots import crash_under_gdb
 from stacks import LAYERS, at, places
+from targets import TARGETS
 
 SOURCE = "reshaped.c"
 COLD = [at(SOURCE, "give_up", inlined=True), at(SOURCE, "check"), at(SOURCE, "main")]
@@ -221,7 +224,27 @@ def test_go_with_dwarf_and_stripped(tmp_path, mode):
     assert not {".symtab", ".debug_info"} & set(sections(program))
     assert stacks[0][:4] == GO
     assert [place[0] for place in stacks[0][4:6]] == ["runtime.main", "runtime.goexit"]
-    assert stacks[1][:5] == stacks[0][:5]  # stripping takes the unwind tables too
+    assert stacks[1] == stacks[0]
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["amd64", "arm64", "s390x"])
+def test_a_stripped_go_program_is_walked_through_its_panic(tmp_path, name):
+    target, program = TARGETS[name], tmp_path / "app"
+    port = os.environ | {"GOARCH": name, "CGO_ENABLED": "0"}
+    run("go", "build", "-ldflags=-s -w", "-o", program, PROGRAMS / "panic.go", env=port)
+    faults = 0 if target.qemu else 1
+    thread = walk(crash_on(target, tmp_path / "crash", program, handled_faults=faults), program)[
+        "crashing_thread"
+    ]
+    stack = places(thread)
+    assert stack[-5:-2] == [
+        at("panic.go", "load", "main.load", inlined=True),
+        at("panic.go", "leaf", "main.leaf"),
+        at("panic.go", "main", "main.main"),
+    ]
+    assert (stack[-6][0], thread["stop_reason"]) == ("runtime.sigpanic", "end_of_stack")
+    assert {frame["trust"] for frame in thread["frames"][1:]} == {"cfi"}
 
 
 def go_places(program, addresses):

@@ -3,10 +3,10 @@
 #include "unwind/objects/companion.h"
 #include "unwind/objects/dynamic.h"
 #include "unwind/objects/embedded.h"
+#include "unwind/objects/go_table.h"
 #include "unwind/objects/identity.h"
 #include "unwind/symbols/dwarf_survey.h"
 #include "unwind/symbols/elf_symbols.h"
-#include "unwind/symbols/go_table.h"
 #include "unwind/tables/tables.h"
 
 #include <inttypes.h>

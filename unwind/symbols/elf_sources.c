@@ -1,7 +1,7 @@
 #include "unwind/symbols/elf_sources.h"
 
 #include "unwind/symbols/dwarf_source.h"
-#include "unwind/symbols/go_table.h"
+#include "unwind/symbols/go_source.h"
 
 struct copy {
 	const struct object *object;
@@ -53,7 +53,7 @@ static bool add_go_table(struct elf_sources *sources, const struct object *objec
 
 	struct source_map *map = &maps[sources->map_count++];
 	*map = (struct source_map){ .arena.failed = known.failed };
-	go_table_read(&table, code, &known, map);
+	go_source_read(&table, code, &known, map);
 	vector_deinit(&known);
 	if (map->damaged)
 		warn(warnings, ".gopclntab is damaged, and was read in part");

@@ -11,12 +11,14 @@
 enum rule_source {
 	// Where sources overlap, the later one wins. EXIDX knows only a function's body, a
 	// Breakpad file only what survived conversion, SFrame only three registers, and
-	// .debug_frame is there because someone wanted more than .eh_frame gave.
+	// .debug_frame is there because someone wanted more than .eh_frame gave. Go's linker makes
+	// its .debug_frame from a part of Go's own table.
 	SOURCE_EXIDX,
 	SOURCE_BREAKPAD,
 	SOURCE_SFRAME,
 	SOURCE_EH_FRAME,
 	SOURCE_DEBUG_FRAME,
+	SOURCE_GO,
 	SOURCE_COUNT, // of tables
 
 	// Rules that were derived from the code, by the convention that each turned out to follow.
@@ -30,10 +32,11 @@ enum rule_flag {
 	RULE_OUTERMOST = 1,    // there is no caller
 	RULE_SIGNAL_FRAME = 2, // the "caller" was interrupted, and made no call
 	RULE_SIGNED_RETURN = 4,
-	RULE_PARTIAL = 8,   // registers that go unmentioned are unknown rather than unchanged
-	RULE_DOUBTFUL = 16, // from code that might have been misread, or beside a damaged line
-	RULE_ROUGH = 32,    // it may hold only in the function's body
-	RULE_SEARCHES = 64, // it counts up from sp, and may fall short
+	RULE_PARTIAL = 8,    // registers that go unmentioned are unknown rather than unchanged
+	RULE_DOUBTFUL = 16,  // from code that might have been misread, or beside a damaged line
+	RULE_ROUGH = 32,     // it may hold only in the function's body
+	RULE_SEARCHES = 64,  // it counts up from sp, and may fall short
+	RULE_INJECTED = 128, // an ordinary function, whose "caller" was interrupted
 };
 
 enum recipe_kind {
@@ -91,12 +94,12 @@ static inline bool rule_is_derived(const struct rule *rule)
 	return rule->source >= SOURCE_COUNT;
 }
 
-// As the report's `unwound_by` spells it.
+// As `unspool tables` spells it.
 static inline const char *rule_source_name(enum rule_source source)
 {
-	static const char *const names[SOURCE_END] = { "exidx",		"breakpad",
-						       "sframe",	"eh_frame",
-						       "debug_frame",	"link_register",
-						       "frame_pointer", "prologue" };
+	static const char *const names[SOURCE_END] = {
+		"exidx",     "breakpad",      "sframe",	       "eh_frame", "debug_frame",
+		"gopclntab", "link_register", "frame_pointer", "prologue"
+	};
 	return names[source];
 }

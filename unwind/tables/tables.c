@@ -2,6 +2,7 @@
 
 #include "unwind/tables/cfi.h"
 #include "unwind/tables/exidx.h"
+#include "unwind/tables/go_rules.h"
 #include "unwind/tables/locate.h"
 #include "unwind/tables/sframe.h"
 
@@ -15,15 +16,16 @@ static const struct {
 	enum rule_source source;
 	bool from_extracts;
 } passes[] = {
-	{ SOURCE_DEBUG_FRAME, false }, { SOURCE_EH_FRAME, false }, { SOURCE_DEBUG_FRAME, true },
-	{ SOURCE_EH_FRAME, true },     { SOURCE_SFRAME, false },   { SOURCE_SFRAME, true },
-	{ SOURCE_EXIDX, false },       { SOURCE_EXIDX, true },
+	{ SOURCE_GO, false },	      { SOURCE_DEBUG_FRAME, false }, { SOURCE_EH_FRAME, false },
+	{ SOURCE_DEBUG_FRAME, true }, { SOURCE_EH_FRAME, true },     { SOURCE_SFRAME, false },
+	{ SOURCE_SFRAME, true },      { SOURCE_EXIDX, false },	     { SOURCE_EXIDX, true },
 };
 
 struct compiler {
 	struct rule_table *table;
 	struct arena scratch;
 	VECTOR(struct table_bytes) done;
+	bool has_read_go;
 };
 
 static bool holds_a_table(const struct table_place *place, unsigned word_size)
@@ -43,7 +45,11 @@ bool has_unwind_tables(const struct object *object)
 			if (holds_a_table(&places.items[i], object->word_size))
 				return true;
 	}
-	return false;
+	struct arena scratch = { 0 };
+	bool has_go_table =
+		object->arch && go_table_find(&(struct go_table){ 0 }, object, &scratch);
+	arena_deinit(&scratch);
+	return has_go_table;
 }
 
 static bool is_extract(const struct object *object)
@@ -97,12 +103,24 @@ static void compile_place(struct compiler *c, const struct object *object, enum 
 		cfi_compile(table, &bytes, source);
 }
 
+static void compile_go_table(struct compiler *c, const struct object *object)
+{
+	struct go_table go;
+	if (c->has_read_go || !go_table_find(&go, object, &c->scratch))
+		return;
+	c->has_read_go = true;
+	c->table->budget = BUDGET_PER_BYTE * (go.size + 16 * KIB);
+	go_rules_compile(c->table, &go);
+}
+
 static void compile_object(struct compiler *c, const struct object *object, enum rule_source source)
 {
 	struct table_places places;
 	locate_tables(object, source, &places);
 	for (size_t i = 0; i < places.count; i++)
 		compile_place(c, object, source, &places.items[i]);
+	if (source == SOURCE_GO)
+		compile_go_table(c, object);
 	c->table->layer++;
 }
 

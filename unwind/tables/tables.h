@@ -5,7 +5,7 @@
 
 #define ALL_SOURCES ((1u << SOURCE_COUNT) - 1)
 
-// Reads headers only, unless the file has lost its sections or their names.
+// Reads headers only, unless the file has lost its sections or their names, or is Go's.
 bool has_unwind_tables(const struct object *object);
 
 // Adds rows that yield to those already in the table, so that once it is settled the best source

@@ -130,8 +130,8 @@ enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 	uint64_t return_address = caller->value[rule->return_register];
 	register_forget(caller, rule->return_register);
 	register_set(caller, arch->pc, return_address);
-	to->interrupted = rule->flags & RULE_SIGNAL_FRAME;
-	to->method = to->interrupted ? BY_SIGNAL_FRAME : rule->source;
+	to->interrupted = rule->flags & (RULE_SIGNAL_FRAME | RULE_INJECTED);
+	to->method = rule->flags & RULE_SIGNAL_FRAME ? BY_SIGNAL_FRAME : rule->source;
 	to->is_a_guess = to->sp_is_a_guess = false;
 	to->fp_is_a_guess = from->fp_is_a_guess && !rule_recipe(rule, arch->fp);
 	return KEEP_WALKING;

@@ -15,6 +15,8 @@ const char *method_name(unsigned method)
 		[BY_SIGNAL_FRAME] = "signal_frame",
 		[BY_SCAN] = "scan",
 	};
+	if (method == SOURCE_GO) // which Go's linker writes out as that
+		method = SOURCE_DEBUG_FRAME;
 	return method < SOURCE_END ? rule_source_name(method) : names[method];
 }
 

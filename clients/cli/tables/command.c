@@ -49,7 +49,9 @@ static unsigned parse_source(const struct usage *usage, const char *text)
 	for (unsigned source = 0; source < SOURCE_COUNT; source++)
 		if ((ALL_SOURCES >> source & 1) && names_table(text, source))
 			return 1u << source;
-	usage_fail(usage, "--only takes eh_frame, debug_frame, sframe, exidx or breakpad, not '%s'",
+	usage_fail(usage,
+		   "--only takes eh_frame, debug_frame, sframe, exidx, gopclntab or breakpad, not "
+		   "'%s'",
 		   text);
 }
 
@@ -218,7 +220,8 @@ int command_tables(int argc, char **argv)
 				{ "missing", NULL, "print just the functions that have no rules",
 				  .flag = &given.missing },
 				{ "only", "TABLE",
-				  "read just eh_frame, debug_frame, sframe, exidx or breakpad",
+				  "read just eh_frame, debug_frame, sframe, exidx, gopclntab or "
+				  "breakpad",
 				  .text = &given.only },
 				{ "derived", NULL,
 				  "add rules guessed from the code, where tables have none",
