@@ -125,7 +125,8 @@ def test_windows_code_and_the_tables_of_its_pdb(tmp_path, name, triple, level):
     run("clang", *flags, "-c", "-o", tmp_path / "app.obj", PROGRAMS / "windows.c")
     layout = (f"/base:{APP:#x}", "/filealign:4096", "/entry:start", "/subsystem:console")
     run("lld-link", "/debug", "/nodefaultlib", *layout, f"/out:{exe}", tmp_path / "app.obj")
-    debug_id = dump_syms(exe, sym).read_text().split()[3]
+    # It finds the program from the PDB. The other way round needs a build with its HTTP feature.
+    debug_id = dump_syms(exe.with_suffix(".pdb"), sym).read_text().split()[3]
 
     loader = build_for(target, tmp_path / "loader", "pe_loader.c")
     process = Process.of_core(crash_on(target, tmp_path / "crash", loader, exe, APP))
