@@ -120,11 +120,11 @@ int64_t fetch_begin(struct db *db, const struct fetch_settings *settings, int64_
 	return 0;
 }
 
-void fetch_end(struct db *db, const struct fetch_settings *settings, int64_t number)
+void fetch_end(struct db *db, int64_t number, int64_t memory)
 {
 	int64_t now = clock_now();
 	db_run(db, "UPDATE fetches SET expires = $2 WHERE number = $1", sql_int(number),
-	       sql_int(now + settings->memory));
+	       sql_int(now + memory));
 	db_run(db, "DELETE FROM fetches WHERE expires < $1", sql_int(now - MINUTE));
 }
 

@@ -27,7 +27,8 @@ bool fetches_queue(struct db *db, const struct fetch_settings *settings, int64_t
 		   const struct wishes *wishes);
 // Returns 0 if it may start now, which is then on record; or else the time when it may.
 int64_t fetch_begin(struct db *db, const struct fetch_settings *settings, int64_t number);
-void fetch_end(struct db *db, const struct fetch_settings *settings, int64_t number);
+// The answer is remembered for `memory` milliseconds.
+void fetch_end(struct db *db, int64_t number, int64_t memory);
 
 struct fetch {
 	struct wish wish;

@@ -13,8 +13,8 @@
 #define DOWNLOAD_TIME_FACTOR 10
 #define MAX_TRIES 4
 #define FIRST_RETRY_DELAY (2 * SECOND) // each is four times the last
-// A server that fails is passed over for this many times as long as it took to. One that hangs
-// would otherwise keep every runner from the others.
+// A server that hangs is passed over for this many timeouts, or it would keep every runner from the
+// others.
 #define REST_FACTOR 4
 
 struct errand {
@@ -25,7 +25,7 @@ struct errand {
 	struct http_client *client;
 	struct fetch fetch;
 	int64_t later; // when the job is due again, or 0
-	bool exists;
+	bool exists, has_passed_over;
 
 	// For one server.
 	const struct upstream *upstream;
@@ -137,16 +137,14 @@ static bool place(struct errand *errand, struct order order, struct error *err)
 	struct store *store = errand->worker->store;
 	const char *server = errand->upstream->shown;
 	int64_t start = clock_now();
-	errand->is_unwell |= start < *errand->rest;
+	if (!errand->is_unwell && start < *errand->rest)
+		errand->is_unwell = errand->has_passed_over = true;
 	if (errand->is_unwell)
 		return true;
 	errand->download = spool_in(&store->folder, 0);
 	enum outcome outcome = download(errand, order.path, err);
-	if (outcome == OUTCOME_AGAIN) {
-		int64_t now = clock_now();
-		*errand->rest =
-			now + REST_FACTOR * earliest(now - start, errand->settings->timeout);
-	}
+	if (outcome == OUTCOME_AGAIN && clock_now() - start >= errand->settings->timeout)
+		*errand->rest = clock_now() + REST_FACTOR * errand->settings->timeout;
 	if (outcome == OUTCOME_DONE)
 		outcome = take_download(errand, &order, err);
 	spool_deinit(&errand->download);
@@ -217,7 +215,9 @@ static void end(struct db *db, void *context)
 	if (errand->later) {
 		queue_postpone(db, errand->job, errand->later);
 	} else if (queue_holds_lease(db, errand->job)) {
-		fetch_end(db, errand->settings, errand->job->subject);
+		// What a server was not asked is no miss.
+		fetch_end(db, errand->job->subject,
+			  errand->has_passed_over ? 0 : errand->settings->memory);
 		queue_finish(db, errand->job);
 	}
 }
@@ -227,7 +227,8 @@ static bool ask_everyone(struct errand *errand, struct error *err)
 	errand->client = http_client_create(err);
 	if (!errand->client)
 		return false;
-	int64_t rested = 0; // when all that failed may be asked again
+	bool is_answered = true;
+	int64_t rested = 0;
 	for (size_t i = 0; i < errand->settings->upstream_count; i++) {
 		errand->upstream = &errand->settings->upstreams[i];
 		errand->rest = &errand->worker->store->upstream_rests[i];
@@ -235,10 +236,11 @@ static bool ask_everyone(struct errand *errand, struct error *err)
 		if (!(errand->upstream->is_debuginfod ? ask_debuginfod : ask_symbol_server)(errand,
 											    err))
 			return false;
+		is_answered &= !errand->is_unwell;
 		if (errand->is_unwell)
 			rested = latest(rested, *errand->rest);
 	}
-	if (rested && ++errand->job->strikes < MAX_TRIES)
+	if (!is_answered && ++errand->job->strikes < MAX_TRIES)
 		errand->later = latest(rested, clock_now() + (FIRST_RETRY_DELAY
 							      << 2 * (errand->job->strikes - 1)));
 	return true;

@@ -4,6 +4,7 @@ import base64
 import gzip
 import shutil
 import threading
+import time
 
 import pytest
 from daemon import Server, eventually
@@ -286,6 +287,15 @@ def test_a_server_that_hangs_is_not_waited_for_again_and_again(tmp_path):
                 assert len(hung.asked) < 6
         finally:
             over.set()
+
+
+def test_a_server_that_fails_for_some_modules_is_still_asked_for_the_rest(tmp_path):
+    with (
+        ScriptedServer(lambda _: time.sleep(0.1) or 503) as upstream,
+        Server(tmp_path, "--debuginfod", upstream.url) as server,
+    ):
+        submit(server, strangers(range(12)))
+        eventually(lambda: len(asked_ids(upstream)) == 12)
 
 
 def test_stopping_does_not_wait_for_a_fetch_and_does_not_forget_it(tmp_path):
