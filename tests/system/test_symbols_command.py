@@ -119,6 +119,10 @@ def test_a_folders_files_may_be_excluded(remote, simple):
     items = documents("symbols", "upload", *excluded, "built")
     assert {item["path"] for item in items} == {f"built/{name}" for name in wanted}
     assert len(documents("symbols", "upload", *excluded, "built/lib/app_test")) == 1
+    assert len(documents("symbols", "upload", *excluded, Path("built/lib/tests").resolve())) == 1
+    for pattern in "tests/", "./built/lib/tests", "lib/t*":
+        (item,) = documents("symbols", "upload", "--exclude", pattern, "built/lib/")
+        assert item["path"].endswith("app_test")
 
 
 def test_a_debug_file_of_another_build_is_called_that(remote, simple, tmp_path):

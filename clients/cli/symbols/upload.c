@@ -13,6 +13,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ struct batch {
 	struct sender sender;
 	const char *converter;
 	const struct upload_options *options;
+	const char *operand; // that is being searched
 	VECTOR(struct source) companions, others;
 };
 
@@ -48,21 +50,34 @@ static bool is_worth_sending(struct bytes file)
 // A pattern may match any run of a path's parts, so that a folder's name stands for all in it.
 static bool path_matches(const char *pattern, const char *path)
 {
-	for (const char *rest = path; rest; rest = strchr(rest + 1, '/'))
+	for (const char *rest = path; rest; rest = *rest ? strchr(rest + 1, '/') : NULL)
 		if (fnmatch(pattern, rest + (*rest == '/' && *pattern != '/'),
 			    FNM_PATHNAME | FNM_LEADING_DIR) == 0)
 			return true;
 	return false;
 }
 
+// A pattern may start in the path of the folder that was named, but has to end beneath it.
+static bool is_beneath(const char *pattern, const char *folder, const char *path)
+{
+	const char *inner = path + strnlen(path, strlen(folder));
+	return path_matches(pattern, inner) ||
+	       (path_matches(pattern, path) && !path_matches(pattern, folder));
+}
+
 static bool is_excluded(const struct batch *batch, const char *path)
 {
-	vector_each(pattern, &batch->options->excluded)
-		if (path_matches(*pattern, path))
+	vector_each(typed, &batch->options->excluded) {
+		char pattern[PATH_MAX];
+		struct bytes text = bytes_without_suffix(bytes_of_string(*typed), "/");
+		text = bytes_from(text, bytes_start_with(text, "./") ? strlen("./") : 0);
+		snprintf(pattern, sizeof pattern, "%.*s", (int)text.size, text.data);
+		if (is_beneath(pattern, batch->operand, path))
 			return true;
+	}
 	// The programs that CMake and Meson build to try a compiler out.
-	return path_matches("CMakeFiles/[0-9]*.[0-9]*.[0-9]*", path) ||
-	       path_matches("meson-private", path);
+	return is_beneath("CMakeFiles/[0-9]*.[0-9]*.[0-9]*", batch->operand, path) ||
+	       is_beneath("meson-private", batch->operand, path);
 }
 
 static bool gather(void *context, const char *path, bool is_named)
@@ -230,8 +245,10 @@ bool upload_symbols(struct remote *remote, char **operands, const struct upload_
 	};
 	struct sender *sender = &batch.sender;
 	bool ok = true;
-	for (char **operand = operands; *operand; operand++)
+	for (char **operand = operands; *operand; operand++) {
+		batch.operand = *operand;
 		ok &= visit_files(*operand, gather, &batch);
+	}
 
 	size_t early = batch.companions.count;
 	sender->total = early + batch.others.count;
