@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from itertools import product
 
 import pytest
 from cross_crashes import crash_on
@@ -231,12 +232,12 @@ def test_go_with_dwarf_and_stripped(tmp_path, mode):
 @pytest.mark.parametrize("name", ["amd64", "arm64", "s390x"])
 def test_a_stripped_go_program_is_walked_through_its_panic(tmp_path, name):
     target, program = TARGETS[name], tmp_path / "app"
+    flags = "-ldflags=-s -w -B 0x0123456789abcdef"
     port = os.environ | {"GOARCH": name, "CGO_ENABLED": "0"}
-    run("go", "build", "-ldflags=-s -w", "-o", program, PROGRAMS / "panic.go", env=port)
+    run("go", "build", flags, "-o", program, PROGRAMS / "panic.go", env=port)
     faults = 0 if target.qemu else 1
-    thread = walk(crash_on(target, tmp_path / "crash", program, handled_faults=faults), program)[
-        "crashing_thread"
-    ]
+    core = crash_on(target, tmp_path / "crash", program, handled_faults=faults)
+    thread = walk(core, program)["crashing_thread"]
     stack = places(thread)
     assert stack[-5:-2] == [
         at("panic.go", "load", "main.load", inlined=True),
@@ -245,6 +246,28 @@ def test_a_stripped_go_program_is_walked_through_its_panic(tmp_path, name):
     ]
     assert (stack[-6][0], thread["stop_reason"]) == ("runtime.sigpanic", "end_of_stack")
     assert {frame["trust"] for frame in thread["frames"][1:]} == {"cfi"}
+
+    sym = tmp_path / "app.sym"
+    unspool("tables", "--emit", "sym", "--output", sym, program)
+    if not target.qemu:  # an emulator's core has no id to match it by
+        program.unlink()
+        assert places(walk(core, sym)["crashing_thread"])[-5:] == stack[-5:]
+
+
+@pytest.mark.large
+def test_a_damaged_copy_of_gos_table_yields_to_a_sound_one(tmp_path):
+    program = build_go(tmp_path / "app", "-ldflags=-s -w -B 0x0123456789abcdef")
+    image, (_, start, _) = program.read_bytes(), sections(program)[".gopclntab"]
+    addresses = code_addresses(program, 97)
+    expected, rules = look_up(program, addresses), unspool("tables", program).stdout
+    functions = start + int.from_bytes(image[start + 64 : start + 72], "little")
+    for number, (place, filler) in enumerate(
+        product([functions + 800, functions - 40000], b"\0\xff")
+    ):
+        damaged = tmp_path / f"damaged{number}"
+        damaged.write_bytes(image[:place] + bytes([filler]) * 4096 + image[place + 4096 :])
+        assert look_up(damaged, addresses, program) == expected
+        assert unspool("tables", damaged, "--with", program).stdout == rules
 
 
 def go_places(program, addresses):

@@ -58,7 +58,8 @@ static void find_by_name_alone(const struct module_code *code, landmark_list *la
 		"__restore_rt",		 "__restore",
 		"__kernel_rt_sigreturn", "__kernel_sigreturn",
 		"__default_sa_restorer", "__default_rt_sa_restorer",
-		"__vdso_rt_sigreturn",
+		"__vdso_rt_sigreturn",	 "runtime.sigreturn__sigaction",
+		"runtime.sigreturn",
 	};
 	vector_each(landmark, landmarks)
 		if (!elf_symbol_at(code->symbols, landmark->start)->sized)
@@ -74,7 +75,7 @@ static void find_by_name_alone(const struct module_code *code, landmark_list *la
 						       (uint32_t)min_u64(end, symbol->end),
 						       LANDMARK_OUTERMOST, 0 });
 		}
-		for (size_t i = 0; i < COUNT_OF(trampolines) && *symbol->name == '_'; i++)
+		for (size_t i = 0; i < COUNT_OF(trampolines); i++)
 			if (is_named(symbol->name, trampolines[i]))
 				vector_push(landmarks,
 					    (struct landmark){

@@ -62,7 +62,7 @@ static const char *translate(const struct writer *w, const struct rule *rule, st
 	unsigned ra = rule->return_register;
 	struct recipe in_place = { .kind = RECIPE_REGISTER, .base = (uint16_t)ra };
 	// Nothing marks a signal frame, so readers will step back into a call that was never made.
-	unsigned ahead = rule->flags & RULE_SIGNAL_FRAME ? arch->call_step : 0;
+	unsigned ahead = rule->flags & (RULE_SIGNAL_FRAME | RULE_INJECTED) ? arch->call_step : 0;
 	if (!describe_by_recipe(w, row, RETURN_ADDRESS, rule, rule_recipe(rule, ra) ?: &in_place) ||
 	    !postfix_add(&row->columns[RETURN_ADDRESS], ahead))
 		return "postfix cannot compute the return address";

@@ -92,7 +92,7 @@ bool go_function_read(const struct go_table *table, uint64_t number, struct go_f
 	struct cursor c = cursor_at(table->functions, cursor_u32(&entry), table->big_endian);
 	function->end = table->text + cursor_u32(&entry);
 
-	cursor_skip(&c, 4); // its start again
+	bool is_its_own = table->text + cursor_u32(&c) == function->start;
 	function->name = cursor_u32(&c);
 	cursor_skip(&c, 8); // arguments and deferred calls
 	function->frame_sizes = cursor_u32(&c);
@@ -106,7 +106,7 @@ bool go_function_read(const struct go_table *table, uint64_t number, struct go_f
 	uint64_t data_count = cursor_u8(&c);
 	function->more_lists = cursor_bytes(&c, 4 * list_count);
 	function->data = cursor_bytes(&c, 4 * data_count);
-	return !entry.failed && !c.failed && function->start <= function->end;
+	return !entry.failed && !c.failed && is_its_own && function->start <= function->end;
 }
 
 // Each step is a change of the value, in zigzag form, and how much code the new value holds for.
@@ -128,4 +128,47 @@ bool go_runs_read(const struct go_table *table, uint32_t list, uint32_t code_siz
 		vector_push(runs, (struct go_run){ end, (int32_t)value });
 	}
 	return !c.failed && *budget > 0;
+}
+
+// A function's lists all run to the end of its code, which damage seldom leaves so.
+static uint64_t count_sound_functions(const struct go_table *table)
+{
+	int64_t budget = (int64_t)(GO_BUDGET_PER_BYTE * table->size);
+	go_run_list runs = { 0 };
+	uint64_t count = 0;
+	for (uint64_t i = 0; i < table->function_count && budget > 0; i++) {
+		struct go_function f;
+		if (!go_function_read(table, i, &f))
+			continue;
+		uint32_t lists[] = { f.frame_sizes, f.files, f.lines },
+			 ends[COUNT_OF(lists)] = { 0 };
+		for (size_t n = 0; n < COUNT_OF(lists); n++)
+			if (go_runs_read(table, lists[n], UINT32_MAX, &budget, &runs) &&
+			    runs.count > 0)
+				ends[n] = vector_last(&runs)->end;
+		count += ends[0] > 0 && ends[0] <= f.end - f.start && ends[0] == ends[1] &&
+			 ends[0] == ends[2] && *(string_table_at(table->names, f.name) ?: "");
+	}
+	vector_deinit(&runs);
+	return count;
+}
+
+bool go_table_find_soundest(struct go_table *table, const struct object *objects, size_t count,
+			    struct arena *scratch)
+{
+	size_t found = 0;
+	uint64_t most = 0;
+	for (const struct object *o = objects; o < objects + count; o++) {
+		struct go_table copy;
+		if (o->arch != objects->arch || !go_table_find(&copy, o, scratch))
+			continue;
+		if (found == 1)
+			most = count_sound_functions(table);
+		uint64_t sound = found > 0 ? count_sound_functions(&copy) : 0;
+		if (found++ == 0 || sound > most) {
+			*table = copy;
+			most = sound;
+		}
+	}
+	return found > 0;
 }

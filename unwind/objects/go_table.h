@@ -21,6 +21,9 @@ bool has_go_code(const struct object *object);
 
 // Any want of memory shows in `scratch`, which the table does not borrow.
 bool go_table_find(struct go_table *table, const struct object *object, struct arena *scratch);
+// The same among a module's files, of which one may be a damaged copy of another.
+bool go_table_find_soundest(struct go_table *table, const struct object *objects, size_t count,
+			    struct arena *scratch);
 
 struct go_function {
 	uint64_t start, end;		    // the end is the next one's start

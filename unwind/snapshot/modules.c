@@ -2,6 +2,7 @@
 #include "unwind/snapshot/readers.h"
 
 #define MAX_NOTE_SEGMENTS 8
+#define NOTE_OVERHANG 64 // Go's linker puts the build id just past the end of the notes' segment
 #define MAX_SEGMENT_GAP (16 * MIB)
 #define SEGMENT_ALIGNMENT (64 * KIB) // the most that lld leaves between two from one page
 
@@ -32,8 +33,9 @@ static struct identity identity_in_memory(struct snapshot *s, const struct objec
 		const struct segment *at = &object->segments[i];
 		if (at->type != PT_NOTE || ++notes > MAX_NOTE_SEGMENTS)
 			continue;
-		struct bytes held = bytes_clip(memory_at(&s->memory, bias + at->address), 0,
-					       min_u64(at->file_size, SMALLEST_PAGE));
+		struct bytes held =
+			bytes_clip(memory_at(&s->memory, bias + at->address), 0,
+				   min_u64(at->file_size, SMALLEST_PAGE) + NOTE_OVERHANG);
 		id = build_id_in_notes(held, at->alignment, object->big_endian);
 	}
 	return identity_from_build_id(s->arena, id);

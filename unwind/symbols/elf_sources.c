@@ -31,12 +31,12 @@ static struct copy *list_copies(const struct module_objects *module, size_t *cou
 }
 
 // It serves the code that DWARF does not, as where only the C parts of a program have that.
-static bool add_go_table(struct elf_sources *sources, const struct object *object,
+static bool add_go_table(struct elf_sources *sources, const struct module_objects *module,
 			 struct code_range code, struct warnings *warnings)
 {
 	struct go_table table;
-	if (!go_table_find(&table, object, warnings->arena)) {
-		if (sources->map_count == 0)
+	if (!go_table_find_soundest(&table, module->own, module->own_count, warnings->arena)) {
+		if (sources->map_count == 0 && module->own_count > 0 && has_go_code(module->own))
 			warn(warnings,
 			     ".gopclntab is damaged, or from before Go 1.18, and was not read");
 		return true;
@@ -127,8 +127,7 @@ bool elf_sources_read(struct elf_sources *sources, const struct module_objects *
 	if (!copies ||
 	    (count > 0 && !read_best_copy(sources, copies, count, module, code, threads, warnings)))
 		return false;
-	return module->own_count == 0 || !has_go_code(module->own) ||
-	       add_go_table(sources, module->own, code, warnings);
+	return add_go_table(sources, module, code, warnings);
 }
 
 void elf_sources_deinit(struct elf_sources *sources)

@@ -6,6 +6,8 @@ static unsigned flags_of(const struct go_table *go, const struct go_function *fu
 	// Go's signal handler makes it look as if the interrupted code had called one of these.
 	if (strcmp(name, "runtime.sigpanic") == 0 || strcmp(name, "runtime.asyncPreempt") == 0)
 		return RULE_INJECTED;
+	if (strcmp(name, "runtime.mcall") == 0) // it starts the scheduler's stack afresh
+		return RULE_OUTERMOST;
 	// Go's own tracebacks end at the handler, but the kernel's frame leads on.
 	return function->is_outermost && strcmp(name, "runtime.sigtramp") != 0 ? RULE_OUTERMOST : 0;
 }

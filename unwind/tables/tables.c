@@ -10,22 +10,22 @@
 #define BUDGET_PER_BYTE 64
 #define TERMINATOR_SIZE 4
 
-// The order of trust. An extract is a file of one table, made from a module's others: it can say
-// no more than they did, so it yields to them wherever they are exact at every instruction.
+// The order of trust, after Go's own table. An extract is a file of one table, made from a module's
+// others: it can say no more than they did, so it yields to them wherever they are exact at every
+// instruction.
 static const struct {
 	enum rule_source source;
 	bool from_extracts;
 } passes[] = {
-	{ SOURCE_GO, false },	      { SOURCE_DEBUG_FRAME, false }, { SOURCE_EH_FRAME, false },
-	{ SOURCE_DEBUG_FRAME, true }, { SOURCE_EH_FRAME, true },     { SOURCE_SFRAME, false },
-	{ SOURCE_SFRAME, true },      { SOURCE_EXIDX, false },	     { SOURCE_EXIDX, true },
+	{ SOURCE_DEBUG_FRAME, false }, { SOURCE_EH_FRAME, false }, { SOURCE_DEBUG_FRAME, true },
+	{ SOURCE_EH_FRAME, true },     { SOURCE_SFRAME, false },   { SOURCE_SFRAME, true },
+	{ SOURCE_EXIDX, false },       { SOURCE_EXIDX, true },
 };
 
 struct compiler {
 	struct rule_table *table;
 	struct arena scratch;
 	VECTOR(struct table_bytes) done;
-	bool has_read_go;
 };
 
 static bool holds_a_table(const struct table_place *place, unsigned word_size)
@@ -103,14 +103,14 @@ static void compile_place(struct compiler *c, const struct object *object, enum 
 		cfi_compile(table, &bytes, source);
 }
 
-static void compile_go_table(struct compiler *c, const struct object *object)
+static void compile_go_table(struct compiler *c, const struct object *objects, size_t count)
 {
 	struct go_table go;
-	if (c->has_read_go || !go_table_find(&go, object, &c->scratch))
+	if (!c->table->arch || !go_table_find_soundest(&go, objects, count, &c->scratch))
 		return;
-	c->has_read_go = true;
 	c->table->budget = BUDGET_PER_BYTE * (go.size + 16 * KIB);
 	go_rules_compile(c->table, &go);
+	c->table->layer++;
 }
 
 static void compile_object(struct compiler *c, const struct object *object, enum rule_source source)
@@ -119,8 +119,6 @@ static void compile_object(struct compiler *c, const struct object *object, enum
 	locate_tables(object, source, &places);
 	for (size_t i = 0; i < places.count; i++)
 		compile_place(c, object, source, &places.items[i]);
-	if (source == SOURCE_GO)
-		compile_go_table(c, object);
 	c->table->layer++;
 }
 
@@ -128,6 +126,8 @@ bool tables_compile(struct rule_table *table, const struct object *objects, size
 		    unsigned sources)
 {
 	struct compiler c = { .table = table };
+	if (sources >> SOURCE_GO & 1)
+		compile_go_table(&c, objects, object_count);
 	for (size_t pass = 0; pass < COUNT_OF(passes); pass++)
 		for (const struct object *o = objects; o < objects + object_count; o++)
 			if ((sources >> passes[pass].source & 1) && o->arch == table->arch &&
