@@ -44,9 +44,8 @@ static struct symbol_file namesake_with_lines(struct db *db, int64_t file, struc
 			 " JOIN symbol_keys other ON other.symbol_key = name.symbol_key"
 			 " JOIN symbol_files f ON f.module = other.module"
 			 " WHERE own.number = $1 AND substr(name.symbol_key, 1, length($2)) = $2"
-			 " AND f.debug_id <> own.debug_id AND f.arch = own.arch AND f.has_lines = "
-			 "1 ORDER BY f.number "
-			 "DESC LIMIT 1",
+			 " AND f.debug_id <> own.debug_id AND f.arch = own.arch"
+			 " AND f.has_lines = 1 ORDER BY f.number DESC LIMIT 1",
 			 sql_int(file), sql_bytes(bytes_of_string("name:")));
 	return rows_next(&row) ? symbol_file_from(&row, arena) : (struct symbol_file){ 0 };
 }

@@ -16,6 +16,7 @@
 // A server that hangs is passed over for this many timeouts, or it would keep every runner from the
 // others.
 #define REST_FACTOR 4
+#define LONG_WAIT (20 * SECOND) // connecting is given up sooner than the timeout
 
 struct errand {
 	struct worker *worker;
@@ -143,7 +144,8 @@ static bool place(struct errand *errand, struct order order, struct error *err)
 		return true;
 	errand->download = spool_in(&store->folder, 0);
 	enum outcome outcome = download(errand, order.path, err);
-	if (outcome == OUTCOME_AGAIN && clock_now() - start >= errand->settings->timeout)
+	if (outcome == OUTCOME_AGAIN &&
+	    clock_now() - start >= earliest(errand->settings->timeout, LONG_WAIT))
 		*errand->rest = clock_now() + REST_FACTOR * errand->settings->timeout;
 	if (outcome == OUTCOME_DONE)
 		outcome = take_download(errand, &order, err);
