@@ -16,6 +16,11 @@
 // For qsort: negative, zero or positive, without the overflow of a subtraction.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline int compare_u32(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
 struct bytes {
 	const uint8_t *data;
 	size_t size;

@@ -26,6 +26,18 @@ static inline size_t interned_count(const struct interner *in)
 	return in->ends.count;
 }
 
+// For an interner that serves as a set: these add, and say whether it was missing.
+static inline bool intern_is_new(struct interner *in, struct bytes text)
+{
+	size_t count = interned_count(in);
+	return intern(in, text) >= count;
+}
+
+static inline bool intern_u64_is_new(struct interner *in, uint64_t key)
+{
+	return intern_is_new(in, (struct bytes){ (const uint8_t *)&key, sizeof key });
+}
+
 static inline uint32_t interned_offset(const struct interner *in, uint32_t number)
 {
 	return number > 0 ? in->ends.items[number - 1] : 0;

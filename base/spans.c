@@ -73,3 +73,18 @@ void spans_flatten(span_list *spans)
 	vector_deinit(spans);
 	*spans = flat;
 }
+
+static int offset_against_span(const void *key, const void *item)
+{
+	uint32_t offset = *(const uint32_t *)key;
+	const struct span *span = item;
+	return (offset >= span->end) - (offset < span->start);
+}
+
+struct span *span_at(const span_list *spans, uint32_t offset)
+{
+	if (spans->count == 0)
+		return NULL;
+	return bsearch(&offset, spans->items, spans->count, sizeof *spans->items,
+		       offset_against_span);
+}

@@ -27,11 +27,6 @@ static uint64_t read_number(const char *flag, const char *text, uint64_t low, ui
 	return value;
 }
 
-static uint64_t read_size(const char *flag, const char *text)
-{
-	return options_size(&program, flag, text);
-}
-
 static void read_address(const char *text, struct sockaddr_storage *address)
 {
 	const char *colon = strrchr(text, ':');
@@ -196,13 +191,13 @@ void settings_read(struct settings *settings, int argc, char **argv)
 	read_options(settings, &words, argc, argv);
 
 	struct store_settings *store = &settings->store;
-	store->max_crash_size = read_size("--max-crash-size", words.crash_size);
-	store->worker_memory = read_size("--worker-memory", words.memory);
+	store->max_crash_size = options_size(&program, "--max-crash-size", words.crash_size);
+	store->worker_memory = options_size(&program, "--worker-memory", words.memory);
 	store->worker_timeout =
 		SECOND * (int64_t)read_number("--worker-timeout", words.timeout, 1, MAX_SECONDS);
 	store->workers = words.workers ? read_number("--workers", words.workers, 1, MAX_WORKERS)
 				       : min_u64(uv_available_parallelism(), MAX_DEFAULT_WORKERS);
-	store->max_symbol_size = read_size("--max-symbol-size", words.symbol_size);
+	store->max_symbol_size = options_size(&program, "--max-symbol-size", words.symbol_size);
 	settings->stall_timeout =
 		SECOND * read_number("--stall-timeout", words.stall, 1, MAX_SECONDS);
 	read_fetching(settings, &words);

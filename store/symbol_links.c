@@ -77,8 +77,7 @@ struct search {
 // Returns whether the file is new to the search.
 static bool visit(struct search *s, int64_t file)
 {
-	size_t count = interned_count(&s->seen);
-	if (intern_u64(&s->seen, (uint64_t)file) < count)
+	if (!intern_u64_is_new(&s->seen, (uint64_t)file))
 		return false;
 	struct rows rows =
 		db_query(s->db, "SELECT link FROM symbol_needs WHERE file = $1 ORDER BY link",

@@ -29,7 +29,7 @@ struct local_file *machine_debug_file(struct shelf *shelf, const char *build_id)
 
 static void take(struct gathering *g, struct local_file *file)
 {
-	if (!is_first_sight(&g->stamps, file))
+	if (!intern_u64_is_new(&g->stamps, file->stamp))
 		return;
 	local_file_inspect(file, g->shelf->cache_folder, &g->shelf->arena);
 	vector_push(&g->files, file);
@@ -159,9 +159,8 @@ static bool take_need(struct gathering *g, const struct local_file *file, struct
 {
 	struct bytes id = bytes_of_string(link.id);
 	file_list given = shelf_offerers(g->shelf, link.id);
-	size_t known = interned_count(&g->links);
 	if (given.count > 0)
-		return intern(&g->links, id) < known || take_any_offerer(g, given, link.id);
+		return !intern_is_new(&g->links, id) || take_any_offerer(g, given, link.id);
 	if (bytes_start_with(id, "dwz:"))
 		return take_offerer(g, machine_debug_file(g->shelf, link.id + strlen("dwz:")),
 				    link.id);

@@ -18,12 +18,5 @@ bool gather(struct gathering *out, struct shelf *shelf, struct local_file *root,
 	    struct local_file *binary);
 void gathering_deinit(struct gathering *gathering);
 
-// Adds a file to a set of stamps, and says whether it was missing.
-static inline bool is_first_sight(struct interner *stamps, const struct local_file *file)
-{
-	size_t count = interned_count(stamps);
-	return intern_u64(stamps, file->stamp) >= count;
-}
-
 // The file that this machine keeps under a build id, or NULL.
 struct local_file *machine_debug_file(struct shelf *shelf, const char *build_id);

@@ -95,7 +95,7 @@ static size_t gather_modules(struct shelf *shelf, file_list files, struct local_
 		vector_each(file, &files) {
 			if (count == UNSPOOL_MAX_CANDIDATES || lead_of(*file) != lead ||
 			    form_is_companion((*file)->summary.form) ||
-			    !is_first_sight(&gathered, *file))
+			    !intern_u64_is_new(&gathered, (*file)->stamp))
 				continue;
 			if (!gather(&modules[count], shelf, *file, binary)) {
 				complain("out of memory");

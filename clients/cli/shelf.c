@@ -141,9 +141,8 @@ static file_list *offerers_of(struct shelf *s, const char *link)
 static void survey(struct shelf *s, const char *link)
 {
 	struct bytes id = bytes_of_string(link);
-	size_t known = interned_count(&s->surveyed);
 	struct bytes kind = bytes_start_with(id, "sym:") ? id : bytes_take_until(&id, ':');
-	if (intern(&s->surveyed, kind) < known)
+	if (!intern_is_new(&s->surveyed, kind))
 		return;
 	vector_each(file, &s->given) {
 		if (!local_file_may_offer(*file, link))

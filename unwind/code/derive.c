@@ -151,11 +151,6 @@ static uint64_t next_foothold(const struct explorer *e, uint64_t at)
 	return at;
 }
 
-static int by_offset(const void *left, const void *right)
-{
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 // Where calls push, nothing in a prologue marks it as one, so the calls to it have to. Some of
 // those are only bytes that look like calls, and they seldom agree or hit an aligned address.
 static void list_callees(struct explorer *e, const call_list *calls)
@@ -165,7 +160,7 @@ static void list_callees(struct explorer *e, const call_list *calls)
 	vector_each(call, calls)
 		if (call->callee)
 			vector_push(&e->callees, call->callee);
-	vector_sort(&e->callees, by_offset);
+	vector_sort(&e->callees, compare_u32);
 	size_t kept = 0;
 	uint32_t previous = 0;
 	vector_each(callee, &e->callees) {

@@ -10,11 +10,6 @@ struct extents {
 	bool is_damaged;
 };
 
-static int by_offset(const void *left, const void *right)
-{
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 void ruler_init(struct ruler *ruler, const struct dwarf_unit *skeleton,
 		const elf_symbol_list *symbols)
 {
@@ -26,7 +21,7 @@ void ruler_init(struct ruler *ruler, const struct dwarf_unit *skeleton,
 		vector_push(&ruler->marks, row->offset);
 	vector_each(sequence, &lines.sequences)
 		vector_push(&ruler->marks, sequence->end);
-	vector_sort(&ruler->marks, by_offset);
+	vector_sort(&ruler->marks, compare_u32);
 	line_table_deinit(&lines);
 	ruler->lacked_memory = source_map_lacked_memory(&map) || ruler->marks.failed;
 	source_map_deinit(&map);
@@ -40,7 +35,7 @@ void ruler_deinit(struct ruler *ruler)
 static bool is_marked(const struct ruler *ruler, uint32_t offset)
 {
 	return ruler->marks.count > 0 &&
-	       bsearch(&offset, ruler->marks.items, ruler->marks.count, sizeof offset, by_offset);
+	       bsearch(&offset, ruler->marks.items, ruler->marks.count, sizeof offset, compare_u32);
 }
 
 static uint32_t collect(void *visitor, const struct die *die, uint64_t offset, uint32_t context)

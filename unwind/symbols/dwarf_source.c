@@ -159,11 +159,6 @@ static void read_unit(void *context, size_t number, unsigned worker)
 	vector_deinit(&r.places);
 }
 
-static int by_offset(const void *left, const void *right)
-{
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 // A function that was folded into another unit's leaves a line sequence that starts at its entry.
 static void mark_folded_across_units(struct source_map *maps, size_t count)
 {
@@ -171,7 +166,7 @@ static void mark_folded_across_units(struct source_map *maps, size_t count)
 	for (struct source_map *map = maps; map < maps + count; map++)
 		vector_each(span, &map->located)
 			vector_push(&starts, span->start);
-	vector_sort(&starts, by_offset);
+	vector_sort(&starts, compare_u32);
 	size_t repeated = 0;
 	for (size_t i = 1; i < starts.count; i++)
 		if (starts.items[i] == starts.items[i - 1])
@@ -179,7 +174,7 @@ static void mark_folded_across_units(struct source_map *maps, size_t count)
 	for (struct source_map *map = maps; map < maps + count && repeated > 0; map++)
 		vector_each(function, &map->functions)
 			function->is_folded |= bsearch(&function->entry, starts.items, repeated,
-						       sizeof *starts.items, by_offset) != NULL;
+						       sizeof *starts.items, compare_u32) != NULL;
 	maps->arena.failed |= starts.failed;
 	vector_deinit(&starts);
 }

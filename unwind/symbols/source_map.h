@@ -48,6 +48,3 @@ bool source_map_lacked_memory(const struct source_map *map);
 
 // The last of these sorted locations at or below `offset`, or else the first.
 const struct location *location_at(const struct location *locations, size_t count, uint32_t offset);
-
-// The one of these sorted and disjoint spans that holds the offset, or NULL.
-struct span *span_at(const span_list *spans, uint32_t offset);

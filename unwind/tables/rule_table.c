@@ -178,17 +178,9 @@ void rule_table_settle(struct rule_table *table)
 	table->rows.count = kept;
 }
 
-static int offset_against_row(const void *key, const void *item)
-{
-	uint64_t offset = *(const uint64_t *)key;
-	const struct span *row = item;
-	return (offset >= row->end) - (offset < row->start);
-}
-
 const struct rule *rule_at(const struct rule_table *table, size_t count, uint64_t offset)
 {
-	const struct span *row =
-		count ? bsearch(&offset, table->rows.items, count, sizeof *row, offset_against_row)
-		      : NULL;
+	span_list sorted = { .items = table->rows.items, .count = count };
+	const struct span *row = offset <= UINT32_MAX ? span_at(&sorted, (uint32_t)offset) : NULL;
 	return row ? rule_of_row(table, row) : NULL;
 }

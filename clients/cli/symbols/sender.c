@@ -97,9 +97,8 @@ bool send_bytes(struct sender *sender, const char *path, const char *name, struc
 	show_step(sender, "reading", path);
 	const char *sha256 = sha256_of(file, arena);
 	if (sha256) {
-		size_t count = interned_count(&sender->seen);
-		if (intern(&sender->seen,
-			   bytes_of_string(arena_printf(arena, "%s%s", sha256, name))) < count)
+		const char *key = arena_printf(arena, "%s%s", sha256, name);
+		if (!intern_is_new(&sender->seen, bytes_of_string(key)))
 			return true;
 		if (!claim(sender, path, name, sha256, &reply))
 			return false;

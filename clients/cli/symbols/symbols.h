@@ -19,5 +19,3 @@ void print_symbol_file(const json_t *file, const char *outcome);
 bool has_notes(const json_t *file);
 void print_notes(const json_t *file);
 bool is_companion(const json_t *file);
-// Its build id or the like, or NULL.
-const char *symbol_file_id(const json_t *file);

@@ -17,7 +17,7 @@ bool is_companion(const json_t *file)
 }
 
 // Elsewhere than on Linux, symbols go by the debug id.
-const char *symbol_file_id(const json_t *file)
+static const char *symbol_file_id(const json_t *file)
 {
 	const char *code_id = member_text(file, "code_id"),
 		   *debug_id = member_text(file, "debug_id");

@@ -217,9 +217,8 @@ static bool sum_up(struct sender *sender, const string_list *required)
 			ok &= refresh_file(sender, file);
 		if (sender->remote->json)
 			print_json_line(file);
-		size_t count = interned_count(&modules);
 		const char *id = member_text(file, "debug_id") ?: member_text(file, "sha256") ?: "";
-		if (intern(&modules, bytes_of_string(id)) < count)
+		if (!intern_is_new(&modules, bytes_of_string(id)))
 			continue;
 		if (has_notes(file) && !sender->remote->json) {
 			print(STYLE_STRONG, "%s:", member_text(file, "path") ?: "?");
