@@ -89,9 +89,11 @@ clean:
 export UNSPOOL_BUILD := $(BUILD)
 
 $(VENV)/installed: tests/tools/requirements.txt
-	@echo "Installing into $(VENV):" $$(cat $<)
+$(VENV)/installed-large: tests/tools/requirements-large.txt | $(VENV)/installed
+$(VENV)/installed $(VENV)/installed-large:
+	@echo "Installing into $(VENV):" $$(cat $^)
 	@python3 -m venv $(VENV)
-	@$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $^
 	@touch $@
 
 # Mozilla's tools, for the tests to compare with. They get little work, and so are built for speed
@@ -128,7 +130,7 @@ test-all: MARKERS := not soak
 soak: MARKERS := soak
 test-all: PURPOSES := large
 soak: PURPOSES := large soak
-test-all soak: PEERS := peers
+test-all soak: PEERS := peers $(VENV)/installed-large
 test test-all: UNITS := $(if $(TESTS),,$(UNIT_TESTS))
 test test-all soak:
 	@$(PACKAGES) install build test $(PURPOSES)

@@ -76,8 +76,7 @@ static bool find_route(struct call *call)
 {
 	const char *method = call->request->method, *allowed = NULL;
 	for (const struct route *route = routes; route->pattern; route++) {
-		if (!target_matches(&call->target, route->pattern, call->captures,
-				    COUNT_OF(call->captures)))
+		if (!target_matches(&call->target, route->pattern, call->captures))
 			continue;
 		if (method_suits(method, route)) {
 			call->route = route;
@@ -140,10 +139,10 @@ void api_end(struct request *request)
 {
 	struct call *call = request->call;
 	struct error err;
-	if (body_end(&call->body, &err))
-		call->route->handle(call);
-	else
+	if (!body_end(&call->body, &err))
 		respond_error(call->response, &err);
+	else if (authorize_again(call))
+		call->route->handle(call);
 	end_step(request);
 }
 

@@ -13,6 +13,7 @@ extern const char api_version[];
 struct api {
 	struct store *store;
 	bool no_auth, open_submit;
+	const char *public_url; // with no slash at its end; may be NULL
 };
 
 // A header, or a parameter of the query.

@@ -1,11 +1,11 @@
-#include "api/route.h"
-
-#include "store/tokens.h"
+#include "api/credential.h"
+#include "store/clock.h"
 
 #include <arpa/inet.h>
 #include <strings.h>
 
 #define EVERYTHING (~0u)
+#define MAY_SEE_SYMBOLS (MAY_LIST_SYMBOLS | MAY_FETCH_SYMBOLS)
 
 static const struct role {
 	const char *name;
@@ -13,9 +13,9 @@ static const struct role {
 	bool may_be_in_url; // where proxies log it
 } roles[] = {
 	{ "submit", MAY_SUBMIT, true },
-	{ "symbols", MAY_UPLOAD_SYMBOLS | MAY_LIST_SYMBOLS, true },
-	{ "read", MAY_READ | MAY_LIST_SYMBOLS, false },
-	{ "triage", MAY_READ | MAY_LIST_SYMBOLS, false },
+	{ "symbols", MAY_UPLOAD_SYMBOLS | MAY_SEE_SYMBOLS, true },
+	{ "read", MAY_READ | MAY_SEE_SYMBOLS, false },
+	{ "triage", MAY_READ | MAY_SEE_SYMBOLS, false },
 	{ "admin", EVERYTHING, false },
 };
 
@@ -25,6 +25,12 @@ static const struct role *find_role(const char *name)
 		if (strcmp(roles[i].name, name) == 0)
 			return &roles[i];
 	return NULL;
+}
+
+permissions role_permissions(const char *name)
+{
+	const struct role *role = find_role(name);
+	return role ? role->granted : 0;
 }
 
 // Takes HOST or HOST:PORT.
@@ -56,27 +62,27 @@ static bool admit_locals(struct call *call)
 				       "with --no-auth only this server's own pages may call it, "
 				       "not those of the Origin '%.200s'",
 				       origin);
-	call->granted = EVERYTHING;
+	call->access.granted = EVERYTHING;
 	return true;
-}
-
-static const char *bearer_token(const struct request *request)
-{
-	const char *value = request_header(request, "Authorization");
-	if (!value || strncasecmp(value, "Bearer ", 7) != 0)
-		return NULL;
-	return value + 7 + strspn(value + 7, " ");
 }
 
 static bool ask_for_token(struct call *call, const char *cause)
 {
+	const char *advice = "send 'Authorization: Bearer TOKEN'";
+	if (call->route->needs == MAY_FETCH_SYMBOLS)
+		advice = "write the server's URL as http://unspool:TOKEN@HOST";
+	else if (call->route->needs == MAY_SUBMIT)
+		advice = "start the server with --open-submit, or add ?key=TOKEN to the URL";
 	response_header(call->response, "WWW-Authenticate", "Bearer");
-	return respond_problem(
-		call->response, 401,
-		"%s; send 'Authorization: Bearer TOKEN' with the token in the "
-		"server's " ADMIN_TOKEN_FILE " file%s",
-		cause,
-		call->route->needs == MAY_SUBMIT ? ", or start the server with --open-submit" : "");
+	return respond_problem(call->response, 401,
+			       "%s; %s. `unspool token create` makes a token, given the one in the "
+			       "server's " ADMIN_TOKEN_FILE " file",
+			       cause, advice);
+}
+
+static permissions granted_to(const struct token *token, const struct role *role)
+{
+	return role->granted | (token->may_download ? MAY_DOWNLOAD : 0);
 }
 
 bool authorize(struct call *call)
@@ -85,27 +91,40 @@ bool authorize(struct call *call)
 	if (api->no_auth)
 		return admit_locals(call);
 
-	const char *bearer = bearer_token(call->request);
-	const char *secret = bearer ?: target_parameter(&call->target, KEY_PARAMETER);
+	struct access *access = &call->access;
+	*access = (struct access){ .checked = clock_steady() };
+	struct credential shown = find_credential(call);
 	struct token token = { 0 };
 	struct error err;
-	if (secret && !token_find(call->store, secret, call->arena, &token, &err))
+	if (shown.secret && !token_find(call->store, shown.secret, call->arena, &token, &err))
 		return respond_error(call->response, &err);
 	const struct role *role = find_role(token.role);
-	bool misplaced = role && !bearer && !role->may_be_in_url;
+	bool misplaced = role && shown.is_exposed && !role->may_be_in_url;
 
 	// An open route ignores a bad token: a reporter that is refused does not try again.
-	call->granted = MAY_ANYONE | (api->open_submit ? MAY_SUBMIT : 0) |
-			(role && !misplaced ? role->granted : 0);
-	if (call->granted & call->route->needs)
+	access->granted = MAY_ANYONE | (api->open_submit ? MAY_SUBMIT : 0);
+	if (role && !misplaced) {
+		access->token = token;
+		access->granted |= granted_to(&token, role);
+	}
+	if (access->granted & call->route->needs)
 		return true;
 	if (misplaced)
 		return ask_for_token(call, "only submit and symbols tokens may be part of a URL");
 	if (!role)
-		return ask_for_token(call,
-				     secret ? "the token is not known" : "this needs a token");
-	return respond_problem(
-		call->response, 403,
-		"the token '%s' has the role %s, which does not allow this; use another",
-		token.name, role->name);
+		return ask_for_token(call, shown.secret ? "the token is not known, or was revoked"
+							: "this needs a token");
+	return respond_problem(call->response, 403,
+			       "the token '%s' has the role %s, which does not allow this; use %s",
+			       token.name, role->name,
+			       call->route->needs == MAY_DOWNLOAD
+				       ? "an admin token, or one that was made with --download"
+				       : "another");
+}
+
+// A request that came whole is spared the second look.
+bool authorize_again(struct call *call)
+{
+	return !call->access.token.name || clock_steady() == call->access.checked ||
+	       authorize(call);
 }

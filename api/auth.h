@@ -1,7 +1,7 @@
 // Who may do what. A token has a role, a role has permissions, and a route needs one of them.
 #pragma once
 
-#include <stdbool.h>
+#include "store/tokens.h"
 
 // No token has permission 0, so a route whose entry names none is closed.
 enum permission {
@@ -9,17 +9,28 @@ enum permission {
 	MAY_SUBMIT = 1 << 1,
 	MAY_UPLOAD_SYMBOLS = 1 << 2,
 	MAY_LIST_SYMBOLS = 1 << 3,
-	MAY_READ = 1 << 4,
-	MAY_DOWNLOAD = 1 << 5, // snapshots and attachments hold users' memory
-	MAY_DELETE = 1 << 6,
+	MAY_FETCH_SYMBOLS = 1 << 4,
+	MAY_READ = 1 << 5,
+	MAY_DOWNLOAD = 1 << 6, // snapshots and attachments hold users' memory
+	MAY_DELETE = 1 << 7,
+	MAY_ADMINISTER = 1 << 8,
 };
 
 typedef unsigned permissions;
 
-// The parameter that carries a token for clients that can set nothing but a URL.
-#define KEY_PARAMETER "key"
+// What a call has been let in with.
+struct access {
+	permissions granted;
+	struct token token; // zeroed if none was shown, or needed
+	int64_t checked;    // when, by clock_steady
+};
+
+// What a role is granted; 0 if there is no such role.
+permissions role_permissions(const char *role);
 
 struct call;
 
-// Sets what the call is granted, or refuses it. It may block.
+// Sets the call's access, or refuses the call. Both may block.
 bool authorize(struct call *call);
+// After the body: a token that was revoked meanwhile counts for nothing.
+bool authorize_again(struct call *call);

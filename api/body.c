@@ -14,6 +14,10 @@ bool size_limit_check(const struct size_limit *limit, uint64_t size, struct erro
 		return true;
 	if (!limit->what)
 		return error_set(err, ERR_LIMIT, "this route takes no body");
+	if (!limit->flag)
+		return error_set(err, ERR_LIMIT,
+				 "%s may be at most %" PRIu64 " bytes, after decompression",
+				 limit->what, limit->size);
 	return error_set(err, ERR_LIMIT,
 			 "%s may be at most %" PRIu64
 			 " bytes, after decompression; to send a larger "

@@ -6,7 +6,7 @@
 
 struct size_limit {
 	uint64_t size;
-	const char *what, *flag; // "a snapshot", "--max-crash-size"
+	const char *what, *flag; // "a snapshot", "--max-crash-size"; the flag may be NULL
 	uint64_t allowance;	 // on top of that, for what surrounds the thing itself
 };
 

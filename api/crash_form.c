@@ -1,5 +1,6 @@
 #include "api/crash_form.h"
 
+#include "api/credential.h"
 #include "base/text.h"
 #include "store/string_pack.h"
 #include "unwind/include/unspool.h"
@@ -237,7 +238,7 @@ static void settle_annotations(struct crash_form *form, struct submission *submi
 	const struct target *target = &form->call->target;
 	for (size_t i = 0; i < target->parameter_count; i++) {
 		const struct field *parameter = &target->parameters[i];
-		if (strcmp(parameter->name, KEY_PARAMETER) != 0)
+		if (!is_key_parameter(parameter->name))
 			add_annotation(form, parameter->name, bytes_of_string(parameter->value));
 	}
 	vector_sort(&form->annotations, by_key_then_latest);

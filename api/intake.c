@@ -10,6 +10,18 @@ static void release_intake(void *state)
 void intake_prepare(struct call *call, bool salvages)
 {
 	struct intake *intake = call_make_state(call, sizeof *intake, release_intake);
-	if (intake && crash_form_open(&intake->form, call, salvages))
-		intake->filing.store = call->store;
+	if (intake)
+		crash_form_open(&intake->form, call, salvages);
+}
+
+void intake_file(struct call *call, struct filing *filing, void (*resume)(struct call *call))
+{
+	const struct access *access = &call->access;
+	filing->store = call->store;
+	filing->pinned_product = access->token.product;
+	if (!(access->granted & MAY_ADMINISTER))
+		filing->sender = role_permissions(access->token.role) & MAY_SUBMIT
+					 ? access->token.name
+					 : OPEN_SENDER;
+	filing_start(filing, call_await(call, resume));
 }

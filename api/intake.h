@@ -10,3 +10,5 @@ struct intake {
 
 // Makes an intake the call's state, and opens its form.
 void intake_prepare(struct call *call, bool salvages);
+// Stores the filing's submission under the caller's pin and quota, and goes on as call_await says.
+void intake_file(struct call *call, struct filing *filing, void (*resume)(struct call *call));

@@ -13,16 +13,20 @@ const char *status_title(int status)
 		{ 200, "OK" },
 		{ 201, "Created" },
 		{ 202, "Accepted" },
+		{ 302, "Found" },
 		{ 400, "Bad Request" },
 		{ 401, "Unauthorized" },
 		{ 403, "Forbidden" },
 		{ 404, "Not Found" },
 		{ 405, "Method Not Allowed" },
+		{ 406, "Not Acceptable" },
 		{ 408, "Request Timeout" },
+		{ 409, "Conflict" },
 		{ 413, "Content Too Large" },
 		{ 415, "Unsupported Media Type" },
 		{ 417, "Expectation Failed" },
 		{ 422, "Unprocessable Content" },
+		{ 429, "Too Many Requests" },
 		{ 431, "Request Header Fields Too Large" },
 		{ 501, "Not Implemented" },
 		{ 503, "Service Unavailable" },
@@ -83,7 +87,7 @@ bool respond_error(struct response *response, const struct error *err)
 	static const int statuses[] = {
 		[ERR_INVALID] = 400,	[ERR_NOT_FOUND] = 404,	 [ERR_LIMIT] = 413,
 		[ERR_WRONG_KIND] = 415, [ERR_UNSUPPORTED] = 422, [ERR_MALFORMED] = 422,
-		[ERR_TRUNCATED] = 422,
+		[ERR_TRUNCATED] = 422,	[ERR_CONFLICT] = 409,
 	};
 	if (err->code < COUNT_OF(statuses) && statuses[err->code])
 		return respond_problem(response, statuses[err->code], "%s", err->message);

@@ -15,8 +15,8 @@ struct call {
 
 	const struct route *route;
 	struct target target;
-	const char *captures[2]; // what the pattern's stars matched
-	permissions granted;
+	const char *captures[MAX_CAPTURES]; // what the pattern's stars matched
+	struct access access;
 	struct body body;
 
 	// For routes that take more than one step.
@@ -28,7 +28,7 @@ struct call {
 // A step that sets the response's status ends the call.
 struct route {
 	const char *method;  // GET serves HEAD too
-	const char *pattern; // a star stands for one segment
+	const char *pattern; // see target_matches
 	enum permission needs;
 	// Runs before the body, and says where it goes. Without this, the route takes no body.
 	void (*prepare)(struct call *call);

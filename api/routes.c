@@ -1,4 +1,5 @@
-#include "api/compat/submit.h"
+#include "api/compat/compat.h"
+#include "api/json_body.h"
 #include "api/native/native.h"
 
 const struct route routes[] = {
@@ -17,6 +18,36 @@ const struct route routes[] = {
 	{ "GET", "/api/v1/crashes/*/attachments/*", MAY_DOWNLOAD, NULL, get_crash_file },
 	{ "POST", "/api/v1/unwind", MAY_READ, prepare_unwind, post_unwind },
 
+	{ "POST", "/api/v1/tokens", MAY_ADMINISTER, prepare_small_json, post_token },
+	{ "GET", "/api/v1/tokens", MAY_ADMINISTER, NULL, list_tokens },
+	{ "DELETE", "/api/v1/tokens/*", MAY_ADMINISTER, NULL, delete_token },
+
+	// Crashpad, Breakpad, Electron and Firefox; sentry-native.
 	{ "POST", "/submit", MAY_SUBMIT, prepare_submit, post_submit },
+	{ "POST", "/api/*/minidump/", MAY_SUBMIT, prepare_submit, post_sentry_minidump },
+	{ "POST", "/api/*/envelope/", MAY_SUBMIT, prepare_envelope, post_envelope },
+
+	// Breakpad's sym_upload. It sends no key with the PUT, whose URL is a secret in its place.
+	{ "POST", "/symupload", MAY_UPLOAD_SYMBOLS, prepare_symbol_form, post_symbol_form },
+	{ "GET", "/v1/symbols/*/*:checkStatus", MAY_UPLOAD_SYMBOLS, NULL, get_symbol_status },
+	{ "POST", "/v1/uploads:create", MAY_UPLOAD_SYMBOLS, prepare_small_json, create_upload },
+	{ "PUT", "/v1/uploads/*", MAY_ANYONE, prepare_upload_content, put_upload_content },
+	{ "POST", "/v1/uploads/*:complete", MAY_UPLOAD_SYMBOLS, prepare_small_json,
+	  complete_upload },
+
+	// sentry-cli debug-files upload.
+	{ "GET", "/api/0/organizations/*/chunk-upload/", MAY_UPLOAD_SYMBOLS, NULL,
+	  get_chunk_rules },
+	{ "POST", "/api/0/organizations/*/chunk-upload/", MAY_UPLOAD_SYMBOLS, prepare_chunks,
+	  post_chunks },
+	{ "POST", "/api/0/projects/*/*/files/difs/assemble/", MAY_UPLOAD_SYMBOLS, prepare_assembly,
+	  post_assembly },
+
+	// debuginfod; Mozilla's symbolication; Breakpad's symbol servers.
+	{ "GET", "/buildid/*/debuginfo", MAY_FETCH_SYMBOLS, NULL, get_debuginfo },
+	{ "GET", "/buildid/*/executable", MAY_FETCH_SYMBOLS, NULL, get_executable },
+	{ "GET", "/buildid/*/section/*", MAY_FETCH_SYMBOLS, NULL, get_section },
+	{ "POST", "/symbolicate/v5", MAY_FETCH_SYMBOLS, prepare_symbolication, post_symbolication },
+	{ "GET", "/*/*/*.sym", MAY_FETCH_SYMBOLS, NULL, get_breakpad_symbols },
 	{ 0 },
 };

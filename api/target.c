@@ -94,24 +94,32 @@ bool target_parse(const char *text, struct arena *arena, struct target *target, 
 	       error_no_memory(err);
 }
 
-bool target_matches(const struct target *target, const char *pattern, const char **captures,
-		    size_t capture_count)
+static bool segment_matches(struct bytes segment, struct bytes pattern)
+{
+	if (!bytes_start_with(pattern, "*"))
+		return bytes_equal(segment, pattern);
+	struct bytes ending = bytes_from(pattern, 1);
+	return segment.size > ending.size &&
+	       bytes_equal(bytes_from(segment, segment.size - ending.size), ending);
+}
+
+bool target_matches(const struct target *target, const char *pattern,
+		    const char *captures[MAX_CAPTURES])
 {
 	size_t captured = 0;
 	for (size_t i = 0; i < target->segment_count; i++) {
 		if (*pattern++ != '/')
 			return false;
-		const char *segment = target->segments[i];
-		size_t size = strcspn(pattern, "/");
-		if (*pattern == '*' && *segment && captured < capture_count)
-			captures[captured++] = segment;
-		else if (strncmp(pattern, segment, size) != 0 || segment[size] != '\0')
+		struct bytes wanted = { (const uint8_t *)pattern, strcspn(pattern, "/") };
+		if (!segment_matches(bytes_of_string(target->segments[i]), wanted))
 			return false;
-		pattern += size;
+		if (*pattern == '*' && captured < MAX_CAPTURES)
+			captures[captured++] = target->segments[i];
+		pattern += wanted.size;
 	}
-	while (captured < capture_count)
+	while (captured < MAX_CAPTURES)
 		captures[captured++] = NULL;
-	return *pattern == '\0';
+	return strcmp(pattern, "") == 0 || strcmp(pattern, "/") == 0;
 }
 
 const char *target_parameter(const struct target *target, const char *name)

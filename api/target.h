@@ -4,6 +4,8 @@
 
 #include "api/api.h"
 
+#define MAX_CAPTURES 3
+
 struct target {
 	const char *path; // still encoded
 	const char *segments[16];
@@ -13,9 +15,10 @@ struct target {
 };
 
 bool target_parse(const char *text, struct arena *arena, struct target *target, struct error *err);
-// Stores the segments that stars match, and NULL in the captures left over.
-bool target_matches(const struct target *target, const char *pattern, const char **captures,
-		    size_t capture_count);
+// In a pattern, "*" stands for a segment, "*.sym" for one that ends so, and a final slash may be
+// left out. Stores those segments, whole, and NULL in the captures left over.
+bool target_matches(const struct target *target, const char *pattern,
+		    const char *captures[MAX_CAPTURES]);
 // The first parameter of that name, or NULL.
 const char *target_parameter(const struct target *target, const char *name);
 

@@ -15,6 +15,8 @@ enum error_code {
 	ERR_NOT_FOUND,
 	ERR_NO_MEMORY,
 	ERR_IO,
+	ERR_CONFLICT, // with something that exists
+	ERR_FULL,     // there is no room now, but may be later
 };
 
 struct error {

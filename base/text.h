@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
+#define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 // The length of the valid UTF-8 character that starts `text`, or 0.
 size_t utf8_character_size(struct bytes text);

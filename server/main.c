@@ -38,6 +38,7 @@ static bool serve(const struct settings *settings, struct store *store, struct e
 		.store = store,
 		.no_auth = settings->no_auth,
 		.open_submit = settings->open_submit,
+		.public_url = settings->public_url,
 	};
 	return server_run(settings, &api, err);
 }

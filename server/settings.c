@@ -14,6 +14,7 @@
 #define MAX_WORKERS 256
 #define MAX_FETCHES 100000
 #define MAX_SECONDS 86400
+#define MAX_QUOTA (UINT64_C(1) << 50)
 
 static const struct usage program = { .command = "unspoold" };
 
@@ -53,7 +54,8 @@ static bool is_loopback_address(const struct sockaddr_storage *address)
 	       IN_LOOPBACKNET;
 }
 
-static struct upstream read_upstream(const char *flag, struct bytes word, struct arena *arena)
+// Leaves no slash at its end.
+static const char *read_url(const char *flag, struct bytes word, struct arena *arena)
 {
 	while (word.size > 0 && word.data[word.size - 1] == '/')
 		word.size--;
@@ -63,6 +65,12 @@ static struct upstream read_upstream(const char *flag, struct bytes word, struct
 		usage_fail(&program,
 			   "%s takes a URL that begins with http:// or https://, and has no query",
 			   flag);
+	return url;
+}
+
+static struct upstream read_upstream(const char *flag, struct bytes word, struct arena *arena)
+{
+	const char *url = read_url(flag, word, arena);
 	const char *authority = strchr(url, ':') + 3;
 	const char *at = strrchr(authority, '@');
 	if (at && memchr(authority, '/', (size_t)(at - authority))) // it may be a password's
@@ -100,6 +108,7 @@ static void read_upstreams(struct settings *settings, string_list *values, bool 
 struct words {
 	const char *listen, *crash_size, *symbol_size, *stall, *workers, *memory, *timeout;
 	const char *per_crash, *per_minute, *fetch_timeout, *fetch_memory;
+	const char *public_url, *reserve, *crashes, *bytes, *versions, *keys, *groups;
 	string_list debuginfods, symbol_servers;
 };
 
@@ -111,6 +120,8 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  .text = &settings->store.folder },
 		{ "listen", "HOST:PORT", "port 0 picks one (127.0.0.1:7878)", "UNSPOOL_LISTEN",
 		  .text = &words->listen },
+		{ "public-url", "URL", "where clients reach it, if behind a proxy",
+		  "UNSPOOL_PUBLIC_URL", .text = &words->public_url },
 		{ "no-auth", NULL, "ask for no tokens; on loopback only", "UNSPOOL_NO_AUTH",
 		  .flag = &settings->no_auth },
 		{ "open-submit", NULL, "take crashes without a token", "UNSPOOL_OPEN_SUBMIT",
@@ -119,6 +130,18 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  .text = &words->crash_size },
 		{ "max-symbol-size", "SIZE", "of one symbol file or archive (16G)",
 		  "UNSPOOL_MAX_SYMBOL_SIZE", .text = &words->symbol_size },
+		{ "disk-reserve", "SIZE", "kept free (1G, or 5% of a small disk)",
+		  "UNSPOOL_DISK_RESERVE", .text = &words->reserve },
+		{ "quota-crashes", "COUNT", "kept for a token in an hour, unthinned (2000000)",
+		  "UNSPOOL_QUOTA_CRASHES", .text = &words->crashes },
+		{ "quota-size", "SIZE", "the same, in bytes (100G)", "UNSPOOL_QUOTA_SIZE",
+		  .text = &words->bytes },
+		{ "quota-versions", "COUNT", "new versions for a token in an hour (5000)",
+		  "UNSPOOL_QUOTA_VERSIONS", .text = &words->versions },
+		{ "quota-keys", "COUNT", "the same, for annotation keys (5000)",
+		  "UNSPOOL_QUOTA_KEYS", .text = &words->keys },
+		{ "quota-groups", "COUNT", "the same, for groups (100000)", "UNSPOOL_QUOTA_GROUPS",
+		  .text = &words->groups },
 		{ "stall-timeout", "SECONDS", "for a silent connection (60)",
 		  "UNSPOOL_STALL_TIMEOUT", .text = &words->stall },
 		{ "workers", "COUNT", "crashes processed at once (one a core)", "UNSPOOL_WORKERS",
@@ -168,6 +191,38 @@ static void read_fetching(struct settings *settings, struct words *words)
 						      30 * MAX_SECONDS);
 }
 
+static int64_t read_quota(const char *flag, const char *text)
+{
+	return (int64_t)read_number(flag, text, 1, MAX_QUOTA);
+}
+
+static void read_quotas(struct store_settings *store, const struct words *words)
+{
+	store->quota = (struct quota_settings){
+		.crashes = read_quota("--quota-crashes", words->crashes),
+		.bytes = (int64_t)min_u64(options_size(&program, "--quota-size", words->bytes),
+					  MAX_QUOTA),
+		.new_versions = read_quota("--quota-versions", words->versions),
+		.new_keys = read_quota("--quota-keys", words->keys),
+		.new_groups = read_quota("--quota-groups", words->groups),
+	};
+	store->disk_reserve = !words->reserve ? DEFAULT_RESERVE
+			      : strcmp(words->reserve, "0") == 0
+				      ? 0
+				      : options_size(&program, "--disk-reserve", words->reserve);
+}
+
+// It goes into JSON and headers as it is, and a DSN has its key where a user's name would be.
+static const char *read_public_url(const char *text, struct arena *arena)
+{
+	const char *url = read_url("--public-url", bytes_of_string(text), arena);
+	for (const char *at = url; *at; at++)
+		if (!isalnum((uint8_t)*at) && !strchr("-._~:/[]%", *at))
+			usage_fail(&program, "--public-url takes a plain URL, such as "
+					     "https://crashes.example.com");
+	return url;
+}
+
 void settings_deinit(struct settings *settings)
 {
 	arena_deinit(&settings->arena);
@@ -187,6 +242,11 @@ void settings_read(struct settings *settings, int argc, char **argv)
 		.per_minute = "60",
 		.fetch_timeout = "90",
 		.fetch_memory = "3600",
+		.crashes = "2000000",
+		.bytes = "100G",
+		.versions = "5000",
+		.keys = "5000",
+		.groups = "100000",
 	};
 	read_options(settings, &words, argc, argv);
 
@@ -200,7 +260,10 @@ void settings_read(struct settings *settings, int argc, char **argv)
 	store->max_symbol_size = options_size(&program, "--max-symbol-size", words.symbol_size);
 	settings->stall_timeout =
 		SECOND * read_number("--stall-timeout", words.stall, 1, MAX_SECONDS);
+	read_quotas(store, &words);
 	read_fetching(settings, &words);
+	if (words.public_url)
+		settings->public_url = read_public_url(words.public_url, &settings->arena);
 	read_address(words.listen, &settings->address);
 	if (settings->no_auth && !is_loopback_address(&settings->address))
 		usage_fail(&program,

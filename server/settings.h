@@ -10,6 +10,7 @@ struct settings {
 	struct sockaddr_storage address;
 	uint64_t stall_timeout; // milliseconds
 	bool no_auth, open_submit;
+	const char *public_url; // may be NULL
 	struct arena arena;
 };
 

@@ -32,20 +32,7 @@ bool crash_get(struct store *store, const char *id, struct arena *arena,
 bool crashes_list(struct store *store, struct page *page, struct arena *arena,
 		  struct crash **crashes, struct error *err);
 
-// Opens an attachment, or with a NULL name the snapshot. The caller releases `content`, even after
-// a failure.
-bool crash_open_file(struct store *store, const char *id, const char *name, struct content *content,
-		     struct error *err);
-
-// What processing a crash starts from.
-struct crash_original {
-	struct content snapshot;
-	struct bytes annotations, warnings;
-	int64_t received;
-};
-
-bool crash_open_original(struct store *store, int64_t number, struct arena *arena,
-			 struct crash_original *original, struct error *err);
+void crash_fail_for_absence(struct db *db, const char *id);
 
 // Erases a crash that its sender is about to be refused, unless it has been sent again meanwhile:
 // that sender may have been told that it is kept.

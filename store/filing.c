@@ -102,8 +102,11 @@ static void insert_crash(struct db *db, struct filing *filing)
 	add_key(db, crash, &filing->bare_key, false);
 	if (sent->report_id)
 		add_key(db, crash, &filing->id_key, true);
-	db_run(db, "INSERT INTO submissions (crash, annotations, warnings) VALUES ($1, $2, $3)",
-	       sql_int(crash), sql_bytes(sent->annotations), sql_bytes(sent->warnings));
+	db_run(db,
+	       "INSERT INTO submissions (crash, annotations, warnings, sender, pinned_product)"
+	       " VALUES ($1, $2, $3, $4, $5)",
+	       sql_int(crash), sql_bytes(sent->annotations), sql_bytes(sent->warnings),
+	       sql_text(filing->sender), sql_text(filing->pinned_product));
 	for (size_t i = 0; i < sent->file_count; i++)
 		insert_file(db, crash, i, &sent->files[i]);
 	queue_add(db, LANE_LIVE, JOB_PROCESS, crash);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/blobs/blobs.h"
+#include "store/quotas.h"
 #include "store/uuid.h"
 #include "store/watches.h"
 
@@ -26,6 +27,8 @@ struct filing {
 	struct store *store;
 	struct submission submission; // borrowed
 	int64_t patience;	      // milliseconds to wait for the report, if any
+	const char *sender;	      // whose quota it counts against; NULL for nobody's
+	const char *pinned_product;   // outranks whatever the crash says; may be NULL
 
 	struct uuid id;
 	bool is_resend;

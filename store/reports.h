@@ -17,6 +17,7 @@ struct report {
 	struct bytes packed;
 	const char *signature;
 	const char *product, *version, *install_id, *report_id; // each may be NULL
+	struct bytes annotation_keys;				// see store/string_pack.h
 	int64_t crashed_at;
 	bool is_damaged; // the snapshot, that is
 };

@@ -15,7 +15,7 @@ static void recover_jobs(struct db *db, void *unused)
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err)
 {
 	*store = (struct store){ .settings = *settings };
-	if (!folder_open(&store->folder, settings->folder, err))
+	if (!folder_open(&store->folder, settings->folder, settings->disk_reserve, err))
 		return false;
 	// The catalog comes first: if it is from a newer build, nothing may be touched.
 	store->catalog = catalog_open(folder_path(&store->folder, "catalog.db").text, err);

@@ -21,12 +21,20 @@ struct fetch_settings {
 	int64_t timeout, memory; // milliseconds: of silence, and until a question is asked again
 };
 
+// For each sender, in an hour: see store/quotas.h.
+struct quota_settings {
+	int64_t crashes, bytes;
+	int64_t new_versions, new_keys, new_groups;
+};
+
 struct store_settings {
 	const char *folder;
 	uint64_t max_crash_size, max_symbol_size;
 	unsigned workers;	// for new crashes; as many again may redo old ones
 	uint64_t worker_memory; // bytes, for one crash
 	int64_t worker_timeout; // milliseconds, for one crash
+	uint64_t disk_reserve;	// as for folder_open
+	struct quota_settings quota;
 	struct fetch_settings fetch;
 };
 
@@ -46,7 +54,7 @@ void store_close(struct store *store);
 // Makes operations that wait for a worker fail, now and from now on. It does not block.
 void store_interrupt(struct store *store);
 
-// One page of a list, newest first.
+// One page of a list.
 struct page {
 	size_t limit;
 	int64_t cursor; // the previous page's `next`, or 0

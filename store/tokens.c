@@ -9,8 +9,25 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define TOKEN_SIZE 40 // 238 bits, so a plain hash is as good as a slow one
-#define MIN_TOKEN_SIZE 16
+#define TOKEN_COLUMNS "name, role, product, may_download, created"
+
+struct secret secret_random(void)
+{
+	static const char letters[] =
+		"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+	struct secret secret = { 0 };
+	for (size_t i = 0; i + 1 < sizeof secret.text; i++)
+		secret.text[i] = letters[arc4random_uniform(sizeof letters - 1)];
+	return secret;
+}
+
+bool secret_is_sound(struct bytes secret, size_t min_size)
+{
+	for (size_t i = 0; i < secret.size; i++)
+		if (!isalnum(secret.data[i]))
+			return false;
+	return secret.size >= min_size;
+}
 
 static bool hash_secret(struct bytes secret, struct digest *digest, struct error *err)
 {
@@ -19,15 +36,26 @@ static bool hash_secret(struct bytes secret, struct digest *digest, struct error
 	return hasher_finish(&hasher, digest, err);
 }
 
-static bool write_new_token(struct store *store, struct error *err)
+static struct token read_token(const struct rows *row, struct arena *arena)
 {
-	static const char letters[] =
-		"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-	uint8_t line[TOKEN_SIZE + 1] = { [TOKEN_SIZE] = '\n' };
-	for (size_t i = 0; i < TOKEN_SIZE; i++)
-		line[i] = (uint8_t)letters[arc4random_uniform(sizeof letters - 1)];
+	return (struct token){
+		.name = column_copy_text(row, 0, arena),
+		.role = column_copy_text(row, 1, arena),
+		.product = column_copy_text(row, 2, arena),
+		.may_download = column_int(row, 3),
+		.created = column_int(row, 4),
+	};
+}
+
+// The admin token
+
+static bool write_token_file(struct store *store, struct error *err)
+{
+	struct secret secret = secret_random();
 	struct spool spool = spool_in(&store->folder, 0); // its file has mode 0600
-	bool ok = spool_write(&spool, (struct bytes){ line, sizeof line }, err) &&
+	spool.may_use_reserve = true;
+	bool ok = spool_write(&spool, bytes_of_string(secret.text), err) &&
+		  spool_write(&spool, bytes_of_string("\n"), err) &&
 		  spool_install(&spool, ADMIN_TOKEN_FILE, err);
 	spool_deinit(&spool);
 	return ok;
@@ -37,34 +65,49 @@ static bool hash_token_file(struct bytes text, struct digest *digest, struct err
 {
 	while (text.size > 0 && isspace(text.data[text.size - 1]))
 		text.size--;
-	bool sound = text.size >= MIN_TOKEN_SIZE;
-	for (size_t i = 0; i < text.size; i++)
-		sound = sound && isalnum(text.data[i]);
-	if (!sound)
-		return error_set(
-			err, ERR_INVALID,
-			"a token is at least %d letters and digits; remove the file to get "
-			"a new one",
-			MIN_TOKEN_SIZE);
-	return hash_secret(text, digest, err);
+	if (secret_is_sound(text, MIN_SECRET_SIZE))
+		return hash_secret(text, digest, err);
+	return error_set(
+		err, ERR_INVALID,
+		"a token is at least %d letters and digits; remove the file to get a new one",
+		MIN_SECRET_SIZE);
+}
+
+static bool is_secret_taken(struct db *db, const struct digest *digest, const char *but_for)
+{
+	return db_int(db, "SELECT 1 FROM tokens WHERE selector = $1 AND sha256 = $2 AND name <> $3",
+		      sql_int(digest_prefix(digest)), sql_bytes(digest_bytes(digest)),
+		      sql_text(but_for));
+}
+
+static bool insert_token(struct db *db, const struct token *token, const struct digest *digest)
+{
+	return db_run(db,
+		      "INSERT INTO tokens (" TOKEN_COLUMNS ", sha256, selector)"
+		      " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
+		      sql_text(token->name), sql_text(token->role), sql_text(token->product),
+		      sql_int(token->may_download), sql_int(token->created),
+		      sql_bytes(digest_bytes(digest)), sql_int(digest_prefix(digest)));
 }
 
 static void save_admin(struct db *db, void *digest)
 {
-	db_run(db,
-	       "INSERT INTO tokens (name, role, sha256, selector, created)"
-	       " VALUES ('admin', 'admin', $1, $2, $3) ON CONFLICT (name) DO UPDATE"
-	       " SET sha256 = $1, selector = $2, created = $3 WHERE tokens.sha256 <> $1",
-	       sql_bytes(digest_bytes(digest)), sql_int(digest_prefix(digest)),
-	       sql_int(clock_now()));
+	struct error err;
+	if (is_secret_taken(db, digest, ADMIN_TOKEN_NAME)) {
+		error_set(&err, ERR_CONFLICT,
+			  "the file " ADMIN_TOKEN_FILE
+			  " holds another token; remove it to get a new one");
+		db_fail(db, &err);
+	}
+	db_run(db, "DELETE FROM tokens WHERE name = '" ADMIN_TOKEN_NAME "' AND sha256 <> $1",
+	       sql_bytes(digest_bytes(digest)));
+	struct token admin = { .name = ADMIN_TOKEN_NAME, .role = "admin", .created = clock_now() };
+	insert_token(db, &admin, digest);
 }
 
-bool tokens_set_up_admin(struct store *store, bool *created, struct error *err)
+static bool adopt_token_file(struct store *store, struct error *err)
 {
 	struct path path = folder_path(&store->folder, ADMIN_TOKEN_FILE);
-	*created = access(path.text, F_OK) != 0;
-	if (*created && !write_new_token(store, err))
-		return false;
 	struct bytes text;
 	struct digest digest;
 	bool ok = file_map(path.text, &text, err) && hash_token_file(text, &digest, err);
@@ -74,26 +117,57 @@ bool tokens_set_up_admin(struct store *store, bool *created, struct error *err)
 	return catalog_write(store->catalog, save_admin, &digest, err);
 }
 
-struct search {
+bool tokens_set_up_admin(struct store *store, bool *created, struct error *err)
+{
+	*created = access(folder_path(&store->folder, ADMIN_TOKEN_FILE).text, F_OK) != 0;
+	return (!*created || write_token_file(store, err)) && adopt_token_file(store, err);
+}
+
+// Any token
+
+struct query {
 	struct digest digest;
+	const char *name;
 	struct arena *arena;
-	struct token *token;
+	struct token *tokens;
+	struct page *page;
 };
+
+static void add_token(struct db *db, void *context)
+{
+	const struct query *query = context;
+	struct error err;
+	if (is_secret_taken(db, &query->digest, query->tokens->name))
+		error_set(&err, ERR_CONFLICT, "another token has that value; revoke it first");
+	else if (!insert_token(db, query->tokens, &query->digest))
+		error_set(&err, ERR_CONFLICT,
+			  "a token is called '%s' already; revoke it, or choose another name",
+			  query->tokens->name);
+	else
+		return;
+	db_fail(db, &err);
+}
+
+bool token_create(struct store *store, struct token *token, const char *secret, struct error *err)
+{
+	struct query query = { .tokens = token };
+	token->created = clock_now();
+	return hash_secret(bytes_of_string(secret), &query.digest, err) &&
+	       catalog_write(store->catalog, add_token, &query, err);
+}
 
 // The catalog sees only part of the hash. The whole is compared here, in constant time.
 static void find_by_hash(struct db *db, void *context)
 {
-	struct search *search = context;
-	struct rows rows = db_query(db, "SELECT sha256, name, role FROM tokens WHERE selector = $1",
-				    sql_int(digest_prefix(&search->digest)));
+	struct query *query = context;
+	struct rows rows =
+		db_query(db, "SELECT " TOKEN_COLUMNS ", sha256 FROM tokens WHERE selector = $1",
+			 sql_int(digest_prefix(&query->digest)));
 	while (rows_next(&rows)) {
-		struct bytes held = column_bytes(&rows, 0);
+		struct bytes held = column_bytes(&rows, 5);
 		if (held.size == DIGEST_SIZE &&
-		    CRYPTO_memcmp(held.data, search->digest.bytes, DIGEST_SIZE) == 0)
-			*search->token = (struct token){
-				.name = column_copy_text(&rows, 1, search->arena),
-				.role = column_copy_text(&rows, 2, search->arena),
-			};
+		    CRYPTO_memcmp(held.data, query->digest.bytes, DIGEST_SIZE) == 0)
+			*query->tokens = read_token(&rows, query->arena);
 	}
 }
 
@@ -101,7 +175,55 @@ bool token_find(struct store *store, const char *secret, struct arena *arena, st
 		struct error *err)
 {
 	*token = (struct token){ 0 };
-	struct search search = { .arena = arena, .token = token };
-	return hash_secret(bytes_of_string(secret), &search.digest, err) &&
-	       catalog_read(store->catalog, find_by_hash, &search, err);
+	struct query query = { .arena = arena, .tokens = token };
+	return hash_secret(bytes_of_string(secret), &query.digest, err) &&
+	       catalog_read(store->catalog, find_by_hash, &query, err);
+}
+
+static void read_page(struct db *db, void *context)
+{
+	struct query *query = context;
+	struct page *page = query->page;
+	page->total = db_int(db, "SELECT count(*) FROM tokens");
+	query->tokens = db_array(db, query->arena, page->limit, sizeof *query->tokens);
+	struct rows rows = db_query(
+		db, "SELECT " TOKEN_COLUMNS " FROM tokens ORDER BY name LIMIT $1 OFFSET $2",
+		sql_int((int64_t)page->limit + 1), sql_int(page->cursor));
+	while (page->count < page->limit && rows_next(&rows))
+		query->tokens[page->count++] = read_token(&rows, query->arena);
+	if (rows_next(&rows))
+		page->next = page->cursor + (int64_t)page->count;
+}
+
+bool tokens_list(struct store *store, struct page *page, struct arena *arena, struct token **tokens,
+		 struct error *err)
+{
+	struct query query = { .arena = arena, .page = page };
+	bool ok = catalog_read(store->catalog, read_page, &query, err);
+	*tokens = query.tokens;
+	return ok;
+}
+
+static void delete_by_name(struct db *db, void *context)
+{
+	struct query *query = context;
+	struct rows row =
+		db_query(db, "DELETE FROM tokens WHERE name = $1 RETURNING " TOKEN_COLUMNS,
+			 sql_text(query->name));
+	*query->tokens = rows_next(&row) ? read_token(&row, query->arena) : (struct token){ 0 };
+}
+
+bool token_revoke(struct store *store, const char *name, struct arena *arena, struct token *token,
+		  struct error *err)
+{
+	// The file comes first, or a restart would bring the old token back.
+	bool is_admin = strcmp(name, ADMIN_TOKEN_NAME) == 0;
+	struct query query = { .name = name, .arena = arena, .tokens = token };
+	if ((is_admin && !write_token_file(store, err)) ||
+	    !catalog_write(store->catalog, delete_by_name, &query, err) ||
+	    (is_admin && !adopt_token_file(store, err)))
+		return false;
+	// The name is not repeated: it may be the secret, given by mistake.
+	return token->name || error_set(err, ERR_NOT_FOUND,
+					"no token has that name; list them to see their names");
 }

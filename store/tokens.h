@@ -1,19 +1,41 @@
-// Access tokens. The catalog holds only their hashes. Safe from any thread that may block.
+// Access tokens. The catalog holds only their hashes. Safe from any thread that may block. Results
+// live in the caller's arena.
 #pragma once
 
 #include "store/store.h"
 
+#define ADMIN_TOKEN_NAME "admin"
 #define ADMIN_TOKEN_FILE "admin-token"
+#define MIN_SECRET_SIZE 16
+#define MAX_SECRET_SIZE 256
 
 struct token {
 	const char *name; // NULL if there is no such token
 	const char *role;
+	const char *product; // that it is pinned to; may be NULL
+	bool may_download;
+	int64_t created;
 };
 
-// Makes the token in ADMIN_TOKEN_FILE the one named "admin", first writing a new one there if the
-// file is absent.
+struct secret {
+	char text[41]; // 238 bits, so a plain hash is as good as a slow one
+};
+
+struct secret secret_random(void);
+// Letters and digits, which need escaping nowhere.
+bool secret_is_sound(struct bytes secret, size_t min_size);
+
+// Makes the token in ADMIN_TOKEN_FILE the one with ADMIN_TOKEN_NAME, first writing a new one there
+// if the file is absent.
 bool tokens_set_up_admin(struct store *store, bool *created, struct error *err);
 
-// The strings live in the arena.
+// Fails with ERR_CONFLICT if the name or the secret is taken.
+bool token_create(struct store *store, struct token *token, const char *secret, struct error *err);
 bool token_find(struct store *store, const char *secret, struct arena *arena, struct token *token,
 		struct error *err);
+// By name.
+bool tokens_list(struct store *store, struct page *page, struct arena *arena, struct token **tokens,
+		 struct error *err);
+// The server is never left without its admin token: a new one takes its place in the file.
+bool token_revoke(struct store *store, const char *name, struct arena *arena, struct token *token,
+		  struct error *err);

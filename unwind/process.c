@@ -50,8 +50,7 @@ static bool walk_and_report(struct unspool *processor, const struct crash_input 
 	const struct stack *stacks = walk_threads(&binder);
 	if (!stacks)
 		return false;
-	struct annotation_set set =
-		annotations_merge(s, input->annotations, input->annotation_count);
+	struct annotation_set set = annotations_merge(s, input);
 	*summary = (struct crash_summary){
 		.signature = signature_of(s, stacks),
 		.product = annotation_find(set.items, set.count, "product"),
@@ -59,6 +58,8 @@ static bool walk_and_report(struct unspool *processor, const struct crash_input 
 		.install_id = annotation_find(set.items, set.count, "install_id"),
 		.report_id = s->report_id,
 		.crashed_at = crash_time(s->time, input->received),
+		.annotations = set.items,
+		.annotation_count = set.count,
 	};
 	summary->wanted = wanted_modules(s, stacks, &summary->wanted_count);
 	report_write(report, s, stacks, set, summary);

@@ -1,5 +1,6 @@
-#include "api/compat/submit.h"
-
+// POST /submit, as Crashpad, Breakpad, Electron and Firefox speak it. They seldom send a crash
+// twice, so it keeps whatever it is given, and waits for nothing but the disk.
+#include "api/compat/compat.h"
 #include "api/intake.h"
 
 void prepare_submit(struct call *call)
@@ -20,5 +21,5 @@ void post_submit(struct call *call)
 {
 	struct intake *intake = call->state;
 	if (crash_form_finish(&intake->form, &intake->filing.submission))
-		filing_start(&intake->filing, call_await(call, acknowledge));
+		intake_file(call, &intake->filing, acknowledge);
 }

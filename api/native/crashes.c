@@ -4,6 +4,7 @@
 #include "api/native/native.h"
 #include "base/cursor.h"
 #include "store/clock.h"
+#include "store/originals.h"
 #include "store/uuid.h"
 
 static void write_identity(struct json_writer *w, const struct crash *crash)
@@ -58,7 +59,7 @@ void respond_crash(struct call *call, int status, const struct crash_details *de
 	struct error err;
 	jw_object(&w, NULL);
 	write_identity(&w, &details->crash);
-	if (!(call->granted & MAY_READ) || write_details(&w, details, &err))
+	if (!(call->access.granted & MAY_READ) || write_details(&w, details, &err))
 		jw_end_object(&w);
 	else
 		respond_error(call->response, &err);

@@ -19,3 +19,7 @@ void post_unwind(struct call *call);
 void list_crashes(struct call *call);
 void get_crash(struct call *call);
 void get_crash_file(struct call *call);
+
+void post_token(struct call *call);
+void list_tokens(struct call *call);
+void delete_token(struct call *call);

@@ -65,7 +65,7 @@ void post_crash(struct call *call)
 	struct intake *intake = call->state;
 	intake->filing.patience = REPORT_PATIENCE;
 	if (finish_snapshot(&intake->form, &intake->filing.submission))
-		filing_start(&intake->filing, call_await(call, answer_crash));
+		intake_file(call, &intake->filing, answer_crash);
 }
 
 struct unwind_call {
@@ -102,8 +102,8 @@ void post_unwind(struct call *call)
 	struct submission submission;
 	if (!finish_snapshot(&state->form, &submission))
 		return;
-	state->unwinding = (struct unwinding){
-		.snapshot = &submission.files[0].spool.content,
+	state->unwinding.original = (struct original){
+		.snapshot = submission.files[0].spool.content,
 		.annotations = submission.annotations,
 		.warnings = submission.warnings,
 	};

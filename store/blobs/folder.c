@@ -9,6 +9,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define MAX_NAME_SIZE 128
@@ -23,17 +24,21 @@ static bool sync_folder(const struct folder *folder, const char *name, struct er
 	return ok;
 }
 
-bool folder_open(struct folder *folder, const char *path, struct error *err)
+bool folder_open(struct folder *folder, const char *path, uint64_t reserve, struct error *err)
 {
-	*folder = (struct folder){ .path = path, .fd = -1 };
+	*folder = (struct folder){ .path = path, .fd = -1, .reserve = reserve };
 	if (!*path || strlen(path) >= PATH_MAX - MAX_NAME_SIZE)
 		return error_set(err, ERR_INVALID, "the data folder's path is empty or too long");
 	bool fresh = access(path, F_OK) != 0;
 	if (fresh && !file_make_folders(path, err))
 		return false;
 	folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (folder->fd < 0 || (fresh && syncfs(folder->fd) != 0))
+	struct statvfs disk;
+	if (folder->fd < 0 || (fresh && syncfs(folder->fd) != 0) ||
+	    fstatvfs(folder->fd, &disk) != 0)
 		return error_from_errno(err, "cannot open the data folder %s", path);
+	if (reserve == DEFAULT_RESERVE)
+		folder->reserve = min_u64(GIB, (uint64_t)disk.f_blocks * disk.f_frsize / 20);
 	if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0)
 		return true;
 	if (errno != EWOULDBLOCK)
@@ -48,6 +53,23 @@ void folder_close(struct folder *folder)
 	if (folder->fd >= 0)
 		close(folder->fd);
 	folder->fd = -1;
+}
+
+uint64_t folder_room(const struct folder *folder)
+{
+	struct statvfs disk;
+	// A file system that will not say is written to until it refuses.
+	if (fstatvfs(folder->fd, &disk) != 0 || disk.f_blocks == 0)
+		return INT64_MAX;
+	uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize;
+	return available - min_u64(available, folder->reserve);
+}
+
+bool folder_check_room(const struct folder *folder, uint64_t size, struct error *err)
+{
+	return size < folder_room(folder) || error_set(err, ERR_FULL,
+						       "the server's disk is full, but for the "
+						       "space that --disk-reserve keeps free");
 }
 
 struct path folder_path(const struct folder *folder, const char *name)

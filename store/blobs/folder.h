@@ -5,18 +5,27 @@
 
 #include <limits.h>
 
+#define DEFAULT_RESERVE UINT64_MAX
+
 struct folder {
 	const char *path; // borrowed
 	int fd;		  // holds the lock
+	uint64_t reserve; // of free space, that strangers' files may not take
 };
 
 struct path {
 	char text[PATH_MAX];
 };
 
-// Creates the folder if need be and locks it, but changes nothing inside.
-bool folder_open(struct folder *folder, const char *path, struct error *err);
+// Creates the folder if need be and locks it, but changes nothing inside. A reserve of
+// DEFAULT_RESERVE is fitted to the disk.
+bool folder_open(struct folder *folder, const char *path, uint64_t reserve, struct error *err);
 void folder_close(struct folder *folder);
+
+// The free space beyond the reserve.
+uint64_t folder_room(const struct folder *folder);
+// Fails unless that much can be written and leave the reserve whole.
+bool folder_check_room(const struct folder *folder, uint64_t size, struct error *err);
 
 // Names are relative to the folder, and are the program's own: never a stranger's text.
 struct path folder_path(const struct folder *folder, const char *name);

@@ -70,7 +70,8 @@ bool spool_write(struct spool *spool, struct bytes data, struct error *err)
 		buffer_append(&content->memory, data.data, data.size);
 		return !content->memory.failed || error_no_memory(err);
 	}
-	return (content->in_file || move_to_file(spool, err)) && write_to_file(content, data, err);
+	return (spool->may_use_reserve || folder_check_room(spool->folder, data.size, err)) &&
+	       (content->in_file || move_to_file(spool, err)) && write_to_file(content, data, err);
 }
 
 bool spool_finish(struct spool *spool, struct error *err)

@@ -10,6 +10,7 @@
 struct spool {
 	const struct folder *folder;
 	size_t memory_limit;
+	bool may_use_reserve; // of free space: for the server's own files
 	struct content content;
 	char *path; // of the temporary file, while there is one
 	uint8_t head[512];

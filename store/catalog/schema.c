@@ -171,9 +171,17 @@ static const char add_links_labels_and_fetches[] =
 	"CREATE INDEX fetches_by_start ON fetches (started);"
 	"CREATE INDEX fetches_by_expiry ON fetches (expires);";
 
+static const char add_groups_and_quotas[] =
+	"ALTER TABLE tokens ADD product TEXT;"
+	"ALTER TABLE tokens ADD may_download SMALLINT NOT NULL DEFAULT 0;"
+	"ALTER TABLE submissions ADD sender TEXT;" // see store/quotas.h
+	"ALTER TABLE submissions ADD pinned_product TEXT;"
+
+	"CREATE TABLE unstored_items (kind TEXT PRIMARY KEY, total BIGINT NOT NULL)" CLUSTERED ";";
+
 // A released migration never changes. Add another.
-static const char *const migrations[] = { first_schema, add_last_run,
-					  add_links_labels_and_fetches };
+static const char *const migrations[] = { first_schema, add_last_run, add_links_labels_and_fetches,
+					  add_groups_and_quotas };
 
 bool schema_migrate(struct db *db, struct error *err)
 {

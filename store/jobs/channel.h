@@ -15,7 +15,7 @@ enum message_type {
 	MESSAGE_UNPACK,	  // name, size limit, converter; ; the package, an empty bundle
 	MESSAGE_DESCRIBE, // name; ; the file
 	MESSAGE_INDEX,	  // threads; ; the output
-	MESSAGE_PROCESS,  // received, size limit, annotations, warnings; the snapshot; or its file
+	MESSAGE_PROCESS,  // see send_snapshot in unwinding.c
 	MESSAGE_ANSWER,	  // to the last question
 
 	// A worker's questions, and what answers them.

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "store/clock.h"
-#include "store/crashes.h"
 #include "store/jobs/unwinding.h"
 #include "store/watches.h"
 
@@ -71,20 +70,15 @@ static enum outcome unwind_original(struct worker *worker, int64_t crash, struct
 				    struct error *err)
 {
 	struct arena arena = { 0 };
-	struct crash_original original = { 0 };
 	struct unwinding *unwinding = &result->unwinding;
 	enum outcome outcome;
-	if (crash_open_original(worker->store, crash, &arena, &original, err)) {
-		unwinding->snapshot = &original.snapshot;
-		unwinding->annotations = original.annotations;
-		unwinding->warnings = original.warnings;
-		unwinding->received = original.received;
+	if (original_open(worker->store, crash, &arena, &unwinding->original, err)) {
 		outcome = unwinding_run(worker, unwinding, err);
 		result->is_unreadable = outcome == OUTCOME_REFUSED;
 	} else {
 		outcome = err->code == ERR_NOT_FOUND ? OUTCOME_REFUSED : OUTCOME_TROUBLE;
 	}
-	content_deinit(&original.snapshot);
+	original_close(&unwinding->original);
 	arena_deinit(&arena);
 	return outcome;
 }

@@ -126,6 +126,7 @@ static enum outcome read_report(struct worker *worker, struct unwinding *unwindi
 	report->version = take_text(fields);
 	report->install_id = take_text(fields);
 	report->report_id = take_text(fields);
+	report->annotation_keys = take_bytes(fields);
 	while (cursor_more(fields)) {
 		struct wish wish = { .debug_id = take_text(fields) };
 		wish.build_id = take_text(fields);
@@ -136,29 +137,30 @@ static enum outcome read_report(struct worker *worker, struct unwinding *unwindi
 	return worker_check_reply(worker, &unwinding->reply, err);
 }
 
-static enum outcome send_snapshot(struct worker *worker, const struct unwinding *unwinding,
+static enum outcome send_snapshot(struct worker *worker, const struct original *original,
 				  struct error *err)
 {
-	const struct content *snapshot = unwinding->snapshot;
+	const struct content *snapshot = &original->snapshot;
 	struct letter request = {
 		.type = MESSAGE_PROCESS,
 		.bulk = buffer_bytes(&snapshot->memory),
 		.fds = { snapshot->fd },
 		.fd_count = snapshot->in_file,
 	};
-	buffer_uleb(&request.fields, (uint64_t)(unwinding->received / SECOND));
+	buffer_uleb(&request.fields, (uint64_t)(original->received / SECOND));
 	// A limit that has been lowered since is no reason to refuse what was accepted.
 	buffer_uleb(&request.fields,
 		    max_u64(worker->store->settings.max_crash_size, content_size(snapshot)));
-	put_bytes(&request.fields, unwinding->annotations);
-	put_bytes(&request.fields, unwinding->warnings);
+	put_bytes(&request.fields, original->annotations);
+	put_bytes(&request.fields, original->warnings);
+	put_text(&request.fields, original->pinned_product);
 	return worker_ask(worker, &request, err);
 }
 
 static enum outcome converse(struct conversation *talk, struct error *err)
 {
 	struct message *message = &talk->unwinding->reply;
-	enum outcome outcome = send_snapshot(talk->worker, talk->unwinding, err);
+	enum outcome outcome = send_snapshot(talk->worker, &talk->unwinding->original, err);
 	while (outcome == OUTCOME_DONE) {
 		outcome = worker_listen(talk->worker, message, err);
 		if (outcome != OUTCOME_DONE)
@@ -227,7 +229,7 @@ static enum outcome run_for_request(struct worker *worker, void *context, struct
 void unwinding_start(struct store *store, struct unwinding *unwinding,
 		     struct completion *completion)
 {
-	unwinding->received = clock_now();
+	unwinding->original.received = clock_now();
 	unwinding->task = (struct task){
 		.run = run_for_request,
 		.context = unwinding,

@@ -3,17 +3,14 @@
 #pragma once
 
 #include "base/vector.h"
-#include "store/blobs/content.h"
 #include "store/fetches.h"
 #include "store/jobs/lanes.h"
+#include "store/originals.h"
 #include "store/reports.h"
 
 // Belongs to one thread at a time.
 struct unwinding {
-	// Borrowed for the pass.
-	const struct content *snapshot;
-	struct bytes annotations, warnings; // see store/string_pack.h
-	int64_t received;
+	struct original original; // borrowed for the pass
 
 	// The results, which last until the next pass or unwinding_deinit.
 	struct bytes members;	       // of the report's JSON object, without its braces

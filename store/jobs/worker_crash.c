@@ -1,6 +1,7 @@
 // A worker's request to process a crash.
 #include "store/jobs/worker_main.h"
 #include "store/jobs/worker_service.h"
+#include "store/string_pack.h"
 
 static size_t find_indexes(void *context, const struct symbol_query *query,
 			   const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
@@ -55,6 +56,7 @@ static bool read_crash_input(struct cursor *fields, struct arena *arena, struct 
 	input->received = (int64_t)cursor_uleb(fields);
 	input->max_size = cursor_uleb(fields);
 	struct bytes pairs = take_bytes(fields), lines = take_bytes(fields);
+	input->product = take_text(fields);
 	input->annotation_count = count_strings(pairs) / 2;
 	input->warning_count = count_strings(lines);
 	struct annotation *annotations =
@@ -73,6 +75,14 @@ static bool read_crash_input(struct cursor *fields, struct arena *arena, struct 
 	input->annotations = annotations;
 	input->warnings = warnings;
 	return true;
+}
+
+static struct bytes pack_keys(const struct crash_summary *summary, struct arena *arena)
+{
+	struct buffer pack = { 0 };
+	for (size_t i = 0; i < summary->annotation_count; i++)
+		pack_string(&pack, summary->annotations[i].key);
+	return pack_keep(&pack, arena);
 }
 
 // Replies with the summary, and the report's members as the bulk.
@@ -104,6 +114,7 @@ bool serve_process(struct service *service, struct message *request, struct lett
 	put_text(&reply->fields, summary.version);
 	put_text(&reply->fields, summary.install_id);
 	put_text(&reply->fields, summary.report_id);
+	put_bytes(&reply->fields, pack_keys(&summary, &service->arena));
 	for (size_t i = 0; i < summary.wanted_count; i++) {
 		put_text(&reply->fields, summary.wanted[i].debug_id);
 		put_text(&reply->fields, summary.wanted[i].build_id);

@@ -113,6 +113,13 @@ class Server:
         finally:
             connection.close()
 
+    def issue(self, role, name=None, **members):
+        """Makes a token, and returns all that the server says of it."""
+        asked = {"name": name or f"a-{role}", "role": role} | members
+        reply = self.request("POST", "/api/v1/tokens", json.dumps(asked))
+        assert reply.status == 201, reply.body
+        return reply.json()
+
     def upload(self, path):
         """Uploads a symbol file that the server does not hold yet, and returns its item."""
         reply = self.request("POST", f"/api/v1/symbols?name={path.name}", path.read_bytes())

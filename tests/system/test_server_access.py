@@ -1,6 +1,5 @@
 """Tokens, and the flags that do without them."""
 
-import hashlib
 import uuid
 
 import pytest
@@ -14,7 +13,6 @@ from server_kit import (
     files_in,
     json_snapshot,
     problem,
-    sql,
     submit,
 )
 
@@ -44,11 +42,7 @@ def bearer(token):
 
 
 def add_token(server, role):
-    secret = uuid.uuid4().hex
-    digest = hashlib.sha256(secret.encode()).digest()
-    selector = int.from_bytes(digest[:8], "big", signed=True)
-    sql(server, "INSERT INTO tokens VALUES (?, ?, ?, ?, 0)", f"a {role}", role, digest, selector)
-    return secret
+    return server.issue(role)["token"]
 
 
 def test_every_route_but_health_needs_a_token(server):

@@ -13,6 +13,7 @@ list() {
 	need build libuv1-dev header uv.h
 	need build node-llhttp test -f "${LLHTTP_SOURCE:-/usr/share/llhttp}/llhttp.c"
 	need build libjansson-dev header jansson.h
+	need build libmsgpack-dev header msgpack.h
 	need build libsqlite3-dev header sqlite3.h
 	need build libelf-dev header gelf.h
 	need build libiberty-dev header libiberty/demangle.h
@@ -50,6 +51,7 @@ list() {
 		need large "g++-$triple" program "$triple-g++"
 	done
 	need large libstdc++6-x32-cross test -f /usr/x86_64-linux-gnux32/lib/libstdc++.so.6
+	need large nginx test -x /usr/sbin/nginx
 	need large qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
 	# Debian's plain rustc and cargo are too old for the Makefile's peers.

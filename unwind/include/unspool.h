@@ -180,6 +180,7 @@ struct crash_input {
 	size_t annotation_count;
 	const char *const *warnings; // the caller's own, to be listed in the report
 	size_t warning_count;
+	const char *product; // if not NULL, it outranks every annotation
 };
 
 #define UNSPOOL_MAX_WANTED 64
@@ -202,6 +203,8 @@ struct crash_summary {
 	bool is_damaged;		    // some of the snapshot could not be read
 	const struct wanted_module *wanted; // those of the crashing thread first
 	size_t wanted_count;
+	const struct annotation *annotations; // as in the report
+	size_t annotation_count;
 };
 
 // A processor: scratch memory, and indexes of the images found in snapshots' memory.

@@ -1,5 +1,6 @@
 // Knowing files by their first bytes, well enough to tell someone what they sent by mistake.
 #include "base/container.h"
+#include "base/text.h"
 #include "unwind/include/unspool.h"
 #include "unwind/objects/object.h"
 
@@ -101,7 +102,7 @@ static bool is_pe(struct bytes head)
 
 static struct file_type text_type(struct bytes head)
 {
-	if (bytes_start_with(head, "\xef\xbb\xbf"))
+	if (bytes_start_with(head, UTF8_BYTE_ORDER_MARK))
 		head = bytes_from(head, 3);
 	if (bytes_start_with(head, "MODULE "))
 		return (struct file_type){ FILE_BREAKPAD, "a Breakpad symbol file" };

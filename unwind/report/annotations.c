@@ -80,22 +80,22 @@ static const char *main_module_name(const struct snapshot *s)
 	return NULL;
 }
 
-struct annotation_set annotations_merge(struct snapshot *s, const struct annotation *sent,
-					size_t sent_count)
+struct annotation_set annotations_merge(struct snapshot *s, const struct crash_input *input)
 {
-	size_t count = sent_count + s->annotations.count;
+	size_t sent_count = input->annotation_count, count = sent_count + s->annotations.count;
 	struct annotation *all = arena_array(s->arena, count, sizeof *all);
 	struct merger m = { .snapshot = s };
 	m.set.items = arena_array(s->arena, count + COUNT_OF(standards), sizeof *m.set.items);
 	if (!all || !m.set.items)
 		return m.set;
 	for (size_t i = 0; i < count; i++)
-		all[i] = i < sent_count ? sent[i] : s->annotations.items[i - sent_count];
+		all[i] = i < sent_count ? input->annotations[i]
+					: s->annotations.items[i - sent_count];
 
 	for (size_t i = 0; i < COUNT_OF(standards); i++) {
 		const char *value = unspool_standard_annotation(all, count, standards[i].key);
-		if (!value && i == 0)
-			value = main_module_name(s);
+		if (i == 0)
+			value = input->product ?: value ?: main_module_name(s);
 		if (value)
 			add(&m, standards[i].key, value, MAX_STANDARD_SIZE);
 	}

@@ -9,8 +9,7 @@ struct annotation_set {
 };
 
 // What the sender gave wins over what the snapshot holds. Keeps to the limits, with a warning.
-struct annotation_set annotations_merge(struct snapshot *snapshot, const struct annotation *sent,
-					size_t sent_count);
+struct annotation_set annotations_merge(struct snapshot *snapshot, const struct crash_input *input);
 
 // The first value under that key that is not empty, or NULL.
 const char *annotation_find(const struct annotation *annotations, size_t count, const char *key);

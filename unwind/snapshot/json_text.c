@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "unwind/include/unspool.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_NESTING 32
 
 // Enough for the most threads and mappings that are kept. jansson takes some 300 bytes for "{},".
@@ -80,8 +79,8 @@ json_t *json_text_parse(struct bytes text, struct warnings *warnings, struct err
 			  "a JSON snapshot may be 64 MiB at most; send a minidump instead");
 		return NULL;
 	}
-	if (bytes_start_with(text, BYTE_ORDER_MARK))
-		text = bytes_from(text, strlen(BYTE_ORDER_MARK));
+	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
+		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
 	struct outline outline = outline_of(text);
 	if (outline.values > MAX_VALUES || outline.deepest == MAX_NESTING) {
 		error_set(err, ERR_LIMIT,

@@ -1,0 +1,59 @@
+#include "api/json_body.h"
+
+#include "base/text.h"
+
+#define SMALL_BODY_SIZE (16 * KIB)
+
+static bool gather(void *context, struct bytes piece, struct error *err)
+{
+	struct json_body *body = context;
+	buffer_append(&body->text, piece.data, piece.size);
+	return !body->text.failed || error_no_memory(err);
+}
+
+void json_body_open(struct json_body *body, struct call *call, uint64_t limit, const char *what)
+{
+	*body = (struct json_body){ 0 };
+	call->body = (struct body){
+		.sink = gather,
+		.context = body,
+		.limit = { .size = limit, .what = what },
+	};
+}
+
+json_t *json_body_parse(struct json_body *body, struct call *call)
+{
+	struct bytes text = buffer_bytes(&body->text);
+	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
+		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
+	json_error_t fault;
+	body->root = json_loadb(text.size ? (const char *)text.data : "", text.size, 0, &fault);
+	if (json_is_object(body->root))
+		return body->root;
+	if (body->root)
+		respond_problem(call->response, 400, "the body must be a JSON object");
+	else
+		respond_problem(call->response, 400,
+				"the body is not JSON in UTF-8: %s, at line %d and column %d",
+				fault.text, fault.line, fault.column);
+	return NULL;
+}
+
+void json_body_deinit(struct json_body *body)
+{
+	buffer_deinit(&body->text);
+	json_decref(body->root);
+	body->root = NULL;
+}
+
+static void release_body(void *body)
+{
+	json_body_deinit(body);
+}
+
+void prepare_small_json(struct call *call)
+{
+	struct json_body *body = call_make_state(call, sizeof *body, release_body);
+	if (body)
+		json_body_open(body, call, SMALL_BODY_SIZE, "this route's body");
+}

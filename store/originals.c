@@ -1,0 +1,94 @@
+#include "store/originals.h"
+
+#include "store/blobs/blobs.h"
+#include "store/crashes.h"
+
+// The row starts with blob_key and packed.
+static void open_file(struct store *store, const struct rows *row, struct content *content)
+{
+	struct error err;
+	const char *key = column_text(row, 0);
+	if (!(key ? blob_open(store, key, content, &err)
+		  : content_unpack(column_bytes(row, 1), &content->memory, &err)))
+		db_fail(row->db, &err);
+}
+
+struct file_query {
+	struct store *store;
+	const char *id, *name;
+	struct content *content;
+};
+
+static void read_file(struct db *db, void *context)
+{
+	const struct file_query *query = context;
+	int64_t crash = db_int(db, "SELECT number FROM crashes WHERE id = $1", sql_text(query->id));
+	if (!crash)
+		crash_fail_for_absence(db, query->id);
+	struct rows row = query->name ? db_query(db,
+						 "SELECT blob_key, packed FROM crash_files"
+						 " WHERE crash = $1 AND ordinal > 0 AND name = $2",
+						 sql_int(crash), sql_text(query->name))
+				      : db_query(db,
+						 "SELECT blob_key, packed FROM crash_files"
+						 " WHERE crash = $1 AND ordinal = 0",
+						 sql_int(crash));
+	if (rows_next(&row)) {
+		open_file(query->store, &row, query->content);
+		return;
+	}
+	struct error err;
+	error_set(&err, ERR_NOT_FOUND, "crash %s has no file '%s'; its report lists those it has",
+		  query->id, query->name ?: "raw");
+	db_fail(db, &err);
+}
+
+bool crash_open_file(struct store *store, const char *id, const char *name, struct content *content,
+		     struct error *err)
+{
+	struct file_query query = { store, id, name, content };
+	return catalog_read(store->catalog, read_file, &query, err);
+}
+
+struct original_query {
+	struct store *store;
+	int64_t number;
+	struct arena *arena;
+	struct original *original;
+};
+
+static void read_original(struct db *db, void *context)
+{
+	const struct original_query *query = context;
+	struct rows row =
+		db_query(db,
+			 "SELECT blob_key, packed, annotations, warnings, received, pinned_product"
+			 " FROM crashes"
+			 " JOIN submissions ON submissions.crash = number"
+			 " JOIN crash_files ON crash_files.crash = number"
+			 " WHERE number = $1 AND ordinal = 0",
+			 sql_int(query->number));
+	if (!rows_next(&row)) {
+		struct error err;
+		error_set(&err, ERR_NOT_FOUND, "the snapshot is no longer held");
+		db_fail(db, &err);
+		return;
+	}
+	open_file(query->store, &row, &query->original->snapshot);
+	query->original->annotations = column_copy_bytes(&row, 2, query->arena);
+	query->original->warnings = column_copy_bytes(&row, 3, query->arena);
+	query->original->received = column_int(&row, 4);
+	query->original->pinned_product = column_copy_text(&row, 5, query->arena);
+}
+
+bool original_open(struct store *store, int64_t number, struct arena *arena,
+		   struct original *original, struct error *err)
+{
+	struct original_query query = { store, number, arena, original };
+	return catalog_read(store->catalog, read_original, &query, err);
+}
+
+void original_close(struct original *original)
+{
+	content_deinit(&original->snapshot);
+}

@@ -1,0 +1,3 @@
+#pragma once
+
+#define OPEN_SENDER "" // everyone who comes in by --open-submit

@@ -1,0 +1,12 @@
+// Counts what reporters send that is no crash, and is let go: sessions, logs and the like.
+#pragma once
+
+#include "store/store.h"
+
+struct unstored {
+	const char *kind; // from a fixed list, never a stranger's text
+	int64_t count;
+};
+
+// Adds to the counts. It does not block, and a power cut may lose the last few.
+void unstored_add(struct store *store, const struct unstored *items, size_t count);
