@@ -17,6 +17,8 @@ const struct route routes[] = {
 	{ "GET", "/api/v1/crashes/*/raw", MAY_DOWNLOAD, NULL, get_crash_file },
 	{ "GET", "/api/v1/crashes/*/attachments/*", MAY_DOWNLOAD, NULL, get_crash_file },
 	{ "POST", "/api/v1/unwind", MAY_READ, prepare_unwind, post_unwind },
+	{ "GET", "/api/v1/groups", MAY_READ, NULL, list_groups },
+	{ "GET", "/api/v1/usage", MAY_READ, NULL, get_usage },
 
 	{ "POST", "/api/v1/tokens", MAY_ADMINISTER, prepare_small_json, post_token },
 	{ "GET", "/api/v1/tokens", MAY_ADMINISTER, NULL, list_tokens },

@@ -1,8 +1,7 @@
 #include "store/crashes.h"
 
-#include "base/vector.h"
-#include "store/blobs/blobs.h"
-#include "store/catalog/queue.h"
+#include "store/dropped.h"
+#include "store/erasure.h"
 #include "store/reports.h"
 
 #define MAX_COUNTED 100000
@@ -29,7 +28,11 @@ static struct crash read_crash(const struct rows *row, struct arena *arena)
 void crash_fail_for_absence(struct db *db, const char *id)
 {
 	struct error err;
-	error_set(&err, ERR_NOT_FOUND, "no crash has the id %s", id);
+	if (db_int(db, "SELECT 1 FROM dropped_crashes WHERE id = $1", sql_text(id)))
+		error_set(&err, ERR_NOT_FOUND, "crash %s was dropped over quota, with its files",
+			  id);
+	else
+		error_set(&err, ERR_NOT_FOUND, "no crash has the id %s", id);
 	db_fail(db, &err);
 }
 
@@ -59,14 +62,16 @@ static void read_attachments(struct db *db, struct arena *arena, struct crash_de
 static void read_details(struct db *db, void *context)
 {
 	const struct details_query *query = context;
-	struct rows row =
-		db_query(db,
-			 "SELECT " CRASH_COLUMNS ", annotations, warnings, packed FROM crashes"
-			 " JOIN submissions ON submissions.crash = number"
-			 " LEFT JOIN reports ON reports.crash = number WHERE id = $1",
-			 sql_text(query->id));
+	struct rows row = db_query(db,
+				   "SELECT " CRASH_COLUMNS
+				   ", annotations, warnings, packed, capped FROM crashes"
+				   " JOIN submissions ON submissions.crash = number"
+				   " LEFT JOIN reports ON reports.crash = number WHERE id = $1",
+				   sql_text(query->id));
 	if (!rows_next(&row)) {
-		crash_fail_for_absence(db, query->id);
+		*query->details = (struct crash_details){ .is_dropped = true };
+		if (!dropped_read(db, query->id, query->arena, &query->details->crash))
+			crash_fail_for_absence(db, query->id);
 		return;
 	}
 	*query->details = (struct crash_details){
@@ -74,6 +79,7 @@ static void read_details(struct db *db, void *context)
 		.annotations = column_copy_bytes(&row, 10, query->arena),
 		.warnings = column_copy_bytes(&row, 11, query->arena),
 		.packed_report = column_copy_bytes(&row, 12, query->arena),
+		.capped = (unsigned)column_int(&row, 13),
 	};
 	read_attachments(db, query->arena, query->details);
 	query->details->lost_modules = lookups_lost(db, query->details->crash.number, query->arena);
@@ -122,35 +128,24 @@ bool crashes_list(struct store *store, struct page *page, struct arena *arena,
 
 struct withdrawal {
 	const char *id;
-	struct arena arena;
-	VECTOR(const char *) blobs;
+	struct erasure erasure;
 };
 
 static void erase_unless_resent(struct db *db, void *context)
 {
 	struct withdrawal *withdrawal = context;
-	withdrawal->blobs.count = 0;
+	erasure_deinit(&withdrawal->erasure);
 	int64_t crash = db_int(db, "SELECT number FROM crashes WHERE id = $1 AND resends = 0",
 			       sql_text(withdrawal->id));
-	struct rows rows = db_query(
-		db, "SELECT blob_key FROM crash_files WHERE crash = $1 AND blob_key IS NOT NULL",
-		sql_int(crash));
-	while (rows_next(&rows)) {
-		const char *key = column_copy_text(&rows, 0, &withdrawal->arena);
-		blob_disown(db, key);
-		vector_push(&withdrawal->blobs, key);
-	}
-	queue_cancel(db, JOB_PROCESS, crash);
-	db_run(db, "DELETE FROM crashes WHERE number = $1", sql_int(crash));
+	crash_erase(db, crash, &withdrawal->erasure);
 }
 
 bool crash_withdraw(struct store *store, const char *id, struct error *err)
 {
 	struct withdrawal withdrawal = { .id = id };
 	bool ok = catalog_write(store->catalog, erase_unless_resent, &withdrawal, err);
-	for (size_t i = 0; ok && i < withdrawal.blobs.count; i++)
-		blob_discard(store, withdrawal.blobs.items[i]);
-	vector_deinit(&withdrawal.blobs);
-	arena_deinit(&withdrawal.arena);
+	if (ok)
+		erasure_finish(store, &withdrawal.erasure);
+	erasure_deinit(&withdrawal.erasure);
 	return ok;
 }

@@ -8,7 +8,7 @@
 struct crash {
 	int64_t number;
 	const char *id;
-	const char *state; // "queued", "processed" or "failed"
+	const char *state; // "queued", "processed", "failed" or "dropped"
 	int64_t received, crashed_at;
 	const char *error, *signature, *product, *version, *install_id; // each may be NULL
 };
@@ -25,6 +25,8 @@ struct crash_details {
 	size_t attachment_count;
 	struct bytes packed_report; // see content_unpack; empty unless it is processed
 	struct bytes lost_modules;  // see lookups_lost
+	unsigned capped;	    // a bit for each novelty that its sender had too many of
+	bool is_dropped;	    // and so only `crash` is known, and not all of that
 };
 
 bool crash_get(struct store *store, const char *id, struct arena *arena,

@@ -1,11 +1,21 @@
 #include "store/filing.h"
 
+#include "base/text.h"
 #include "store/clock.h"
+#include "store/dropped.h"
 #include "store/jobs/lanes.h"
 
-static bool hash_content(const struct submission *sent, struct digest *key, struct error *err)
+#define MAX_LABEL_SIZE 256 // as in a report
+
+// A pinned token has keys of its own, so that a resend tells it nothing of other products.
+static bool hash_content(const struct submission *sent, const char *pin, struct digest *key,
+			 struct error *err)
 {
 	struct hasher hasher = { 0 };
+	if (pin) {
+		hasher_add_field(&hasher, bytes_of_string("pinned"));
+		hasher_add_field(&hasher, bytes_of_string(pin));
+	}
 	hasher_add_field(&hasher, bytes_of_string("content"));
 	hasher_add_field(&hasher, bytes_of_string(sent->report_id ?: ""));
 	hasher_add_field(&hasher, sent->annotations);
@@ -16,6 +26,11 @@ static bool hash_content(const struct submission *sent, struct digest *key, stru
 	return hasher_finish(&hasher, key, err);
 }
 
+static const char *product_of(const struct filing *filing)
+{
+	return filing->pinned_product ?: filing->submission.product;
+}
+
 // Without the reporter's id, a resend has to bring nothing new: it is the same in every part, or is
 // the snapshot by itself. Two devices can fail byte for byte alike, and differ in an annotation.
 static bool make_resend_keys(struct filing *filing, struct error *err)
@@ -24,11 +39,11 @@ static bool make_resend_keys(struct filing *filing, struct error *err)
 	const struct submission bare = { .files = sent->files, .file_count = 1 };
 	struct hasher hasher = { 0 };
 	hasher_add_field(&hasher, bytes_of_string("report id"));
-	hasher_add_field(&hasher, bytes_of_string(sent->product ?: ""));
+	hasher_add_field(&hasher, bytes_of_string(product_of(filing) ?: ""));
 	hasher_add_field(&hasher, bytes_of_string(sent->report_id ?: ""));
 	return hasher_finish(&hasher, &filing->id_key, err) &&
-	       hash_content(sent, &filing->content_key, err) &&
-	       hash_content(&bare, &filing->bare_key, err);
+	       hash_content(sent, filing->pinned_product, &filing->content_key, err) &&
+	       hash_content(&bare, NULL, &filing->bare_key, err);
 }
 
 // A small file rides in the catalog's own commit, and costs no sync of its own.
@@ -85,18 +100,24 @@ static void count_resend(struct db *db, struct filing *filing)
 		queue_add(db, LANE_LIVE, JOB_PROCESS, filing->watch.crash);
 }
 
+static struct value sql_label(const char *text)
+{
+	struct value value = sql_text(text);
+	value.bytes = utf8_prefix(value.bytes, MAX_LABEL_SIZE);
+	return value;
+}
+
 static void insert_crash(struct db *db, struct filing *filing)
 {
 	const struct submission *sent = &filing->submission;
-	filing->id = uuid_random();
 	filing->is_queued = true;
 	filing->watch.crash = db_int(
 		db,
 		"INSERT INTO crashes (id, received, crashed_at, state, product, version, "
 		"install_id,"
 		" report_id) VALUES ($1, $2, $2, 'queued', $3, $4, $5, $6) RETURNING number",
-		sql_text(filing->id.text), sql_int(clock_now()), sql_text(sent->product),
-		sql_text(sent->version), sql_text(sent->install_id), sql_text(sent->report_id));
+		sql_text(filing->id.text), sql_int(clock_now()), sql_label(product_of(filing)),
+		sql_label(sent->version), sql_label(sent->install_id), sql_text(sent->report_id));
 	int64_t crash = filing->watch.crash;
 	add_key(db, crash, &filing->content_key, false);
 	add_key(db, crash, &filing->bare_key, false);
@@ -112,17 +133,32 @@ static void insert_crash(struct db *db, struct filing *filing)
 	queue_add(db, LANE_LIVE, JOB_PROCESS, crash);
 }
 
+static bool was_dropped(struct db *db, struct filing *filing)
+{
+	return dropped_find(db, &filing->content_key, &filing->id) ||
+	       (filing->submission.report_id && dropped_find(db, &filing->id_key, &filing->id));
+}
+
 static void file_crash(struct db *db, void *context)
 {
 	struct filing *filing = context;
 	filing->watch.crash = crash_with_key(db, &filing->content_key);
 	if (!filing->watch.crash && filing->submission.report_id)
 		filing->watch.crash = crash_with_key(db, &filing->id_key);
-	filing->is_resend = filing->watch.crash != 0;
-	if (filing->is_resend)
+	filing->is_resend = true;
+	filing->is_queued = false;
+	if (filing->watch.crash) {
 		count_resend(db, filing);
-	else
-		insert_crash(db, filing);
+		return;
+	}
+	if (!was_dropped(db, filing))
+		filing->id = uuid_random();
+	else if (filing->sender)
+		return;
+	else // no quota holds this sender back, so the crash is kept after all
+		dropped_forget(db, filing->id.text);
+	filing->is_resend = false;
+	insert_crash(db, filing);
 }
 
 // Reports settle on this same thread, and in order, so none can slip in before the watch.
@@ -153,7 +189,8 @@ void filing_start(struct filing *filing, struct completion *completion)
 		.context = filing,
 		.durable = true,
 	};
-	bool ok = make_resend_keys(filing, &completion->err);
+	bool ok = folder_check_room(&filing->store->folder, 0, &completion->err) &&
+		  make_resend_keys(filing, &completion->err);
 	for (size_t i = 0; ok && i < sent->file_count; i++)
 		ok = put_file(filing->store, &sent->files[i], &completion->err);
 	if (ok)

@@ -34,13 +34,13 @@ void report_save(struct db *db, int64_t crash, const struct report *report)
 	       sql_int(crash), sql_bytes(report->packed));
 }
 
-void report_save_failure(struct db *db, int64_t crash, const char *reason)
+bool report_save_failure(struct db *db, int64_t crash, const char *reason)
 {
 	release_report_id(db, crash);
-	db_run(db,
-	       "UPDATE crashes SET state = 'failed', error = $2"
-	       " WHERE number = $1 AND state <> 'processed'",
-	       sql_int(crash), sql_text(reason));
+	return db_run(db,
+		      "UPDATE crashes SET state = 'failed', error = $2"
+		      " WHERE number = $1 AND state <> 'processed'",
+		      sql_int(crash), sql_text(reason));
 }
 
 bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t count)

@@ -36,3 +36,31 @@ void unstored_add(struct store *store, const struct unstored *items, size_t coun
 	memcpy(tally->items, items, count * sizeof *items);
 	catalog_submit(store->catalog, &tally->change);
 }
+
+struct list_query {
+	struct arena *arena;
+	struct unstored *items;
+	size_t count;
+};
+
+static void read_totals(struct db *db, void *context)
+{
+	struct list_query *query = context;
+	size_t room = (size_t)db_int(db, "SELECT count(*) FROM unstored_items");
+	query->items = db_array(db, query->arena, room, sizeof *query->items);
+	struct rows rows = db_query(db, "SELECT kind, total FROM unstored_items ORDER BY kind");
+	while (query->count < room && rows_next(&rows))
+		query->items[query->count++] =
+			(struct unstored){ column_copy_text(&rows, 0, query->arena),
+					   column_int(&rows, 1) };
+}
+
+bool unstored_list(struct store *store, struct arena *arena, struct unstored **items, size_t *count,
+		   struct error *err)
+{
+	struct list_query query = { .arena = arena };
+	bool ok = catalog_read(store->catalog, read_totals, &query, err);
+	*items = query.items;
+	*count = query.count;
+	return ok;
+}

@@ -10,3 +10,6 @@ struct unstored {
 
 // Adds to the counts. It does not block, and a power cut may lose the last few.
 void unstored_add(struct store *store, const struct unstored *items, size_t count);
+// The totals, by kind. They live in the arena. It may block.
+bool unstored_list(struct store *store, struct arena *arena, struct unstored **items, size_t *count,
+		   struct error *err);

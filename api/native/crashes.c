@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "store/clock.h"
 #include "store/originals.h"
+#include "store/quotas.h"
 #include "store/uuid.h"
 
 static void write_identity(struct json_writer *w, const struct crash *crash)
@@ -39,10 +40,38 @@ static void write_submission(struct json_writer *w, const struct crash_details *
 	write_strings(w, "warnings", details->warnings);
 }
 
+static void write_dropped(struct json_writer *w, const struct crash *crash)
+{
+	jw_string(w, "error", "it came over quota, so it was counted in its group and not kept");
+	jw_string(w, "signature", crash->signature);
+	jw_object(w, "annotations");
+	if (crash->product)
+		jw_string(w, "product", crash->product);
+	if (crash->version)
+		jw_string(w, "version", crash->version);
+	jw_end_object(w);
+	write_strings(w, "warnings", (struct bytes){ 0 });
+}
+
+static void write_caps(struct json_writer *w, unsigned capped)
+{
+	jw_array(w, "over_quota");
+	for (enum novelty novelty = 0; novelty < NOVELTY_COUNT; novelty++)
+		if (capped & 1u << novelty)
+			jw_string(w, NULL, novelty_names[novelty]);
+	jw_end_array(w);
+}
+
 static bool write_details(struct json_writer *w, const struct crash_details *details,
 			  struct error *err)
 {
 	write_attachments(w, details);
+	if (details->is_dropped) {
+		write_dropped(w, &details->crash);
+		return true;
+	}
+	if (details->capped)
+		write_caps(w, details->capped);
 	if (details->packed_report.size == 0) {
 		write_submission(w, details);
 		return true;
@@ -58,8 +87,12 @@ void respond_crash(struct call *call, int status, const struct crash_details *de
 	struct json_writer w = respond_json(call->response, status);
 	struct error err;
 	jw_object(&w, NULL);
-	write_identity(&w, &details->crash);
-	if (!(call->access.granted & MAY_READ) || write_details(&w, details, &err))
+	bool may_read = call->access.granted & MAY_READ;
+	struct crash shown = details->crash;
+	if (details->is_dropped && !may_read) // or a sender could learn which bugs are common
+		shown.state = "processed";
+	write_identity(&w, &shown);
+	if (!may_read || write_details(&w, details, &err))
 		jw_end_object(&w);
 	else
 		respond_error(call->response, &err);

@@ -19,6 +19,8 @@ void post_unwind(struct call *call);
 void list_crashes(struct call *call);
 void get_crash(struct call *call);
 void get_crash_file(struct call *call);
+void list_groups(struct call *call);
+void get_usage(struct call *call);
 
 void post_token(struct call *call);
 void list_tokens(struct call *call);

@@ -8,3 +8,4 @@ int command_run(int argc, char **argv);
 int command_symbols(int argc, char **argv);
 int command_submit(int argc, char **argv);
 int command_show(int argc, char **argv);
+int command_token(int argc, char **argv);

@@ -17,6 +17,7 @@ static const struct command {
 	{ "symbols", command_symbols, "upload binaries and debug files to the server" },
 	{ "submit", command_submit, "send snapshots to the server" },
 	{ "show", command_show, "print a crash that the server holds" },
+	{ "token", command_token, "make, list or revoke the server's tokens" },
 };
 
 static void print_help(FILE *to)

@@ -128,3 +128,27 @@ void remote_reply_deinit(struct remote_reply *reply)
 	buffer_deinit(&reply->http.body);
 	reply->json = NULL;
 }
+
+bool remote_list(struct remote *remote, const char *route, const char *filter,
+		 item_printer *print_item, size_t *count)
+{
+	*count = 0;
+	for (const char *cursor = ""; cursor;) {
+		struct http_call call = {
+			.url = arena_printf(&remote->arena, "%s?cursor=%s%s", route, cursor,
+					    filter),
+		};
+		struct remote_reply page;
+		if (!remote_call(remote, NULL, call, &page))
+			return false;
+		size_t i;
+		const json_t *item;
+		json_array_foreach(json_object_get(page.json, "items"), i, item)
+			print_item(remote, item);
+		const char *next = i > 0 ? member_text(page.json, "next") : NULL;
+		cursor = next ? remote_escape(remote, next) : NULL;
+		*count += i;
+		remote_reply_deinit(&page);
+	}
+	return true;
+}

@@ -45,4 +45,10 @@ bool remote_call(struct remote *remote, const char *subject, struct http_call ca
 		 struct remote_reply *reply);
 void remote_reply_deinit(struct remote_reply *reply);
 
+typedef void item_printer(const struct remote *remote, const json_t *item);
+
+// Prints the items of every page of a list, and counts them. `filter` is "&NAME=VALUE"s, or empty.
+bool remote_list(struct remote *remote, const char *route, const char *filter,
+		 item_printer *print_item, size_t *count);
+
 void print_json_line(const json_t *value);

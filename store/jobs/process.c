@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "store/clock.h"
 #include "store/jobs/unwinding.h"
+#include "store/placing.h"
 #include "store/watches.h"
 
 #include <inttypes.h>
@@ -15,6 +16,7 @@ struct result {
 	struct buffer packed;
 	struct error failure; // ERR_NONE if there is a report
 	bool is_unreadable;   // as opposed to too much for a worker
+	struct placing placing;
 	struct change change;
 	bool is_saved, has_fetches;
 };
@@ -23,7 +25,22 @@ static void result_destroy(struct result *result)
 {
 	unwinding_deinit(&result->unwinding);
 	buffer_deinit(&result->packed);
+	placing_deinit(&result->placing);
 	free(result);
+}
+
+static void save_outcome(struct db *db, struct result *result)
+{
+	const struct unwinding *unwinding = &result->unwinding;
+	int64_t crash = result->job.subject;
+	bool has_changed = true;
+	if (result->failure.code)
+		has_changed = report_save_failure(db, crash, result->failure.message);
+	else
+		report_save(db, crash, &unwinding->report);
+	lookups_save(db, crash, unwinding->lookups.items, unwinding->lookups.count);
+	if (has_changed)
+		placing_apply(db, &result->placing);
 }
 
 static void save(struct db *db, void *context)
@@ -38,15 +55,10 @@ static void save(struct db *db, void *context)
 		queue_postpone(db, &result->job, clock_now());
 		return;
 	}
-	if (!lookups_note_losses(db, crash, unwinding->lookups.items, unwinding->lookups.count)) {
-		if (result->failure.code)
-			report_save_failure(db, crash, result->failure.message);
-		else
-			report_save(db, crash, &unwinding->report);
-		lookups_save(db, crash, unwinding->lookups.items, unwinding->lookups.count);
-	}
 	result->has_fetches =
 		fetches_queue(db, &result->store->settings.fetch, crash, &unwinding->wishes);
+	if (!lookups_note_losses(db, crash, unwinding->lookups.items, unwinding->lookups.count))
+		save_outcome(db, result);
 	queue_finish(db, &result->job);
 	result->is_saved = true;
 }
@@ -54,6 +66,8 @@ static void save(struct db *db, void *context)
 static void settle_result(void *context, const struct error *err)
 {
 	struct result *result = context;
+	if (!err && result->is_saved)
+		placing_end(&result->placing);
 	if (err)
 		log_error("cannot save a report, so it will be made again: %s", err->message);
 	else if (result->is_saved)
@@ -110,12 +124,23 @@ enum outcome process_job(struct worker *worker, struct job *job, struct error *e
 		return OUTCOME_TROUBLE;
 	}
 	enum outcome outcome = make_result(worker, job, result, err);
+	result->placing = (struct placing){ .store = worker->store, .crash = job->subject };
+	if (outcome == OUTCOME_DONE && !placing_begin(&result->placing, err))
+		outcome = OUTCOME_TROUBLE;
 	if (outcome != OUTCOME_DONE) {
 		result_destroy(result);
 		return outcome;
 	}
 	result->store = worker->store;
 	result->job = *job;
+	if (!result->failure.code)
+		result->placing.annotation_keys = result->unwinding.report.annotation_keys;
+	if (result->placing.may_leave_blobs) {
+		settle_result(result, catalog_write(worker->store->catalog, save, result, err)
+					      ? NULL
+					      : err);
+		return OUTCOME_DONE;
+	}
 	// Not durable: if a power cut takes the report, it brings back the job.
 	result->change =
 		(struct change){ .apply = save, .settled = settle_result, .context = result };

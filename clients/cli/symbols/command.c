@@ -4,21 +4,26 @@
 #include "clients/cli/symbols/symbols.h"
 #include "clients/cli/terminal.h"
 
-// Returns how many there were.
-static size_t print_files(const struct remote *remote, const json_t *list, const char *outcome)
+static void print_held(const struct remote *remote, const json_t *file)
+{
+	if (remote->json) {
+		print_json_line(file);
+		return;
+	}
+	print_symbol_file(file, "");
+	print_notes(file);
+}
+
+static void print_deleted(const struct remote *remote, const json_t *list)
 {
 	size_t i;
 	const json_t *file;
 	json_array_foreach(json_object_get(list, "items"), i, file) {
-		if (remote->json) {
+		if (remote->json)
 			print_json_line(file);
-			continue;
-		}
-		print_symbol_file(file, outcome);
-		if (!*outcome)
-			print_notes(file);
+		else
+			print_symbol_file(file, "deleted  ");
 	}
-	return i;
 }
 
 static const char *parameter(struct remote *remote, const char *name, const char *value)
@@ -31,21 +36,9 @@ static bool list_files(struct remote *remote, const char *id, const char *label)
 {
 	const char *filter =
 		arena_printf(&remote->arena, "%s%s", parameter(remote, "id", id), label);
-	size_t count = 0;
-	for (const char *cursor = ""; cursor;) {
-		struct http_call call = {
-			.url = arena_printf(&remote->arena, SYMBOLS_ROUTE "?cursor=%s%s", cursor,
-					    filter),
-		};
-		struct remote_reply page;
-		if (!remote_call(remote, NULL, call, &page))
-			return false;
-		size_t more = print_files(remote, page.json, "");
-		const char *next = more ? member_text(page.json, "next") : NULL;
-		cursor = next ? remote_escape(remote, next) : NULL;
-		count += more;
-		remote_reply_deinit(&page);
-	}
+	size_t count;
+	if (!remote_list(remote, SYMBOLS_ROUTE, filter, print_held, &count))
+		return false;
 	if (count == 0 && !remote->json && *filter)
 		complain("the server holds no such symbols");
 	else if (count == 0 && !remote->json)
@@ -64,7 +57,7 @@ static bool delete_files(struct remote *remote, const char *id, const char *labe
 	struct remote_reply reply;
 	if (!remote_call(remote, id, call, &reply))
 		return false;
-	print_files(remote, reply.json, "deleted  ");
+	print_deleted(remote, reply.json);
 	intmax_t kept = member_number(reply.json, "kept");
 	if (kept > 0 && !remote->json) {
 		print(STYLE_PLAIN,

@@ -1,0 +1,17 @@
+// What is remembered of the latest crashes that were dropped over quota: enough for an id to lead
+// to its group, and for a resend to get that id and be counted once. None of it is the user's data.
+// Every function runs in its caller's transaction.
+#pragma once
+
+#include "store/crashes.h"
+#include "store/digest.h"
+#include "store/uuid.h"
+
+// Call it just before the crash is erased.
+void dropped_remember(struct db *db, int64_t crash, int64_t group);
+// Returns false if no crash with that id is remembered.
+bool dropped_read(struct db *db, const char *id, struct arena *arena, struct crash *crash);
+// The same, by one of its resend keys.
+bool dropped_find(struct db *db, const struct digest *key, struct uuid *id);
+// For one that is to be kept after all. Its group counts it no more.
+void dropped_forget(struct db *db, const char *id);

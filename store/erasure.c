@@ -1,0 +1,36 @@
+#include "store/erasure.h"
+
+#include "store/catalog/queue.h"
+#include "store/groups.h"
+
+#include <stdio.h>
+
+void erasure_deinit(struct erasure *erasure)
+{
+	vector_deinit(&erasure->blobs);
+}
+
+void crash_erase(struct db *db, int64_t crash, struct erasure *erasure)
+{
+	struct rows rows = db_query(
+		db, "SELECT blob_key FROM crash_files WHERE crash = $1 AND blob_key IS NOT NULL",
+		sql_int(crash));
+	while (rows_next(&rows)) {
+		struct blob_key key;
+		snprintf(key.text, sizeof key.text, "%s", column_text(&rows, 0) ?: "");
+		blob_disown(db, key.text);
+		vector_push(&erasure->blobs, key); // or else it waits for the next start
+	}
+	queue_cancel(db, JOB_PROCESS, crash);
+	rows = db_query(db, "DELETE FROM crashes WHERE number = $1 RETURNING group_number, size",
+			sql_int(crash));
+	while (rows_next(&rows))
+		group_remove(db, column_int(&rows, 0), column_int(&rows, 1), 0);
+}
+
+void erasure_finish(struct store *store, struct erasure *erasure)
+{
+	vector_each(key, &erasure->blobs)
+		blob_discard(store, key->text);
+	erasure_deinit(erasure);
+}

@@ -1,0 +1,16 @@
+// Erases crashes: their rows in the caller's transaction, and their blobs once that has committed.
+// An erasure belongs to one thread at a time, and a zeroed one is ready.
+#pragma once
+
+#include "base/vector.h"
+#include "store/blobs/blobs.h"
+
+struct erasure {
+	VECTOR(struct blob_key) blobs;
+};
+
+// Call it at the start of each run of the transaction.
+void erasure_deinit(struct erasure *erasure);
+void crash_erase(struct db *db, int64_t crash, struct erasure *erasure);
+// After a durable commit. It may block, unless the crash had no blobs.
+void erasure_finish(struct store *store, struct erasure *erasure);

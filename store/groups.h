@@ -1,0 +1,30 @@
+// The crashes of one product that have one signature, counted whether they were kept or dropped.
+// Functions that take a `db` run in their caller's transaction.
+#pragma once
+
+#include "store/store.h"
+
+// In place of a signature.
+#define GROUP_UNREADABLE "(unreadable)"
+#define GROUP_OVERFLOW "(too many new groups)"
+
+struct group {
+	int64_t number;			 // 0 if there is none
+	const char *product, *signature; // the product is empty if it is not known
+	int64_t kept, dropped;
+	int64_t size;		       // of those kept, and their reports, as stored
+	int64_t first_seen, last_seen; // by when they crashed
+};
+
+// Fills in the rest of a group that has its product and signature.
+void group_find(struct db *db, struct group *group);
+// Adds to its counts, and makes it if need be.
+void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped, int64_t size,
+	       int64_t crashed_at);
+// Takes out a crash that was kept. The last one to move to another group, as they do when symbols
+// arrive, takes the dropped ones along. `successor` is 0 for a crash that is erased.
+void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor);
+
+// The largest first. They live in the arena.
+bool groups_list(struct store *store, struct page *page, struct arena *arena, struct group **groups,
+		 struct error *err);

@@ -1,0 +1,176 @@
+#include "store/placing.h"
+
+#include "base/log.h"
+#include "store/dropped.h"
+#include "store/quotas.h"
+#include "store/string_pack.h"
+
+#define MAX_LISTED_KEY_SIZE 255
+
+struct entry {
+	const char *product, *version, *signature, *sender;
+	int64_t received, crashed_at, size;
+	int64_t old_group, old_size;
+	unsigned capped;
+};
+
+struct judgement {
+	struct db *db;
+	const struct quota_settings *quota;
+	struct hour hour;
+	struct entry entry;
+};
+
+static void look_for_blobs(struct db *db, void *context)
+{
+	struct placing *placing = context;
+	placing->may_leave_blobs =
+		db_int(db,
+		       "SELECT 1 FROM crashes JOIN crash_files ON crash = number"
+		       " WHERE number = $1 AND group_number IS NULL AND blob_key IS NOT NULL",
+		       sql_int(placing->crash));
+}
+
+bool placing_begin(struct placing *placing, struct error *err)
+{
+	placing->room = folder_room(&placing->store->folder);
+	return catalog_read(placing->store->catalog, look_for_blobs, placing, err);
+}
+
+static bool read_entry(struct db *db, int64_t crash, struct arena *arena, struct entry *entry)
+{
+	struct rows row = db_query(
+		db,
+		"SELECT coalesce(product, ''), coalesce(version, ''), signature, sender, received,"
+		" crashed_at, group_number, size, capped,"
+		" coalesce((SELECT sum(coalesce(length(f.packed), f.size)) FROM crash_files f"
+		"   WHERE f.crash = $1), 0) + length(annotations) +"
+		" coalesce((SELECT length(r.packed) FROM reports r WHERE r.crash = $1), 0)"
+		" FROM crashes JOIN submissions ON crash = number WHERE number = $1",
+		sql_int(crash));
+	if (!rows_next(&row))
+		return false;
+	*entry = (struct entry){
+		.product = column_copy_text(&row, 0, arena) ?: "",
+		.version = column_copy_text(&row, 1, arena) ?: "",
+		.signature = column_copy_text(&row, 2, arena) ?: GROUP_UNREADABLE,
+		.sender = column_copy_text(&row, 3, arena),
+		.received = column_int(&row, 4),
+		.crashed_at = column_int(&row, 5),
+		.old_group = column_int(&row, 6),
+		.old_size = column_int(&row, 7),
+		.size = column_int(&row, 9),
+	};
+	// What symbols make of a crash that was let in whole is not its sender's doing.
+	if (entry->old_group && column_int(&row, 8) == 0)
+		entry->sender = NULL;
+	return true;
+}
+
+static bool admits(struct judgement *j, enum novelty novelty)
+{
+	bool is_admitted = hour_admits(&j->hour, j->quota, novelty);
+	j->entry.capped |= (unsigned)!is_admitted << novelty;
+	return is_admitted;
+}
+
+static void enter_version(struct judgement *j, int64_t crash)
+{
+	struct entry *entry = &j->entry;
+	struct value product = sql_text(entry->product), version = sql_text(entry->version);
+	if (db_int(j->db, "SELECT 1 FROM versions WHERE product = $1 AND version = $2", product,
+		   version))
+		return;
+	if (admits(j, NEW_VERSION)) {
+		db_run(j->db, "INSERT INTO versions VALUES ($1, $2, $3)", product, version,
+		       sql_int(entry->received));
+		return;
+	}
+	if (!db_int(j->db, "SELECT 1 FROM versions WHERE product = $1 LIMIT 1", product))
+		entry->product = OTHER_NAME;
+	db_run(j->db, "UPDATE crashes SET product = nullif($2, ''), version = $3 WHERE number = $1",
+	       sql_int(crash), sql_text(entry->product), sql_text(OTHER_NAME));
+}
+
+static void enter_keys(struct judgement *j, struct bytes keys)
+{
+	pack_each(key, keys)
+		if (strlen(key) <= MAX_LISTED_KEY_SIZE &&
+		    !db_int(j->db, "SELECT 1 FROM annotation_keys WHERE name = $1",
+			    sql_text(key)) &&
+		    admits(j, NEW_KEY))
+			db_run(j->db, "INSERT INTO annotation_keys VALUES ($1)", sql_text(key));
+}
+
+static struct group choose_group(struct judgement *j)
+{
+	struct group group = { .product = j->entry.product, .signature = j->entry.signature };
+	group_find(j->db, &group);
+	if (!group.number && !admits(j, NEW_GROUP)) {
+		group.signature = GROUP_OVERFLOW;
+		group_find(j->db, &group);
+	}
+	return group;
+}
+
+static void keep(struct judgement *j, int64_t crash, struct group *group)
+{
+	const struct entry *entry = &j->entry;
+	group_add(j->db, group, 1, 0, entry->size, entry->crashed_at);
+	group_remove(j->db, entry->old_group, entry->old_size, group->number);
+	db_run(j->db,
+	       "UPDATE crashes SET group_number = $2, size = $3, capped = $4 WHERE number = $1",
+	       sql_int(crash), sql_int(group->number), sql_int(entry->size),
+	       sql_int(entry->capped));
+}
+
+static void drop(struct judgement *j, struct placing *placing, struct group *group)
+{
+	group_add(j->db, group, 0, 1, 0, j->entry.crashed_at);
+	dropped_remember(j->db, placing->crash, group->number);
+	crash_erase(j->db, placing->crash, &placing->erasure);
+}
+
+void placing_apply(struct db *db, struct placing *placing)
+{
+	placing_deinit(placing);
+	struct judgement j = { .db = db, .quota = &placing->store->settings.quota };
+	if (!read_entry(db, placing->crash, &placing->arena, &j.entry))
+		return;
+	struct hour *hour = &j.hour;
+	*hour = hour_read(db, j.entry.sender);
+	bool was_limited = hour->dropped + hour->capped > 0, is_new = !j.entry.old_group;
+
+	enter_version(&j, placing->crash);
+	enter_keys(&j, placing->annotation_keys);
+	struct group group = choose_group(&j);
+	hour->capped += is_new && j.entry.capped;
+	if (!is_new) {
+		keep(&j, placing->crash, &group);
+	} else if (hour_keeps(db, hour, j.quota, &group, placing->room)) {
+		keep(&j, placing->crash, &group);
+		hour_add_kept(db, hour, group.number, j.entry.size);
+	} else {
+		drop(&j, placing, &group);
+		hour->dropped++;
+	}
+	hour_save(db, hour);
+	if (!was_limited && hour->dropped + hour->capped > 0)
+		placing->newly_limited = hour->sender;
+}
+
+void placing_end(struct placing *placing)
+{
+	const char *sender = placing->newly_limited;
+	if (sender)
+		log_warning("%s%s is over quota; GET /api/v1/usage has the counts",
+			    *sender ? "the token " : "--open-submit", sender);
+	erasure_finish(placing->store, &placing->erasure);
+}
+
+void placing_deinit(struct placing *placing)
+{
+	placing->newly_limited = NULL;
+	erasure_deinit(&placing->erasure);
+	arena_deinit(&placing->arena);
+}

@@ -1,0 +1,29 @@
+// Counts a crash whose report or failure has just been saved: in its group, among the versions and
+// annotation keys that are known, and against its sender's quota. Only now is it known what bug the
+// crash is, so only now can it be judged one too many, and be dropped. That is judged once.
+#pragma once
+
+#include "store/erasure.h"
+
+// In place of a product or a version that came when its sender had brought too many new ones.
+#define OTHER_NAME "(other)"
+
+// Belongs to one thread at a time.
+struct placing {
+	struct store *store;
+	int64_t crash;
+	struct bytes annotation_keys; // see store/string_pack.h
+
+	uint64_t room;
+	bool may_leave_blobs; // so commit durably, and end it on a thread that may block
+	struct erasure erasure;
+	struct arena arena;
+	const char *newly_limited; // its sender, at the first crash in an hour that a quota touches
+};
+
+// Before the transaction. It may block.
+bool placing_begin(struct placing *placing, struct error *err);
+void placing_apply(struct db *db, struct placing *placing);
+// After the commit.
+void placing_end(struct placing *placing);
+void placing_deinit(struct placing *placing);
