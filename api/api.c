@@ -1,8 +1,13 @@
 #include "api/route.h"
 
+#include "store/clock.h"
 #include "unwind/include/unspool.h"
 
 #include <strings.h>
+
+// A step ends at either, so that others get the thread.
+#define STEP_SIZE (256 * KIB)
+#define STEP_TIME 5
 
 const char api_version[] = UNSPOOL_VERSION;
 
@@ -32,8 +37,21 @@ void *call_make_state(struct call *call, size_t size, void (*release)(void *stat
 	return call->state;
 }
 
+static void measure(struct request *request)
+{
+	const struct call *call = request->call;
+	request->memory = request->arena.held;
+	if (!call)
+		return;
+	request->memory += request->spools.memory + body_overhead(&call->body) + call->other_memory;
+	request->body_size = call->body.size;
+	request->has_more = call->body.has_more;
+}
+
 struct completion *call_await(struct call *call, void (*resume)(struct call *call))
 {
+	measure(call->request);
+	call->request->memory += call->request->spools.memory; // the store makes a packed copy
 	call->resume = resume;
 	call->request->completion.err.code = ERR_NONE;
 	return &call->request->completion;
@@ -44,11 +62,11 @@ void api_abandon(struct request *request)
 	struct call *call = request->call;
 	request->call = NULL;
 	request->phase = PHASE_ANSWERED;
-	if (!call)
-		return;
-	body_deinit(&call->body);
-	if (call->release)
+	if (call)
+		body_deinit(&call->body);
+	if (call && call->release)
 		call->release(call->state);
+	request->spools = (struct spool_tally){ 0 };
 }
 
 // While the store has the call, nothing that it borrows may be looked at, not even the arena.
@@ -65,6 +83,7 @@ static void end_step(struct request *request)
 		api_abandon(request);
 	else
 		request->phase = PHASE_READING;
+	measure(request);
 }
 
 static bool method_suits(const char *method, const struct route *route)
@@ -127,10 +146,20 @@ void api_begin(struct request *request)
 	end_step(request);
 }
 
-void api_feed(struct request *request, struct bytes piece)
+void api_feed(struct request *request, struct bytes *input)
 {
+	struct body *body = &request->call->body;
+	uint64_t last_size = body->size + STEP_SIZE;
+	int64_t deadline = clock_steady() + STEP_TIME;
 	struct error err;
-	if (!body_feed(&request->call->body, piece, &err))
+	bool ok;
+	request->spools.is_arriving = true;
+	do
+		ok = body_feed(body, input, &err);
+	while (ok && (input->size > 0 || body->has_more) && body->size < last_size &&
+	       clock_steady() < deadline);
+	request->spools.is_arriving = false;
+	if (!ok)
 		respond_error(&request->response, &err);
 	end_step(request);
 }

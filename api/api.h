@@ -5,6 +5,7 @@
 #pragma once
 
 #include "api/response.h"
+#include "store/blobs/spool.h"
 #include "store/completion.h"
 #include "store/store.h"
 
@@ -42,12 +43,18 @@ struct request {
 	// Read by the server.
 	enum phase phase;
 	struct response response;
+	uint64_t body_size; // so far, inflated
+	bool has_more;	    // of the body to inflate, even if it is fed nothing
+	// What it holds, apart from its response.
+	uint64_t memory;
+	struct spool_tally spools; // the server sets `is_memory_short`, and names it to the thread
 
 	struct call *call; // see route.h
 };
 
 void api_begin(struct request *request);
-void api_feed(struct request *request, struct bytes piece);
+// Takes a few milliseconds' worth from the start of the input, however far that inflates.
+void api_feed(struct request *request, struct bytes *input);
 void api_end(struct request *request);
 void api_resume(struct request *request);
 void api_abandon(struct request *request);

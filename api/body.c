@@ -7,6 +7,8 @@
 #include <zlib.h>
 
 #define GZIP_FIRST_BYTE 0x1f
+#define GZIP_STATE_SIZE (40 * KIB)
+#define SLICE_SIZE (64 * KIB)
 
 bool size_limit_check(const struct size_limit *limit, uint64_t size, struct error *err)
 {
@@ -62,44 +64,54 @@ static bool pass_on(struct body *body, struct bytes piece, struct error *err)
 	       (piece.size == 0 || body->sink(body->context, piece, err));
 }
 
-static bool inflate_piece(struct body *body, struct bytes piece, struct error *err)
+// Leaves in `slice` what it did not get to.
+static bool inflate_slice(struct body *body, struct bytes *slice, struct error *err)
 {
 	z_stream *stream = body->gzip;
-	uint8_t chunk[64 * KIB];
-	stream->next_in = piece.data;
-	stream->avail_in = (uInt)piece.size;
-	do {
-		if (body->at_member_end)
-			inflateReset(stream);
-		stream->next_out = chunk;
-		stream->avail_out = sizeof chunk;
-		int status = inflate(stream, Z_NO_FLUSH);
-		body->at_member_end = status == Z_STREAM_END;
-		if (!pass_on(body, (struct bytes){ chunk, sizeof chunk - stream->avail_out }, err))
-			return false;
-		if (status == Z_MEM_ERROR)
-			return error_no_memory(err);
-		if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
-			return suffer(body, "the body's gzip stream is damaged", err);
-	} while (stream->avail_in > 0 || (stream->avail_out == 0 && !body->at_member_end));
-	return true;
+	uint8_t chunk[SLICE_SIZE];
+	if (body->at_member_end)
+		inflateReset(stream);
+	stream->next_in = slice->data;
+	stream->avail_in = (uInt)slice->size;
+	stream->next_out = chunk;
+	stream->avail_out = sizeof chunk;
+	int status = inflate(stream, Z_NO_FLUSH);
+	*slice = bytes_from(*slice, slice->size - stream->avail_in);
+	body->at_member_end = status == Z_STREAM_END;
+	body->has_more = status == Z_OK && stream->avail_out == 0;
+	if (!pass_on(body, (struct bytes){ chunk, sizeof chunk - stream->avail_out }, err))
+		return false;
+	if (status == Z_MEM_ERROR)
+		return error_no_memory(err);
+	return status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR ||
+	       suffer(body, "the body's gzip stream is damaged", err);
 }
 
-bool body_feed(struct body *body, struct bytes piece, struct error *err)
+bool body_feed(struct body *body, struct bytes *input, struct error *err)
 {
-	if (piece.size == 0)
+	if (input->size == 0 && !body->has_more)
 		return true;
-	if (body->gzip && body->wire_size == 0 && piece.data[0] != GZIP_FIRST_BYTE) {
+	if (body->gzip && body->wire_size == 0 && input->data[0] != GZIP_FIRST_BYTE) {
 		body_deinit(body);
 		if (!suffer(body, "the body is not gzip, though its Content-Encoding says so", err))
 			return false;
 	}
-	body->wire_size += piece.size;
-	if (!check_wire_size(body, body->wire_size, err))
-		return false;
-	if (!body->gzip)
-		return pass_on(body, piece, err);
-	return body->damage || inflate_piece(body, piece, err);
+	struct bytes slice = bytes_clip(*input, 0, SLICE_SIZE), rest = { 0 };
+	if (body->gzip && !body->damage) {
+		rest = slice;
+		if (!inflate_slice(body, &rest, err))
+			return false;
+	}
+	*input = bytes_from(*input, slice.size - rest.size);
+	body->wire_size += slice.size - rest.size;
+	return check_wire_size(body, body->wire_size, err) &&
+	       (body->gzip || pass_on(body, slice, err));
+}
+
+// A sink may hold back a slice, in a buffer that has doubled.
+uint64_t body_overhead(const struct body *body)
+{
+	return (body->gzip ? GZIP_STATE_SIZE : 0) + 2 * min_u64(body->size, SLICE_SIZE);
 }
 
 bool body_end(struct body *body, struct error *err)

@@ -24,10 +24,15 @@ struct body {
 	uint64_t wire_size, size;
 	struct z_stream_s *gzip;
 	bool at_member_end;
+	bool has_more; // to deliver, even if it is fed nothing
 };
 
 // `encoding` may be NULL, and `declared_size` 0.
 bool body_begin(struct body *body, const char *encoding, uint64_t declared_size, struct error *err);
-bool body_feed(struct body *body, struct bytes piece, struct error *err);
+// Takes from the start of the input, and calls the sink at most once, with at most 64 KiB.
+bool body_feed(struct body *body, struct bytes *input, struct error *err);
 bool body_end(struct body *body, struct error *err);
 void body_deinit(struct body *body);
+
+// An allowance for the memory that it takes to inflate this body and split it.
+uint64_t body_overhead(const struct body *body);

@@ -3,17 +3,20 @@
 #include "base/text.h"
 
 #define SMALL_BODY_SIZE (16 * KIB)
+#define PARSED_GROWTH 40 // at worst
 
 static bool gather(void *context, struct bytes piece, struct error *err)
 {
 	struct json_body *body = context;
+	size_t capacity = body->text.capacity;
 	buffer_append(&body->text, piece.data, piece.size);
+	body->call->other_memory += body->text.capacity - capacity;
 	return !body->text.failed || error_no_memory(err);
 }
 
 void json_body_open(struct json_body *body, struct call *call, uint64_t limit, const char *what)
 {
-	*body = (struct json_body){ 0 };
+	*body = (struct json_body){ .call = call };
 	call->body = (struct body){
 		.sink = gather,
 		.context = body,
@@ -28,6 +31,7 @@ json_t *json_body_parse(struct json_body *body, struct call *call)
 		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
 	json_error_t fault;
 	body->root = json_loadb(text.size ? (const char *)text.data : "", text.size, 0, &fault);
+	call->other_memory += PARSED_GROWTH * text.size;
 	if (json_is_object(body->root))
 		return body->root;
 	if (body->root)

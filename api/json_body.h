@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 struct json_body {
+	struct call *call;
 	struct buffer text;
 	json_t *root;
 };

@@ -23,6 +23,10 @@ struct call {
 	void *state;
 	void (*release)(void *state); // once it is answered or abandoned
 	void (*resume)(struct call *call);
+	// The server bounds the memory of all calls together. It sees the arena, spools, a
+	// json_body and the response. A route adds here whatever else of any size it keeps between
+	// steps.
+	uint64_t other_memory;
 };
 
 // A step that sets the response's status ends the call.

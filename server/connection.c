@@ -328,8 +328,7 @@ static bool receive(struct connection *c)
 	exchange->is_abandoned = c->is_dropped || parser->refusal.status;
 	if (exchange->is_abandoned && is_new)
 		return reply(c);
-	if (exchange->is_abandoned ||
-	    (is_new ? parser->has_head : parser->body.size > 0 || parser->is_complete)) {
+	if (exchange->is_abandoned || (is_new ? parser->has_head : exchange_has_body(exchange))) {
 		exchange_take_body(exchange);
 		start_step(c, exchange_serve);
 		return true;

@@ -28,31 +28,60 @@ void exchange_destroy(struct exchange *exchange)
 	free(exchange);
 }
 
+static bool is_spent(const struct exchange *exchange)
+{
+	return exchange->piece.size == 0 && !exchange->request.has_more;
+}
+
+bool exchange_has_body(const struct exchange *exchange)
+{
+	return !is_spent(exchange) || exchange->parser.body.size > 0 ||
+	       exchange->parser.is_complete;
+}
+
 void exchange_take_body(struct exchange *exchange)
 {
-	struct buffer spent = exchange->piece;
-	spent.size = 0;
+	if (!is_spent(exchange))
+		return;
 	exchange->piece = exchange->parser.body;
-	exchange->parser.body = spent;
+	exchange->parser.body = (struct buffer){ 0 };
 	exchange->is_last_piece = exchange->parser.is_complete;
 }
 
-// A request that arrived whole goes from its head to its answer in this one trip.
+// Returns whether the body has ended.
+static bool feed(struct exchange *exchange)
+{
+	struct request *request = &exchange->request;
+	if (is_spent(exchange))
+		return exchange->is_last_piece;
+	struct bytes rest = bytes_from(buffer_bytes(&exchange->piece), exchange->piece_start);
+	api_feed(request, &rest);
+	exchange->piece_start = exchange->piece.size - rest.size;
+	if (rest.size == 0) {
+		buffer_deinit(&exchange->piece);
+		exchange->piece_start = 0;
+	}
+	// Ending opens the files, so it is a step of its own, which waits for the descriptors.
+	return request->phase == PHASE_READING && exchange->is_last_piece && is_spent(exchange) &&
+	       request->spools.closed_files == 0;
+}
+
+// A small request that arrived whole goes from its head to its answer in this one trip.
 void exchange_serve(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
+	spools_count_in(&request->spools);
 	if (request->phase == PHASE_WAITING)
 		api_resume(request);
 	else if (exchange->is_abandoned)
 		api_abandon(request);
 	else if (request->phase == PHASE_NEW)
 		api_begin(request);
-	if (request->phase == PHASE_READING)
-		api_feed(request, buffer_bytes(&exchange->piece));
-	if (request->phase == PHASE_READING && exchange->is_last_piece)
+	if (request->phase == PHASE_READING && feed(exchange))
 		api_end(request);
 	if (request->phase != PHASE_READING)
 		buffer_deinit(&exchange->piece);
+	spools_count_in(NULL);
 }
 
 void exchange_read_file(struct exchange *exchange)

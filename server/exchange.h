@@ -10,6 +10,7 @@ struct exchange {
 
 	// What the next step is to do.
 	struct buffer piece; // of the request's body, or of a file that is being sent
+	size_t piece_start;  // what lies before it has been fed to the route
 	bool is_last_piece;
 	bool is_abandoned;
 
@@ -21,12 +22,16 @@ struct exchange {
 struct exchange *exchange_create(const struct api *api, void (*notify)(void *), void *context);
 void exchange_destroy(struct exchange *exchange);
 
-// Moves what the parser has gathered to where the next step finds it.
+// These are for the loop's thread, between steps.
+
+// Whether there is something to do for the body, short of waiting for more of it.
+bool exchange_has_body(const struct exchange *exchange);
+// Moves what the parser has gathered to where the next step finds it, if that is spent.
 void exchange_take_body(struct exchange *exchange);
 // Writes `reply_head`, for the route's answer or else the parser's refusal.
 void exchange_begin_reply(struct exchange *exchange, bool keep_alive);
 
-// The steps. The first takes the request as far as it can go. The second reads the next piece of a
+// The steps. The first takes the request a short way on. The second reads the next piece of a
 // file that is being sent, and closes the file at its end or if the exchange is abandoned.
 void exchange_serve(struct exchange *exchange);
 void exchange_read_file(struct exchange *exchange);

@@ -21,7 +21,7 @@ bool content_open(struct content *content, const char *path, struct error *err)
 void content_deinit(struct content *content)
 {
 	buffer_deinit(&content->memory);
-	if (content->in_file)
+	if (content->in_file && content->fd >= 0)
 		close(content->fd);
 	*content = (struct content){ 0 };
 }

@@ -9,6 +9,40 @@
 
 #define SPOOL_FOLDER "tmp"
 #define SPOOL_PREFIX "unspool-"
+#define SCARCE_MEMORY_LIMIT (64 * KIB)
+#define SMALLEST_WRITE (4 * KIB) // a sender can have its body split into pieces of a few bytes
+#define MAX_MARGIN (256 * MIB)
+
+static _Thread_local struct spool_tally *tally;
+
+void spools_count_in(struct spool_tally *next)
+{
+	tally = next;
+}
+
+static bool is_arriving(void)
+{
+	return tally && tally->is_arriving;
+}
+
+// A change to a spool lies between a count of -1 and one of 1.
+static void count(const struct spool *spool, int sign)
+{
+	const struct content *content = &spool->content;
+	if (!tally)
+		return;
+	const struct {
+		uint64_t *sum, amount;
+	} shares[] = {
+		{ &tally->memory, content->memory.capacity },
+		{ &tally->disk, spool->path ? content->file_size : 0 },
+		{ content->fd < 0 ? &tally->closed_files : &tally->open_files, content->in_file },
+	};
+	// The store's threads may have changed it, uncounted.
+	for (size_t i = 0; i < COUNT_OF(shares); i++)
+		*shares[i].sum +=
+			sign > 0 ? shares[i].amount : -min_u64(shares[i].amount, *shares[i].sum);
+}
 
 bool spools_recover(const struct folder *folder, struct error *err)
 {
@@ -17,8 +51,10 @@ bool spools_recover(const struct folder *folder, struct error *err)
 
 void spool_disown(struct spool *spool)
 {
+	count(spool, -1);
 	free(spool->path);
 	spool->path = NULL;
+	count(spool, 1);
 }
 
 void spool_deinit(struct spool *spool)
@@ -26,66 +62,126 @@ void spool_deinit(struct spool *spool)
 	if (spool->path)
 		unlink(spool->path);
 	spool_disown(spool);
+	count(spool, -1);
 	content_deinit(&spool->content);
 	hasher_deinit(&spool->hasher);
 }
 
-static bool write_to_file(struct content *content, struct bytes data, struct error *err)
+// An upload leaves room in proportion to what it has taken, so a disk that is filling up fails the
+// large ones while small ones still fit.
+static bool check_room(const struct spool *spool, uint64_t size, struct error *err)
 {
-	content->file_size += data.size;
-	return file_write_all(content->fd, data) ||
-	       error_from_errno(err, "cannot write to the data folder");
+	if (spool->may_use_reserve)
+		return true;
+	if (!tally)
+		return folder_check_room(spool->folder, size, err);
+	tally->disk_room = folder_room(spool->folder);
+	size += min_u64((tally->disk + spool_size(spool)) / 2, MAX_MARGIN);
+	return size < tally->disk_room || folder_check_room(spool->folder, size, err);
 }
 
-static bool move_to_file(struct spool *spool, struct error *err)
+static bool create_file(struct spool *spool, struct error *err)
 {
 	struct content *content = &spool->content;
 	mkdirat(spool->folder->fd, SPOOL_FOLDER, 0700); // its name invites tidying away
-	spool->path =
+	char *path =
 		strdup(folder_path(spool->folder, SPOOL_FOLDER "/" SPOOL_PREFIX "XXXXXX").text);
-	if (!spool->path)
+	if (!path)
 		return error_no_memory(err);
-	content->fd = mkostemp(spool->path, O_CLOEXEC);
+	content->fd = mkostemp(path, O_CLOEXEC);
 	if (content->fd < 0) {
 		error_from_errno(err, "cannot create a file in the data folder");
 		err->code = ERR_IO;
-		spool_disown(spool);
+		free(path);
 		return false;
 	}
+	spool->path = path;
 	content->in_file = true;
-	bool ok = write_to_file(content, buffer_bytes(&content->memory), err);
+	content->file_size = content->memory.size;
+	return true;
+}
+
+static bool fail_to_write(struct error *err)
+{
+	error_from_errno(err, "cannot write to the data folder");
+	err->code = ERR_IO;
+	return false;
+}
+
+// Some file systems report a failed write only here.
+static bool close_file(struct content *content, struct error *err)
+{
+	int fd = content->fd;
+	content->fd = -1;
+	return fd < 0 || close(fd) == 0 || fail_to_write(err);
+}
+
+// Writes what is in memory, and then the data.
+static bool write_out(struct spool *spool, struct bytes data, struct error *err)
+{
+	struct content *content = &spool->content;
+	if (!check_room(spool, content->memory.size + data.size, err) ||
+	    (!content->in_file && !create_file(spool, err)))
+		return false;
+	if (content->fd < 0)
+		content->fd = open(spool->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	content->file_size += data.size;
+	bool ok =
+		(content->fd >= 0 && file_write_all(content->fd, buffer_bytes(&content->memory)) &&
+		 file_write_all(content->fd, data)) ||
+		fail_to_write(err);
 	buffer_deinit(&content->memory);
-	return ok;
+	return ok && (!is_arriving() || close_file(content, err));
+}
+
+static bool stays_in_memory(const struct spool *spool, size_t more)
+{
+	uint64_t size = spool->content.memory.size + more;
+	if (spool->content.in_file)
+		return is_arriving() && size < SMALLEST_WRITE;
+	return size < spool->memory_limit &&
+	       (size < SCARCE_MEMORY_LIMIT || !is_arriving() || !tally->is_memory_short);
+}
+
+static bool append(struct spool *spool, struct bytes data, struct error *err)
+{
+	struct content *content = &spool->content;
+	if (!stays_in_memory(spool, data.size))
+		return write_out(spool, data, err);
+	buffer_append(&content->memory, data.data, data.size);
+	content->file_size += content->in_file ? data.size : 0;
+	return !content->memory.failed || error_no_memory(err);
 }
 
 bool spool_write(struct spool *spool, struct bytes data, struct error *err)
 {
-	struct content *content = &spool->content;
 	uint64_t size = spool_size(spool);
 	if (size < sizeof spool->head && data.size > 0)
 		memcpy(spool->head + size, data.data,
 		       min_u64(data.size, sizeof spool->head - size));
 	hasher_add(&spool->hasher, data);
-	if (!content->in_file && size + data.size < spool->memory_limit) {
-		buffer_append(&content->memory, data.data, data.size);
-		return !content->memory.failed || error_no_memory(err);
-	}
-	return (spool->may_use_reserve || folder_check_room(spool->folder, data.size, err)) &&
-	       (content->in_file || move_to_file(spool, err)) && write_to_file(content, data, err);
+	count(spool, -1);
+	bool ok = append(spool, data, err);
+	count(spool, 1);
+	return ok;
+}
+
+static bool seal(struct spool *spool, struct error *err)
+{
+	struct content *content = &spool->content;
+	if (!content->in_file && content->memory.size < spool->memory_limit)
+		return true;
+	bool is_written = content->in_file && content->memory.size == 0;
+	return (is_written || write_out(spool, (struct bytes){ 0 }, err)) &&
+	       close_file(content, err) && content_open(content, spool->path, err);
 }
 
 bool spool_finish(struct spool *spool, struct error *err)
 {
-	if (!spool_write(spool, (struct bytes){ 0 }, err) ||
-	    !hasher_finish(&spool->hasher, &spool->sha256, err))
-		return false;
-	if (!spool->content.in_file)
-		return true;
-	// Some file systems report a failed write only here.
-	spool->content.in_file = false;
-	if (close(spool->content.fd) != 0)
-		return error_from_errno(err, "cannot write to the data folder");
-	return content_open(&spool->content, spool->path, err);
+	count(spool, -1);
+	bool ok = hasher_finish(&spool->hasher, &spool->sha256, err) && seal(spool, err);
+	count(spool, 1);
+	return ok;
 }
 
 bool spool_install(struct spool *spool, const char *name, struct error *err)

@@ -10,13 +10,28 @@
 struct spool {
 	const struct folder *folder;
 	size_t memory_limit;
-	bool may_use_reserve; // of free space: for the server's own files
-	struct content content;
-	char *path; // of the temporary file, while there is one
+	bool may_use_reserve;	// of free space: for the server's own files
+	struct content content; // while a body arrives, its size is all that can be relied on
+	char *path;		// of the temporary file, while there is one
 	uint8_t head[512];
 	struct hasher hasher;
 	struct digest sha256; // once finished
 };
+
+// What the spools of one request hold. The thread that is serving a request names its tally, so a
+// route's spools are counted without its doing anything.
+struct spool_tally {
+	// While the body arrives, a file is open only for as long as it is being written to.
+	bool is_arriving;
+	bool is_memory_short; // so spools move to disk early
+
+	uint64_t memory, disk;
+	uint64_t open_files, closed_files;
+	uint64_t disk_room; // as last seen; it means nothing while `disk` is 0
+};
+
+// Until the next call, which may pass NULL, spools that this thread changes count towards it.
+void spools_count_in(struct spool_tally *tally);
 
 // With a `memory_limit` of 0, even an empty file goes to disk.
 static inline struct spool spool_in(const struct folder *folder, size_t memory_limit)
