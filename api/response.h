@@ -9,6 +9,7 @@ struct response {
 	const char *content_type;
 	struct buffer headers; // whole lines
 	struct content body;
+	uint64_t file_start; // where the body begins, if it is in a file
 };
 
 // Blocks only if the body is a file.

@@ -45,6 +45,22 @@ size_t percent_decode(char *text, size_t size, const char *only)
 	return kept;
 }
 
+const char *percent_encode(struct arena *arena, struct bytes text, const char *kept)
+{
+	struct buffer out = { 0 };
+	for (size_t i = 0; i < text.size; i++) {
+		uint8_t byte = text.data[i];
+		if (isalnum(byte) || (byte && (strchr("-._~", byte) || strchr(kept, byte))))
+			buffer_byte(&out, byte);
+		else
+			buffer_printf(&out, "%%%02X", byte);
+	}
+	const char *copy = arena_string(arena, buffer_bytes(&out));
+	arena->failed |= out.failed;
+	buffer_deinit(&out);
+	return copy;
+}
+
 static const char *decode(struct arena *arena, char *text)
 {
 	return clean_text(

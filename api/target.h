@@ -29,3 +29,5 @@ const char *clean_prefix(struct arena *arena, struct bytes text, size_t limit);
 // Undoes percent-encoding in place, and returns the new size. With `only`, other bytes stay
 // encoded.
 size_t percent_decode(char *text, size_t size, const char *only);
+// Makes a stranger's text fit for a URL or a header. Letters, digits, "-._~" and `kept` stay.
+const char *percent_encode(struct arena *arena, struct bytes text, const char *kept);

@@ -91,8 +91,8 @@ void exchange_read_file(struct exchange *exchange)
 	exchange->piece.size = 0;
 	if (wanted > 0 && !exchange->is_abandoned) {
 		uint8_t *room = buffer_reserve(&exchange->piece, wanted);
-		ssize_t size =
-			room ? pread(file->fd, room, wanted, (off_t)exchange->file_offset) : -1;
+		uint64_t at = exchange->request.response.file_start + exchange->file_offset;
+		ssize_t size = room ? pread(file->fd, room, wanted, (off_t)at) : -1;
 		exchange->is_cut_short = size <= 0;
 		exchange->piece.size = size > 0 ? (size_t)size : 0;
 		exchange->file_offset += exchange->piece.size;

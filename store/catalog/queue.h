@@ -9,10 +9,12 @@
 
 // Each lane has threads and workers of its own, so none can starve another. The numbers are stored.
 enum lane_id {
-	LANE_LIVE = 0,	// new crashes
-	LANE_REDO = 1,	// reports that are out of date
-	LANE_INDEX = 2, // symbol files
-	LANE_FETCH = 3, // symbol files from other servers
+	LANE_LIVE = 0,	 // new crashes
+	LANE_REDO = 1,	 // reports that are out of date
+	LANE_INDEX = 2,	 // symbol files
+	LANE_FETCH = 3,	 // symbol files from other servers
+	LANE_LOOKUP = 4, // clients' questions about symbols; it has no jobs, nor has the next
+	LANE_EXPORT = 5, // Breakpad files for clients
 	LANE_COUNT,
 };
 

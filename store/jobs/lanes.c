@@ -260,23 +260,23 @@ static void *run_lane(void *context)
 	return NULL;
 }
 
-static bool builds_indexes(enum lane_id id)
+static bool is_heavy(enum lane_id id)
 {
-	return id == LANE_INDEX || id == LANE_FETCH;
+	return id == LANE_INDEX || id == LANE_FETCH || id == LANE_EXPORT;
 }
 
 static void init_lane(struct lane *lane, struct store *store, enum lane_id id)
 {
-	bool indexes = builds_indexes(id);
+	bool heavy = is_heavy(id);
 	*lane = (struct lane){
 		.store = store,
 		.id = id,
 		.limits = {
-			.memory = store->settings.worker_memory * (indexes ? INDEX_MEMORY_FACTOR : 1),
-			.timeout = store->settings.worker_timeout * (indexes ? INDEX_TIME_FACTOR : 1),
+			.memory = store->settings.worker_memory * (heavy ? INDEX_MEMORY_FACTOR : 1),
+			.timeout = store->settings.worker_timeout * (heavy ? INDEX_TIME_FACTOR : 1),
 			.niceness = id == LANE_LIVE ? 0 : BACKGROUND_NICENESS,
 		},
-		.claim_size = indexes ? 1 : MAX_CLAIM,
+		.claim_size = heavy ? 1 : MAX_CLAIM,
 		.cancel_fd = eventfd(0, EFD_CLOEXEC),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
@@ -312,7 +312,7 @@ bool lanes_start(struct store *store, struct error *err)
 		init_lane(&store->lanes[id], store, id);
 	for (enum lane_id id = 0; id < LANE_COUNT; id++)
 		if (!start_runners(&store->lanes[id],
-				   builds_indexes(id) ? INDEX_RUNNERS : store->settings.workers))
+				   is_heavy(id) ? INDEX_RUNNERS : store->settings.workers))
 			return error_set(err, ERR_IO, "cannot start threads; try fewer --workers");
 	return true;
 }

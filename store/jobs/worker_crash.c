@@ -3,8 +3,8 @@
 #include "store/jobs/worker_service.h"
 #include "store/string_pack.h"
 
-static size_t find_indexes(void *context, const struct symbol_query *query,
-			   const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
+size_t service_find_indexes(void *context, const struct symbol_query *query,
+			    const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
 {
 	struct service *service = context;
 	struct letter letter = { .type = MESSAGE_FIND, .bulk = bytes_of_string(query->key) };
@@ -92,7 +92,7 @@ bool serve_process(struct service *service, struct message *request, struct lett
 	struct crash_input input = {
 		.snapshot = request->fd_count > 0 ? service->file : request->bulk,
 		.scratch_fd = WORKER_SCRATCH_FD,
-		.symbols = { find_indexes, service, find_namesake },
+		.symbols = { service_find_indexes, service, find_namesake },
 	};
 	service->processor = service->processor ?: unspool_create();
 	if (!service->processor || !read_crash_input(&request->fields, &service->arena, &input))

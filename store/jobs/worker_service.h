@@ -19,6 +19,9 @@ struct service {
 // Without the server there is nothing left to do, so these exit if they fail.
 void service_send(struct service *service, struct letter *letter);
 void service_ask(struct service *service, struct letter *question, struct message *answer);
+// The `find` of a symbol source whose context is the service. It may set `lookup_err`.
+size_t service_find_indexes(void *context, const struct symbol_query *query,
+			    const struct index *candidates[UNSPOOL_MAX_CANDIDATES]);
 
 // Each fills in the MESSAGE_DONE that ends its request.
 typedef bool request_handler(struct service *service, struct message *request, struct letter *reply,
