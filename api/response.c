@@ -63,6 +63,16 @@ struct json_writer respond_json(struct response *response, int status)
 	return (struct json_writer){ .out = &response->body.memory };
 }
 
+void respond_file(struct response *response, const char *content_type, struct content *file)
+{
+	content_deinit(&response->body);
+	response->status = 200;
+	response->content_type = content_type;
+	response->body = *file;
+	*file = (struct content){ 0 };
+	response_header(response, "Content-Disposition", "attachment");
+}
+
 bool respond_problem(struct response *response, int status, const char *format, ...)
 {
 	char detail[KIB];

@@ -22,6 +22,8 @@ void response_header(struct response *response, const char *name, const char *fo
 // Each of these replaces any body written so far. The last two return false, so that a function can
 // refuse in one statement.
 struct json_writer respond_json(struct response *response, int status);
+// Answers 200, and takes the file. It is a stranger's, so a browser is told not to show it.
+void respond_file(struct response *response, const char *content_type, struct content *file);
 // An RFC 9457 problem. The detail names the cause, and what to do.
 bool respond_problem(struct response *response, int status, const char *format, ...)
 	PRINTF_LIKE(3, 4);

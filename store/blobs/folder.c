@@ -65,11 +65,19 @@ uint64_t folder_room(const struct folder *folder)
 	return available - min_u64(available, folder->reserve);
 }
 
+bool folder_drop_spares(const struct folder *folder, struct error *err)
+{
+	return folder_prune(folder, SPARE_FOLDER, "+([0-9a-f]).sym", "", err);
+}
+
 bool folder_check_room(const struct folder *folder, uint64_t size, struct error *err)
 {
-	return size < folder_room(folder) || error_set(err, ERR_FULL,
-						       "the server's disk is full, but for the "
-						       "space that --disk-reserve keeps free");
+	if (size < folder_room(folder) ||
+	    (folder_drop_spares(folder, err) && size < folder_room(folder)))
+		return true;
+	return error_set(
+		err, ERR_FULL,
+		"the server's disk is full, but for the space that --disk-reserve keeps free");
 }
 
 struct path folder_path(const struct folder *folder, const char *name)

@@ -6,6 +6,8 @@
 #include <limits.h>
 
 #define DEFAULT_RESERVE UINT64_MAX
+// Holds files that are cheap to make again, and that give way when the disk is short.
+#define SPARE_FOLDER "spare"
 
 struct folder {
 	const char *path; // borrowed
@@ -24,8 +26,10 @@ void folder_close(struct folder *folder);
 
 // The free space beyond the reserve.
 uint64_t folder_room(const struct folder *folder);
-// Fails unless that much can be written and leave the reserve whole.
+// Fails unless that much can be written and leave the reserve whole, even with the spare files
+// gone.
 bool folder_check_room(const struct folder *folder, uint64_t size, struct error *err);
+bool folder_drop_spares(const struct folder *folder, struct error *err);
 
 // Names are relative to the folder, and are the program's own: never a stranger's text.
 struct path folder_path(const struct folder *folder, const char *name);

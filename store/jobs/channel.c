@@ -144,6 +144,14 @@ void message_deinit(struct message *message)
 	buffer_deinit(&message->storage);
 }
 
+struct buffer message_take_bulk(struct message *message)
+{
+	struct buffer bulk = message->storage;
+	bulk.size = message->bulk.size;
+	message->storage = (struct buffer){ 0 };
+	return bulk;
+}
+
 void put_bytes(struct buffer *fields, struct bytes bytes)
 {
 	buffer_uleb(fields, bytes.size);

@@ -11,17 +11,21 @@
 
 // Each is listed with its fields; then its bulk; then its descriptors.
 enum message_type {
-	// To a worker. It ends each of these four with DONE or FAILED.
-	MESSAGE_UNPACK,	  // name, size limit, converter; ; the package, an empty bundle
-	MESSAGE_DESCRIBE, // name; ; the file
-	MESSAGE_INDEX,	  // threads; ; the output
-	MESSAGE_PROCESS,  // see send_snapshot in unwinding.c
-	MESSAGE_ANSWER,	  // to the last question
+	// To a worker. It ends each of these but the last with DONE or FAILED.
+	MESSAGE_UNPACK,	     // name, size limit, converter; ; the package, an empty bundle
+	MESSAGE_DESCRIBE,    // name; ; the file
+	MESSAGE_INDEX,	     // threads; ; the output
+	MESSAGE_PROCESS,     // see send_snapshot in unwinding.c
+	MESSAGE_CHOOSE,	     // kind of part, section; ; a module's ELF files
+	MESSAGE_WRITE_SYM,   // name; ; the output, the index, perhaps a model
+	MESSAGE_SYMBOLICATE, // ; the request
+	MESSAGE_ANSWER,	     // to the last question
 
 	// A worker's questions, and what answers them.
 	MESSAGE_FIND,	    // ; a symbol key. The indexes under it.
 	MESSAGE_NAMESAKE,   // ; a file's name. The ids of a module that has it.
 	MESSAGE_MORE_FILES, // The next files to index, or none.
+	MESSAGE_ROOM,	    // a size. Nothing, if that much may be written.
 
 	// From a worker.
 	MESSAGE_DAMAGED, // the position of an index in the last ANSWER
@@ -67,6 +71,8 @@ struct message {
 enum channel_status channel_send(const struct channel *channel, struct letter *letter);
 enum channel_status channel_receive(const struct channel *channel, struct message *message);
 void message_deinit(struct message *message);
+// Gives the bulk to the caller, without a copy. The fields go with it.
+struct buffer message_take_bulk(struct message *message);
 
 // Fields are LEB128 numbers, and these.
 void put_bytes(struct buffer *fields, struct bytes bytes);

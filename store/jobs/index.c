@@ -24,6 +24,7 @@ bool indexes_recover(struct store *store, struct error *err)
 {
 	return folder_prune(&store->folder, INDEX_FOLDER, "+([0-9a-f]).v+([0-9])", "*" INDEX_SUFFIX,
 			    err) &&
+	       folder_drop_spares(&store->folder, err) &&
 	       catalog_write_unsynced(store->catalog, retry_modules, NULL, err);
 }
 
@@ -42,10 +43,59 @@ bool index_is_usable(const struct store *store, const struct module *module)
 		access(index_path(store, module->files_hash).text, F_OK) == 0);
 }
 
+static void queue_rebuild(struct db *db, void *module)
+{
+	queue_add(db, LANE_INDEX, JOB_INDEX, *(const int64_t *)module);
+}
+
+enum outcome index_open(struct store *store, const struct module *module, struct content *index,
+			struct error *err)
+{
+	if (index_is_usable(store, module)) {
+		if (content_open(index, index_path(store, module->files_hash).text, err))
+			return OUTCOME_DONE;
+		if (err->code != ERR_NOT_FOUND)
+			return OUTCOME_TROUBLE;
+	}
+	if (!catalog_write_unsynced(store->catalog, queue_rebuild, (void *)&module->number, err))
+		return OUTCOME_TROUBLE;
+	lane_expect_job(store, LANE_INDEX, 0);
+	return OUTCOME_AGAIN;
+}
+
+void index_discard_damaged(const struct store *store, const char *files_hash)
+{
+	struct path path = index_path(store, files_hash);
+	if (unlink(path.text) == 0)
+		log_warning("%s is damaged, and will be rebuilt", path.text);
+}
+
+struct path index_sym_path(const struct store *store, const char *files_hash)
+{
+	char name[128];
+	snprintf(name, sizeof name, SPARE_FOLDER "/%s.sym", files_hash);
+	return folder_path(&store->folder, name);
+}
+
+// The index may be retired at any moment. That removes it first and the file second, and this goes
+// the other way round, so one of the two sees to it.
+bool index_keep_sym(const struct store *store, const char *from, const char *files_hash)
+{
+	struct path path = index_sym_path(store, files_hash);
+	mkdirat(store->folder.fd, SPARE_FOLDER, 0700);
+	if (rename(from, path.text) != 0)
+		return false;
+	if (access(index_path(store, files_hash).text, F_OK) != 0)
+		unlink(path.text);
+	return true;
+}
+
 void index_retire(const struct store *store, const char *files_hash, const char *current_hash)
 {
-	if (files_hash && strcmp(files_hash, current_hash ?: "") != 0)
-		unlink(index_path(store, files_hash).text);
+	if (!files_hash || strcmp(files_hash, current_hash ?: "") == 0)
+		return;
+	unlink(index_path(store, files_hash).text);
+	unlink(index_sym_path(store, files_hash).text);
 }
 
 bool index_publish(struct store *store, const char *from, const char *files_hash, struct error *err)

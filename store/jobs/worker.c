@@ -88,6 +88,7 @@ static bool start_with_scratch(struct worker *worker, int scratch, struct error 
 static bool start_process(struct worker *worker, struct error *err)
 {
 	struct spool scratch = spool_in(&worker->store->folder, 0);
+	scratch.may_use_reserve = true; // or a full disk would leave every lane without workers
 	bool ok = spool_write(&scratch, (struct bytes){ 0 }, err) &&
 		  start_with_scratch(worker, scratch.content.fd, err);
 	spool_deinit(&scratch);

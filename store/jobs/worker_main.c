@@ -38,6 +38,9 @@ static bool perform(struct service *service, struct message *request, struct let
 		[MESSAGE_DESCRIBE] = serve_describe,
 		[MESSAGE_INDEX] = serve_index,
 		[MESSAGE_PROCESS] = serve_process,
+		[MESSAGE_CHOOSE] = serve_choose,
+		[MESSAGE_WRITE_SYM] = serve_write_sym,
+		[MESSAGE_SYMBOLICATE] = serve_symbolicate,
 	};
 	if (request->type >= COUNT_OF(handlers))
 		_exit(EXIT_FAILED);

@@ -27,3 +27,4 @@ size_t service_find_indexes(void *context, const struct symbol_query *query,
 typedef bool request_handler(struct service *service, struct message *request, struct letter *reply,
 			     struct error *err);
 request_handler serve_unpack, serve_describe, serve_index, serve_process;
+request_handler serve_choose, serve_write_sym, serve_symbolicate;

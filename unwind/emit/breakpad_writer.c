@@ -3,8 +3,10 @@
 
 #include "base/interner.h"
 #include "base/text.h"
+#include "unwind/breakpad/sym_words.h"
 #include "unwind/emit/breakpad_cfi.h"
 #include "unwind/emit/postfix.h"
+#include "unwind/include/serving.h"
 
 #include <ctype.h>
 
@@ -181,6 +183,16 @@ static void put_header(struct buffer *out, const struct index *index, const char
 	buffer_byte(out, '\n');
 }
 
+static void copy_header(struct buffer *out, struct bytes model)
+{
+	if (bytes_start_with(model, UTF8_BYTE_ORDER_MARK))
+		model = bytes_from(model, strlen(UTF8_BYTE_ORDER_MARK));
+	put_last_field(out, take_line(&model));
+	for (struct bytes line; line = take_line(&model), bytes_start_with(line, "INFO ");)
+		if (bytes_start_with(line, "INFO CODE_ID "))
+			put_last_field(out, line);
+}
+
 static void hand_over(struct buffer *out, struct buffer *part)
 {
 	buffer_append(out, part->data, part->size);
@@ -203,7 +215,10 @@ bool emit_breakpad(struct emission *emission, const char *name, struct error *er
 			    .files.keyword = "FILE",
 			    .origins.keyword = "INLINE_ORIGIN" };
 	struct buffer *out = &emission->file;
-	put_header(out, index, name);
+	if (emission->model.size > 0)
+		copy_header(out, emission->model);
+	else
+		put_header(out, index, name);
 	put_functions(&w);
 	hand_over(out, &w.files.text);
 	hand_over(out, &w.origins.text);
@@ -218,4 +233,14 @@ bool emit_breakpad(struct emission *emission, const char *name, struct error *er
 	vector_deinit(&w.lines);
 	vector_deinit(&w.calls);
 	return !failed || error_no_memory(err);
+}
+
+bool unspool_write_breakpad(const struct index *index, const char *name, struct bytes model,
+			    struct buffer *out, struct error *err)
+{
+	struct emission emission = { .index = index, .model = model, .file = *out };
+	bool ok = emit_breakpad(&emission, name, err);
+	*out = emission.file;
+	vector_deinit(&emission.omissions);
+	return ok;
 }

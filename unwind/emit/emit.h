@@ -15,6 +15,7 @@ struct omission {
 struct emission {
 	const struct object *object;
 	const struct index *index;
+	struct bytes model; // may be empty: a Breakpad file whose system, name and ids to copy
 
 	struct buffer file;
 	size_t row_count;
