@@ -85,12 +85,9 @@ static permissions granted_to(const struct token *token, const struct role *role
 	return role->granted | (token->may_download ? MAY_DOWNLOAD : 0);
 }
 
-bool authorize(struct call *call)
+static bool admit_by_token(struct call *call)
 {
 	const struct api *api = call->request->api;
-	if (api->no_auth)
-		return admit_locals(call);
-
 	struct access *access = &call->access;
 	*access = (struct access){ .checked = clock_steady() };
 	struct credential shown = find_credential(call);
@@ -120,6 +117,13 @@ bool authorize(struct call *call)
 			       call->route->needs == MAY_DOWNLOAD
 				       ? "an admin token, or one that was made with --download"
 				       : "another");
+}
+
+bool authorize(struct call *call)
+{
+	bool is_admitted = call->request->api->no_auth ? admit_locals(call) : admit_by_token(call);
+	call->response->may_tell_trouble = call->access.granted & ~(MAY_ANYONE | MAY_SUBMIT);
+	return is_admitted;
 }
 
 // A request that came whole is spared the second look.

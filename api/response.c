@@ -103,5 +103,8 @@ bool respond_error(struct response *response, const struct error *err)
 		return respond_problem(response, statuses[err->code], "%s", err->message);
 	log_error("a request failed: %s", err->message);
 	response_header(response, "Retry-After", "10");
-	return respond_problem(response, 503, "%s; try again later", err->message);
+	return respond_problem(response, 503, "%s; try again later",
+			       response->may_tell_trouble
+				       ? err->message
+				       : "the server is in trouble, and its log has the cause");
 }
