@@ -4,6 +4,7 @@
 
 const struct route routes[] = {
 	{ "GET", "/healthz", MAY_ANYONE, NULL, get_health },
+	{ "GET", "/api/v1/openapi.json", MAY_ANYONE, NULL, get_openapi },
 
 	{ "POST", "/api/v1/symbols", MAY_UPLOAD_SYMBOLS, prepare_symbols, post_symbols },
 	{ "GET", "/api/v1/symbols", MAY_LIST_SYMBOLS, NULL, list_symbols },

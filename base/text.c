@@ -23,6 +23,14 @@ size_t utf8_character_size(struct bytes text)
 	return utf8_decode(text, &code);
 }
 
+size_t utf8_length(const char *text)
+{
+	size_t length = 0;
+	for (; *text; text++)
+		length += (*text & 0xc0) != 0x80;
+	return length;
+}
+
 struct bytes utf8_prefix(struct bytes text, size_t limit)
 {
 	if (text.size <= limit)

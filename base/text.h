@@ -9,6 +9,8 @@
 
 // The length of the valid UTF-8 character that starts `text`, or 0.
 size_t utf8_character_size(struct bytes text);
+// The characters in `text`, which is valid UTF-8.
+size_t utf8_length(const char *text);
 // At most `limit` bytes of `text`, not ending inside a character.
 struct bytes utf8_prefix(struct bytes text, size_t limit);
 

@@ -7,6 +7,7 @@
 #include "store/jobs/upload.h"
 
 #define MAX_NAME_SIZE 255
+#define MAX_WORD_LENGTH 255
 
 struct upload_call {
 	struct spool spool;
@@ -18,9 +19,9 @@ static bool read_word(struct call *call, const char *key, const char **value)
 {
 	const char *text = target_parameter(&call->target, key) ?: "";
 	*value = *text ? text : NULL;
-	return strlen(text) <= MAX_NAME_SIZE ||
-	       respond_problem(call->response, 400, "%s must have at most %d bytes", key,
-			       MAX_NAME_SIZE);
+	return utf8_length(text) <= MAX_WORD_LENGTH ||
+	       respond_problem(call->response, 400, "%s must have at most %d characters", key,
+			       MAX_WORD_LENGTH);
 }
 
 static bool read_label(struct call *call, struct label *label)

@@ -3,12 +3,13 @@
 #include "api/native/list.h"
 #include "api/native/native.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "store/clock.h"
 
 #include <ctype.h>
 
 #define MAX_NAME_SIZE 64
-#define MAX_PRODUCT_SIZE 255
+#define MAX_PRODUCT_LENGTH 64 // so that a report never has to cut it
 // A key that ships inside an application is no secret, and need not be hard to guess.
 #define MIN_SHIPPED_SIZE 8
 
@@ -43,8 +44,9 @@ static const char *find_fault(const struct token *token, const char *value)
 		return "the role must be submit, symbols, read, triage or admin";
 	if (token->product && granted != MAY_SUBMIT)
 		return "only a submit token can be pinned to a product";
-	if (token->product && (!*token->product || strlen(token->product) > MAX_PRODUCT_SIZE))
-		return "a product has from 1 to 255 bytes";
+	if (token->product &&
+	    (!*token->product || utf8_length(token->product) > MAX_PRODUCT_LENGTH))
+		return "a product has from 1 to 64 characters";
 	if (token->may_download && !(granted & MAY_READ))
 		return "only a token that can read crashes can be allowed to download them";
 	if (value &&

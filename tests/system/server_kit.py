@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from daemon import eventually
-from harness import compile_program, crash_to_minidump, functions, run
+from harness import ROOT, compile_program, crash_to_minidump, functions, run
 
 CRASHES = "/api/v1/crashes"
 SYMBOLS = "/api/v1/symbols"
@@ -63,6 +63,14 @@ def submit(server, body, headers=None, query=""):
     reply = server.request("POST", f"/submit{query}", body, headers)
     assert reply.status == 200, reply.body
     return re.fullmatch(r"CrashID=bp-([-0-9a-f]{36})\n", reply.body.decode())[1]
+
+
+def route_table():
+    """The method and pattern of each entry in the server's table."""
+    source = (ROOT / "api/routes.c").read_text()
+    routes = re.findall(r'\{\s*"([A-Z]+)",\s*"([^"]+)"', source)
+    assert len(routes) + len(["the table's", "its last entry's"]) == source.count("{")
+    return routes
 
 
 def problem(reply, status):
