@@ -240,7 +240,10 @@ static void print_unprocessed(const json_t *crash)
 {
 	const char *why = member_text(crash, "error");
 	print(STYLE_STRONG, "Crash %s", member_text(crash, "id") ?: "");
-	if (why)
+	if (strcmp(member_text(crash, "state") ?: "", "dropped") == 0)
+		print(STYLE_CAUTION, " came over quota, and was only counted, in %s",
+		      member_text(crash, "signature") ?: "its group");
+	else if (why)
 		print(STYLE_CAUTION, " is stored, but could not be processed: %s", why);
 	else
 		print(STYLE_PLAIN, " is stored, and is waiting to be processed");

@@ -1,6 +1,8 @@
 """Tokens, and the flags that do without them."""
 
-import uuid
+import base64
+import itertools
+import re
 
 import pytest
 from daemon import Server
@@ -8,69 +10,129 @@ from harness import UNSPOOLD, run
 from server_kit import (
     ANONYMOUS,
     CRASHES,
-    SYMBOLS,
-    UNWIND,
     files_in,
     json_snapshot,
     problem,
+    route_table,
     submit,
 )
 
 pytest_plugins = ["server_fixtures"]
 
-CRASH = f"{CRASHES}/{uuid.uuid4()}"
-READERS = {"read", "triage"}
-# The roles that may use each route, besides admin.
-ROUTES = {
-    ("POST", SYMBOLS): {"symbols"},
-    ("GET", SYMBOLS): {"symbols"} | READERS,
-    ("POST", f"{SYMBOLS}/{'0' * 64}"): {"symbols"},
-    ("DELETE", SYMBOLS): set(),
-    ("DELETE", f"{SYMBOLS}/{'0' * 64}"): set(),
-    ("POST", CRASHES): {"submit"},
-    ("GET", CRASHES): READERS,
-    ("GET", CRASH): READERS,
-    ("GET", f"{CRASH}/raw"): set(),
-    ("GET", f"{CRASH}/attachments/log"): set(),
-    ("POST", UNWIND): READERS,
-    ("POST", "/submit"): {"submit"},
+ROLES = {"submit", "symbols", "read", "triage", "admin"}
+ANYONE = ROLES | {None}
+ADMINS = {"admin"}
+SENDERS = ADMINS | {"submit"}
+UPLOADERS = ADMINS | {"symbols"}
+READERS = ADMINS | {"read", "triage"}
+# Who is meant to get in. A route that is added to the server's table has to be added here.
+WELCOME = {
+    "GET /healthz": ANYONE,
+    "GET /api/v1/openapi.json": ANYONE,
+    "POST /api/v1/symbols": UPLOADERS,
+    "GET /api/v1/symbols": UPLOADERS | READERS,
+    "DELETE /api/v1/symbols": ADMINS,
+    "POST /api/v1/symbols/*": UPLOADERS,
+    "DELETE /api/v1/symbols/*": ADMINS,
+    "POST /api/v1/crashes": SENDERS,
+    "GET /api/v1/crashes": READERS,
+    "GET /api/v1/crashes/*": READERS,
+    "GET /api/v1/crashes/*/raw": ADMINS,
+    "GET /api/v1/crashes/*/attachments/*": ADMINS,
+    "POST /api/v1/unwind": READERS,
+    "GET /api/v1/groups": READERS,
+    "GET /api/v1/usage": READERS,
+    "POST /api/v1/tokens": ADMINS,
+    "GET /api/v1/tokens": ADMINS,
+    "DELETE /api/v1/tokens/*": ADMINS,
+    "POST /submit": SENDERS,
+    "POST /api/*/minidump/": SENDERS,
+    "POST /api/*/envelope/": SENDERS,
+    "POST /symupload": UPLOADERS,
+    "GET /v1/symbols/*/*:checkStatus": UPLOADERS,
+    "POST /v1/uploads:create": UPLOADERS,
+    "PUT /v1/uploads/*": ANYONE,  # who has a ticket
+    "POST /v1/uploads/*:complete": UPLOADERS,
+    "GET /api/0/organizations/*/chunk-upload/": UPLOADERS,
+    "POST /api/0/organizations/*/chunk-upload/": UPLOADERS,
+    "POST /api/0/projects/*/*/files/difs/assemble/": UPLOADERS,
+    "GET /buildid/*/debuginfo": UPLOADERS | READERS,
+    "GET /buildid/*/executable": UPLOADERS | READERS,
+    "GET /buildid/*/section/*": UPLOADERS | READERS,
+    "POST /symbolicate/v5": UPLOADERS | READERS,
+    "GET /*/*/*.sym": UPLOADERS | READERS,
 }
+
+
+def every_route():
+    """A request to each entry in the server's own table, and the roles that it is meant for."""
+    for method, pattern in route_table():
+        yield method, pattern.replace("*", "1"), WELCOME[f"{method} {pattern}"]
 
 
 def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
-def add_token(server, role):
-    return server.issue(role)["token"]
+def basic(token):
+    return {"Authorization": "Basic " + base64.b64encode(f"unspool:{token}".encode()).decode()}
 
 
-def test_every_route_but_health_needs_a_token(server):
-    assert server.request("GET", "/healthz", headers=ANONYMOUS).status == 200
-    for method, path in ROUTES:
+def refusal(server, method, path, headers=ANONYMOUS):
+    """401 or 403, or None if the request got past the door."""
+    status = server.request(method, path, headers=headers).status
+    assert status != 405
+    if method == "GET":
+        assert server.request("HEAD", path, headers=headers).status == status, path
+    return status if status in (401, 403) else None
+
+
+def test_every_route_with_every_role_in_every_place(server):
+    assert {" ".join(route) for route in route_table()} == set(WELCOME)
+    tokens = {role: server.issue(role)["token"] for role in ROLES}
+    for (method, path, welcome), (role, token) in itertools.product(every_route(), tokens.items()):
+        as_bearer = None if role in welcome else 403
+        as_stranger = None if None in welcome else 401
+        in_url = as_bearer if role in ("submit", "symbols") else as_stranger
+        in_basic = as_bearer if re.search(r"^/buildid|^/symbolicate|\.sym$", path) else as_stranger
+        sentry = ANONYMOUS | {"X-Sentry-Auth": f"Sentry sentry_version=7, sentry_key={token}"}
+        for query, headers, expected in (
+            ("", bearer(token), as_bearer),
+            (f"?key={token}", ANONYMOUS, in_url),
+            (f"?sentry_key={token}", ANONYMOUS, in_url),
+            ("", sentry, in_url),
+            ("", basic(token), in_basic),
+        ):
+            assert refusal(server, method, path + query, headers) == expected, (role, path, headers)
+
+
+def test_a_closed_route_says_how_to_get_a_token(server):
+    for method, path, welcome in every_route():
         for headers in ANONYMOUS, bearer(server.token[:-1]), {"Authorization": server.token}:
             reply = server.request(method, path, headers=headers)
-            assert "admin-token" in problem(reply, 401)
-            assert reply.headers["WWW-Authenticate"] == "Bearer"
-        reply = server.request(method, f"{path}?key={server.token}", headers=ANONYMOUS)
-        assert "URL" in problem(reply, 401)
+            if None in welcome:
+                assert reply.status != 401
+            else:
+                assert "admin-token" in problem(reply, 401)
+                assert reply.headers["WWW-Authenticate"] == "Bearer"
+    reply = server.request("GET", f"{CRASHES}?key={server.token}", headers=ANONYMOUS)
+    assert "URL" in problem(reply, 401)
 
 
-@pytest.mark.parametrize("role", ["submit", "symbols", "read", "triage"])
-def test_a_role_opens_its_own_routes(server, role):
-    token = add_token(server, role)
-    for (method, path), roles in ROUTES.items():
-        status = server.request(method, path, headers=bearer(token)).status
-        assert (status == 403) == (role not in roles), path
-        assert status != 401
-        in_url = server.request(method, f"{path}?key={token}", headers=ANONYMOUS).status
-        assert in_url == (401 if role in READERS else status), path
+def test_the_grant_to_download_opens_dumps_and_attachments_alone(server):
+    headers = bearer(server.issue("read", download=True)["token"])
+    for method, path, welcome in every_route():
+        is_open = "read" in welcome or path.endswith(("/raw", "/attachments/1"))
+        assert refusal(server, method, path, headers) == (None if is_open else 403), path
 
 
 def test_tokens_are_kept_secret(server):
-    key = add_token(server, "submit")
-    crash = server.crash(submit(server, json_snapshot(), ANONYMOUS, f"?key={key}"))
-    assert "key" not in crash["annotations"]
+    key = server.issue("submit")["token"]
+    for query in f"?key={key}", f"?sentry_key={key}&key={key}":
+        crash = server.crash(submit(server, json_snapshot(len(query)), ANONYMOUS, query))
+        assert key not in str(crash)
+    problem(server.request("DELETE", f"/api/v1/tokens/{key}"), 404)
+    assert key.encode() not in server.request("GET", "/api/v1/tokens").body
     assert server.token.isalnum()
     assert all(path.stat().st_mode & 0o777 == 0o600 for path in files_in(server, "."))
     server.stop()
@@ -95,9 +157,8 @@ def test_open_submit_takes_crashes_and_tells_nothing(tmp_path):
         submit(server, b"crash", ANONYMOUS, "?key=stale")
         reply = server.request("POST", CRASHES, json_snapshot(), ANONYMOUS)
         assert (reply.status, set(reply.json())) == (201, {"id", "state", "received"})
-        for (method, path), roles in ROUTES.items():
-            if "submit" not in roles:
-                problem(server.request(method, path, headers=ANONYMOUS), 401)
+        for method, path, welcome in every_route():
+            assert refusal(server, method, path) == (None if "submit" in welcome else 401), path
 
 
 def test_no_auth_serves_only_this_machines_own_names(tmp_path):

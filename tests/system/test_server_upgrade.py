@@ -235,3 +235,22 @@ def test_a_report_outlasts_the_loss_of_its_symbols(old, tmp_path):
         assert server.request("POST", SYMBOLS, lost.content).status == 200
         settle(server)
         assert server.crash(crash_id)["signature"] == "lost"
+
+
+def test_crashes_from_before_there_were_groups_are_counted_in_them(old, tmp_path):
+    lost = Library(tmp_path, "lost")
+    old.add_library(lost).unlink()  # so that the old reports stand
+    for signature in "of old", "of old", "another":
+        old.add_crash(lost.snapshot.replace(b"lost.so", b"lost"), signature, b"name:lost")
+    old.add_crash(b"\x89PNG\r\n\x1a\n")
+
+    def counts():
+        groups = server.request("GET", "/api/v1/groups").json()["items"]
+        return {group["signature"]: group["count"] for group in groups}
+
+    with old.server() as server:
+        finish(server)
+        assert counts() == {"of old": 2, "another": 1, "(unreadable)": 1}
+        assert server.request("POST", SYMBOLS, lost.content).status == 200
+        settle(server)
+        assert counts() == {"lost": 3, "(unreadable)": 1}

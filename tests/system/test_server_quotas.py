@@ -1,0 +1,302 @@
+"""What a sender over quota loses, and what it must not."""
+
+import itertools
+import json
+import os
+import random
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from daemon import Server
+from harness import compile_program, unspool
+from server_kit import (
+    ANONYMOUS,
+    CRASHES,
+    SYMBOLS,
+    dump_part,
+    files_in,
+    form,
+    json_snapshot,
+    problem,
+    settle,
+    sql,
+    submit,
+    total,
+)
+
+pytest_plugins = ["server_fixtures"]
+
+FIRST_CRASHES = 10
+LARGE = random.Random(1).randbytes(100 << 10)  # too large to lie in the catalog
+serials = itertools.count()
+
+
+def snapshot(bug=1, **annotations):
+    """A crash like no other, whose signature is `app+BUG`."""
+    return json_snapshot(
+        pid=next(serials),
+        threads=[{"id": 1, "crashed": True, "registers": {"rip": 0x10000 + bug}}],
+        modules=[{"path": "/bin/app", "base": 0x10000, "size": 0x100000}],
+        annotations=annotations,
+    )
+
+
+class Sender:
+    def __init__(self, server, name="app"):
+        self.server = server
+        self.key = server.issue("submit", name)["token"]
+
+    def post(self, body, headers=None):
+        return submit(self.server, body, ANONYMOUS | (headers or {}), f"?key={self.key}")
+
+    def send(self, body, headers=None):
+        """Waits for it to be judged, so that crashes are judged in order."""
+        return self.server.crash(self.post(body, headers))
+
+    def repeat(self, times, bug=1):
+        return [self.send(snapshot(bug))["state"] for _ in range(times)]
+
+
+def groups(server):
+    items = server.request("GET", "/api/v1/groups?limit=1000").json()["items"]
+    return {item["signature"]: (item["count"], item["dropped"]) for item in items}
+
+
+def usage(server):
+    return server.request("GET", "/api/v1/usage").json()
+
+
+def an_hour_passes(server):
+    sql(server, "UPDATE quota_hours SET started = started - 3600 * 1000")
+
+
+@pytest.fixture
+def tight(tmp_path):
+    with Server(tmp_path / "data", "--quota-crashes", 20) as server:
+        yield server
+
+
+def test_a_crash_loop_is_thinned_and_counted_and_hides_no_rare_bug(tight):
+    app = Sender(tight)
+    assert app.repeat(60) == ["processed"] * 20 + ["dropped"] * 40
+    assert app.repeat(3, bug=2) == ["processed"] * 3
+    assert app.repeat(1) == ["dropped"]
+    assert groups(tight) == {"app+0x1": (61, 41), "app+0x2": (3, 0)}
+    assert total(tight) == 23
+    (hour,) = usage(tight)["senders"]
+    assert (hour["token"], hour["crashes"], hour["dropped"]) == ("app", 23, 41)
+    assert tight.log.count("the token app is over quota") == 1
+
+
+def test_the_largest_group_gives_way_first(tmp_path):
+    with Server(tmp_path, "--quota-crashes", 60) as server:
+        app, first_loss = Sender(server), {}
+        for turn in range(20):
+            for bug, times in (1, 6), (2, 3), (3, 1):
+                if "dropped" in app.repeat(times, bug):
+                    first_loss.setdefault(bug, turn)
+        assert first_loss[1] < first_loss[2] < first_loss.get(3, 20)
+        assert 60 < total(server) <= 120
+        assert [count for count, _ in groups(server).values()] == [120, 60, 20]
+
+
+def test_every_signature_keeps_its_first_crashes_however_far_over_quota(tmp_path):
+    with Server(tmp_path, "--quota-crashes", 1) as server:
+        app = Sender(server)
+        for bug in range(1, 5):
+            assert app.repeat(12, bug) == ["processed"] * FIRST_CRASHES + ["dropped"] * 2
+        an_hour_passes(server)
+        for bug in range(1, 5):
+            assert app.repeat(2, bug) == ["processed", "dropped"]
+
+
+def test_each_token_has_its_own_hour_and_an_admin_has_none(tight):
+    app = Sender(tight)
+    assert app.repeat(21)[-1] == "dropped"
+    assert Sender(tight, "other").repeat(2) == ["processed"] * 2
+    assert {tight.crash(submit(tight, snapshot()))["state"] for _ in range(25)} == {"processed"}
+    tight.stop()
+    tight.start()
+    assert app.repeat(1) == ["dropped"]
+    an_hour_passes(tight)
+    assert app.repeat(21) == ["processed"] * 20 + ["dropped"]
+
+
+def test_strangers_share_one_quota_under_open_submit(tmp_path):
+    with Server(tmp_path, "--open-submit", "--quota-crashes", 12) as server:
+        for n in range(15):
+            server.crash(submit(server, snapshot(install_id=str(n)), ANONYMOUS, f"?key=made{n}up"))
+        assert groups(server) == {"app+0x1": (15, 3)}
+        assert [hour["token"] for hour in usage(server)["senders"]] == [None]
+
+
+def test_a_burst_is_counted_exactly(tight):
+    app = Sender(tight)
+    with ThreadPoolExecutor(16) as pool:
+        ids = set(pool.map(app.post, [snapshot() for _ in range(200)]))
+    settle(tight)
+    assert (len(ids), total(tight), groups(tight)) == (200, 20, {"app+0x1": (200, 180)})
+
+
+def test_bytes_have_a_quota_and_a_dropped_crash_leaves_no_file(tmp_path):
+    with Server(tmp_path, "--quota-size", "1150K") as server:
+        app = Sender(server)
+        crashes = [app.send(*form(dump_part(snapshot()), ("log", "log", LARGE))) for _ in range(15)]
+        assert [crash["state"] for crash in crashes] == ["processed"] * 12 + ["dropped"] * 3
+        gone = server.request("GET", f"{CRASHES}/{crashes[-1]['id']}/attachments/log")
+        assert "over quota" in problem(gone, 404)
+        server.stop()
+        assert len(files_in(server, "crashes")) == 12
+
+
+def test_unreadable_uploads_are_thinned_like_any_group(tight):
+    app = Sender(tight)
+    states = [app.send(b"junk %d" % n)["state"] for n in range(25)]
+    assert states == ["failed"] * 20 + ["dropped"] * 5
+    assert groups(tight) == {"(unreadable)": (25, 5)}
+
+
+def test_a_dropped_crash_keeps_its_id_and_is_counted_once(tight):
+    app = Sender(tight)
+    app.repeat(20)
+    name = f"{uuid.uuid4()}.dmp"
+    sent = form(dump_part(snapshot(product="app", version="1.2"), name))
+    crash = app.send(*sent)
+    assert (crash["state"], crash["signature"]) == ("dropped", "app+0x1")
+    assert crash["annotations"] == {"product": "app", "version": "1.2"}
+    assert app.post(*sent) == app.post(*form(dump_part(snapshot(), name))) == crash["id"]
+    assert groups(tight) == {"app+0x1": (21, 1)}
+    shown = unspool("show", "--server", tight.url, "--token", tight.token, crash["id"]).stdout
+    assert "over quota" in shown
+    assert "app+0x1" in shown
+
+    assert tight.crash(submit(tight, *sent))["id"] == crash["id"]  # an admin's copy is kept
+    assert groups(tight) == {"app+0x1": (21, 0)}
+
+
+def test_a_sender_cannot_tell_that_it_was_dropped(tight):
+    app = Sender(tight)
+    app.repeat(19)
+    kept, dropped = (
+        tight.request("POST", f"{CRASHES}?key={app.key}", snapshot(), ANONYMOUS) for _ in range(2)
+    )
+    assert tight.crash(dropped.json()["id"])["state"] == "dropped"
+    assert (dropped.status, dropped.json()["state"]) == (kept.status, kept.json()["state"])
+    assert (len(dropped.body), dropped.headers.keys()) == (len(kept.body), kept.headers.keys())
+
+
+def test_the_dropped_follow_their_group_when_symbols_rename_it(tmp_path, simple):
+    with Server(tmp_path, "--quota-crashes", 1) as server:
+        app = Sender(server)
+        crashes = [app.send(*form(dump_part(simple.dump), ("n", str(n)))) for n in range(14)]
+        assert groups(server) == {crashes[0]["signature"]: (14, 4)}
+        server.upload(simple.binary)
+        settle(server)
+        assert groups(server) == {"parse_row | load": (14, 4)}
+        assert server.crash(crashes[-1]["id"])["signature"] == "parse_row | load"
+
+
+def test_new_versions_and_products_are_capped(tmp_path):
+    with Server(tmp_path, "--quota-versions", 2) as server:
+        app = Sender(server)
+        claims = [("A", "1"), ("A", "2"), ("A", "3"), ("B", "1"), ("A", "1"), ("A", "3")]
+        crashes = [app.send(snapshot(product=p, version=v)) for p, v in claims[:-1]]
+        assert [crash.get("over_quota") for crash in crashes[1:3]] == [None, ["new_versions"]]
+        assert crashes[2]["annotations"]["version"] == "3"
+        an_hour_passes(server)
+        app.send(snapshot(product="A", version="3"))
+        items = reversed(server.request("GET", CRASHES).json()["items"])
+        filed = [*claims[:2], ("A", "(other)"), ("(other)", "(other)"), *claims[4:]]
+        assert [(item["product"], item["version"]) for item in items] == filed
+        assert len(sql(server, "SELECT * FROM versions")) == 3
+
+
+def test_new_annotation_keys_are_capped_and_their_values_kept(tmp_path):
+    with Server(tmp_path, "--quota-keys", 5) as server:
+        crash = Sender(server).send(snapshot(**{f"key{n}": "value" for n in range(20)}))
+        assert (crash["over_quota"], crash["annotations"]["key19"]) == (["new_keys"], "value")
+        assert len(sql(server, "SELECT * FROM annotation_keys")) == 5
+
+
+def test_new_groups_are_capped_and_known_ones_go_on(tmp_path):
+    with Server(tmp_path, "--quota-groups", 2) as server:
+        app = Sender(server)
+        crashes = [app.send(snapshot(bug)) for bug in (1, 2, 3, 4, 5, 1)]
+        assert (crashes[2]["signature"], crashes[2]["over_quota"]) == ("app+0x3", ["new_groups"])
+        counts = {"(too many new groups)": (3, 0), "app+0x1": (2, 0), "app+0x2": (1, 0)}
+        assert groups(server) == counts
+        assert usage(server)["senders"][0]["capped"] == 3
+
+
+def test_the_defaults_let_a_varied_backlog_in(server):
+    app = Sender(server)
+    backlog = [
+        snapshot(n % 2 * n, version=f"1.{n % 300}", **{f"key{n % 300}": ""}) for n in range(1000)
+    ]
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(app.post, backlog))
+    settle(server)
+    (hour,) = usage(server)["senders"]
+    assert (total(server), hour["dropped"], hour["capped"]) == (1000, 0, 0)
+    assert total(server, "/api/v1/groups") == 501
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A server with a reserve of 1 MiB, and a function that sets what it has beyond that."""
+    gauge = tmp_path / "free"
+    gauge.touch()
+    shim = compile_program(tmp_path / "free_space.so", "free_space.c", "-shared", "-fPIC")
+    env = {"LD_PRELOAD": str(shim), "FREE_SPACE": str(gauge)}
+    with Server(tmp_path / "data", "--disk-reserve", "1M", env=env) as server:
+        yield server, lambda room: os.truncate(gauge, (1 << 20) + room)
+
+
+def test_a_full_disk_refuses_what_it_cannot_keep_and_still_serves(small_disk, simple):
+    server, leave = small_disk
+    leave(1 << 30)
+    app = Sender(server)
+    held = app.send(snapshot())
+    leave(0)
+    refused = server.request("POST", f"/submit?key={app.key}", snapshot(), ANONYMOUS)
+    assert "its log" in problem(refused, 503)
+    assert "--disk-reserve" in server.log
+    assert "--disk-reserve" in problem(server.request("POST", CRASHES, snapshot()), 503)
+    upload = server.request("POST", SYMBOLS, simple.binary.read_bytes())
+    assert "--disk-reserve" in problem(upload, 503)
+    assert usage(server)["disk"] == {"room": 0, "reserve": 1 << 20}
+    assert server.crash(held["id"]) == held
+    assert server.request("DELETE", "/api/v1/tokens/app").status == 200
+    leave(1 << 30)
+    assert server.request("POST", CRASHES, snapshot()).status == 201
+    assert (total(server), files_in(server, "tmp")) == (2, [])
+
+
+def test_a_loop_under_quota_leaves_half_the_disk_to_other_bugs(small_disk):
+    server, leave = small_disk
+    app, room = Sender(server), 40 * len(LARGE)
+    leave(room)
+    for _ in range(50):
+        if app.send(*form(dump_part(snapshot()), ("log", "log", LARGE)))["state"] != "dropped":
+            room -= len(LARGE)
+            leave(room)
+    assert groups(server) == {"app+0x1": (50, 30)}
+    assert app.repeat(2, bug=2) == ["processed"] * 2
+
+
+def test_groups_are_listed_by_product_largest_first_a_page_at_a_time(server):
+    for product, bug, times in ("A", 1, 1), ("B", 1, 3), ("A", 2, 2):
+        for n in range(times):
+            body = json.loads(snapshot(bug, product=product)) | {"time": 1769860800 - n}
+            assert server.request("POST", CRASHES, json.dumps(body)).status == 201
+    first = server.request("GET", "/api/v1/groups?limit=2").json()
+    rest = server.request("GET", f"/api/v1/groups?cursor={first['next']}").json()
+    assert (first["total"], rest["next"]) == (3, None)
+    assert [(g["product"], g["count"]) for g in first["items"] + rest["items"]] == [
+        ("B", 3),
+        ("A", 2),
+        ("A", 1),
+    ]
+    seen = first["items"][0]["first_seen"], first["items"][0]["last_seen"]
+    assert seen == ("2026-01-31T11:59:58Z", "2026-01-31T12:00:00Z")
