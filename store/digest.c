@@ -9,7 +9,8 @@ void hasher_add(struct hasher *hasher, struct bytes data)
 {
 	if (!hasher->state && !hasher->failed) {
 		hasher->state = EVP_MD_CTX_new();
-		hasher->failed = !hasher->state || !EVP_DigestInit(hasher->state, EVP_sha256());
+		const EVP_MD *algorithm = hasher->is_sha1 ? EVP_sha1() : EVP_sha256();
+		hasher->failed = !hasher->state || !EVP_DigestInit(hasher->state, algorithm);
 	}
 	hasher->failed = hasher->failed || !EVP_DigestUpdate(hasher->state, data.data, data.size);
 }
@@ -26,8 +27,9 @@ bool hasher_finish(struct hasher *hasher, struct digest *digest, struct error *e
 	*digest = (struct digest){ 0 };
 	hasher_add(hasher, (struct bytes){ 0 });
 	bool ok = !hasher->failed && EVP_DigestFinal(hasher->state, digest->bytes, NULL);
+	size_t size = hasher->is_sha1 ? SHA1_SIZE : DIGEST_SIZE;
 	hasher_deinit(hasher);
-	for (size_t i = 0; i < 2 * DIGEST_SIZE; i++)
+	for (size_t i = 0; i < 2 * size; i++)
 		digest->hex[i] = "0123456789abcdef"[digest->bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
 	return ok || error_no_memory(err);
 }

@@ -1,10 +1,11 @@
-// SHA-256. A hasher belongs to one thread at a time; a zeroed one is ready. Failure is remembered,
-// and reported at the end.
+// SHA-256, or on request SHA-1. A hasher belongs to one thread at a time; a zeroed one is ready.
+// Failure is remembered, and reported at the end.
 #pragma once
 
 #include "base/error.h"
 
 #define DIGEST_SIZE 32
+#define SHA1_SIZE 20
 
 struct digest {
 	uint8_t bytes[DIGEST_SIZE];
@@ -13,6 +14,7 @@ struct digest {
 
 struct hasher {
 	struct evp_md_ctx_st *state;
+	bool is_sha1; // for the protocols that name files so; only the digest's `hex` is of use
 	bool failed;
 };
 
