@@ -35,7 +35,7 @@ const struct route routes[] = {
 	{ "GET", "/v1/symbols/*/*:checkStatus", MAY_UPLOAD_SYMBOLS, NULL, get_symbol_status },
 	{ "POST", "/v1/uploads:create", MAY_UPLOAD_SYMBOLS, prepare_small_json, create_upload },
 	{ "PUT", "/v1/uploads/*", MAY_ANYONE, prepare_upload_content, put_upload_content },
-	{ "POST", "/v1/uploads/*:complete", MAY_UPLOAD_SYMBOLS, prepare_small_json,
+	{ "POST", "/v1/uploads/*:complete", MAY_UPLOAD_SYMBOLS, prepare_completion,
 	  complete_upload },
 
 	// sentry-cli debug-files upload.

@@ -20,6 +20,7 @@ void get_symbol_status(struct call *call);
 void create_upload(struct call *call);
 void prepare_upload_content(struct call *call);
 void put_upload_content(struct call *call);
+void prepare_completion(struct call *call);
 void complete_upload(struct call *call);
 
 void get_chunk_rules(struct call *call);

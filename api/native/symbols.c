@@ -2,12 +2,9 @@
 #include "api/native/list.h"
 #include "api/native/native.h"
 #include "api/native/symbol_item.h"
-#include "base/text.h"
+#include "api/symbol_intake.h"
 #include "store/jobs/removal.h"
 #include "store/jobs/upload.h"
-
-#define MAX_NAME_SIZE 255
-#define MAX_WORD_LENGTH 255
 
 struct upload_call {
 	struct spool spool;
@@ -17,11 +14,9 @@ struct upload_call {
 // An empty value counts as none.
 static bool read_word(struct call *call, const char *key, const char **value)
 {
-	const char *text = target_parameter(&call->target, key) ?: "";
-	*value = *text ? text : NULL;
-	return utf8_length(text) <= MAX_WORD_LENGTH ||
-	       respond_problem(call->response, 400, "%s must have at most %d characters", key,
-			       MAX_WORD_LENGTH);
+	struct error err;
+	return symbol_word(key, target_parameter(&call->target, key), value, &err) ||
+	       respond_error(call->response, &err);
 }
 
 static bool read_label(struct call *call, struct label *label)
@@ -40,27 +35,18 @@ static void release_upload(void *context)
 // Returns NULL if the call is refused.
 static struct upload_call *begin_upload(struct call *call)
 {
-	struct symbol_upload upload = {
-		.name = text_base_name(target_parameter(&call->target, "name") ?: ""),
-		.arena = call->arena,
-	};
-	if (strlen(upload.name) > MAX_NAME_SIZE) {
-		respond_problem(call->response, 400,
-				"name must be a file's name, of at most %d bytes", MAX_NAME_SIZE);
+	struct symbol_upload upload = { .arena = call->arena };
+	struct error err;
+	if (!symbol_name("name", target_parameter(&call->target, "name"), &upload.name, &err)) {
+		respond_error(call->response, &err);
 		return NULL;
 	}
-	upload.name = *upload.name ? upload.name : "unnamed";
 	struct upload_call *state = read_label(call, &upload.label)
 					    ? call_make_state(call, sizeof *state, release_upload)
 					    : NULL;
 	if (state)
-		*state = (struct upload_call){ spool_in(&call->store->folder, 0), upload };
+		state->upload = upload;
 	return state;
-}
-
-static bool spool_piece(void *spool, struct bytes piece, struct error *err)
-{
-	return spool_write(spool, piece, err);
 }
 
 void prepare_symbols(struct call *call)
@@ -75,13 +61,7 @@ void prepare_symbols(struct call *call)
 	if (!state)
 		return;
 	state->upload.spool = &state->spool;
-	call->body = (struct body){
-		.sink = spool_piece,
-		.context = &state->spool,
-		.limit = { .size = call->store->settings.max_symbol_size,
-			   .what = "a symbol file",
-			   .flag = "--max-symbol-size" },
-	};
+	symbol_body_open(call, &state->spool);
 }
 
 static void write_refusals(struct json_writer *w, const struct symbol_upload *upload)

@@ -10,6 +10,15 @@ void queue_add(struct db *db, enum lane_id lane, const char *kind, int64_t subje
 	       sql_text(kind), sql_int(subject), sql_int(lane), sql_int(clock_now()));
 }
 
+void queue_schedule(struct db *db, enum lane_id lane, const char *kind, int64_t subject,
+		    int64_t due)
+{
+	db_run(db,
+	       "INSERT INTO jobs (kind, subject, lane, created, due) VALUES ($1, $2, $3, $4, $5)"
+	       " ON CONFLICT (kind, subject) DO UPDATE SET due = $5 WHERE jobs.due <> $5",
+	       sql_text(kind), sql_int(subject), sql_int(lane), sql_int(clock_now()), sql_int(due));
+}
+
 void queue_cancel(struct db *db, const char *kind, int64_t subject)
 {
 	db_run(db, "DELETE FROM jobs WHERE kind = $1 AND subject = $2", sql_text(kind),

@@ -23,6 +23,9 @@ enum lane_id {
 #define JOB_SWEEP "sweep"     // a module that has changed
 #define JOB_FETCH "fetch"     // a row of store/fetches.h
 
+#define JOB_ASSEMBLE "assemble"		    // a row of store/assemblies.h
+#define JOB_EXPIRE_UPLOADS "expire-uploads" // always 0
+
 #define JOB_UPGRADE_MODULE "upgrade-module"   // the next module to read again
 #define JOB_UPGRADE_CRASHES "upgrade-crashes" // the next crash to queue again, or 0 after the last
 
@@ -37,6 +40,9 @@ struct job {
 // Does nothing if such a job exists, even a leased one: a job checks before it ends that its work
 // is still current.
 void queue_add(struct db *db, enum lane_id lane, const char *kind, int64_t subject);
+// Adds a job or moves it, even a leased one: so it must do no harm if it runs twice at once.
+void queue_schedule(struct db *db, enum lane_id lane, const char *kind, int64_t subject,
+		    int64_t due);
 void queue_cancel(struct db *db, const char *kind, int64_t subject);
 
 bool queue_holds_lease(struct db *db, const struct job *job);

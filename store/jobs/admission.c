@@ -1,11 +1,13 @@
 #include "store/jobs/admission.h"
 
 #include "store/blobs/blobs.h"
+#include "store/blobs/spool_copy.h"
 #include "store/jobs/description.h"
 #include "store/jobs/index.h"
 #include "store/jobs/indexing.h"
 #include "store/string_pack.h"
 #include "store/symbol_links.h"
+#include "store/symbol_sha1s.h"
 #include "unwind/include/unspool.h"
 
 // An upload for the same module may commit first, and then there is another attempt.
@@ -34,6 +36,8 @@ enum outcome admission_identify(struct admission *admission, struct error *err)
 					&admission->file, &admission->description, err);
 		outcome = count_strike(outcome, &strikes, err);
 	}
+	if (outcome == OUTCOME_DONE && !spool_sha1(spool, &admission->sha1, err))
+		return OUTCOME_TROUBLE;
 	return outcome;
 }
 
@@ -124,6 +128,7 @@ static void save(struct db *db, void *context)
 	}
 	if (admission->spool) {
 		symbol_file_describe(db, file, &admission->description);
+		sha1_note(db, admission->sha1.hex, file->number, 1);
 	} else if (!attempt->before.is_companion) {
 		pack_each(key, admission->description.keys)
 			module_add_key(db, module, key);

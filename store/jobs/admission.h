@@ -17,6 +17,7 @@ struct admission {
 	struct spool *spool;  // finished, and on disk
 
 	struct symbol_file file;
+	struct digest sha1;
 	struct description description;
 	bool was_held;
 };

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "store/clock.h"
+#include "store/jobs/assemble.h"
+#include "store/jobs/expiry.h"
 #include "store/jobs/fetch.h"
 #include "store/jobs/index.h"
 #include "store/jobs/process.h"
@@ -62,6 +64,8 @@ static const struct {
 	{ JOB_INDEX, index_job },
 	{ JOB_SWEEP, sweep_job },
 	{ JOB_FETCH, fetch_job },
+	{ JOB_ASSEMBLE, assemble_job },
+	{ JOB_EXPIRE_UPLOADS, expire_uploads_job },
 	{ JOB_UPGRADE_MODULE, upgrade_module_job },
 	{ JOB_UPGRADE_CRASHES, upgrade_crashes_job },
 };

@@ -1,6 +1,6 @@
 #include "store/jobs/unpacking.h"
 
-#include <unistd.h>
+#include "store/blobs/spool_copy.h"
 
 static void read_members(struct cursor *fields, uint64_t room, struct arena *arena,
 			 member_list *members)
@@ -58,18 +58,10 @@ enum outcome unpacking_extract(const struct unpacking *unpacking, const struct m
 		error_set(err, member->failure, "%s", member->reason);
 		return OUTCOME_REFUSED;
 	}
-	uint8_t piece[128 * KIB];
-	for (uint64_t done = 0; done < member->size;) {
-		ssize_t size = pread(unpacking->bundle.content.fd, piece,
-				     min_u64(member->size - done, sizeof piece),
-				     (off_t)(member->offset + done));
-		if (size <= 0)
-			error_set(err, ERR_IO, "cannot read back an unpacked file");
-		if (size <= 0 || !spool_write(spool, (struct bytes){ piece, (size_t)size }, err))
-			return OUTCOME_TROUBLE;
-		done += (uint64_t)size;
-	}
-	return spool_finish(spool, err) ? OUTCOME_DONE : OUTCOME_TROUBLE;
+	bool ok = spool_copy(spool, unpacking->bundle.content.fd, member->offset, member->size,
+			     err) &&
+		  spool_finish(spool, err);
+	return ok ? OUTCOME_DONE : OUTCOME_TROUBLE;
 }
 
 void unpacking_deinit(struct unpacking *unpacking)

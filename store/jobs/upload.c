@@ -126,10 +126,10 @@ static void read_results(struct db *db, void *context)
 			result->refusal = "it was deleted as soon as it had been taken";
 }
 
-static enum outcome take_upload(struct worker *worker, void *context, struct error *err)
+enum outcome symbol_upload_run(struct worker *worker, struct symbol_upload *upload,
+			       struct error *err)
 {
 	struct catalog *catalog = worker->store->catalog;
-	struct symbol_upload *upload = context;
 	enum file_kind kind =
 		upload->spool ? unspool_file_type(spool_head(upload->spool)).kind : FILE_OTHER;
 	struct intake intake = { worker, upload, .is_conversion = kind == FILE_FOREIGN };
@@ -144,6 +144,11 @@ static enum outcome take_upload(struct worker *worker, void *context, struct err
 		   catalog_write_unsynced(catalog, note_conversion, upload, err)) &&
 		  catalog_read(catalog, read_results, upload, err);
 	return ok ? OUTCOME_DONE : OUTCOME_TROUBLE;
+}
+
+static enum outcome take_upload(struct worker *worker, void *upload, struct error *err)
+{
+	return symbol_upload_run(worker, upload, err);
 }
 
 void symbol_upload_start(struct store *store, struct symbol_upload *upload,

@@ -32,4 +32,7 @@ struct symbol_upload {
 
 void symbol_upload_start(struct store *store, struct symbol_upload *upload,
 			 struct completion *completion);
+// The same, for a thread that is a lane's already. After OUTCOME_LOST it may be run again.
+enum outcome symbol_upload_run(struct worker *worker, struct symbol_upload *upload,
+			       struct error *err);
 void symbol_upload_deinit(struct symbol_upload *upload);
