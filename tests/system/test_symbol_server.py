@@ -1,16 +1,17 @@
 """Serving Breakpad files, held or written, in the layout of Breakpad's symbol servers."""
 
 import json
+import os
 import shutil
-import uuid
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urljoin, urlsplit
 
 import pytest
 from daemon import Server, eventually
-from foreign_minidump import GUID, WINDOWS, Dump, Module
+from foreign_minidump import WINDOWS, Dump, Module
 from harness import PEERS, compile_program, crash_to_minidump, run, unspool
-from server_kit import ANONYMOUS, files_in, problem, settle, submit
+from server_kit import ANONYMOUS, files_in, problem, settle, submit, workers
 from serving_kit import build_layers, delete, describe, fetch, url_with
 from stacks import LAYERS, SIMPLE, assert_starts_with, places
 from sym_kit import DEBUG_ID, write_sym
@@ -178,8 +179,8 @@ def test_one_server_is_the_upstream_of_another(server, program, tmp_path):
 def stackwalk(server, folder, dump):
     url = url_with(server, server.issue("read")["token"])
     (folder := folder / "stackwalk").mkdir()
-    places = ("--symbols-cache", folder, "--symbols-tmp", folder)
-    done = run(PEERS / "minidump-stackwalk", "--json", "--symbols-url", url, *places, dump, env={})
+    caches = ("--symbols-cache", folder, "--symbols-tmp", folder)
+    done = run(PEERS / "minidump-stackwalk", "--json", "--symbols-url", url, *caches, dump, env={})
     return json.loads(done.stdout)
 
 
@@ -214,3 +215,39 @@ def test_minidump_stackwalk_gets_the_stacks_that_are_reported(server, tmp_path, 
         while thread["frames"][-1]["trust"] != "cfi":
             thread["frames"].pop()
     assert list(map(outline, theirs["threads"])) == list(map(outline, ours["threads"]))
+
+
+@pytest.mark.large
+def test_minidump_stackwalk_finds_a_module_by_its_code_id(server, tmp_path):
+    exe = (
+        "INFO CODE_ID 5AB3807710000 app.exe\nSTACK CFI INIT 100 10 .cfa: $rsp 8 + .ra: .cfa -8 + ^"
+    )
+    for name, body in ("exe", exe), ("pdb", "FILE 0 a.c\nFUNC 100 10 0 start\n100 10 7 0"):
+        server.upload(write_sym(tmp_path / f"{name}.sym", body, **WINDOWS_HEAD))
+    dump = Dump(WINDOWS, modules=[Module("C:\\app.exe", time=0x5AB38077)]).write(tmp_path / "dump")
+    frame = stackwalk(server, tmp_path, dump)["crashing_thread"]["frames"][0]
+    assert (frame["function"], frame["file"], frame["line"]) == ("start", "a.c", 7)
+
+
+def test_waiting_for_symbols_holds_up_no_crash(server, program, tmp_path):
+    dump = crash_to_minidump(tmp_path / "dump", program.binary).read_bytes()
+    paths = [route(program.debug_id), f"/buildid/{program.build_id}/debuginfo"]
+    server.upload(program.binary)
+    settle(server)
+    others = set(workers(server))
+    expected = [fetch(server, path) for path in paths]
+    shutil.rmtree(server.data / "spare")
+    stopped = set(workers(server)) - others
+    assert len(stopped) == len(paths)
+    for worker in stopped:
+        os.kill(worker, signal.SIGSTOP)
+
+    with ThreadPoolExecutor(64) as pool:
+        replies = pool.map(lambda path: fetch(server, path), paths * 32)
+        try:
+            assert_starts_with(server.crash(submit(server, dump))["crashing_thread"], SIMPLE)
+            server.upload(write_sym(tmp_path / "app.sym", "FUNC 1000 10 0 start"))
+        finally:
+            for worker in stopped:
+                os.kill(worker, signal.SIGKILL)  # and so what it was doing is tried again
+        assert list(replies) == expected * 32
