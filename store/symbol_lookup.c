@@ -92,11 +92,23 @@ int64_t module_by_code_id(struct db *db, const char *code_id, const char *code_f
 	return 0;
 }
 
+static bool is_pdb(struct bytes name)
+{
+	return is_alike(bytes_from(name, name.size - strlen(".pdb")), ".pdb");
+}
+
 const char *module_pdb_name(struct db *db, int64_t module, struct arena *arena)
 {
 	struct bytes name;
 	for (struct rows keys = keys_of(db, module); next_name(&keys, &name);)
-		if (is_alike(bytes_from(name, name.size - strlen(".pdb")), ".pdb"))
+		if (is_pdb(name))
 			return arena_string(arena, name);
 	return NULL;
+}
+
+const char *sym_file_name(struct arena *arena, const char *debug_file)
+{
+	struct bytes name = bytes_of_string(debug_file);
+	size_t stem = name.size - (is_pdb(name) ? strlen(".pdb") : 0);
+	return arena_printf(arena, "%.*s.sym", (int)stem, debug_file);
 }

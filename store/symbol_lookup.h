@@ -1,5 +1,5 @@
-// Finding a module by the ids that other tools ask with, which may be in either case. Each function
-// runs in its caller's transaction, and returns the module's number, or 0.
+// Finding a module by the ids that other tools ask with, which may be in either case. A lookup runs
+// in its caller's transaction, and returns the module's number, or 0.
 #pragma once
 
 #include "store/symbols.h"
@@ -14,3 +14,5 @@ int64_t module_by_code_id(struct db *db, const char *code_id, const char *code_f
 
 // The name of the module's PDB, in the arena; or NULL.
 const char *module_pdb_name(struct db *db, int64_t module, struct arena *arena);
+// What a symbol server calls a debug file's Breakpad file: "xul.sym", "libc.so.6.sym".
+const char *sym_file_name(struct arena *arena, const char *debug_file);

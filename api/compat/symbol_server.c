@@ -5,8 +5,6 @@
 #include "store/jobs/sym_download.h"
 #include "store/symbol_lookup.h"
 
-#include <strings.h>
-
 struct search {
 	struct arena *arena;
 	const char *file, *id; // from the path
@@ -35,12 +33,9 @@ static void find_module(struct db *db, void *context)
 static void redirect(struct call *call, const struct search *s)
 {
 	const char *file = percent_encode(call->arena, bytes_of_string(s->debug_file), "+");
-	const char *suffix = strrchr(file, '.');
-	size_t stem =
-		suffix && strcasecmp(suffix, ".pdb") == 0 ? (size_t)(suffix - file) : strlen(file);
-	response_header(call->response, "Location", "../../%s/%s/%.*s.sym", file,
-			percent_encode(call->arena, bytes_of_string(s->debug_id), ""), (int)stem,
-			file);
+	const char *id = percent_encode(call->arena, bytes_of_string(s->debug_id), "");
+	response_header(call->response, "Location", "../../%s/%s/%s", file, id,
+			sym_file_name(call->arena, file));
 	call->response->status = 302;
 	call->response->content_type = "text/plain";
 }

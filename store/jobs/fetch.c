@@ -6,6 +6,7 @@
 #include "store/fetches.h"
 #include "store/jobs/admission.h"
 #include "store/string_pack.h"
+#include "store/symbol_lookup.h"
 
 #include <poll.h>
 #include <strings.h>
@@ -194,10 +195,7 @@ static bool ask_symbol_server(struct errand *errand, struct error *err)
 	const char *file = fetch->wish.debug_file, *id = fetch->wish.debug_id;
 	if (!file || (fetch->contents & HAS_UNWIND_TABLES && fetch->contents & HAS_LINES))
 		return true;
-	const char *suffix = strrchr(file, '.');
-	size_t stem =
-		suffix && strcasecmp(suffix, ".pdb") == 0 ? (size_t)(suffix - file) : strlen(file);
-	const char *name = arena_printf(arena, "%.*s.sym", (int)stem, file);
+	const char *name = sym_file_name(arena, file);
 	const char *path =
 		arena_printf(arena, "/%s/%s/%s", http_client_escape(errand->client, arena, file),
 			     id, http_client_escape(errand->client, arena, name));

@@ -71,32 +71,32 @@ static bool is_original_best(const struct attempt *attempt)
 		(!attempt->elf && (attempt->module.contents & ~attempt->sym->contents) == 0));
 }
 
-// OUTCOME_AGAIN means that the file has to be written.
-static enum outcome open_existing(struct attempt *attempt, struct error *err)
+// Fails with ERR_NOT_FOUND if there is none.
+static bool open_ready_file(struct attempt *attempt, struct content *file, struct error *err)
 {
 	struct store *store = attempt->store;
 	const struct module *module = &attempt->module;
+	if (is_original_best(attempt))
+		return blob_open(store, attempt->sym->blob_key, file, err);
+	if (obstacle(attempt) || !index_is_usable(store, module))
+		return error_set(err, ERR_NOT_FOUND, "the module has no current index");
+	return content_open(file, index_sym_path(store, module->files_hash).text, err);
+}
+
+// OUTCOME_AGAIN means that the file has to be written, which also serves for a lost original.
+static enum outcome open_existing(struct attempt *attempt, struct error *err)
+{
 	struct content *file = &attempt->download->file;
-	if (!catalog_read(store->catalog, read_module, attempt, err))
+	if (!catalog_read(attempt->store->catalog, read_module, attempt, err))
 		return OUTCOME_TROUBLE;
-	if (is_original_best(attempt)) {
-		if (blob_open(store, attempt->sym->blob_key, file, err))
-			return OUTCOME_DONE;
-	} else if (!obstacle(attempt)) {
-		if (!index_is_usable(store, module))
-			return OUTCOME_AGAIN;
-		if (content_open(file, index_sym_path(store, module->files_hash).text, err))
-			return OUTCOME_DONE;
-	} else {
-		err->code = ERR_NOT_FOUND;
-	}
+	if (open_ready_file(attempt, file, err))
+		return OUTCOME_DONE;
 	content_deinit(file);
 	if (err->code != ERR_NOT_FOUND)
 		return OUTCOME_TROUBLE;
-	// The index may have outlived an original that has been lost.
 	if (!obstacle(attempt))
 		return OUTCOME_AGAIN;
-	error_set(err, ERR_NOT_FOUND, "no Breakpad file can be made of this module, as %s",
+	error_set(err, ERR_NOT_FOUND, "no Breakpad file can be made of this module: %s",
 		  obstacle(attempt));
 	return OUTCOME_REFUSED;
 }

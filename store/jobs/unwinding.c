@@ -107,9 +107,7 @@ static void drop_damaged(struct conversation *talk, uint64_t position)
 	if (position >= talk->answer.count)
 		return;
 	const struct candidate *candidate = &talk->answer.candidates[position];
-	struct path path = index_path(talk->worker->store, candidate->files_hash);
-	if (unlink(path.text) == 0)
-		log_warning("%s is damaged, and will be rebuilt", path.text);
+	index_discard_damaged(talk->worker->store, candidate->files_hash);
 	vector_push(&talk->missing, candidate->module);
 }
 

@@ -26,7 +26,7 @@ bool serve_choose(struct service *service, struct message *request, struct lette
 	return is_found || (is_mapped && err->code == ERR_NOT_FOUND);
 }
 
-static bool write_with_leave(struct service *service, int fd, struct bytes text, struct error *err)
+static bool write_if_room(struct service *service, int fd, struct bytes text, struct error *err)
 {
 	struct letter question = { .type = MESSAGE_ROOM };
 	struct message answer = { 0 };
@@ -49,7 +49,7 @@ bool serve_write_sym(struct service *service, struct message *request, struct le
 	struct buffer text = { 0 };
 	bool ok = (request->fd_count < 3 || file_map_fd(request->fds[2], &model, err)) &&
 		  unspool_write_breakpad(index, name, model, &text, err) &&
-		  write_with_leave(service, request->fds[0], buffer_bytes(&text), err);
+		  write_if_room(service, request->fds[0], buffer_bytes(&text), err);
 	buffer_deinit(&text);
 	file_unmap(&model);
 	return ok;

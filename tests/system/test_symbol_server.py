@@ -5,10 +5,13 @@ import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from select import select
 from urllib.parse import urljoin, urlsplit
 
 import pytest
-from daemon import Server, eventually
+from daemon import PATIENCE, Server, eventually
 from foreign_minidump import WINDOWS, Dump, Module
 from harness import PEERS, compile_program, crash_to_minidump, run, unspool
 from server_kit import ANONYMOUS, files_in, problem, settle, submit, workers
@@ -190,7 +193,7 @@ def outline(thread):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("form", ["elf", "sym"])
+@pytest.mark.parametrize("form", ["elf", "sym", "both"])
 def test_minidump_stackwalk_gets_the_stacks_that_are_reported(server, tmp_path, form):
     program, library = build_layers(tmp_path / "build")
     dump = crash_to_minidump(tmp_path / "dump", program.binary)
@@ -205,6 +208,8 @@ def test_minidump_stackwalk_gets_the_stacks_that_are_reported(server, tmp_path, 
             sym = tmp_path / f"{path.name}.sym"
             run(PEERS / "dump_syms", "--inlines", "--output", sym, path)
             server.upload(sym)
+    if form == "both":
+        server.upload(program.stripped)
     shutil.rmtree(tmp_path / "build")
 
     ours = server.crash(submit(server, dump.read_bytes()))
@@ -229,25 +234,28 @@ def test_minidump_stackwalk_finds_a_module_by_its_code_id(server, tmp_path):
     assert (frame["function"], frame["file"], frame["line"]) == ("start", "a.c", 7)
 
 
-def test_waiting_for_symbols_holds_up_no_crash(server, program, tmp_path):
+def test_waiting_for_symbols_holds_up_no_crash(program, tmp_path):
+    def send(path):
+        connection = HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)
+        connection.request("GET", path, headers={"Authorization": f"Bearer {server.token}"})
+        return stack.enter_context(closing(connection))
+
     dump = crash_to_minidump(tmp_path / "dump", program.binary).read_bytes()
     paths = [route(program.debug_id), f"/buildid/{program.build_id}/debuginfo"]
-    server.upload(program.binary)
-    settle(server)
-    others = set(workers(server))
-    expected = [fetch(server, path) for path in paths]
-    shutil.rmtree(server.data / "spare")
-    stopped = set(workers(server)) - others
-    assert len(stopped) == len(paths)
-    for worker in stopped:
-        os.kill(worker, signal.SIGSTOP)
+    with Server(tmp_path / "data", "--workers", "1") as server, ExitStack() as stack:
+        server.upload(program.binary)
+        others = set(workers(server))
+        expected = [fetch(server, path) for path in paths]
+        shutil.rmtree(server.data / "spare")
+        stopped = set(workers(server)) - others
+        assert len(stopped) == len(paths)
+        for worker in stopped:
+            os.kill(worker, signal.SIGSTOP)
 
-    with ThreadPoolExecutor(64) as pool:
-        replies = pool.map(lambda path: fetch(server, path), paths * 32)
-        try:
-            assert_starts_with(server.crash(submit(server, dump))["crashing_thread"], SIMPLE)
-            server.upload(write_sym(tmp_path / "app.sym", "FUNC 1000 10 0 start"))
-        finally:
-            for worker in stopped:
-                os.kill(worker, signal.SIGKILL)  # and so what it was doing is tried again
-        assert list(replies) == expected * 32
+        waiting = [send(path) for path in paths * 32]  # more than the server has threads
+        assert_starts_with(server.crash(submit(server, dump))["crashing_thread"], SIMPLE)
+        server.upload(write_sym(tmp_path / "app.sym", "FUNC 1000 10 0 start"))
+        assert select([c.sock for c in waiting[1::2]], [], [], 0)[0] == []
+        for worker in stopped:
+            os.kill(worker, signal.SIGKILL)  # and so what it was doing is tried again
+        assert [connection.getresponse().read() for connection in waiting] == expected * 32
