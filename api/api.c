@@ -133,6 +133,10 @@ static void open_call(struct call *call)
 
 void api_begin(struct request *request)
 {
+	// sentry-cli shows a refusal's cause only if that is the sole member of plain JSON.
+	const char *client = request_header(request, "User-Agent") ?: "";
+	request->response.wants_bare_detail =
+		bytes_start_with(bytes_of_string(client), "sentry-cli/");
 	request->call = arena_array(&request->arena, 1, sizeof *request->call);
 	if (request->call) {
 		*request->call = (struct call){

@@ -82,11 +82,13 @@ bool respond_problem(struct response *response, int status, const char *format, 
 	va_end(args);
 
 	struct json_writer w = respond_json(response, status);
-	response->content_type = "application/problem+json";
 	jw_object(&w, NULL);
-	jw_string(&w, "type", "about:blank");
-	jw_string(&w, "title", status_title(status));
-	jw_uint(&w, "status", (uint64_t)status);
+	if (!response->wants_bare_detail) {
+		response->content_type = "application/problem+json";
+		jw_string(&w, "type", "about:blank");
+		jw_string(&w, "title", status_title(status));
+		jw_uint(&w, "status", (uint64_t)status);
+	}
 	jw_string(&w, "detail", detail);
 	jw_end_object(&w);
 	return false;

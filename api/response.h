@@ -9,8 +9,9 @@ struct response {
 	const char *content_type;
 	struct buffer headers; // whole lines
 	struct content body;
-	uint64_t file_start;   // where the body begins, if it is in a file
-	bool may_tell_trouble; // the server's own, which can name its paths
+	uint64_t file_start;	// where the body begins, if it is in a file
+	bool may_tell_trouble;	// the server's own, which can name its paths
+	bool wants_bare_detail; // in place of a problem, which its client cannot read
 };
 
 // Blocks only if the body is a file.

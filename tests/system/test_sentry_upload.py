@@ -117,6 +117,12 @@ def test_the_client_shows_why_a_file_was_refused(server, sentry_cli, simple, tmp
     assert {item["name"] for item in held(server)} == {first["name"]}
 
 
+@pytest.mark.large
+def test_the_client_shows_why_it_was_turned_away(server, sentry_cli, simple):
+    said = sentry_cli(simple.binary, token=server.issue("submit")["token"], status=1)
+    assert "has the role submit" in said
+
+
 def sha1(content):
     return hashlib.sha1(content).hexdigest()
 
