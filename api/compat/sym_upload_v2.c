@@ -126,16 +126,24 @@ static const char *find_value(struct arena *arena, const char *body, const char 
 	return NULL;
 }
 
-// Only the name is taken. With -t the id is whatever was typed, and the file knows better.
-static const char *name_in(struct arena *arena, struct bytes text)
+static const char *find_either(struct arena *arena, const char *body, const char *key,
+			       const char *camel_key)
 {
+	return find_value(arena, body, key) ?: find_value(arena, body, camel_key);
+}
+
+// The id is left aside: with -t it is whatever was typed, and the file knows better.
+static bool read_completion(struct bytes text, struct symbol_upload *upload, struct error *err)
+{
+	struct arena *arena = upload->arena;
 	const char *body = clean_text(arena, text);
-	const char *module =
-		find_value(arena, body, "debug_file") ?: find_value(arena, body, "debugFile");
-	const char *type = find_value(arena, body, "symbol_upload_type")
-				   ?: find_value(arena, body, "symbolUploadType");
-	bool is_breakpad = !type || strcasecmp(type, "BREAKPAD") == 0;
-	return module && *module && is_breakpad ? arena_printf(arena, "%s.sym", module) : module;
+	const char *name = find_either(arena, body, "debug_file", "debugFile");
+	const char *type = find_either(arena, body, "symbol_upload_type", "symbolUploadType");
+	const char *product = find_either(arena, body, "product_name", "productName");
+	if (name && *name && strcasecmp(type ?: "BREAKPAD", "BREAKPAD") == 0)
+		name = arena_printf(arena, "%s.sym", name);
+	return symbol_name("debug_file", name, &upload->name, err) &&
+	       symbol_word("product_name", product, &upload->label.product, err);
 }
 
 static void answer_completion(struct call *call)
@@ -154,9 +162,8 @@ void complete_upload(struct call *call)
 		.token = call->access.token.name,
 		.upload.arena = call->arena,
 	};
-	const char *path = name_in(call->arena, buffer_bytes(&state->body.text));
 	struct error err;
-	if (symbol_name("debug_file", path, &redemption->upload.name, &err))
+	if (read_completion(buffer_bytes(&state->body.text), &redemption->upload, &err))
 		ticket_redeem(call->store, redemption, call_await(call, answer_completion));
 	else
 		respond_error(call->response, &err);

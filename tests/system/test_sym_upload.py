@@ -174,13 +174,24 @@ def test_a_held_file_does_not_keep_out_others_with_its_id(server, simple, sym, t
     assert report["crashing_thread"]["frames"][1]["unwound_by"] == "eh_frame"
 
 
-def test_the_last_step_may_be_true_json(server, sym):
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{ symbol_id: {debug_file: "My App", debug_id: "0" }, metadata: {product_name: "Demo"},'
+        'symbol_upload_type: "BREAKPAD", use_async_processing: true }',
+        '{\n  "metadata" : {\n    "product_name" : "Demo"\n  },\n  "symbol_id" : {\n'
+        '    "debug_file" : "My App"\n  },\n  "symbol_upload_type" : "BREAKPAD"\n}',
+        '{"symbolId":{"debugFile":"My App"},"metadata":{"productName":"Demo"}}',
+    ],
+    ids=["windows", "macos", "protobuf"],
+)
+def test_the_last_step_in_other_clients_spellings(server, sym, body):
     tool = Tool(server).create()
     tool.put(sym)
-    body = '{"symbolId" : {"debugFile" : "My App", "debugId" : "0"}}'
     reply = server.request("POST", f"/v1/uploads/{tool.key}:complete{tool.query}", body, ANONYMOUS)
     assert matched(reply, "result") == "OK"
-    assert held(server)[0]["name"] == "My App.sym"
+    (item,) = held(server)
+    assert (item["name"], item["labels"][0]["product"]) == ("My App.sym", "Demo")
 
 
 def test_a_bad_file_gives_no_result_and_names_its_cause(server, simple):
