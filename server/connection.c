@@ -1,47 +1,17 @@
 #include "server/connection.h"
 
-#include "server/exchange.h"
-
+#include <errno.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 
 // Past this much unread body the socket is left alone, and TCP slows the sender down.
 #define MAX_WAITING_BODY (256 * KIB)
+// The kernel would take megabytes for a client that reads nothing, and hide a slow one's progress.
+#define MAX_UNSENT (128 * KIB)
 // Closing with input unread resets the connection, which can destroy a refusal on its way to a
 // client that is still sending. So the rest is read and thrown away, within these times.
 #define LINGER_QUIET_TIME 5000
 #define LINGER_TOTAL_TIME 30000
-
-struct connection {
-	struct server *server;
-	LIST_ENTRY(connection) link;
-	SLIST_ENTRY(connection) woken_link;
-	uv_tcp_t socket;
-	uv_timer_t timer;
-	int open_handles;
-
-	struct exchange *exchange; // NULL between requests
-	struct buffer backlog;	   // pipelined input that waits for its turn
-	size_t backlog_start;
-
-	// At most one thing is under way at a time.
-	enum {
-		IDLE,
-		STEPPING,
-		WRITING
-	} activity;
-	void (*step)(struct exchange *exchange);
-	uv_work_t work;
-	uv_write_t write;
-	size_t unsent; // when the timer last looked
-	uv_shutdown_t shutdown;
-	uint64_t linger_end; // 0 until the last reply has been sent
-
-	bool is_reading;
-	bool is_woken;	 // the store has notified the request's completion
-	bool is_last;	 // no request after this one is read
-	bool has_ended;	 // the client will send no more
-	bool is_dropped; // the socket is closed, or closing
-};
 
 // A callback notes what happened and then calls this, last: it may free the connection.
 static void advance(struct connection *c);
@@ -49,48 +19,61 @@ static void advance(struct connection *c);
 static void on_closed(uv_handle_t *handle)
 {
 	struct connection *c = handle->data;
-	c->open_handles--;
+	c->is_closed = true;
 	advance(c);
 }
 
-static void drop(struct connection *c)
+void connection_drop(struct connection *c)
 {
 	if (c->is_dropped)
 		return;
 	c->is_dropped = true;
 	uv_close((uv_handle_t *)&c->socket, on_closed);
-	uv_close((uv_handle_t *)&c->timer, on_closed);
 }
 
-// Time
+// Accounts
 
-static void on_timeout(uv_timer_t *timer);
-
-static void note_progress(struct connection *c)
+static uint64_t now(const struct connection *c)
 {
-	if (c->is_dropped)
-		return;
-	if (c->linger_end && uv_now(&c->server->loop) > c->linger_end)
-		drop(c);
-	else
-		uv_timer_start(&c->timer, on_timeout,
-			       c->linger_end ? LINGER_QUIET_TIME : c->server->stall_timeout, 0);
+	return uv_now(&c->server->loop);
 }
 
-static void on_timeout(uv_timer_t *timer)
+static void count_holdings(struct connection *c)
 {
-	struct connection *c = timer->data;
-	struct exchange *exchange = c->exchange;
+	if (c->activity != STEPPING)
+		c->exchange_held =
+			c->exchange ? exchange_holdings(c->exchange) : (struct holdings){ 0 };
+	struct holdings held = c->exchange_held;
+	held.of[MEMORY] +=
+		c->backlog.capacity + (c->exchange ? parser_memory(&c->exchange->parser) : 0);
+	held.of[SOCKETS] = 1;
+	budget_set(&c->server->budget, &c->claim, held);
+}
+
+static void credit(struct connection *c, uint64_t size)
+{
+	const struct holdings *held = &c->claim.held;
+	pace_credit(&c->claim.pace, now(c), size, held->of[MEMORY] + held->of[DISK]);
+}
+
+void connection_credit_output(struct connection *c)
+{
 	size_t unsent = uv_stream_get_write_queue_size((uv_stream_t *)&c->socket);
-	if (!exchange || (c->activity == WRITING && unsent == c->unsent))
-		drop(c);
-	else if (c->activity == IDLE && exchange->request.phase != PHASE_WAITING)
-		respond_problem(&exchange->parser.refusal, 408,
-				"the request stalled for longer than the server's --stall-timeout");
-	// Otherwise the client is reading, or it is we who keep it waiting.
+	credit(c, c->unsent - unsent);
 	c->unsent = unsent;
-	note_progress(c);
-	advance(c);
+}
+
+// A head, a body, a reply and the wait for the next request are each timed on their own.
+static void restart_pace(struct connection *c)
+{
+	c->claim.pace = (struct pace){ 0 };
+}
+
+static bool is_waiting_for_client(const struct connection *c)
+{
+	if (c->is_dropped || c->claim.line || c->activity == STEPPING)
+		return false;
+	return !c->exchange || c->exchange->request.phase != PHASE_WAITING;
 }
 
 // Steps on the pool
@@ -105,16 +88,29 @@ static void after_step(uv_work_t *work, int status)
 {
 	(void)status;
 	struct connection *c = work->data;
+	struct budget *budget = &c->server->budget;
+	const struct spool_tally *spools = &c->exchange->request.spools;
 	c->activity = IDLE;
-	note_progress(c);
+	budget_end_step(budget, &c->claim);
+	if (spools->disk > 0)
+		budget->disk_room = spools->disk_room;
 	advance(c);
 }
 
-static void start_step(struct connection *c, void (*step)(struct exchange *exchange))
+// Returns false if it has to wait its turn.
+static bool start_step(struct connection *c, void (*step)(struct exchange *exchange))
 {
+	struct budget *budget = &c->server->budget;
+	struct wish wish = exchange_wish(c->exchange);
+	count_holdings(c);
+	if (!budget_ask(budget, &c->claim, wish))
+		return false;
+	c->exchange_held.of[FILES] += wish.files;
+	c->exchange->request.spools.is_memory_short = budget_is_memory_short(budget, &c->claim);
 	c->activity = STEPPING;
 	c->step = step;
 	uv_queue_work(&c->server->loop, &c->work, run_step, after_step);
+	return true;
 }
 
 // Runs on a thread of the store's. The lock also keeps the server from ending under it.
@@ -153,44 +149,89 @@ static struct bytes parse(struct connection *c, struct bytes input)
 			return input;
 		c->exchange = exchange_create(c->server->api, wake, c);
 		if (!c->exchange) {
-			drop(c);
+			connection_drop(c);
 			return (struct bytes){ 0 };
 		}
-		note_progress(c);
+		restart_pace(c);
 	}
 	struct parser *parser = &c->exchange->parser;
 	if (parser->is_complete || parser->refusal.status)
 		return input;
+	bool had_head = parser->has_head;
+	size_t body_size = parser->body.size;
 	input = bytes_from(input, parser_feed(parser, input));
-	if (parser->has_head) // a head gets one timeout in all, however it trickles
-		note_progress(c);
+	if (parser->has_head && !had_head) // a head gets one timeout in all, however it trickles
+		restart_pace(c);
+	credit(c, parser->body.size - body_size);
 	return input;
+}
+
+// The size is as libuv gives it.
+static void take_input(struct connection *c, ssize_t size)
+{
+	if (size == UV_EOF) {
+		c->has_ended = true;
+	} else if (size < 0) {
+		connection_drop(c);
+	} else if (c->is_last) {
+		c->quiet_end = now(c) + LINGER_QUIET_TIME;
+	} else {
+		struct bytes rest =
+			parse(c, (struct bytes){ (uint8_t *)c->server->input, (size_t)size });
+		buffer_append(&c->backlog, rest.data, rest.size);
+		if (c->backlog.failed)
+			connection_drop(c);
+	}
+}
+
+static int descriptor(const struct connection *c)
+{
+	int fd = -1;
+	uv_fileno((const uv_handle_t *)&c->socket, &fd);
+	return fd;
+}
+
+// Reads as libuv would, but now.
+static ssize_t read_socket(struct connection *c, size_t wanted, int flags)
+{
+	ssize_t size = recv(descriptor(c), c->server->input, wanted, flags);
+	if (size >= 0)
+		return size ?: UV_EOF;
+	return errno == EAGAIN || errno == EINTR ? 0 : uv_translate_sys_error(errno);
 }
 
 static void lend_buffer(uv_handle_t *socket, size_t wanted, uv_buf_t *buffer)
 {
 	(void)wanted;
-	struct server *server = ((struct connection *)socket->data)->server;
-	*buffer = uv_buf_init(server->input, sizeof server->input);
+	const struct connection *c = socket->data;
+	struct server *server = c->server;
+	bool may_read = c->is_last || budget_allows_reading(&server->budget, &c->claim);
+	*buffer = uv_buf_init(server->input, may_read ? sizeof server->input : 0);
 }
 
+// Only a client that has sent something gets in line for memory. A silent one stays on the clock,
+// and one that has gone gives back what it held.
 static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
 {
 	struct connection *c = socket->data;
-	if (size == UV_EOF) {
-		c->has_ended = true;
-	} else if (size < 0) {
-		drop(c);
-	} else if (c->linger_end) {
-		note_progress(c);
-	} else if (!c->is_last) {
-		struct bytes rest =
-			parse(c, (struct bytes){ (uint8_t *)buffer->base, (size_t)size });
-		buffer_append(&c->backlog, rest.data, rest.size);
-		if (c->backlog.failed)
-			drop(c);
+	if (buffer->len == 0 && size == UV_ENOBUFS) {
+		size = read_socket(c, 1, MSG_PEEK);
+		c->has_input = size > 0;
 	}
+	if (!c->has_input)
+		take_input(c, size);
 	advance(c);
+}
+
+// It reads at once, before anyone else can take the memory that it was called for.
+static bool read_in_turn(struct connection *c)
+{
+	if (!c->has_input ||
+	    !budget_ask(&c->server->budget, &c->claim, (struct wish){ .memory = true }))
+		return false;
+	c->has_input = false;
+	take_input(c, read_socket(c, sizeof c->server->input, 0));
+	return true;
 }
 
 static void clear_backlog(struct connection *c)
@@ -209,8 +250,10 @@ static void parse_backlog(struct connection *c)
 
 static void regulate_reading(struct connection *c)
 {
-	bool is_full = c->backlog.size > 0 ||
-		       (c->exchange && c->exchange->parser.body.size >= MAX_WAITING_BODY);
+	bool is_short = budget_is_memory_short(&c->server->budget, &c->claim);
+	size_t waiting = c->exchange ? c->exchange->parser.body.size : 0;
+	bool is_full = c->has_input || c->backlog.size > 0 ||
+		       (is_short ? waiting > 0 : waiting >= MAX_WAITING_BODY);
 	bool wanted = !c->has_ended && (c->is_last || !is_full);
 	if (wanted && !c->is_reading)
 		uv_read_start((uv_stream_t *)&c->socket, lend_buffer, on_read);
@@ -226,8 +269,8 @@ static void after_write(uv_write_t *write, int status)
 	struct connection *c = write->data;
 	c->activity = IDLE;
 	if (status < 0)
-		drop(c);
-	note_progress(c);
+		connection_drop(c);
+	connection_credit_output(c);
 	advance(c);
 }
 
@@ -236,59 +279,64 @@ static void start_write(struct connection *c, struct bytes first, struct bytes s
 	uv_buf_t pieces[] = { { (char *)first.data, first.size },
 			      { (char *)second.data, second.size } };
 	uv_stream_t *socket = (uv_stream_t *)&c->socket;
+	budget_leave_line(&c->server->budget, &c->claim);
 	if (uv_write(&c->write, socket, pieces, second.size ? 2 : 1, after_write) != 0) {
-		drop(c);
+		connection_drop(c);
 		return;
 	}
 	c->activity = WRITING;
-	c->unsent = uv_stream_get_write_queue_size(socket);
+	c->unsent = first.size + second.size;
 }
 
 static void begin_reply(struct connection *c)
 {
 	struct exchange *exchange = c->exchange;
 	const struct parser *parser = &exchange->parser;
-	c->is_last = !parser->is_complete || !parser->keep_alive || c->server->is_draining;
+	c->is_last = !parser->is_complete || !parser->keep_alive || c->server->is_draining ||
+		     c->is_shed || c->server->budget.is_socket_awaited;
+	c->has_input &= !c->is_last;
+	restart_pace(c);
 	exchange_begin_reply(exchange, !c->is_last);
 	struct bytes body = buffer_bytes(&exchange->request.response.body.memory);
 	if (exchange->reply_head.failed)
-		drop(c);
+		connection_drop(c);
 	else
 		start_write(c, buffer_bytes(&exchange->reply_head),
 			    parser->is_head_method ? (struct bytes){ 0 } : body);
 }
 
-static void continue_file(struct connection *c)
+static bool continue_file(struct connection *c)
 {
 	struct exchange *exchange = c->exchange;
 	if (exchange->piece.size > 0 && !c->is_dropped) {
 		start_write(c, buffer_bytes(&exchange->piece), (struct bytes){ 0 });
 		exchange->piece.size = 0;
-		return;
+		return true;
 	}
 	exchange->is_abandoned = c->is_dropped || exchange->parser.is_head_method;
-	start_step(c, exchange_read_file);
+	return start_step(c, exchange_read_file);
 }
 
 static void after_shutdown(uv_shutdown_t *shutdown, int status)
 {
 	if (status < 0)
-		drop(shutdown->handle->data);
+		connection_drop(shutdown->handle->data);
 }
 
 static void end_exchange(struct connection *c)
 {
 	const struct parser *parser = &c->exchange->parser;
 	bool is_all_said = parser->is_complete && !parser->keep_alive && c->backlog.size == 0;
-	if (is_all_said || c->exchange->is_cut_short)
-		drop(c);
+	if (is_all_said || c->is_shed || c->exchange->is_cut_short)
+		connection_drop(c);
 	exchange_destroy(c->exchange);
 	c->exchange = NULL;
+	restart_pace(c);
 	if (c->is_last && !c->is_dropped) {
 		clear_backlog(c);
-		c->linger_end = uv_now(&c->server->loop) + LINGER_TOTAL_TIME;
+		c->linger_end = now(c) + LINGER_TOTAL_TIME;
+		c->quiet_end = now(c) + LINGER_QUIET_TIME;
 		uv_shutdown(&c->shutdown, (uv_stream_t *)&c->socket, after_shutdown);
-		note_progress(c);
 	}
 }
 
@@ -302,9 +350,9 @@ static bool between_requests(struct connection *c)
 		parse_backlog(c);
 		return true;
 	}
-	if (c->has_ended || (c->server->is_draining && !c->linger_end))
-		drop(c);
-	return false;
+	if (c->has_ended || (c->server->is_draining && !c->linger_end && !c->has_input))
+		connection_drop(c);
+	return !c->is_dropped && read_in_turn(c);
 }
 
 static bool reply(struct connection *c)
@@ -312,7 +360,7 @@ static bool reply(struct connection *c)
 	if (c->exchange->reply_head.size == 0 && !c->is_dropped)
 		begin_reply(c);
 	else if (c->exchange->request.response.body.in_file)
-		continue_file(c);
+		return continue_file(c);
 	else
 		end_exchange(c);
 	return true;
@@ -330,11 +378,10 @@ static bool receive(struct connection *c)
 		return reply(c);
 	if (exchange->is_abandoned || (is_new ? parser->has_head : exchange_has_body(exchange))) {
 		exchange_take_body(exchange);
-		start_step(c, exchange_serve);
-		return true;
+		return start_step(c, exchange_serve);
 	}
 	if (is_new || !parser->expects_continue)
-		return false;
+		return read_in_turn(c);
 	parser->expects_continue = false;
 	start_write(c, bytes_of_string("HTTP/1.1 100 Continue\r\n\r\n"), (struct bytes){ 0 });
 	return true;
@@ -348,26 +395,40 @@ static bool take_action(struct connection *c)
 		return reply(c);
 	if (c->exchange->request.phase != PHASE_WAITING)
 		return receive(c);
-	if (!c->is_woken)
+	if (!c->is_woken || !start_step(c, exchange_serve))
 		return false;
 	c->is_woken = false;
-	start_step(c, exchange_serve);
 	return true;
+}
+
+static void proceed(struct connection *c)
+{
+	struct server *server = c->server;
+	do
+		count_holdings(c);
+	while (c->activity == IDLE && take_action(c));
+	pace_run(&c->claim.pace, now(c), is_waiting_for_client(c));
+	if (!c->is_dropped)
+		regulate_reading(c);
+	if (!c->is_closed || c->exchange)
+		return;
+	budget_remove(&server->budget, &c->claim);
+	clear_backlog(c);
+	free(c);
+	server_connection_ended(server);
+}
+
+void connections_call_waiting(struct server *server)
+{
+	for (struct claim *claim; (claim = budget_call_next(&server->budget));)
+		proceed((struct connection *)claim);
 }
 
 static void advance(struct connection *c)
 {
-	while (c->activity == IDLE && take_action(c))
-		continue;
-	if (!c->is_dropped)
-		regulate_reading(c);
-	if (c->open_handles > 0 || c->exchange)
-		return;
 	struct server *server = c->server;
-	LIST_REMOVE(c, link);
-	clear_backlog(c);
-	free(c);
-	server_connection_ended(server);
+	proceed(c);
+	connections_call_waiting(server);
 }
 
 bool connection_accept(struct server *server)
@@ -376,29 +437,27 @@ bool connection_accept(struct server *server)
 	if (!c)
 		return false;
 	c->server = server;
-	LIST_INSERT_HEAD(&server->connections, c, link);
+	budget_add(&server->budget, &c->claim);
 	uv_tcp_init(&server->loop, &c->socket);
-	uv_timer_init(&server->loop, &c->timer);
-	c->open_handles = 2;
-	c->socket.data = c->timer.data = c->work.data = c->write.data = c;
-	if (uv_accept((uv_stream_t *)&server->listener, (uv_stream_t *)&c->socket) == 0)
+	c->socket.data = c->work.data = c->write.data = c;
+	if (uv_accept((uv_stream_t *)&server->listener, (uv_stream_t *)&c->socket) == 0) {
 		uv_tcp_nodelay(&c->socket, true);
-	else
-		drop(c);
-	note_progress(c);
-	advance(c);
+		setsockopt(descriptor(c), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ MAX_UNSENT },
+			   sizeof(int));
+	} else {
+		connection_drop(c);
+	}
+	proceed(c);
 	return true;
 }
 
-void connections_drain(struct server *server)
+void connection_cut_off(struct connection *c, int status, const char *why, const char *limit)
 {
-	for (struct connection *c = LIST_FIRST(&server->connections); c; c = LIST_NEXT(c, link))
-		if (!c->exchange && !c->linger_end)
-			drop(c);
-}
-
-void connections_drop(struct server *server)
-{
-	for (struct connection *c = LIST_FIRST(&server->connections); c; c = LIST_NEXT(c, link))
-		drop(c);
+	struct exchange *exchange = c->exchange;
+	if (!exchange || c->activity == WRITING || exchange->request.phase == PHASE_ANSWERED)
+		connection_drop(c);
+	else if (!exchange->parser.refusal.status)
+		respond_problem(&exchange->parser.refusal, status, "%s the server's %s", why,
+				limit);
+	proceed(c);
 }

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #define FILE_PIECE_SIZE (256 * KIB)
+// So much of a body waits neither for disk nor behind large ones.
+#define SMALL_BODY_SIZE (512 * KIB)
 
 struct exchange *exchange_create(const struct api *api, void (*notify)(void *), void *context)
 {
@@ -37,6 +39,51 @@ bool exchange_has_body(const struct exchange *exchange)
 {
 	return !is_spent(exchange) || exchange->parser.body.size > 0 ||
 	       exchange->parser.is_complete;
+}
+
+// Its reply may be a file, and by the time that is known it is open.
+static bool may_download(const struct exchange *exchange)
+{
+	return exchange->parser.http.method == HTTP_GET || exchange->parser.is_head_method;
+}
+
+struct holdings exchange_holdings(const struct exchange *exchange)
+{
+	const struct request *request = &exchange->request;
+	bool is_new = request->phase == PHASE_NEW;
+	struct holdings held = { {
+		[MEMORY] = sizeof *exchange + exchange->piece.capacity +
+			   (is_new ? request->arena.held : request->memory),
+		[DISK] = request->spools.disk,
+		[FILES] = request->spools.open_files + (!is_new && may_download(exchange)),
+	} };
+	if (request->phase == PHASE_ANSWERED) {
+		held.of[MEMORY] += request->response.body.memory.capacity;
+		held.of[FILES] = request->response.body.in_file;
+	}
+	return held;
+}
+
+struct wish exchange_wish(const struct exchange *exchange)
+{
+	const struct request *request = &exchange->request;
+	bool is_large = request->body_size >= SMALL_BODY_SIZE;
+	struct wish wish = { .thread = is_large || exchange->file_offset ? BULK_STEP : BRIEF_STEP };
+	// These only finish what was begun, and so make room.
+	if (exchange->is_abandoned || request->phase == PHASE_WAITING)
+		return wish;
+	// A download keeps the buffer that its first piece took.
+	wish.memory = exchange->file_offset == 0;
+	if (request->phase == PHASE_ANSWERED)
+		return wish;
+	wish.disk = is_large;
+	if (request->phase == PHASE_NEW)
+		wish.files = may_download(exchange);
+	else if (exchange->is_last_piece && is_spent(exchange))
+		wish.files = request->spools.closed_files;
+	else
+		wish.files = request->spools.open_files > 0;
+	return wish;
 }
 
 void exchange_take_body(struct exchange *exchange)

@@ -2,6 +2,7 @@
 // of the pool for one step at a time, so that nothing which blocks runs on the loop.
 #pragma once
 
+#include "server/budget.h"
 #include "server/parser.h"
 
 struct exchange {
@@ -26,6 +27,9 @@ void exchange_destroy(struct exchange *exchange);
 
 // Whether there is something to do for the body, short of waiting for more of it.
 bool exchange_has_body(const struct exchange *exchange);
+// What it holds, apart from the parser's buffers; and what its next step may add to that.
+struct holdings exchange_holdings(const struct exchange *exchange);
+struct wish exchange_wish(const struct exchange *exchange);
 // Moves what the parser has gathered to where the next step finds it, if that is spent.
 void exchange_take_body(struct exchange *exchange);
 // Writes `reply_head`, for the route's answer or else the parser's refusal.

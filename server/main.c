@@ -16,9 +16,8 @@ static void prepare_process(const struct settings *settings)
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 
-	// More threads than cores, since some will be waiting for the disk.
 	char threads[16];
-	snprintf(threads, sizeof threads, "%u", settings->store.workers + 4);
+	snprintf(threads, sizeof threads, "%u", settings->threads);
 	setenv("UV_THREADPOOL_SIZE", threads, false);
 }
 

@@ -5,6 +5,8 @@
 #include <strings.h>
 
 #define AFTER_BODY '\0' // as `last_framing_byte`
+// Each byte of a body pays for so much framing, which is plenty for chunks of one byte.
+#define FRAMING_PER_BYTE 32
 
 static bool refuse(struct parser *parser, int status, const char *detail)
 {
@@ -20,6 +22,15 @@ static bool may_follow(char last, char byte)
 	return byte != '\0' && (last == '\r') == (byte == '\n');
 }
 
+// llhttp takes any run of spaces, a tab in the target, and protocols other than HTTP.
+static bool suits_request_line(struct parser *parser, char byte)
+{
+	bool begins_version = parser->spaces == 2 && parser->last_framing_byte == ' ';
+	parser->spaces += byte == ' ';
+	parser->has_request_line = byte == '\r';
+	return byte != '\t' && parser->spaces <= 2 && (!begins_version || byte == 'H');
+}
+
 // Looks over all that is not body: the head, the lines between chunks, and trailers. llhttp lets a
 // bare CR or LF pass, joins folded lines, and does not read the two bytes that end a chunk.
 static bool check_framing(struct parser *parser, const char *end)
@@ -30,10 +41,14 @@ static bool check_framing(struct parser *parser, const char *end)
 				parser, 400,
 				"the request has a bare CR or LF, a folded header or a chunk of "
 				"the wrong length; end every line with CR LF");
+		if (!parser->has_request_line && !suits_request_line(parser, *at))
+			return refuse(parser, 400, "the first line is not METHOD /TARGET HTTP/1.1");
 		if (++parser->framing_size > MAX_HEAD_SIZE)
-			return refuse(parser, 431,
-				      "the request's head is larger than the limit of 64 KiB; send "
-				      "long annotations as fields of a form");
+			return refuse(
+				parser, 431,
+				"the request's head, with any chunk extensions and trailers, is "
+				"larger than the limit of 64 KiB; send long annotations as "
+				"fields of a form");
 		parser->last_framing_byte = *at;
 	}
 	return true;
@@ -97,9 +112,12 @@ static bool check_head(struct parser *parser)
 	const struct request *request = parser->request;
 	if (parser->http.http_major != 1)
 		return refuse(parser, 505, "this server speaks HTTP/1.1");
+	if (parser->http.method == HTTP_CONNECT) // llhttp would take its body for the next request
+		return refuse(parser, 501, "this server is not a proxy");
 	for (size_t i = 0; i < request->header_count; i++)
-		if (strpbrk(request->headers[i].name, " \t"))
-			return refuse(parser, 400, "a header's name has a space in it");
+		if (!*request->headers[i].name || strpbrk(request->headers[i].name, " \t"))
+			return refuse(parser, 400,
+				      "a header's name is empty, or has a space in it");
 	size_t hosts = count_headers(request, "Host");
 	if (hosts > 1 || (hosts == 0 && !parser->is_old_version))
 		return refuse(parser, 400, "a request needs exactly one Host header");
@@ -139,7 +157,7 @@ static int on_body(llhttp_t *http, const char *at, size_t size)
 	if (!check_framing(parser, at))
 		return -1;
 	parser->framing_start = at + size;
-	parser->framing_size = 0;
+	parser->framing_size -= min_u64(parser->framing_size, FRAMING_PER_BYTE * size);
 	parser->last_framing_byte = AFTER_BODY;
 	parser->expects_continue = false;
 	buffer_append(&parser->body, at, size);
@@ -150,7 +168,9 @@ static int on_body(llhttp_t *http, const char *at, size_t size)
 
 static int on_message_complete(llhttp_t *http)
 {
-	(void)http;
+	if ((http->flags & F_CHUNKED) && (http->flags & F_CONTENT_LENGTH))
+		refuse(http->data, 400,
+		       "the body's length is ambiguous; Content-Length is no trailer");
 	return HPE_PAUSED; // what follows is the next request's
 }
 

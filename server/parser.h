@@ -22,10 +22,17 @@ struct parser {
 	const char *framing_start; // in the input, since the last of the body
 	size_t framing_size;
 	char last_framing_byte;
+	bool has_request_line;
+	unsigned spaces; // in it
 };
 
 void parser_init(struct parser *parser, struct request *request);
 void parser_deinit(struct parser *parser);
+
+static inline uint64_t parser_memory(const struct parser *parser)
+{
+	return parser->head.capacity + parser->body.capacity;
+}
 
 // Returns how many bytes belong to this request. Not to be called once it is complete or refused.
 size_t parser_feed(struct parser *parser, struct bytes input);

@@ -2,9 +2,16 @@
 
 #include "base/log.h"
 #include "server/connection.h"
+#include "server/patrol.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
 
 #define DRAIN_TIME 30000
-#define ACCEPT_RETRY_TIME 100
+#define PATROL_INTERVAL 100
+// For the catalog, the workers and their jobs, and the files that a step opens and closes again.
+#define OWN_FILES 128
+#define OWN_FILES_PER_THREAD 16
 
 static void close_handle(uv_handle_t *handle, void *unused)
 {
@@ -13,9 +20,18 @@ static void close_handle(uv_handle_t *handle, void *unused)
 		uv_close(handle, NULL);
 }
 
+// libuv offers no further client until this one has been taken, so the rest wait in the kernel.
+static void admit_client(struct server *server)
+{
+	struct budget *budget = &server->budget;
+	if (budget->is_socket_awaited && budget->held.of[SOCKETS] < budget->limits.of[SOCKETS])
+		budget->is_socket_awaited = !connection_accept(server);
+}
+
 void server_connection_ended(struct server *server)
 {
-	if (server->is_draining && LIST_EMPTY(&server->connections))
+	admit_client(server);
+	if (server->is_draining && LIST_EMPTY(&server->budget.claims))
 		uv_walk(&server->loop, close_handle, NULL);
 }
 
@@ -24,36 +40,43 @@ static void end_patience(uv_timer_t *timer)
 	log_warning("closing the connections that have not finished");
 	struct server *server = timer->loop->data;
 	store_interrupt(server->api->store);
-	connections_drop(server);
+	close_all_connections(server);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
 {
 	struct server *server = handle->loop->data;
 	if (server->is_draining) {
-		end_patience(&server->timer);
+		end_patience(&server->drain_timer);
 		return;
 	}
 	server->is_draining = true;
+	server->budget.is_socket_awaited = false;
 	close_handle((uv_handle_t *)&server->listener, NULL);
 	log_info("stopping for SIG%s, once requests in flight have finished", sigabbrev_np(number));
-	uv_timer_start(&server->timer, end_patience, DRAIN_TIME, 0);
-	connections_drain(server);
+	uv_timer_start(&server->drain_timer, end_patience, DRAIN_TIME, 0);
+	close_idle_connections(server);
 	server_connection_ended(server);
 }
 
-// libuv offers no further client until this one has been taken.
-static void accept_client(uv_timer_t *timer)
+static void patrol(uv_timer_t *timer)
 {
-	if (!connection_accept(timer->loop->data))
-		uv_timer_start(timer, accept_client, ACCEPT_RETRY_TIME, 0);
+	struct server *server = timer->loop->data;
+	admit_client(server); // in case there was no memory for it
+	patrol_connections(server);
+	if (LIST_EMPTY(&server->budget.claims) && !server->budget.is_socket_awaited)
+		uv_timer_stop(timer);
 }
 
 static void on_client(uv_stream_t *listener, int status)
 {
 	struct server *server = listener->loop->data;
-	if (status == 0)
-		accept_client(&server->timer);
+	if (status != 0)
+		return;
+	server->budget.is_socket_awaited = true;
+	admit_client(server);
+	if (!uv_is_active((uv_handle_t *)&server->patrol))
+		uv_timer_start(&server->patrol, patrol, PATROL_INTERVAL, PATROL_INTERVAL);
 }
 
 static void on_wakeup(uv_async_t *wakeup)
@@ -81,7 +104,8 @@ static int start_listening(struct server *server, struct sockaddr_storage *addre
 {
 	uv_loop_t *loop = &server->loop;
 	int status = uv_async_init(loop, &server->wakeup, on_wakeup);
-	status = status ?: uv_timer_init(loop, &server->timer);
+	status = status ?: uv_timer_init(loop, &server->patrol);
+	status = status ?: uv_timer_init(loop, &server->drain_timer);
 	for (size_t i = 0; i < COUNT_OF(server->signals); i++) {
 		status = status ?: uv_signal_init(loop, &server->signals[i]);
 		status = status
@@ -96,6 +120,26 @@ static int start_listening(struct server *server, struct sockaddr_storage *addre
 					     &(int){ sizeof *address });
 }
 
+static struct holdings choose_limits(const struct settings *settings)
+{
+	struct rlimit files = { .rlim_cur = 1024 };
+	getrlimit(RLIMIT_NOFILE, &files);
+	uint64_t own = OWN_FILES + (uint64_t)OWN_FILES_PER_THREAD * settings->threads;
+	uint64_t spare = files.rlim_cur - min_u64(own, files.rlim_cur / 2);
+	uint64_t sockets = min_u64(settings->max_connections, spare / 4 * 3);
+	if (sockets < settings->max_connections)
+		log_info("taking %" PRIu64
+			 " connections at once; for more, raise the limit on open "
+			 "files (ulimit -n)",
+			 sockets);
+	return (struct holdings){ {
+		[MEMORY] = settings->request_memory,
+		[DISK] = settings->request_disk,
+		[FILES] = spare - sockets,
+		[SOCKETS] = sockets,
+	} };
+}
+
 bool server_run(const struct settings *settings, const struct api *api, struct error *err)
 {
 	struct server server = {
@@ -103,6 +147,8 @@ bool server_run(const struct settings *settings, const struct api *api, struct e
 		.stall_timeout = settings->stall_timeout,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	budget_init(&server.budget, choose_limits(settings), settings->threads);
+	patrol_init(&server);
 	int status = uv_loop_init(&server.loop);
 	if (status != 0)
 		return error_set(err, ERR_IO, "cannot start the event loop: %s",

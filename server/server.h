@@ -1,9 +1,10 @@
-// The event loop: it listens, and drains on a signal. It all belongs to the main thread, except
-// what `lock` guards.
+// The event loop: it admits clients, keeps time for them, and drains on a signal. It all belongs to
+// the main thread, except what `lock` guards.
 #pragma once
 
 #include "api/api.h"
 #include "server/settings.h"
+#include "server/shedding.h"
 
 #include <sys/queue.h>
 #include <uv.h>
@@ -14,8 +15,11 @@ struct server {
 	uv_loop_t loop;
 	uv_tcp_t listener;
 	uv_signal_t signals[2];
-	uv_timer_t timer; // to accept again, and later to end the draining
-	LIST_HEAD(, connection) connections;
+	uv_timer_t patrol; // runs while there are clients
+	uv_timer_t drain_timer;
+	struct budget budget; // its claims are the connections
+	struct shedding shedding;
+	uint64_t shed_count, next_shed_report;
 	bool is_draining;
 	char input[64 * KIB]; // every read lands here, so an idle connection needs no buffer
 

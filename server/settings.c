@@ -13,6 +13,9 @@
 #define MAX_DEFAULT_WORKERS 16
 #define MAX_WORKERS 256
 #define MAX_FETCHES 100000
+#define MAX_CONNECTIONS 1000000
+#define MIN_REQUEST_MEMORY (8 * MIB)
+#define EXTRA_THREADS 4 // beyond the cores, since some will be waiting for the disk
 #define MAX_SECONDS 86400
 #define MAX_QUOTA (UINT64_C(1) << 50)
 
@@ -109,6 +112,7 @@ struct words {
 	const char *listen, *crash_size, *symbol_size, *stall, *workers, *memory, *timeout;
 	const char *per_crash, *per_minute, *fetch_timeout, *fetch_memory;
 	const char *public_url, *reserve, *crashes, *bytes, *versions, *keys, *groups;
+	const char *connections, *request_memory, *request_disk;
 	string_list debuginfods, symbol_servers;
 };
 
@@ -142,7 +146,13 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  "UNSPOOL_QUOTA_KEYS", .text = &words->keys },
 		{ "quota-groups", "COUNT", "the same, for groups (100000)", "UNSPOOL_QUOTA_GROUPS",
 		  .text = &words->groups },
-		{ "stall-timeout", "SECONDS", "for a silent connection (60)",
+		{ "max-connections", "COUNT", "open at once; more wait their turn (10000)",
+		  "UNSPOOL_MAX_CONNECTIONS", .text = &words->connections },
+		{ "request-memory", "SIZE", "for all requests in flight (256M)",
+		  "UNSPOOL_REQUEST_MEMORY", .text = &words->request_memory },
+		{ "request-disk", "SIZE", "the same, in temporary files (32G)",
+		  "UNSPOOL_REQUEST_DISK", .text = &words->request_disk },
+		{ "stall-timeout", "SECONDS", "for a silent or trickling connection (60)",
 		  "UNSPOOL_STALL_TIMEOUT", .text = &words->stall },
 		{ "workers", "COUNT", "crashes processed at once (one a core)", "UNSPOOL_WORKERS",
 		  .text = &words->workers },
@@ -212,6 +222,20 @@ static void read_quotas(struct store_settings *store, const struct words *words)
 				      : options_size(&program, "--disk-reserve", words->reserve);
 }
 
+static void read_serving(struct settings *settings, const struct words *words)
+{
+	settings->stall_timeout =
+		SECOND * read_number("--stall-timeout", words->stall, 1, MAX_SECONDS);
+	settings->max_connections =
+		read_number("--max-connections", words->connections, 1, MAX_CONNECTIONS);
+	settings->request_disk = options_size(&program, "--request-disk", words->request_disk);
+	settings->request_memory =
+		options_size(&program, "--request-memory", words->request_memory);
+	if (settings->request_memory < MIN_REQUEST_MEMORY)
+		usage_fail(&program, "--request-memory must be at least 8M");
+	settings->threads = settings->store.workers + EXTRA_THREADS;
+}
+
 // It goes into JSON and headers as it is, and a DSN has its key where a user's name would be.
 static const char *read_public_url(const char *text, struct arena *arena)
 {
@@ -236,6 +260,9 @@ void settings_read(struct settings *settings, int argc, char **argv)
 		.crash_size = "4G",
 		.symbol_size = "16G",
 		.stall = "60",
+		.connections = "10000",
+		.request_memory = "256M",
+		.request_disk = "32G",
 		.memory = "2G",
 		.timeout = "60",
 		.per_crash = "16",
@@ -258,8 +285,7 @@ void settings_read(struct settings *settings, int argc, char **argv)
 	store->workers = words.workers ? read_number("--workers", words.workers, 1, MAX_WORKERS)
 				       : min_u64(uv_available_parallelism(), MAX_DEFAULT_WORKERS);
 	store->max_symbol_size = options_size(&program, "--max-symbol-size", words.symbol_size);
-	settings->stall_timeout =
-		SECOND * read_number("--stall-timeout", words.stall, 1, MAX_SECONDS);
+	read_serving(settings, &words);
 	read_quotas(store, &words);
 	read_fetching(settings, &words);
 	if (words.public_url)

@@ -9,6 +9,8 @@ struct settings {
 	struct store_settings store;
 	struct sockaddr_storage address;
 	uint64_t stall_timeout; // milliseconds
+	uint64_t max_connections, request_memory, request_disk;
+	unsigned threads; // of the pool that serves requests
 	bool no_auth, open_submit;
 	const char *public_url; // may be NULL
 	struct arena arena;

@@ -1,63 +1,23 @@
 """HTTP as it goes over the wire."""
 
 import gzip
-import http.client
 import random
-import re
 import signal
 import socket
 from contextlib import closing
-from pathlib import Path
 
 import pytest
-from daemon import Reply, Server, eventually
+from daemon import Server, eventually
 from server_kit import CRASHES, download, files_in, json_snapshot, problem, submit, total
+from wire_kit import CHUNKED, HEALTH, POST, Wire, id_in, peak_mib, post_head
 
 pytest_plugins = ["server_fixtures"]
-
-HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
-POST = b"POST /submit HTTP/1.1\r\nHost: localhost\r\n"
-CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"
 
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("http"), "--open-submit") as server:
         yield server
-
-
-class Wire:
-    def __init__(self, server):
-        self.socket = server.connect()
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        self.input = self.socket.makefile("rb")
-        self.send = self.socket.sendall
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.input.close()
-        self.socket.close()
-
-    def reply(self, has_body=True):
-        status = int(self.input.readline().split()[1])
-        headers = http.client.parse_headers(self.input)
-        assert status == 100 or "Content-Length" in list(headers)  # in this very case
-        size = int(headers["Content-Length"]) if has_body and status != 100 else 0
-        return Reply(status, headers, self.input.read(size))
-
-    def is_closed(self):
-        return self.input.read() == b""
-
-
-def post_head(size, *lines):
-    return POST + b"".join(line + b"\r\n" for line in lines) + b"Content-Length: %d\r\n\r\n" % size
-
-
-def id_in(reply):
-    assert reply.status == 200, reply.body
-    return reply.body.decode().removeprefix("CrashID=bp-").strip()
 
 
 def test_pipelined_requests_are_answered_in_order(shared):
@@ -131,23 +91,92 @@ def test_a_refusal_reaches_a_client_that_reads_only_after_sending(shared):
     problem(reply, 401)
 
 
+def with_length(value):
+    return POST + b"Content-Length:%s\r\n\r\n12345" % value
+
+
+def with_coding(*values, version=b"1.1"):
+    lines = b"".join(b"Transfer-Encoding:%s\r\n" % value for value in values)
+    return POST.replace(b"1.1", version) + lines + b"\r\n0\r\n\r\n"
+
+
+def with_chunk(size_line):
+    return CHUNKED + size_line + b"a\r\n0\r\n\r\n"
+
+
 BAD_REQUESTS = {
     "not HTTP": (400, b"\x16\x03\x01\x02\x00\x01\x00\x01"),
+    "no version": (505, b"GET /healthz\r\n\r\n"),
+    "version": (505, b"GET /healthz HTTP/2.0\r\nHost: x\r\n\r\n"),
+    "other protocol": (400, b"GET /healthz RTSP/1.0\r\nHost: x\r\n\r\n"),
+    "tab in the request line": (400, HEALTH.replace(b" /", b"\t/")),
+    "tab in the target": (400, HEALTH.replace(b"/healthz", b"/healthz?a\tb")),
+    "two spaces in the request line": (400, HEALTH.replace(b" /", b"  /")),
+    "bare LF after the request line": (400, HEALTH.replace(b"\r\n", b"\n", 1)),
     "bare CR": (400, POST + b"A: b\rContent-Length: 0\r\n\r\n"),
     "bare LF": (400, POST + b"A: b\nContent-Length: 0\r\n\r\n"),
+    "bare LF ends the head": (400, POST + b"\n"),
+    "bare CR ends the head": (400, POST + b"\rX"),
+    "NUL in a value": (400, POST + b"A: b\0c\r\n\r\n"),
     "folded header": (400, POST + b"A: b\r\n c\r\n\r\n"),
-    "space in a name": (400, POST + b"Content-Length : 0\r\n\r\n"),
+    "folded with a tab": (400, POST + b"Transfer-Encoding:\r\n\tchunked\r\n\r\n0\r\n\r\n"),
+    "space before the first header": (400, HEALTH.replace(b"Host", b" Host")),
+    "space before a colon": (400, POST + b"Content-Length : 0\r\n\r\n"),
+    "space before the coding's colon": (400, CHUNKED.replace(b"g:", b"g :") + b"0\r\n\r\n"),
+    "tab before a colon": (400, POST + b"Content-Length\t: 0\r\n\r\n"),
+    "no colon": (400, POST + b"Content-Length\r\n\r\n"),
+    "no name": (400, POST + b": 0\r\n\r\n"),
     "no host": (400, b"GET /healthz HTTP/1.1\r\n\r\n"),
     "two hosts": (400, POST + b"Host: other\r\n\r\n"),
+    "one host twice": (400, POST + b"host: localhost\r\n\r\n"),
     "two lengths": (400, post_head(1, b"Content-Length: 2") + b"xx"),
+    "one length twice": (400, post_head(2, b"Content-Length: 2") + b"xx"),
+    "list of lengths": (400, with_length(b" 5, 5")),
+    "negative length": (400, with_length(b" -1")),
+    "signed length": (400, with_length(b" +5")),
+    "hexadecimal length": (400, with_length(b" 0x5")),
+    "spaced length": (400, with_length(b" 0 5")),
+    "empty length": (400, with_length(b"")),
+    "length past 64 bits": (400, with_length(b" %d" % (2**64 + 5))),
+    "length of 64 bits": (413, with_length(b" %d" % (2**64 - 1))),
     "length and chunks": (400, post_head(5, b"Transfer-Encoding: chunked") + b"0\r\n\r\n"),
-    "negative length": (400, POST + b"Content-Length: -1\r\n\r\n"),
+    "chunks and length": (400, with_coding(b" chunked\r\nContent-Length: 5")),
+    "length and an empty coding": (400, post_head(5, b"Transfer-Encoding:") + b"0\r\n\r\n"),
+    "length and identity": (400, post_head(5, b"Transfer-Encoding: identity") + b"0\r\n\r\n"),
+    "two codings": (400, with_coding(b" chunked", b" chunked")),
+    "chunks in HTTP/1.0": (400, with_coding(b" chunked", version=b"1.0")),
+    "other coding": (501, with_coding(b" gzip, chunked")),
+    "chunked twice": (400, with_coding(b" chunked, chunked")),
+    "chunked first": (400, with_coding(b" chunked, identity")),
+    "identity": (501, with_coding(b" identity")),
+    "nearly chunked": (501, with_coding(b" xchunked")),
+    "quoted coding": (501, with_coding(b' "chunked"')),
+    "coding with a parameter": (501, with_coding(b" chunked;q=1")),
+    "empty coding": (501, with_coding(b"")),
+    "vertical tab in the coding": (400, with_coding(b"\vchunked")),
     "long chunk": (400, CHUNKED + b"1\r\nabc0\r\n\r\n"),
-    "chunk size": (400, CHUNKED + b"g\r\n"),
-    "other coding": (501, POST + b"Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n"),
-    "expectation": (417, post_head(0, b"Expect: miracles")),
-    "version": (505, b"GET /healthz HTTP/2.0\r\nHost: x\r\n\r\n"),
+    "bare LF after a chunk": (400, CHUNKED + b"1\r\na\n0\r\n\r\n"),
+    "chunk size": (400, with_chunk(b"g\r\n")),
+    "no chunk size": (400, with_chunk(b"\r\n")),
+    "signed chunk size": (400, with_chunk(b"+1\r\n")),
+    "negative chunk size": (400, with_chunk(b"-1\r\n")),
+    "prefixed chunk size": (400, with_chunk(b"0x1\r\n")),
+    "space before a chunk size": (400, with_chunk(b" 1\r\n")),
+    "space in a chunk size": (400, with_chunk(b"1 0\r\n")),
+    "chunk size past 64 bits": (400, with_chunk(b"10000000000000001\r\n")),
+    "bare LF after a chunk size": (400, with_chunk(b"1\n")),
+    "bare CR after a chunk size": (400, with_chunk(b"1\rX")),
+    "bare LF in an extension": (400, with_chunk(b"1;a\nb\r\n")),
+    "line in a quoted extension": (400, with_chunk(b'1;a="\r\nb"\r\n')),
+    "endless chunk size": (431, with_chunk(b"0" * 70000 + b"1\r\n")),
+    "endless extension": (431, with_chunk(b"1;" + b"a" * 70000 + b"\r\n")),
+    "endless extensions": (431, CHUNKED + (b"1;" + b"a" * 1000 + b"\r\na\r\n") * 100),
     "endless trailers": (431, CHUNKED + b"1\r\na\r\n0\r\n" + b"A: b\r\n" * 20000),
+    "folded trailer": (400, CHUNKED + b"0\r\nA: b\r\n c\r\n\r\n"),
+    "bare LF ends the trailers": (400, CHUNKED + b"0\r\n\n"),
+    "length in a trailer": (400, CHUNKED + b"0\r\nContent-Length: 5\r\n\r\n"),
+    "tunnel with a body": (501, b"CONNECT x:1 HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n"),
+    "expectation": (417, post_head(0, b"Expect: miracles")),
 }
 
 
@@ -160,6 +189,12 @@ def test_bad_framing_is_refused_and_ends_the_connection(shared, name):
         problem(wire.reply(), status)
         assert wire.is_closed()
     assert total(shared) == before
+
+
+def test_a_body_may_come_in_any_number_of_tiny_chunks(shared):
+    with Wire(shared) as wire:
+        wire.send(CHUNKED + b"1\r\nt\r\n" * 100_000 + b"0\r\n\r\n")
+        assert download(shared, id_in(wire.reply())) == b"t" * 100_000
 
 
 def test_a_head_may_be_64_kib_and_no_more(shared):
@@ -185,16 +220,12 @@ def test_native_routes_refuse_a_damaged_encoding(shared):
 
 
 def test_a_large_body_does_not_pass_through_memory(tmp_path):
-    def peak_mib():
-        status = Path(f"/proc/{server.process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) >> 10
-
     block = random.Random(1).randbytes(1 << 20)
     with Server(tmp_path) as server:
         assert download(server, submit(server, block * 2)) == block * 2
-        before = peak_mib()
+        before = peak_mib(server)
         assert download(server, submit(server, iter([block] * 128))) == block * 128
-        assert peak_mib() - before < 64
+        assert peak_mib(server) - before < 64
     for path in files_in(server, "crashes"):
         path.unlink()
 

@@ -1,0 +1,89 @@
+#include "server/shedding.h"
+
+#include "base/vector.h"
+
+// As parts of a limit: what one round frees, and what counts as easing a shortage.
+#define ROUND_SHARE 32
+#define RELIEF_SHARE 4
+#define PATIENCE 2 // times the grace, before the slow are shed too
+// A few bytes of gzip take much room, so a crowd that stalls can fill it again and again. With each
+// wave the stalled get half as long and twice as many go, or those in line behind them would give
+// up.
+#define MAX_WAVES 3
+
+struct candidate {
+	struct claim *claim;
+	enum standing standing;
+	uint64_t stake, harm;
+};
+
+static int worst_first(const void *first, const void *second)
+{
+	const struct candidate *a = first, *b = second;
+	return COMPARE(a->standing, b->standing) ?: COMPARE(b->harm, a->harm);
+}
+
+static uint64_t round_size(const struct budget *budget, enum resource resource)
+{
+	return max_u64(budget_limit(budget, resource) / ROUND_SHARE, 1);
+}
+
+// What others would gain by its going.
+static uint64_t stake_of(const struct budget *budget, const struct claim *claim,
+			 enum resource resource)
+{
+	uint64_t held = claim->held.of[resource];
+	if (claim == budget->leader && resource != SOCKETS)
+		return max_u64(held, round_size(budget, resource));
+	return claim->has_pass && resource == MEMORY ? max_u64(held, PASS_SIZE) : held;
+}
+
+static void relieve(struct shedding *shedding, const struct budget *budget, enum resource resource,
+		    uint64_t now)
+{
+	struct shortage *shortage = &shedding->shortages[resource];
+	bool is_lasting = now - shortage->since > PATIENCE * shedding->grace;
+	VECTOR(struct candidate) candidates = { 0 };
+	for (struct claim *claim = LIST_FIRST(&budget->claims); claim;
+	     claim = LIST_NEXT(claim, peers)) {
+		const struct pace *pace = &claim->pace;
+		struct candidate candidate = {
+			.claim = claim,
+			.standing = pace->is_running ? pace_standing(pace, shedding->grace) : BRISK,
+			.stake = stake_of(budget, claim, resource),
+		};
+		if (pace->is_running && pace->lag[STALLED] > shedding->grace >> shortage->waves)
+			candidate.standing = STALLED;
+		candidate.harm = (candidate.stake / KIB + 1) * (pace->lag[SLOW] + 1);
+		bool is_in_the_way = candidate.standing < BRISK ||
+				     (resource == MEMORY && budget_is_pass_wasted(budget, claim));
+		if (candidate.stake > 0 &&
+		    (is_lasting ? is_in_the_way : candidate.standing == STALLED))
+			vector_push(&candidates, candidate); // short of memory, some will do
+	}
+	vector_sort(&candidates, worst_first);
+	uint64_t freed = 0, wanted = round_size(budget, resource) << shortage->waves;
+	for (size_t i = 0; i < candidates.count && freed < wanted; i++) {
+		const struct candidate *candidate = &candidates.items[i];
+		freed += candidate->stake;
+		if (candidate->standing == STALLED)
+			shortage->relief += candidate->stake;
+		shedding->shed(candidate->claim, resource);
+	}
+	vector_deinit(&candidates);
+}
+
+void shed_worst(struct shedding *shedding, const struct budget *budget, uint64_t now)
+{
+	for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
+		struct shortage *shortage = &shedding->shortages[resource];
+		unsigned waves = resource == SOCKETS ? 0 : min_u64(shortage->waves + 1, MAX_WAVES);
+		if (!shortage->is_on)
+			*shortage = (struct shortage){ .since = now };
+		else if (shortage->relief > budget_limit(budget, resource) / RELIEF_SHARE)
+			*shortage = (struct shortage){ .since = now, .waves = waves };
+		shortage->is_on = budget_is_awaited(budget, resource);
+		if (shortage->is_on)
+			relieve(shedding, budget, resource, now);
+	}
+}
