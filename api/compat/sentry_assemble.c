@@ -67,8 +67,10 @@ static bool read_order(struct call *call, json_t *root, struct assembly_order *o
 					  .arena = call->arena };
 	order->assemblies =
 		arena_array(call->arena, json_object_size(root) + 1, sizeof *order->assemblies);
-	if (!order->assemblies)
-		return error_no_memory(err);
+	if (!order->assemblies) {
+		error_no_memory(err);
+		return false;
+	}
 	const char *key;
 	json_t *file;
 	json_object_foreach(root, key, file)

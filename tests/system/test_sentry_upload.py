@@ -313,6 +313,20 @@ def test_an_assembly_survives_a_kill_however_long_ago(server, simple, chunks):
     wait_until_clear(server)
 
 
+def test_a_kill_while_chunks_arrive_leaves_nothing(server):
+    chunk = random.Random(1).randbytes(MIB)
+    body, headers = form(("file", sha1(chunk), chunk), ("file", sha1(chunk[1:]), chunk[1:]))
+    headers |= {"Host": "localhost", "Content-Length": len(body)}
+    headers["Authorization"] = f"Bearer {server.token}"
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    with server.connect() as connection:
+        connection.sendall(f"POST {CHUNKS} HTTP/1.1\r\n{head}\r\n".encode() + body[:-100])
+        eventually(lambda: len(files_in(server, "tmp")) == 2)
+        server.kill()
+    server.start()
+    assert not staged(server)
+
+
 def test_abandoned_chunks_expire(server, chunks):
     ask(server, chunks)
     send(server, *chunks[:2], b"wanted by nothing")
@@ -376,8 +390,8 @@ def test_the_size_limit_holds_for_the_whole_file(tmp_path, chunks):
     with Server(tmp_path / "data", "--max-symbol-size", size) as server:
         assert server.request("GET", CHUNKS).json()["maxFileSize"] == size
         send(server, *chunks, b"!")
-        assert outcome(server, chunks + [b"!"])["state"] == "error"
-        assert "--max-symbol-size" in ask(server, chunks + [b"!"])["detail"]
+        assert outcome(server, [*chunks, b"!"])["state"] == "error"
+        assert "--max-symbol-size" in ask(server, [*chunks, b"!"])["detail"]
         assert not held(server)
 
 
