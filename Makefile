@@ -25,7 +25,7 @@ LLHTTP_INCLUDE ?= /usr/share/include/llhttp
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthread $(WARNINGS)
-UNWIND_LIBS := -lelf -ljansson -liberty -ldeflate -lzstd -llzma -lz
+UNWIND_LIBS := -lelf -ljansson -lmsgpackc -liberty -ldeflate -lzstd -llzma -lz
 SERVER_LIBS := -luv -lsqlite3 -lcrypto
 
 files_in = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))

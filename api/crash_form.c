@@ -1,14 +1,14 @@
 #include "api/crash_form.h"
 
-#include "api/credential.h"
 #include "base/text.h"
 #include "store/string_pack.h"
-#include "unwind/include/unspool.h"
+
+#include <stdio.h>
 
 #define MAX_ATTACHMENTS 64
 #define MAX_ATTACHMENTS_SIZE (256 * MIB)
-#define MAX_FIELDS_SIZE (4 * MIB) // all that a report has room for
 #define MAX_FILENAME_SIZE 255
+#define UUID_DIGITS 32
 #define FORM_ALLOWANCE \
 	(MAX_ATTACHMENTS_SIZE + UNSPOOL_MAX_ANNOTATIONS * UNSPOOL_MAX_ANNOTATION_SIZE + 16 * MIB)
 
@@ -31,22 +31,6 @@ static bool check_snapshot_size(const struct crash_form *form, struct error *err
 	return size_limit_check(&limit, spool_size(&form->files.items[0].spool), err);
 }
 
-static void add_annotation(struct crash_form *form, const char *key, struct bytes value)
-{
-	struct arena *arena = form->call->arena;
-	size_t limit = UNSPOOL_MAX_ANNOTATION_SIZE;
-	bool full = form->annotations.count == UNSPOOL_MAX_ANNOTATIONS;
-	form->cut_annotations |= full || value.size > limit;
-	if (full || !*key)
-		return;
-	struct form_annotation annotation = {
-		.key = key,
-		.value = clean_prefix(arena, utf8_prefix(value, limit), limit),
-		.order = form->annotations.count,
-	};
-	vector_push(&form->annotations, annotation);
-}
-
 static bool add_file(struct crash_form *form, const char *name, size_t memory, struct error *err)
 {
 	struct submitted_file file = {
@@ -60,78 +44,125 @@ static bool add_file(struct crash_form *form, const char *name, size_t memory, s
 
 static void end_part(struct crash_form *form)
 {
-	if (form->part == PART_FIELD) {
-		size_t size = strlen(form->field_name) + form->field_value.size;
-		bool fits = size <= MAX_FIELDS_SIZE - form->fields_size;
-		if (fits)
-			add_annotation(form, form->field_name, buffer_bytes(&form->field_value));
-		form->fields_size += fits ? size : 0;
-		form->cut_annotations |= !fits;
-	}
-	form->field_value.size = 0;
+	if (form->part == PART_FIELD)
+		crash_fields_end(&form->fields);
+	form->part = PART_SKIPPED;
 }
 
 // The name is only ever a label and the end of a URL, never a path.
-static const char *choose_filename(struct arena *arena, struct bytes field, struct bytes filename)
+static const char *clean_filename(struct arena *arena, struct bytes filename)
 {
-	const char *name = text_base_name(clean_text(arena, filename.size ? filename : field));
+	const char *name = text_base_name(clean_text(arena, filename));
 	if (strspn(name, ".") == strlen(name))
 		return "attachment";
 	return clean_prefix(arena, bytes_of_string(name), MAX_FILENAME_SIZE);
 }
 
-// The query's parameters come last and outrank fields, so room is kept for them.
-static bool has_room_for_a_field(const struct crash_form *form)
+// 0 if there is none, since that is the snapshot's.
+static size_t attachment_position(const struct crash_form *form, const char *name)
 {
-	return form->annotations.count + form->call->target.parameter_count <
-	       UNSPOOL_MAX_ANNOTATIONS;
+	for (size_t i = 1; i < form->files.count; i++)
+		if (strcmp(form->files.items[i].name, name) == 0)
+			return i;
+	return 0;
+}
+
+static bool is_metadata(struct bytes name, char text[MAX_FILENAME_SIZE])
+{
+	snprintf(text, MAX_FILENAME_SIZE, "%.*s", (int)name.size,
+		 name.size ? (const char *)name.data : "");
+	return strlen(text) == name.size && unspool_is_metadata(text);
+}
+
+bool crash_form_begin_attachment(struct crash_form *form, struct bytes filename, struct error *err)
+{
+	end_part(form);
+	char name[MAX_FILENAME_SIZE];
+	bool is_read = is_metadata(filename, name) && !attachment_position(form, name);
+	// One file over the limit may turn out to be the snapshot.
+	if (is_read || form->files.count <= MAX_ATTACHMENTS + 1)
+		return add_file(form, clean_filename(form->call->arena, filename),
+				is_read ? SNAPSHOT_MEMORY : ATTACHMENT_MEMORY, err);
+	form->cut_attachments = true;
+	return true;
+}
+
+void crash_form_begin_snapshot(struct crash_form *form)
+{
+	end_part(form);
+	form->has_snapshot = true;
+	form->part = PART_FILE;
+	form->file = 0;
+}
+
+// Crashpad and Breakpad name the dump for the report's UUID. No other name says anything.
+static void name_report_by_dump(struct crash_form *form, struct bytes filename)
+{
+	struct bytes stem = bytes_without_suffix(filename, ".dmp");
+	size_t size = sizeof form->report_id.text - 1;
+	if (stem.size == filename.size || stem.size < size)
+		return;
+	if (stem.size == size || stem.data[stem.size - size - 1] == '/' ||
+	    stem.data[stem.size - size - 1] == '\\')
+		crash_form_name_report(form, bytes_from(stem, stem.size - size));
+}
+
+void crash_form_name_report(struct crash_form *form, struct bytes id)
+{
+	char hyphenated[sizeof form->report_id.text];
+	if (id.size == UUID_DIGITS) {
+		const char *hex = (const char *)id.data;
+		snprintf(hyphenated, sizeof hyphenated, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8,
+			 hex + 12, hex + 16, hex + 20);
+		id = bytes_of_string(hyphenated);
+	}
+	struct uuid parsed;
+	if (uuid_parse(id, &parsed) && strspn(parsed.text, "0-") < id.size)
+		form->report_id = parsed;
 }
 
 static bool begin_form_part(void *context, struct bytes name, const struct bytes *filename,
 			    struct error *err)
 {
 	struct crash_form *form = context;
-	struct arena *arena = form->call->arena;
-	end_part(form);
 	if (form->part == PART_PREAMBLE) {
 		// It was kept as the snapshot, in case the body turned out to be no form at all.
 		struct spool *preamble = &form->files.items[0].spool;
 		spool_deinit(preamble);
 		*preamble = spool_in(preamble->folder, SNAPSHOT_MEMORY);
 	}
-	form->part = PART_SKIPPED;
-	if (bytes_equal(name, bytes_of_string("upload_file_minidump")) &&
-	    !form->snapshot_filename) {
-		form->snapshot_filename = choose_filename(arena, name, filename ? *filename : name);
-		form->part = PART_FILE;
-		form->file = 0;
-	} else if (filename && form->files.count <= MAX_ATTACHMENTS + 1) {
-		if (bytes_equal(name, bytes_of_string("snapshot")))
-			form->likely_snapshot = form->likely_snapshot ?: form->files.count;
-		return add_file(form, choose_filename(arena, name, *filename), ATTACHMENT_MEMORY,
-				err);
-	} else if (filename) {
-		form->cut_attachments = true;
-	} else if (name.size > 0 && has_room_for_a_field(form)) {
-		form->field_name = clean_text(arena, name);
-		form->part = PART_FIELD;
-	} else {
-		form->cut_annotations |= name.size > 0;
+	end_part(form);
+	if (bytes_equal(name, bytes_of_string("upload_file_minidump")) && !form->has_snapshot) {
+		crash_form_begin_snapshot(form);
+		name_report_by_dump(form, filename ? *filename : name);
+		return true;
 	}
-	return true;
+	if (!filename) {
+		form->part = crash_fields_begin(&form->fields, name) ? PART_FIELD : PART_SKIPPED;
+		return true;
+	}
+	if (bytes_equal(name, bytes_of_string("snapshot")) &&
+	    form->files.count <= MAX_ATTACHMENTS + 1)
+		form->likely_snapshot = form->likely_snapshot ?: form->files.count;
+	// Firefox's `extra` has whatever filename its transport gives it.
+	bool goes_by_name =
+		filename->size == 0 || is_metadata(name, (char[MAX_FILENAME_SIZE]){ 0 });
+	return crash_form_begin_attachment(form, goes_by_name ? name : *filename, err);
 }
 
-static bool take_content(void *context, struct bytes piece, struct error *err)
+bool crash_form_write(struct crash_form *form, struct bytes piece, struct error *err)
 {
-	struct crash_form *form = context;
-	if (form->part == PART_FIELD) {
-		size_t room = UNSPOOL_MAX_ANNOTATION_SIZE + 1 - form->field_value.size;
-		buffer_append(&form->field_value, piece.data, min_u64(piece.size, room));
-	}
+	if (form->part == PART_FIELD)
+		crash_fields_write(&form->fields, piece);
 	if (form->part == PART_FIELD || form->part == PART_SKIPPED)
 		return true;
 	return spool_write(&form->files.items[form->file].spool, piece, err) &&
 	       check_snapshot_size(form, err);
+}
+
+static bool take_content(void *form, struct bytes piece, struct error *err)
+{
+	return crash_form_write(form, piece, err);
 }
 
 static bool take_multipart(void *context, struct bytes piece, struct error *err)
@@ -140,29 +171,42 @@ static bool take_multipart(void *context, struct bytes piece, struct error *err)
 	return multipart_feed(&form->multipart, piece, err);
 }
 
+bool crash_form_open_for(struct crash_form *form, struct call *call, decompress_sink *sink,
+			 void *context)
+{
+	*form = (struct crash_form){ .call = call, .fields.call = call };
+	call->body = (struct body){
+		.sink = sink,
+		.context = context,
+		.limit = snapshot_limit(form),
+		.salvages = true,
+	};
+	call->body.limit.allowance = FORM_ALLOWANCE;
+	struct error err;
+	return add_file(form, "snapshot", SNAPSHOT_MEMORY, &err) ||
+	       respond_error(call->response, &err);
+}
+
 bool crash_form_open(struct crash_form *form, struct call *call, bool salvages)
 {
-	*form = (struct crash_form){ .call = call };
-	struct error err;
-	if (!add_file(form, "snapshot", SNAPSHOT_MEMORY, &err))
-		return respond_error(call->response, &err);
+	if (!crash_form_open_for(form, call, take_multipart, form))
+		return false;
+	call->body.salvages = salvages;
 	form->part = PART_PREAMBLE;
+	form->guesses_snapshot = true;
 
 	const char *type = request_header(call->request, "Content-Type");
 	if (is_multipart(type)) {
 		struct multipart_handler handler = { begin_form_part, take_content, form };
+		struct error err;
 		form->is_multipart = multipart_init(&form->multipart, type, handler, &err);
 		if (!form->is_multipart && !salvages)
 			return respond_error(call->response, &err);
 	}
-	call->body = (struct body){
-		.sink = form->is_multipart ? take_multipart : take_content,
-		.context = form,
-		.limit = snapshot_limit(form),
-		.salvages = salvages,
-	};
-	if (form->is_multipart)
-		call->body.limit.allowance = FORM_ALLOWANCE;
+	if (!form->is_multipart) {
+		call->body.sink = take_content;
+		call->body.limit.allowance = 0;
+	}
 	return true;
 }
 
@@ -175,31 +219,45 @@ static void remove_file(struct crash_form *form, size_t position)
 		(form->files.count - position) * sizeof *files);
 }
 
-// Where no part is named as the snapshot, it is the first that looks like one. A JSON snapshot
-// looks like any JSON, so it has to be the first file, or be called `snapshot`.
-static void choose_snapshot(struct crash_form *form)
+static void make_snapshot(struct crash_form *form, size_t position)
 {
 	struct submitted_file *files = form->files.items;
-	if (form->snapshot_filename || form->files.count == 1)
-		return;
-	size_t chosen = form->likely_snapshot ?: 1;
+	struct spool empty = files[0].spool;
+	files[0].spool = files[position].spool;
+	files[position].spool = empty;
+	remove_file(form, position);
+}
+
+// Where no part is named as the snapshot, it is the first that looks like one. A JSON snapshot
+// looks like any JSON, so it has to be the first file, or be called `snapshot`.
+static void guess_snapshot(struct crash_form *form)
+{
+	const struct submitted_file *files = form->files.items;
+	size_t first = 0, binary = 0;
 	for (size_t i = form->files.count - 1; i > 0; i--) {
 		enum file_kind kind = unspool_file_type(spool_head(&files[i].spool)).kind;
 		if (kind == FILE_MINIDUMP || kind == FILE_CORE)
-			chosen = i;
+			binary = i;
+		if (!unspool_is_metadata(files[i].name))
+			first = i;
 	}
-	struct spool empty = files[0].spool;
-	files[0].spool = files[chosen].spool;
-	files[chosen].spool = empty;
-	remove_file(form, chosen);
+	size_t chosen = binary ?: form->likely_snapshot ?: first;
+	if (chosen)
+		make_snapshot(form, chosen);
 }
 
-static bool is_name_taken(const struct submitted_file *files, size_t position)
+// What describes the crash is the last to feel a limit.
+static void put_metadata_first(struct crash_form *form)
 {
-	for (size_t i = 1; i < position; i++)
-		if (strcmp(files[i].name, files[position].name) == 0)
-			return true;
-	return false;
+	struct submitted_file *files = form->files.items;
+	for (size_t i = 1, next = 1; i < form->files.count; i++) {
+		if (!unspool_is_metadata(files[i].name) ||
+		    attachment_position(form, files[i].name) < i)
+			continue;
+		struct submitted_file moved = files[i];
+		memmove(&files[next + 1], &files[next], (i - next) * sizeof *files);
+		files[next++] = moved;
+	}
 }
 
 static int by_name(const void *a, const void *b)
@@ -213,6 +271,7 @@ static void settle_attachments(struct crash_form *form)
 	struct submitted_file *files = form->files.items;
 	struct arena *arena = form->call->arena;
 	uint64_t room = MAX_ATTACHMENTS_SIZE;
+	put_metadata_first(form);
 	for (size_t i = 1; i < form->files.count;) {
 		if (i > MAX_ATTACHMENTS || spool_size(&files[i].spool) > room) {
 			remove_file(form, i);
@@ -220,65 +279,22 @@ static void settle_attachments(struct crash_form *form)
 			continue;
 		}
 		const char *name = files[i].name;
-		for (unsigned copy = 2; is_name_taken(files, i) && !arena->failed; copy++)
+		for (unsigned copy = 2;
+		     attachment_position(form, files[i].name) < i && !arena->failed; copy++)
 			files[i].name = arena_printf(arena, "%s.%u", name, copy);
 		room -= spool_size(&files[i++].spool);
 	}
 	qsort(files + 1, form->files.count - 1, sizeof *files, by_name);
 }
 
-static int by_key_then_latest(const void *first, const void *second)
-{
-	const struct form_annotation *a = first, *b = second;
-	return strcmp(a->key, b->key) ?: COMPARE(b->order, a->order);
-}
-
-static void settle_annotations(struct crash_form *form, struct submission *submission)
-{
-	const struct target *target = &form->call->target;
-	for (size_t i = 0; i < target->parameter_count; i++) {
-		const struct field *parameter = &target->parameters[i];
-		if (!is_key_parameter(parameter->name))
-			add_annotation(form, parameter->name, bytes_of_string(parameter->value));
-	}
-	vector_sort(&form->annotations, by_key_then_latest);
-
-	struct annotation *kept =
-		arena_array(form->call->arena, form->annotations.count, sizeof *kept);
-	size_t count = 0;
-	vector_each(annotation, &form->annotations) {
-		if (!kept || (count > 0 && strcmp(kept[count - 1].key, annotation->key) == 0))
-			continue;
-		kept[count++] = (struct annotation){ annotation->key, annotation->value };
-		pack_string(&form->packed_annotations, annotation->key);
-		pack_string(&form->packed_annotations, annotation->value);
-	}
-	submission->annotations = buffer_bytes(&form->packed_annotations);
-	submission->product = unspool_standard_annotation(kept, count, "product");
-	submission->version = unspool_standard_annotation(kept, count, "version");
-	submission->install_id = unspool_standard_annotation(kept, count, "install_id");
-}
-
-// Crashpad and Breakpad name the dump for the report's UUID. No other name says anything.
-static const char *find_report_id(const struct crash_form *form)
-{
-	struct bytes name = bytes_of_string(form->snapshot_filename ?: "");
-	struct uuid id;
-	size_t size = sizeof id.text - 1;
-	if (!uuid_parse(bytes_clip(name, 0, size), &id) || strspn(id.text, "0-") == size ||
-	    !bytes_equal(bytes_from(name, size), bytes_of_string(".dmp")))
-		return NULL;
-	return arena_string(form->call->arena, bytes_of_string(id.text));
-}
-
 static void list_warnings(struct crash_form *form)
 {
 	const char *warnings[] = {
 		form->call->body.damage,
-		form->multipart.damage,
-		form->cut_annotations ? "annotations were cut: the limit is 1,024 of 64 KiB each, "
-					"and 4 MiB in all"
-				      : NULL,
+		form->damage,
+		form->fields.was_cut ? "annotations were cut: the limit is 1,024 of 64 KiB each, "
+				       "and 4 MiB in all"
+				     : NULL,
 		form->cut_attachments
 			? "attachments were dropped: the limit is 64, and 256 MiB in all"
 			: NULL,
@@ -292,13 +308,15 @@ static bool finish_files(struct crash_form *form, struct error *err)
 {
 	if (form->is_multipart && !multipart_finish(&form->multipart, err))
 		return false;
+	form->damage = form->damage ?: form->multipart.damage;
 	if (form->multipart.damage && !form->call->body.salvages)
 		return error_set(err, ERR_INVALID,
 				 "%s; check that all of it was sent, with the "
 				 "boundary that its Content-Type names",
 				 form->multipart.damage);
 	end_part(form);
-	choose_snapshot(form);
+	if (form->guesses_snapshot && !form->has_snapshot)
+		guess_snapshot(form);
 	settle_attachments(form);
 	vector_each(file, &form->files)
 		if (!spool_finish(&file->spool, err))
@@ -311,13 +329,13 @@ bool crash_form_finish(struct crash_form *form, struct submission *submission)
 	struct error err;
 	if (!finish_files(form, &err))
 		return respond_error(form->call->response, &err);
-	settle_annotations(form, submission);
+	bool has_fields = crash_fields_finish(&form->fields, submission);
 	list_warnings(form);
 	// A damaged copy must not claim the id, or a whole one would be taken for its resend.
-	bool is_damaged = form->call->body.damage || form->multipart.damage;
-	submission->report_id = is_damaged ? NULL : find_report_id(form);
-	if (form->call->arena->failed || form->annotations.failed || form->field_value.failed ||
-	    form->packed_annotations.failed || form->warnings.failed) {
+	bool is_damaged = form->call->body.damage || form->damage;
+	submission->report_id =
+		form->report_id.text[0] && !is_damaged ? form->report_id.text : NULL;
+	if (!has_fields || form->call->arena->failed || form->warnings.failed) {
 		error_no_memory(&err);
 		return respond_error(form->call->response, &err);
 	}
@@ -327,14 +345,26 @@ bool crash_form_finish(struct crash_form *form, struct submission *submission)
 	return true;
 }
 
+const struct spool *crash_form_attachment(const struct crash_form *form, const char *name)
+{
+	size_t position = attachment_position(form, name);
+	return position ? &form->files.items[position].spool : NULL;
+}
+
+bool crash_form_promote(struct crash_form *form, const char *name, struct submission *submission)
+{
+	make_snapshot(form, attachment_position(form, name));
+	submission->file_count = form->files.count;
+	struct error err;
+	return check_snapshot_size(form, &err) || respond_error(form->call->response, &err);
+}
+
 void crash_form_deinit(struct crash_form *form)
 {
 	vector_each(file, &form->files)
 		spool_deinit(&file->spool);
 	vector_deinit(&form->files);
-	vector_deinit(&form->annotations);
-	buffer_deinit(&form->packed_annotations);
+	crash_fields_deinit(&form->fields);
 	buffer_deinit(&form->warnings);
-	buffer_deinit(&form->field_value);
 	multipart_deinit(&form->multipart);
 }

@@ -2,27 +2,23 @@
 // attachments, and in either case annotations in the query. It belongs to its call.
 #pragma once
 
+#include "api/crash_fields.h"
 #include "api/multipart.h"
-#include "api/route.h"
-#include "base/vector.h"
-#include "store/filing.h"
-
-struct form_annotation {
-	const char *key, *value;
-	size_t order; // of two with one key, the later counts
-};
 
 struct crash_form {
 	struct call *call;
 	bool is_multipart;
 	struct multipart multipart;
+	const char *damage; // to the framing; static, or NULL
 
-	VECTOR(struct form_annotation) annotations;
+	struct crash_fields fields;
 	VECTOR(struct submitted_file) files; // the first is the snapshot
-	struct buffer packed_annotations, warnings;
-	const char *snapshot_filename; // once a part has been named as the snapshot
+	struct buffer warnings;
+	struct uuid report_id; // empty if the reporter gave none
+	bool has_snapshot;     // a part has been named as the snapshot
+	bool guesses_snapshot; // if none is
 	size_t likely_snapshot;
-	size_t fields_size; // of the keys and values so far
+	bool cut_attachments;
 
 	// The part that is arriving.
 	enum {
@@ -32,9 +28,6 @@ struct crash_form {
 		PART_SKIPPED
 	} part;
 	size_t file;
-	const char *field_name;
-	struct buffer field_value;
-	bool cut_annotations, cut_attachments;
 };
 
 // Points the call's body at the form. If it `salvages`, damage brings a warning and not a refusal.
@@ -43,3 +36,19 @@ bool crash_form_open(struct crash_form *form, struct call *call, bool salvages);
 // The submission borrows from the form.
 bool crash_form_finish(struct crash_form *form, struct submission *submission);
 void crash_form_deinit(struct crash_form *form);
+
+// For a body with another framing. It goes to the sink, under a form's limits, and the sink fills
+// the form. Failing refuses the call.
+bool crash_form_open_for(struct crash_form *form, struct call *call, decompress_sink *sink,
+			 void *context);
+void crash_form_begin_snapshot(struct crash_form *form);
+bool crash_form_begin_attachment(struct crash_form *form, struct bytes filename, struct error *err);
+// Adds to what was begun last.
+bool crash_form_write(struct crash_form *form, struct bytes piece, struct error *err);
+// Takes a UUID, with or without its hyphens, and ignores anything else.
+void crash_form_name_report(struct crash_form *form, struct bytes id);
+
+// These are for a finished form. NULL if it has no such attachment.
+const struct spool *crash_form_attachment(const struct crash_form *form, const char *name);
+// Makes an attachment that it has the snapshot. Failing refuses the call.
+bool crash_form_promote(struct crash_form *form, const char *name, struct submission *submission);

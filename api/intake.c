@@ -1,10 +1,14 @@
 #include "api/intake.h"
 
-static void release_intake(void *state)
+void intake_deinit(struct intake *intake)
 {
-	struct intake *intake = state;
 	filing_deinit(&intake->filing);
 	crash_form_deinit(&intake->form);
+}
+
+static void release_intake(void *intake)
+{
+	intake_deinit(intake);
 }
 
 void intake_prepare(struct call *call, bool salvages)

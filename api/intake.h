@@ -12,3 +12,5 @@ struct intake {
 void intake_prepare(struct call *call, bool salvages);
 // Stores the filing's submission under the caller's pin and quota, and goes on as call_await says.
 void intake_file(struct call *call, struct filing *filing, void (*resume)(struct call *call));
+// For one that is part of a larger state.
+void intake_deinit(struct intake *intake);

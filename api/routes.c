@@ -27,7 +27,7 @@ const struct route routes[] = {
 
 	// Crashpad, Breakpad, Electron and Firefox; sentry-native.
 	{ "POST", "/submit", MAY_SUBMIT, prepare_submit, post_submit },
-	{ "POST", "/api/*/minidump/", MAY_SUBMIT, prepare_submit, post_sentry_minidump },
+	{ "POST", "/api/*/minidump/", MAY_SUBMIT, prepare_submit, post_submit },
 	{ "POST", "/api/*/envelope/", MAY_SUBMIT, prepare_envelope, post_envelope },
 
 	// Breakpad's sym_upload. It sends no key with the PUT, whose URL is a secret in its place.

@@ -13,6 +13,14 @@ static void open_file(struct store *store, const struct rows *row, struct conten
 		db_fail(row->db, &err);
 }
 
+static struct rows attachment_row(struct db *db, int64_t crash, const char *name)
+{
+	return db_query(db,
+			"SELECT blob_key, packed FROM crash_files"
+			" WHERE crash = $1 AND ordinal > 0 AND name = $2",
+			sql_int(crash), sql_text(name));
+}
+
 struct file_query {
 	struct store *store;
 	const char *id, *name;
@@ -25,10 +33,7 @@ static void read_file(struct db *db, void *context)
 	int64_t crash = db_int(db, "SELECT number FROM crashes WHERE id = $1", sql_text(query->id));
 	if (!crash)
 		crash_fail_for_absence(db, query->id);
-	struct rows row = query->name ? db_query(db,
-						 "SELECT blob_key, packed FROM crash_files"
-						 " WHERE crash = $1 AND ordinal > 0 AND name = $2",
-						 sql_int(crash), sql_text(query->name))
+	struct rows row = query->name ? attachment_row(db, crash, query->name)
 				      : db_query(db,
 						 "SELECT blob_key, packed FROM crash_files"
 						 " WHERE crash = $1 AND ordinal = 0",
@@ -53,9 +58,32 @@ bool crash_open_file(struct store *store, const char *id, const char *name, stru
 struct original_query {
 	struct store *store;
 	int64_t number;
+	bool (*is_read)(const char *attachment);
 	struct arena *arena;
 	struct original *original;
 };
+
+static void open_attachment(struct db *db, const struct original_query *query, const char *name)
+{
+	struct original *original = query->original;
+	struct rows row = attachment_row(db, query->number, name);
+	while (original->attachment_count < MAX_ORIGINAL_ATTACHMENTS && rows_next(&row)) {
+		struct original_attachment *opened =
+			&original->attachments[original->attachment_count++];
+		*opened = (struct original_attachment){ .name = name };
+		open_file(query->store, &row, &opened->content);
+	}
+}
+
+static void open_attachments(struct db *db, const struct original_query *query)
+{
+	struct rows rows =
+		db_query(db, "SELECT name FROM crash_files WHERE crash = $1 AND ordinal > 0",
+			 sql_int(query->number));
+	while (rows_next(&rows))
+		if (query->is_read(column_text(&rows, 0) ?: ""))
+			open_attachment(db, query, column_copy_text(&rows, 0, query->arena));
+}
 
 static void read_original(struct db *db, void *context)
 {
@@ -79,16 +107,19 @@ static void read_original(struct db *db, void *context)
 	query->original->warnings = column_copy_bytes(&row, 3, query->arena);
 	query->original->received = column_int(&row, 4);
 	query->original->pinned_product = column_copy_text(&row, 5, query->arena);
+	open_attachments(db, query);
 }
 
-bool original_open(struct store *store, int64_t number, struct arena *arena,
-		   struct original *original, struct error *err)
+bool original_open(struct store *store, int64_t number, bool (*is_read)(const char *attachment),
+		   struct arena *arena, struct original *original, struct error *err)
 {
-	struct original_query query = { store, number, arena, original };
+	struct original_query query = { store, number, is_read, arena, original };
 	return catalog_read(store->catalog, read_original, &query, err);
 }
 
 void original_close(struct original *original)
 {
 	content_deinit(&original->snapshot);
+	while (original->attachment_count > 0)
+		content_deinit(&original->attachments[--original->attachment_count].content);
 }

@@ -34,13 +34,17 @@ void report_save(struct db *db, int64_t crash, const struct report *report)
 	       sql_int(crash), sql_bytes(report->packed));
 }
 
-bool report_save_failure(struct db *db, int64_t crash, const char *reason)
+bool report_save_failure(struct db *db, int64_t crash, const char *reason,
+			 const struct report *labels)
 {
 	release_report_id(db, crash);
 	return db_run(db,
-		      "UPDATE crashes SET state = 'failed', error = $2"
+		      "UPDATE crashes SET state = 'failed', error = $2,"
+		      " product = coalesce($3, product), version = coalesce($4, version),"
+		      " install_id = coalesce($5, install_id)"
 		      " WHERE number = $1 AND state <> 'processed'",
-		      sql_int(crash), sql_text(reason));
+		      sql_int(crash), sql_text(reason), sql_text(labels->product),
+		      sql_text(labels->version), sql_text(labels->install_id));
 }
 
 bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t count)

@@ -24,8 +24,10 @@ struct report {
 
 // Drops the lookups of any earlier report; save the new ones after it.
 void report_save(struct db *db, int64_t crash, const struct report *report);
-// A crash that has a report keeps it, and its lookups; this then returns false.
-bool report_save_failure(struct db *db, int64_t crash, const char *reason);
+// A crash that has a report keeps it, and its lookups; this then returns false. Of `labels` it
+// takes any product, version and install_id.
+bool report_save_failure(struct db *db, int64_t crash, const char *reason,
+			 const struct report *labels);
 
 bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t count);
 // Whether the crash has a report that was made with a module which these lookups lacked, because it

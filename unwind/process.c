@@ -40,9 +40,23 @@ static int64_t crash_time(int64_t claimed, int64_t received)
 	return claimed >= EARLIEST_PLAUSIBLE_TIME && claimed <= latest ? claimed : received;
 }
 
+static struct annotation_set summarize_annotations(struct snapshot *s,
+						   const struct crash_input *input,
+						   const struct metadata *metadata,
+						   struct crash_summary *summary)
+{
+	struct annotation_set set = annotations_merge(s, input, metadata);
+	summary->product = annotation_find(set.items, set.count, "product");
+	summary->version = annotation_find(set.items, set.count, "version");
+	summary->install_id = annotation_find(set.items, set.count, "install_id");
+	summary->annotations = set.items;
+	summary->annotation_count = set.count;
+	return set;
+}
+
 static bool walk_and_report(struct unspool *processor, const struct crash_input *input,
-			    struct snapshot *s, struct json_writer *report,
-			    struct crash_summary *summary)
+			    struct snapshot *s, const struct metadata *metadata,
+			    struct json_writer *report, struct crash_summary *summary)
 {
 	struct binder binder = { .snapshot = s,
 				 .source = input->symbols,
@@ -50,19 +64,12 @@ static bool walk_and_report(struct unspool *processor, const struct crash_input 
 	const struct stack *stacks = walk_threads(&binder);
 	if (!stacks)
 		return false;
-	struct annotation_set set = annotations_merge(s, input);
-	*summary = (struct crash_summary){
-		.signature = signature_of(s, stacks),
-		.product = annotation_find(set.items, set.count, "product"),
-		.version = annotation_find(set.items, set.count, "version"),
-		.install_id = annotation_find(set.items, set.count, "install_id"),
-		.report_id = s->report_id,
-		.crashed_at = crash_time(s->time, input->received),
-		.annotations = set.items,
-		.annotation_count = set.count,
-	};
+	struct annotation_set set = summarize_annotations(s, input, metadata, summary);
+	summary->signature = signature_of(s, stacks);
+	summary->report_id = s->report_id;
+	summary->crashed_at = crash_time(s->time, input->received);
 	summary->wanted = wanted_modules(s, stacks, &summary->wanted_count);
-	report_write(report, s, stacks, set, summary);
+	report_write(report, s, stacks, set, metadata, summary);
 	return !s->arena->failed && !report->out->failed;
 }
 
@@ -92,28 +99,52 @@ static bool unpack(const struct crash_input *input, uint64_t limit, struct bytes
 	return true;
 }
 
+static bool read_snapshot(struct snapshot *s, const struct crash_input *input,
+			  struct bytes *unpacked, struct error *err)
+{
+	uint64_t limit = input->max_size ?: UNSPOOL_MAX_SNAPSHOT_SIZE;
+	if (input->snapshot.size > limit)
+		return too_large(limit, err);
+	bool packed = is_compressed(input->snapshot);
+	return (!packed || unpack(input, limit, unpacked, s->warnings, err)) &&
+	       snapshot_read(s, packed ? *unpacked : input->snapshot, s->arena, s->warnings, err);
+}
+
+// One of sentry-native's backends sends its own list of frames as well as a dump.
+static bool fall_back_on_event(struct snapshot *s, const struct crash_input *input,
+			       const struct error *cause)
+{
+	struct bytes event = metadata_file(input, UNSPOOL_SENTRY_EVENT);
+	if (cause->code == ERR_NO_MEMORY || !unspool_is_native_event(event))
+		return false;
+	warn(s->warnings, "the frames are the Sentry event's, as the dump cannot be read: %s",
+	     cause->message);
+	snapshot_deinit(s);
+	return snapshot_read(s, event, s->arena, s->warnings, &(struct error){ 0 });
+}
+
 bool unspool_process(struct unspool *processor, const struct crash_input *input,
 		     struct json_writer *report, struct crash_summary *summary, struct error *err)
 {
 	arena_deinit(&processor->arena);
 	image_cache_trim(&processor->images);
 	struct warnings warnings = { .arena = &processor->arena };
-	uint64_t limit = input->max_size ?: UNSPOOL_MAX_SNAPSHOT_SIZE;
-	if (input->snapshot.size > limit)
-		return too_large(limit, err);
-
+	struct snapshot snapshot = { .arena = &processor->arena, .warnings = &warnings };
 	struct bytes unpacked = { 0 };
-	struct snapshot snapshot = { 0 };
-	bool packed = is_compressed(input->snapshot);
-	bool ok = (!packed || unpack(input, limit, &unpacked, &warnings, err)) &&
-		  snapshot_read(&snapshot, packed ? unpacked : input->snapshot, &processor->arena,
-				&warnings, err);
-	bool is_damaged = warnings.count > 0;
+	bool ok = read_snapshot(&snapshot, input, &unpacked, err) ||
+		  fall_back_on_event(&snapshot, input, err);
+	*summary = (struct crash_summary){ .is_damaged = warnings.count > 0 };
 	for (size_t i = 0; i < input->warning_count; i++)
 		warn(&warnings, "%s", input->warnings[i]);
-	ok = ok && (walk_and_report(processor, input, &snapshot, report, summary) ||
-		    error_no_memory(err));
-	summary->is_damaged = is_damaged;
+
+	struct metadata metadata;
+	metadata_read(&metadata, &snapshot, input);
+	if (ok)
+		ok = walk_and_report(processor, input, &snapshot, &metadata, report, summary) ||
+		     error_no_memory(err);
+	else
+		summarize_annotations(&snapshot, input, &metadata, summary);
+	metadata_deinit(&metadata);
 	snapshot_deinit(&snapshot);
 	file_unmap(&unpacked);
 	return ok;

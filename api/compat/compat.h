@@ -7,7 +7,6 @@
 
 void prepare_submit(struct call *call);
 void post_submit(struct call *call);
-void post_sentry_minidump(struct call *call);
 void prepare_envelope(struct call *call);
 void post_envelope(struct call *call);
 

@@ -1,5 +1,6 @@
-// POST /submit, as Crashpad, Breakpad, Electron and Firefox speak it. They seldom send a crash
-// twice, so it keeps whatever it is given, and waits for nothing but the disk.
+// POST /submit, as Crashpad, Breakpad, Electron and Firefox speak it, and Sentry's route for
+// minidumps. They seldom send a crash twice, so it keeps whatever it is given, and waits for
+// nothing but the disk.
 #include "api/compat/compat.h"
 #include "api/intake.h"
 

@@ -107,5 +107,11 @@ void post_unwind(struct call *call)
 		.annotations = submission.annotations,
 		.warnings = submission.warnings,
 	};
+	struct original *original = &state->unwinding.original;
+	for (size_t i = 1; i < submission.file_count; i++)
+		if (unspool_is_metadata(submission.files[i].name))
+			original->attachments[original->attachment_count++] =
+				(struct original_attachment){ submission.files[i].name,
+							      submission.files[i].spool.content };
 	unwinding_start(call->store, &state->unwinding, call_await(call, answer_unwind));
 }

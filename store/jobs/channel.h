@@ -29,6 +29,7 @@ enum message_type {
 
 	// From a worker.
 	MESSAGE_DAMAGED, // the position of an index in the last ANSWER
+	MESSAGE_LABELS,	 // product, version and install id of a crash that is about to fail
 	MESSAGE_DONE,	 // see worker_service.h
 	MESSAGE_FAILED,	 // error code, message
 };

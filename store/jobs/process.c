@@ -5,6 +5,7 @@
 #include "store/jobs/unwinding.h"
 #include "store/placing.h"
 #include "store/watches.h"
+#include "unwind/include/unspool.h"
 
 #include <inttypes.h>
 
@@ -35,7 +36,8 @@ static void save_outcome(struct db *db, struct result *result)
 	int64_t crash = result->job.subject;
 	bool has_changed = true;
 	if (result->failure.code)
-		has_changed = report_save_failure(db, crash, result->failure.message);
+		has_changed =
+			report_save_failure(db, crash, result->failure.message, &unwinding->report);
 	else
 		report_save(db, crash, &unwinding->report);
 	lookups_save(db, crash, unwinding->lookups.items, unwinding->lookups.count);
@@ -86,7 +88,8 @@ static enum outcome unwind_original(struct worker *worker, int64_t crash, struct
 	struct arena arena = { 0 };
 	struct unwinding *unwinding = &result->unwinding;
 	enum outcome outcome;
-	if (original_open(worker->store, crash, &arena, &unwinding->original, err)) {
+	if (original_open(worker->store, crash, unspool_is_metadata, &arena, &unwinding->original,
+			  err)) {
 		outcome = unwinding_run(worker, unwinding, err);
 		result->is_unreadable = outcome == OUTCOME_REFUSED;
 	} else {

@@ -132,7 +132,29 @@ static enum outcome read_report(struct worker *worker, struct unwinding *unwindi
 		wishes_add(&unwinding->wishes, wish);
 	}
 	unwinding->members = unwinding->reply.bulk;
-	return worker_check_reply(worker, &unwinding->reply, err);
+	enum outcome outcome = worker_check_reply(worker, &unwinding->reply, err);
+	if (outcome != OUTCOME_DONE)
+		*report = (struct report){ 0 };
+	return outcome;
+}
+
+static void read_labels(struct unwinding *unwinding, struct cursor *fields)
+{
+	unwinding->report.product = keep_text(fields, &unwinding->arena);
+	unwinding->report.version = keep_text(fields, &unwinding->arena);
+	unwinding->report.install_id = keep_text(fields, &unwinding->arena);
+}
+
+// One that is in a file goes as the next descriptor.
+static void put_attachment(struct letter *request, const struct original_attachment *attachment)
+{
+	const struct content *content = &attachment->content;
+	put_text(&request->fields, attachment->name);
+	buffer_byte(&request->fields, content->in_file);
+	if (content->in_file)
+		request->fds[request->fd_count++] = content->fd;
+	else
+		put_bytes(&request->fields, buffer_bytes(&content->memory));
 }
 
 static enum outcome send_snapshot(struct worker *worker, const struct original *original,
@@ -145,6 +167,7 @@ static enum outcome send_snapshot(struct worker *worker, const struct original *
 		.fds = { snapshot->fd },
 		.fd_count = snapshot->in_file,
 	};
+	buffer_byte(&request.fields, snapshot->in_file);
 	buffer_uleb(&request.fields, (uint64_t)(original->received / SECOND));
 	// A limit that has been lowered since is no reason to refuse what was accepted.
 	buffer_uleb(&request.fields,
@@ -152,6 +175,8 @@ static enum outcome send_snapshot(struct worker *worker, const struct original *
 	put_bytes(&request.fields, original->annotations);
 	put_bytes(&request.fields, original->warnings);
 	put_text(&request.fields, original->pinned_product);
+	for (size_t i = 0; i < original->attachment_count; i++)
+		put_attachment(&request, &original->attachments[i]);
 	return worker_ask(worker, &request, err);
 }
 
@@ -169,6 +194,8 @@ static enum outcome converse(struct conversation *talk, struct error *err)
 			outcome = answer_namesake(talk, message, err);
 		else if (message->type == MESSAGE_DAMAGED)
 			drop_damaged(talk, cursor_uleb(&message->fields));
+		else if (message->type == MESSAGE_LABELS)
+			read_labels(talk->unwinding, &message->fields);
 		else
 			return read_report(talk->worker, talk->unwinding, err);
 	}
@@ -240,6 +267,7 @@ void unwinding_deinit(struct unwinding *unwinding)
 {
 	vector_deinit(&unwinding->lookups);
 	unwinding->wishes.count = 0;
+	unwinding->report = (struct report){ 0 };
 	message_deinit(&unwinding->reply);
 	arena_deinit(&unwinding->arena);
 }

@@ -14,7 +14,7 @@ struct unwinding {
 
 	// The results, which last until the next pass or unwinding_deinit.
 	struct bytes members;	       // of the report's JSON object, without its braces
-	struct report report;	       // all but `packed`
+	struct report report;	       // all but `packed`; after a failure, perhaps its labels
 	VECTOR(struct lookup) lookups; // set even if the pass failed
 	struct wishes wishes;
 

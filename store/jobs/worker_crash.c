@@ -1,6 +1,8 @@
 // A worker's request to process a crash.
+#include "base/file.h"
 #include "store/jobs/worker_main.h"
 #include "store/jobs/worker_service.h"
+#include "store/originals.h"
 #include "store/string_pack.h"
 
 size_t service_find_indexes(void *context, const struct symbol_query *query,
@@ -85,21 +87,73 @@ static struct bytes pack_keys(const struct crash_summary *summary, struct arena 
 	return pack_keep(&pack, arena);
 }
 
-// Replies with the summary, and the report's members as the bulk.
-bool serve_process(struct service *service, struct message *request, struct letter *reply,
-		   struct error *err)
+struct attachments {
+	struct metadata_file files[MAX_ORIGINAL_ATTACHMENTS];
+	struct bytes mappings[MAX_ORIGINAL_ATTACHMENTS];
+	size_t count;
+};
+
+static bool take_attachments(struct message *request, size_t next_fd, struct attachments *taken,
+			     struct error *err)
 {
+	struct cursor *fields = &request->fields;
+	while (cursor_more(fields) && taken->count < MAX_ORIGINAL_ATTACHMENTS) {
+		struct bytes *mapping = &taken->mappings[taken->count];
+		struct metadata_file *file = &taken->files[taken->count++];
+		file->name = take_text(fields) ?: "";
+		bool is_in_file = cursor_u8(fields);
+		if (is_in_file && !file_map_fd(request->fds[next_fd++], mapping, err))
+			return false;
+		file->contents = is_in_file ? *mapping : take_bytes(fields);
+	}
+	return true;
+}
+
+static void put_labels(struct buffer *fields, const struct crash_summary *summary)
+{
+	put_text(fields, summary->product);
+	put_text(fields, summary->version);
+	put_text(fields, summary->install_id);
+}
+
+static bool process(struct service *service, struct message *request,
+		    struct attachments *attachments, struct crash_summary *summary,
+		    struct error *err)
+{
+	bool is_in_file = cursor_u8(&request->fields);
 	struct crash_input input = {
-		.snapshot = request->fd_count > 0 ? service->file : request->bulk,
+		.snapshot = is_in_file ? service->file : request->bulk,
 		.scratch_fd = WORKER_SCRATCH_FD,
 		.symbols = { service_find_indexes, service, find_namesake },
+		.metadata = attachments->files,
 	};
 	service->processor = service->processor ?: unspool_create();
 	if (!service->processor || !read_crash_input(&request->fields, &service->arena, &input))
 		return error_no_memory(err);
+	if (!take_attachments(request, is_in_file, attachments, err))
+		return false;
+	input.metadata_count = attachments->count;
 	struct json_writer writer = { .out = &service->report };
-	struct crash_summary summary;
-	if (!unspool_process(service->processor, &input, &writer, &summary, err))
+	if (unspool_process(service->processor, &input, &writer, summary, err))
+		return true;
+	if (err->code != ERR_NO_MEMORY) {
+		struct letter labels = { .type = MESSAGE_LABELS };
+		put_labels(&labels.fields, summary);
+		service_send(service, &labels);
+	}
+	return false;
+}
+
+// Replies with the summary, and the report's members as the bulk.
+bool serve_process(struct service *service, struct message *request, struct letter *reply,
+		   struct error *err)
+{
+	struct attachments attachments = { 0 };
+	struct crash_summary summary = { 0 };
+	bool ok = process(service, request, &attachments, &summary, err);
+	for (size_t i = 0; i < attachments.count; i++)
+		file_unmap(&attachments.mappings[i]);
+	if (!ok)
 		return false;
 	if (service->report.failed)
 		return error_no_memory(err);
@@ -110,9 +164,7 @@ bool serve_process(struct service *service, struct message *request, struct lett
 	buffer_sleb(&reply->fields, summary.crashed_at);
 	buffer_byte(&reply->fields, summary.is_damaged);
 	put_text(&reply->fields, summary.signature);
-	put_text(&reply->fields, summary.product);
-	put_text(&reply->fields, summary.version);
-	put_text(&reply->fields, summary.install_id);
+	put_labels(&reply->fields, &summary);
 	put_text(&reply->fields, summary.report_id);
 	put_bytes(&reply->fields, pack_keys(&summary, &service->arena));
 	for (size_t i = 0; i < summary.wanted_count; i++) {

@@ -139,6 +139,26 @@ struct annotation {
 const char *unspool_standard_annotation(const struct annotation *annotations, size_t count,
 					const char *key);
 
+// Breakpad's clients send a long value in pieces, as KEY__1, KEY__2 and so on. This joins them in
+// the arena, as far as a byte past the limit, and returns how many annotations are left.
+size_t unspool_join_annotations(struct annotation *annotations, size_t count, struct arena *arena);
+
+// Some reporters describe a crash in files that come with it, rather than in annotations.
+#define UNSPOOL_SENTRY_EVENT "__sentry-event" // JSON or MessagePack
+#define UNSPOOL_FIREFOX_EXTRA "extra"
+#define UNSPOOL_MAX_METADATA_SIZE (8 * MIB) // of each
+
+struct metadata_file {
+	const char *name;
+	struct bytes contents;
+};
+
+// Whether an attachment of that name is such a file.
+bool unspool_is_metadata(const char *name);
+// Whether a Sentry event in JSON has addresses and image ids, which make it a snapshot of its own.
+// It searches the text, and parses nothing.
+bool unspool_is_native_event(struct bytes event);
+
 // Asked when a walk first needs a module: for a frame, or to check a guess at one. A report is
 // outdated exactly when the answer for one of the keys that it asked for has changed.
 struct symbol_query {
@@ -170,8 +190,9 @@ struct symbol_source {
 };
 
 struct crash_input {
-	struct bytes snapshot; // a minidump, a core or a JSON snapshot, perhaps compressed
-	uint64_t max_size;     // after decompression; 0 for UNSPOOL_MAX_SNAPSHOT_SIZE
+	// A minidump, a core, a JSON snapshot or a native Sentry event, perhaps compressed.
+	struct bytes snapshot;
+	uint64_t max_size; // after decompression; 0 for UNSPOOL_MAX_SNAPSHOT_SIZE
 	// An empty file to decompress into, which the caller empties again; 0 for memory.
 	int scratch_fd;
 	struct symbol_source symbols;
@@ -181,6 +202,8 @@ struct crash_input {
 	const char *const *warnings; // the caller's own, to be listed in the report
 	size_t warning_count;
 	const char *product; // if not NULL, it outranks every annotation
+	const struct metadata_file *metadata;
+	size_t metadata_count;
 };
 
 #define UNSPOOL_MAX_WANTED 64
@@ -213,6 +236,7 @@ void unspool_destroy(struct unspool *processor);
 
 // Reads, walks and symbolizes, then writes the report's members into the object that the caller has
 // open in `report`. Damage and missing symbols give warnings. It fails only if no thread at all can
-// be read, a limit is passed or memory runs out, and what it wrote is then to be discarded.
+// be read, a limit is passed or memory runs out, and what it wrote is then to be discarded; the
+// summary still has any product, version and install_id that came with the snapshot.
 bool unspool_process(struct unspool *processor, const struct crash_input *input,
 		     struct json_writer *report, struct crash_summary *summary, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "unwind/include/unspool.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #define GUID_SIZE 16
@@ -37,6 +38,21 @@ struct identity identity_from_build_id(struct arena *arena, struct bytes build_i
 		return (struct identity){ 0 };
 	build_id = bytes_clip(build_id, 0, UNSPOOL_MAX_NAME_SIZE / 2);
 	return (struct identity){ text_hex(arena, build_id), debug_id };
+}
+
+bool identity_from_hex(struct arena *arena, struct bytes hex, struct identity *identity)
+{
+	hex = bytes_clip(hex, bytes_start_with(hex, "0x") ? 2 : 0, UNSPOOL_MAX_NAME_SIZE);
+	uint8_t id[UNSPOOL_MAX_NAME_SIZE / 2];
+	for (size_t i = 0; i < hex.size; i += 2) {
+		uint64_t byte;
+		if (i + 1 == hex.size || !isxdigit(hex.data[i + 1]) ||
+		    !text_parse_hex((char[]){ (char)hex.data[i], (char)hex.data[i + 1], 0 }, &byte))
+			return false;
+		id[i / 2] = (uint8_t)byte;
+	}
+	*identity = identity_from_build_id(arena, (struct bytes){ id, hex.size / 2 });
+	return true;
 }
 
 struct bytes build_id_in_notes(struct bytes notes, uint64_t alignment, bool big_endian)

@@ -13,6 +13,8 @@ struct identity {
 };
 
 struct identity identity_from_build_id(struct arena *arena, struct bytes build_id);
+// The same from hex digits, with or without 0x. Fails if they are not whole bytes.
+bool identity_from_hex(struct arena *arena, struct bytes hex, struct identity *identity);
 // `guid` is as CodeView stores it, with three little-endian fields first.
 const char *debug_id_from_guid(struct arena *arena, struct bytes guid, uint32_t age);
 // From the build id, or failing that from the start of .text, as Breakpad does.

@@ -9,10 +9,11 @@
 static const struct standard {
 	const char *key;
 	const char *others[3];
+	const char *echoed; // Crashpad repeats this one in the query, under the standard key
 } standards[] = {
-	{ "product", { "_productName", "ProductName", "prod" } },
-	{ "version", { "_version", "Version", "ver" } },
-	{ "install_id", { "guid", "TelemetryClientId" } },
+	{ "product", { "_productName", "ProductName", "prod" }, "prod" },
+	{ "version", { "_version", "Version", "ver" }, "ver" },
+	{ "install_id", { "guid", "TelemetryClientId", "user.id" }, NULL },
 };
 
 struct merger {
@@ -37,11 +38,9 @@ const char *unspool_standard_annotation(const struct annotation *annotations, si
 	for (const struct standard *s = standards; s < standards + COUNT_OF(standards); s++) {
 		if (strcmp(s->key, key) != 0)
 			continue;
-		// Crashpad repeats prod and ver in the query, as product and version. That is no
-		// choice.
-		const char *echoed = annotation_find(annotations, count, s->others[2]);
+		const char *echoed = annotation_find(annotations, count, s->echoed);
 		if (value && echoed && strcmp(value, echoed) == 0)
-			value = NULL;
+			value = NULL; // that was nobody's choice
 		for (size_t i = 0; i < COUNT_OF(s->others) && !value; i++)
 			value = annotation_find(annotations, count, s->others[i]);
 	}
@@ -80,27 +79,32 @@ static const char *main_module_name(const struct snapshot *s)
 	return NULL;
 }
 
-struct annotation_set annotations_merge(struct snapshot *s, const struct crash_input *input)
+static void add_standards(struct merger *m, const struct metadata *metadata, const char *pin)
 {
-	size_t sent_count = input->annotation_count, count = sent_count + s->annotations.count;
-	struct annotation *all = arena_array(s->arena, count, sizeof *all);
-	struct merger m = { .snapshot = s };
-	m.set.items = arena_array(s->arena, count + COUNT_OF(standards), sizeof *m.set.items);
-	if (!all || !m.set.items)
-		return m.set;
-	for (size_t i = 0; i < count; i++)
-		all[i] = i < sent_count ? input->annotations[i]
-					: s->annotations.items[i - sent_count];
-
+	const struct annotation *all = metadata->annotations.items;
+	size_t count = metadata->annotations.count;
+	const char *claim = unspool_standard_annotation(all, count, "product");
 	for (size_t i = 0; i < COUNT_OF(standards); i++) {
-		const char *value = unspool_standard_annotation(all, count, standards[i].key);
-		if (i == 0)
-			value = input->product ?: value ?: main_module_name(s);
+		const char *value = i == 0 ? pin ?: claim ?: main_module_name(m->snapshot)
+					   : unspool_standard_annotation(all, count, standards[i].key);
 		if (value)
-			add(&m, standards[i].key, value, MAX_STANDARD_SIZE);
+			add(m, standards[i].key, value, MAX_STANDARD_SIZE);
 	}
-	for (size_t i = 0; i < count; i++)
-		add(&m, all[i].key, all[i].value, UNSPOOL_MAX_ANNOTATION_SIZE);
+	if (pin && claim && strcmp(pin, claim) != 0)
+		add(m, "claimed_product", claim, MAX_STANDARD_SIZE);
+}
+
+struct annotation_set annotations_merge(struct snapshot *s, const struct crash_input *input,
+					const struct metadata *metadata)
+{
+	struct merger m = { .snapshot = s };
+	m.set.items = arena_array(s->arena, metadata->annotations.count + COUNT_OF(standards) + 1,
+				  sizeof *m.set.items);
+	if (!m.set.items)
+		return m.set;
+	add_standards(&m, metadata, input->product);
+	vector_each(annotation, &metadata->annotations)
+		add(&m, annotation->key, annotation->value, UNSPOOL_MAX_ANNOTATION_SIZE);
 
 	s->arena->failed |= m.keys.failed || m.scratch.failed;
 	interner_deinit(&m.keys);

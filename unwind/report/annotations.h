@@ -1,15 +1,16 @@
 // One set of annotations from all their sources. It lives in the snapshot's arena.
 #pragma once
 
-#include "unwind/snapshot/snapshot.h"
+#include "unwind/report/metadata.h"
 
 struct annotation_set {
 	struct annotation *items; // valid UTF-8, with no key twice, the standard ones first
 	size_t count;
 };
 
-// What the sender gave wins over what the snapshot holds. Keeps to the limits, with a warning.
-struct annotation_set annotations_merge(struct snapshot *snapshot, const struct crash_input *input);
+// Of two with one key, the first wins. Keeps to the limits, with a warning.
+struct annotation_set annotations_merge(struct snapshot *snapshot, const struct crash_input *input,
+					const struct metadata *metadata);
 
 // The first value under that key that is not empty, or NULL.
 const char *annotation_find(const struct annotation *annotations, size_t count, const char *key);

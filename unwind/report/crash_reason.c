@@ -64,8 +64,8 @@ static uint32_t common_signal(const struct snapshot *s)
 
 const char *crash_type(const struct snapshot *s)
 {
-	if (s->ending == ENDING_UNKNOWN)
-		return NULL;
+	if (s->ending == ENDING_UNKNOWN || s->ending_name)
+		return s->ending_name;
 	if (s->ending == ENDING_REQUESTED)
 		return "DUMP_REQUESTED";
 	if (s->system == SYSTEM_WINDOWS)
@@ -87,7 +87,7 @@ const char *crash_type(const struct snapshot *s)
 bool crash_has_address(const struct snapshot *s)
 {
 	if (s->ending != ENDING_SIGNAL)
-		return s->ending == ENDING_EXCEPTION;
+		return s->ending == ENDING_EXCEPTION && s->has_fault_address;
 	// SI_KERNEL is a fault for which the CPU gave no address, and its 0 must not pass for NULL.
 	// Old reporters left the code at 0, so that alone does not show that the signal was sent.
 	return s->has_fault_address && fault_of(common_signal(s)) && s->code >= 0 &&

@@ -1,6 +1,7 @@
 #include "unwind/report/report.h"
 
 #include "base/text.h"
+#include "unwind/report/breadcrumbs.h"
 #include "unwind/report/crash_reason.h"
 
 // Each part of a report stops at its share of the 32 MiB.
@@ -246,7 +247,7 @@ static void write_circumstances(const struct reporter *r)
 	jw_object(w, "system_info");
 	jw_string(w, "os", s->os);
 	jw_string(w, "os_ver", s->os_version);
-	jw_string(w, "cpu_arch", s->arch->name);
+	jw_string(w, "cpu_arch", s->cpu_is_unstated ? NULL : s->arch->name);
 	number_or_null(w, "cpu_count", s->cpu_count != 0, s->cpu_count);
 	jw_end_object(w);
 
@@ -258,7 +259,8 @@ static void write_circumstances(const struct reporter *r)
 }
 
 void report_write(struct json_writer *w, const struct snapshot *s, const struct stack *stacks,
-		  struct annotation_set annotations, const struct crash_summary *summary)
+		  struct annotation_set annotations, const struct metadata *metadata,
+		  const struct crash_summary *summary)
 {
 	struct reporter r = { w, s, .digits = 2 * s->arch->word_size, .start = w->out->size };
 	jw_string(w, "status", "OK");
@@ -268,6 +270,7 @@ void report_write(struct json_writer *w, const struct snapshot *s, const struct 
 		jw_null(w, "crashed_at");
 	jw_string(w, "signature", summary->signature);
 	write_annotations(&r, annotations);
+	breadcrumbs_write(w, metadata->breadcrumbs, s->warnings);
 	write_circumstances(&r);
 	for (size_t i = 0; i < s->threads.count; i++)
 		note_nameless_frames(&stacks[i]);

@@ -8,7 +8,7 @@
 // warning, and the crashing thread last.
 void report_write(struct json_writer *w, const struct snapshot *snapshot,
 		  const struct stack *stacks, struct annotation_set annotations,
-		  const struct crash_summary *summary);
+		  const struct metadata *metadata, const struct crash_summary *summary);
 
 // The members that a frame gets from the symbol at a module offset.
 void report_write_symbol(struct json_writer *w, const struct symbol *symbol, uint64_t offset,

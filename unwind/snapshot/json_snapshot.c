@@ -4,8 +4,6 @@
 #include "unwind/snapshot/json_text.h"
 #include "unwind/snapshot/readers.h"
 
-#include <ctype.h>
-
 #define FORMAT_VERSION 1
 
 // One entry of the document, for warnings that say where to look.
@@ -15,12 +13,6 @@ struct entry {
 	size_t number;
 	json_t *object;
 };
-
-static struct bytes text_of(const json_t *value)
-{
-	return (struct bytes){ (const uint8_t *)json_string_value(value),
-			       json_string_length(value) };
-}
 
 static void complain(const struct entry *entry, const char *key, const char *problem)
 {
@@ -105,21 +97,11 @@ static bool read_memory(const struct entry *entry)
 
 static struct identity read_build_id(const struct entry *entry)
 {
-	struct arena *arena = entry->snapshot->arena;
-	struct bytes hex = text_of(json_object_get(entry->object, "build_id"));
-	hex = bytes_clip(hex, bytes_start_with(hex, "0x") ? 2 : 0, UNSPOOL_MAX_NAME_SIZE);
-	uint8_t id[UNSPOOL_MAX_NAME_SIZE / 2];
-	for (size_t i = 0; i < hex.size; i += 2) {
-		uint64_t byte;
-		if (i + 1 == hex.size || !isxdigit(hex.data[i + 1]) ||
-		    !text_parse_hex((char[]){ (char)hex.data[i], (char)hex.data[i + 1], 0 },
-				    &byte)) {
-			complain(entry, "build_id", "is not an even number of hex digits");
-			return (struct identity){ 0 };
-		}
-		id[i / 2] = (uint8_t)byte;
-	}
-	return identity_from_build_id(arena, (struct bytes){ id, hex.size / 2 });
+	struct identity identity = { 0 };
+	if (!identity_from_hex(entry->snapshot->arena,
+			       text_of(json_object_get(entry->object, "build_id")), &identity))
+		complain(entry, "build_id", "is not an even number of hex digits");
+	return identity;
 }
 
 static bool read_mapping(const struct entry *entry)
@@ -171,16 +153,7 @@ static void read_annotations(struct snapshot *s, json_t *root)
 	const char *key;
 	json_t *value;
 	json_object_foreach(json_object_get(root, "annotations"), key, value) {
-		// A version or a count is often given as a number.
-		char *spelled = json_is_string(value)
-					? NULL
-					: json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT |
-								    JSON_REAL_PRECISION(15));
-		bool added = snapshot_add_annotation(s, bytes_of_string(key),
-						     spelled ? bytes_of_string(spelled)
-							     : text_of(value));
-		free(spelled);
-		if (!added)
+		if (!snapshot_add_annotation(s, bytes_of_string(key), spelling_of(value, s->arena)))
 			return;
 	}
 }
@@ -244,7 +217,7 @@ static void read_body(struct snapshot *s, json_t *root)
 
 bool json_snapshot_read(struct snapshot *s, struct bytes file, struct error *err)
 {
-	json_t *root = json_text_parse(file, s->warnings, err);
+	json_t *root = json_text_parse(file, &json_snapshot_rules, s->warnings, err);
 	bool ok = root && read_header(s, root, err);
 	if (ok)
 		read_body(s, root);

@@ -4,11 +4,16 @@
 #include "base/text.h"
 #include "unwind/include/unspool.h"
 
-#define MAX_NESTING 32
+#define MAX_NESTING 128
 
 // Enough for the most threads and mappings that are kept. jansson takes some 300 bytes for "{},".
 #define MAX_VALUES 3000000
 #define CONTAINER_COST 3
+
+const struct json_rules json_snapshot_rules = { "JSON snapshot", .max_nesting = 32 };
+const struct json_rules sentry_event_rules = { "Sentry event", MAX_NESTING, .may_round = true };
+const struct json_rules firefox_extra_rules = { "list of annotations", MAX_NESTING,
+						.may_round = true };
 
 // The shape of a document, found without parsing it.
 struct outline {
@@ -45,17 +50,20 @@ static struct outline outline_of(struct bytes text)
 			outline.values += !closes;
 			outline.whole_size = c.pos - !closes;
 			outline.open_count = depth;
-			memcpy(outline.closers, closers, sizeof closers);
+			memcpy(outline.closers, closers, depth);
 		}
 	}
 	outline.ends_early = depth > 0 && outline.whole_size > 0;
 	return outline;
 }
 
-static json_t *parse(struct buffer *text, struct error *err)
+static json_t *parse(struct buffer *text, const struct json_rules *rules, struct error *err)
 {
 	json_error_t where;
 	json_t *root = json_loadb(buffer_string(text), text->size, JSON_ALLOW_NUL, &where);
+	if (!root && rules->may_round && json_error_code(&where) == json_error_numeric_overflow)
+		root = json_loadb(buffer_string(text), text->size,
+				  JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &where);
 	if (text->failed || (!root && json_error_code(&where) == json_error_out_of_memory)) {
 		json_decref(root);
 		error_no_memory(err);
@@ -72,36 +80,45 @@ static json_t *parse(struct buffer *text, struct error *err)
 	return root;
 }
 
-json_t *json_text_parse(struct bytes text, struct warnings *warnings, struct error *err)
+json_t *json_text_parse(struct bytes text, const struct json_rules *rules,
+			struct warnings *warnings, struct error *err)
 {
 	if (text.size > UNSPOOL_MAX_JSON_SNAPSHOT_SIZE) {
-		error_set(err, ERR_LIMIT,
-			  "a JSON snapshot may be 64 MiB at most; send a minidump instead");
+		error_set(err, ERR_LIMIT, "a %s may be 64 MiB at most; send a minidump instead",
+			  rules->what);
 		return NULL;
 	}
 	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
 		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
 	struct outline outline = outline_of(text);
-	if (outline.values > MAX_VALUES || outline.deepest == MAX_NESTING) {
-		error_set(err, ERR_LIMIT,
-			  "a JSON snapshot may hold %d values at most, nested under %d deep",
-			  MAX_VALUES, MAX_NESTING);
+	if (outline.values > MAX_VALUES || outline.deepest >= rules->max_nesting) {
+		error_set(err, ERR_LIMIT, "a %s may hold %d values at most, nested under %u deep",
+			  rules->what, MAX_VALUES, rules->max_nesting);
 		return NULL;
 	}
 
 	struct buffer mended = { 0 };
 	text_append_repaired(&mended, text);
-	json_t *root = parse(&mended, err);
+	json_t *root = parse(&mended, rules, err);
 	if (!root && outline.ends_early) {
 		mended.size = 0;
 		text_append_repaired(&mended, bytes_clip(text, 0, outline.whole_size));
 		while (outline.open_count > 0)
 			buffer_byte(&mended, (uint8_t)outline.closers[--outline.open_count]);
-		root = parse(&mended, &(struct error){ 0 });
-		warn(warnings,
-		     "the JSON snapshot is cut short at %zu bytes; check that it was copied whole",
-		     text.size);
+		root = parse(&mended, rules, &(struct error){ 0 });
+		warn(warnings, "the %s is cut short at %zu bytes; check that it was copied whole",
+		     rules->what, text.size);
 	}
 	buffer_deinit(&mended);
 	return root;
+}
+
+struct bytes spelling_of(const json_t *value, struct arena *arena)
+{
+	if (json_is_string(value))
+		return text_of(value);
+	char *spelled = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
+	const char *copy = arena_string(arena, bytes_of_string(spelled ?: ""));
+	free(spelled);
+	return bytes_of_string(copy);
 }

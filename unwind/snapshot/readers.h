@@ -7,6 +7,7 @@
 bool minidump_read(struct snapshot *snapshot, struct bytes file, struct error *err);
 bool core_read(struct snapshot *snapshot, struct bytes file, struct error *err);
 bool json_snapshot_read(struct snapshot *snapshot, struct bytes file, struct error *err);
+bool sentry_event_read(struct snapshot *snapshot, struct bytes file, struct error *err);
 
 // These keep to the limits, with a warning. There is always room for the thread that crashed.
 void snapshot_add_thread(struct snapshot *snapshot, const struct thread *thread, bool crashed);

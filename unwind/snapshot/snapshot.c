@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "unwind/snapshot/readers.h"
 
+#include <jansson.h>
+
 bool unsupported_cpu(struct error *err, const char *what, unsigned number)
 {
 	return error_set(err, ERR_UNSUPPORTED, "the snapshot is from another CPU than %s (%s %u)",
@@ -154,7 +156,8 @@ static bool check_threads(struct snapshot *s, struct error *err)
 {
 	size_t unwalkable = 0;
 	vector_each(thread, &s->threads)
-		unwalkable += !register_is_known(&thread->registers, s->arch->pc);
+		unwalkable += !register_is_known(&thread->registers, s->arch->pc) &&
+			      thread->listed_count == 0;
 	if (unwalkable < s->threads.count) {
 		if (unwalkable)
 			warn(s->warnings, "the registers of some threads are missing (%zu of %zu)",
@@ -184,7 +187,10 @@ static bool read_by_kind(struct snapshot *s, struct bytes file, struct error *er
 	case FILE_CORE:
 		return core_read(s, file, err);
 	default:
-		return snapshot_check_kind(file, err) && json_snapshot_read(s, file, err);
+		if (!snapshot_check_kind(file, err))
+			return false;
+		return unspool_is_native_event(file) ? sentry_event_read(s, file, err)
+						     : json_snapshot_read(s, file, err);
 	}
 }
 
@@ -213,6 +219,8 @@ void snapshot_deinit(struct snapshot *s)
 	vector_deinit(&s->executable);
 	vector_deinit(&s->annotations);
 	vector_deinit(&s->memory.ranges);
+	json_decref(s->event);
+	s->event = NULL;
 }
 
 struct module *snapshot_module_at(const struct snapshot *s, uint64_t address)

@@ -12,10 +12,25 @@
 #define MAX_MEMORY_RANGES 1048576
 #define MAX_THREAD_NAME_SIZE 256
 
+// A frame that the reporter found for itself.
+struct listed_frame {
+	uint64_t pc;
+	bool is_exact; // as opposed to a return address
+	enum {
+		LISTED_PLAINLY,
+		LISTED_BY_FRAME_POINTER,
+		LISTED_BY_SCAN,
+	} how;
+};
+
 struct thread {
 	uint32_t id;
 	const char *name; // may be NULL
 	struct registers registers;
+	// Innermost first. A thread that has these is not walked.
+	const struct listed_frame *listed;
+	size_t listed_count;
+	bool may_start_in_reporter; // the list may, having been made from inside it
 };
 
 struct address_range {
@@ -84,15 +99,18 @@ struct snapshot {
 
 	size_t size; // of the bytes that it was read from
 	const struct arch *arch;
+	bool cpu_is_unstated; // so `arch` is a stand-in, until a module's file tells
 	enum system system;
 	const char *os, *os_version; // the version may be NULL
 	uint32_t pid;		     // 0 if unknown, like the next three
 	uint32_t cpu_count;
 	int64_t time;
 	const char *report_id;
+	struct json_t *event; // owned: the Sentry event that it was read from, if it was
 
 	enum ending ending;
-	uint32_t signal; // or the exception's number
+	const char *ending_name; // the reporter's, where the numbers below cannot give it
+	uint32_t signal;	 // or the exception's number
 	bool has_code, has_fault_address;
 	int32_t code;
 	uint64_t fault_address;

@@ -36,7 +36,8 @@ static const struct index *find_by_id(struct binder *b, const struct module *mod
 	const struct index *found = NULL;
 	// An index with the whole build id includes any Breakpad file that has only its start.
 	for (size_t i = 0; i < count; i++)
-		if (index_suits(candidates[i], b->snapshot->arch) &&
+		if ((b->snapshot->cpu_is_unstated ||
+		     index_suits(candidates[i], b->snapshot->arch)) &&
 		    identity_matches(module->identity, candidates[i]->identity) &&
 		    (!found || (candidates[i]->identity.code_id && !found->identity.code_id)))
 			found = candidates[i];

@@ -55,6 +55,23 @@ static bool is_outermost(const struct frame *frame, const struct landmark *landm
 	}
 }
 
+bool frame_is_outermost(const struct frame *frame)
+{
+	const struct landmark *landmark = landmark_of(frame);
+	const struct rule *rule = rule_of(frame);
+	return (landmark && is_outermost(frame, landmark, rule)) ||
+	       (rule && (rule->flags & RULE_OUTERMOST));
+}
+
+bool frame_is_trampoline(const struct frame *frame)
+{
+	const struct landmark *landmark = landmark_of(frame);
+	const struct rule *rule = rule_of(frame);
+	return (landmark && landmark->kind == LANDMARK_TRAMPOLINE &&
+		landmark->trampoline != UNSEEN_TRAMPOLINE) ||
+	       (rule && (rule->flags & RULE_SIGNAL_FRAME));
+}
+
 // The vDSO calls nothing outside itself, so what returns to it from outside is a signal handler.
 // Reporters list it, and leave out its code.
 static bool is_in_unseen_vdso(const struct walker *w, const struct frame *frame,

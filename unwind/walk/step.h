@@ -61,6 +61,9 @@ static inline uint32_t arguments_size_of(const struct frame *frame)
 }
 
 void describe_frame(struct walker *w, const struct state *state, struct frame *frame);
+// What its address alone says of a frame.
+bool frame_is_outermost(const struct frame *frame);
+bool frame_is_trampoline(const struct frame *frame);
 
 // These return KEEP_WALKING with the caller's state in `to`, or else why they could not.
 

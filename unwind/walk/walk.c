@@ -1,4 +1,4 @@
-#include "unwind/walk/step.h"
+#include "unwind/walk/listed.h"
 
 #include <inttypes.h>
 
@@ -152,6 +152,8 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 struct stack *walk_threads(struct binder *binder)
 {
 	struct snapshot *s = binder->snapshot;
+	if (s->cpu_is_unstated)
+		listed_learn_cpu(binder);
 	struct stack *stacks = arena_array(s->arena, s->threads.count, sizeof *stacks);
 	if (!stacks)
 		return NULL;
@@ -169,7 +171,8 @@ struct stack *walk_threads(struct binder *binder)
 	size_t first = s->has_crashing_thread ? s->crashing_thread : 0;
 	for (size_t i = 0; i < s->threads.count; i++) {
 		size_t number = (first + i) % s->threads.count;
-		walk_thread(&w, &s->threads.items[number], &stacks[number]);
+		const struct thread *thread = &s->threads.items[number];
+		(thread->listed_count ? listed_describe : walk_thread)(&w, thread, &stacks[number]);
 	}
 	return s->arena->failed ? NULL : stacks;
 }
