@@ -45,13 +45,13 @@ def json_snapshot(padding=0, **members):
 
 def form(*parts, boundary="---Boundary---"):
     """Returns a body and its headers. A part is (name, text) or (name, filename, bytes)."""
-    body = b""
+    body = bytearray()
     for name, *filename, content in parts:
         labels = f'name="{name}"' + "".join(f'; filename="{label}"' for label in filename)
         body += f"--{boundary}\r\nContent-Disposition: form-data; {labels}\r\n\r\n".encode()
         body += (content if filename else content.encode()) + b"\r\n"
     body += f"--{boundary}--\r\n".encode()
-    return body, {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+    return bytes(body), {"Content-Type": f"multipart/form-data; boundary={boundary}"}
 
 
 def dump_part(content, filename="crash.dmp"):

@@ -7,11 +7,13 @@ import uuid
 import pytest
 from daemon import PATIENCE, Server, eventually
 from harness import compile_program, marked_line
+from sentry_kit import MINIDUMP, SCOPE, SCOPE_ANNOTATIONS, crumb, key_of, messages, pack
 from server_kit import download, total
 
 HANDLER = "/usr/lib/chromium/chrome_crashpad_handler"
 SOURCE = "crashpad_client.c"
 CALLS = ["store_cell", "fill_table", "main"]
+CLIENT_ID = uuid.uuid4()
 METADATA_SIZE = 32  # of a completed report's .meta file, before the server's reply
 
 pytestmark = pytest.mark.large
@@ -44,17 +46,16 @@ def crash_and_upload(client, database, *flags):
 @pytest.mark.parametrize("flags", [[], ["--no-upload-gzip"]], ids=["gzip", "plain"])
 def test_crashpad_reports_a_crash(tmp_path, flags):
     client = compile_program(tmp_path / "client", SOURCE, "-D_GNU_SOURCE")
-    client_id = uuid.uuid4()
-    database = make_database(tmp_path / "database", client_id)
+    database = make_database(tmp_path / "database", CLIENT_ID)
     log = tmp_path / "app.log"
     log.write_bytes(b"opening the table\r\n--\xff\n" * 5000)
 
-    with Server(tmp_path / "data", "--open-submit") as server:
+    with Server(tmp_path / "data") as server:
         server.upload(client)
         reply = crash_and_upload(
             client,
             database,
-            f"--url={server.url}/submit",
+            f"--url={server.issue('submit')['submit_url']}",
             "--no-rate-limit",
             "--annotation=prod=Demo",
             "--annotation=ver=1.0",
@@ -74,5 +75,45 @@ def test_crashpad_reports_a_crash(tmp_path, flags):
     assert [(frame["function"], frame["line"]) for frame in frames] == expected
     assert report["crash_info"]["type"] == "SIGSEGV / SEGV_MAPERR"
     assert int(report["crash_info"]["address"], 16) == 0x45
-    wanted = {"product": "Demo", "version": "1.0", "install_id": str(client_id)}
+    wanted = {"product": "Demo", "version": "1.0", "install_id": str(CLIENT_ID)}
     assert report["annotations"].items() >= (wanted | {'a "quoted" 100%': "é"}).items()
+    assert "key" not in report["annotations"]
+
+
+def report_through(server, folder, *flags):
+    client = compile_program(folder / "client", SOURCE, "-D_GNU_SOURCE")
+    server.upload(client)
+    database = make_database(folder / "database", CLIENT_ID)
+    reply = crash_and_upload(client, database, "--no-rate-limit", *flags)
+    report = server.crash(reply.removeprefix("CrashID=").strip())
+    assert report["signature"] == "store_cell | fill_table"
+    assert report["annotations"]["install_id"] == str(CLIENT_ID)
+    return report
+
+
+def test_crashpad_as_electron_sets_it_up(tmp_path):
+    fields = "prod=Electron", "ver=30.0", "_productName=Notes", "_version=1.2"
+    with Server(tmp_path / "data", "--open-submit") as server:
+        flags = [f"--annotation={field}" for field in fields]
+        report = report_through(server, tmp_path, f"--url={server.url}/submit", *flags)
+        # The dump alone says as much.
+        bare = server.request("POST", "/api/v1/unwind", download(server, report["id"])).json()
+    assert report["annotations"].items() >= {"product": "Notes", "version": "1.2"}.items()
+    assert bare["annotations"] == report["annotations"]
+
+
+def test_crashpad_as_sentry_native_sets_it_up(tmp_path):
+    files = {
+        "__sentry-event": pack(SCOPE),
+        "__sentry-breadcrumb1": pack(crumb(3)),
+        "__sentry-breadcrumb2": pack(crumb(1)) + pack(crumb(2)),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    with Server(tmp_path / "data") as server:
+        url = f"{server.url}{MINIDUMP}?sentry_key={key_of(server.issue('submit'))}"
+        flags = [f"--attachment={tmp_path / name}" for name in files]
+        report = report_through(server, tmp_path, f"--url={url}", *flags)
+    assert report["annotations"].keys() - SCOPE_ANNOTATIONS.keys() == {"guid", "install_id"}
+    assert report["annotations"].items() >= SCOPE_ANNOTATIONS.items()
+    assert messages(report) == ["step 1", "step 2", "step 3"]

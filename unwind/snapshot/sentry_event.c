@@ -21,7 +21,8 @@ static bool mentions(struct bytes text, const char *quoted)
 bool unspool_is_native_event(struct bytes event)
 {
 	return mentions(event, "\"instruction_addr\"") && mentions(event, "\"image_addr\"") &&
-	       (mentions(event, "\"debug_id\"") || mentions(event, "\"code_id\""));
+	       (mentions(event, "\"debug_id\"") || mentions(event, "\"code_id\"") ||
+		mentions(event, "\"symbolic\"") || mentions(event, "\"apple\""));
 }
 
 // An integer, or a string in hex or decimal.
@@ -64,10 +65,11 @@ static void read_system(struct snapshot *s)
 	json_t *os = context_of(s, "os");
 	const char *name = text_at(os, "name");
 	const char *format = text_at(json_array_get(images_of(s), 0), "type");
-	if (strcmp(format, "pe") == 0) {
+	if (strcmp(format, "pe") == 0 || strcasecmp(name, "Windows") == 0) {
 		s->system = SYSTEM_WINDOWS;
 		s->os = "Windows NT";
-	} else if (strcmp(format, "macho") == 0) {
+	} else if (strcmp(format, "macho") == 0 || strcmp(format, "apple") == 0 ||
+		   strcasecmp(name, "macOS") == 0) {
 		s->system = SYSTEM_APPLE;
 		s->os = strcasecmp(name, "iOS") == 0 ? "iOS" : "Mac OS X";
 	} else if (strcasecmp(name, "Android") == 0) {
@@ -123,7 +125,8 @@ static struct identity read_identity(struct snapshot *s, const json_t *image)
 	if (s->system == SYSTEM_LINUX &&
 	    identity_from_hex(s->arena, bytes_of_string(code_id), &identity) && identity.debug_id)
 		return identity;
-	identity.debug_id = read_debug_id(s->arena, text_at(image, "debug_id"));
+	identity.debug_id = read_debug_id(s->arena, text_at(image, "debug_id"))
+		?: read_debug_id(s->arena, text_at(image, "id")) ?: read_debug_id(s->arena, text_at(image, "uuid"));
 	if (s->system == SYSTEM_WINDOWS)
 		identity.code_id = in_lower_case(s->arena, code_id, MAX_LABEL_SIZE);
 	else if (s->system == SYSTEM_APPLE && identity.debug_id)
@@ -131,6 +134,7 @@ static struct identity read_identity(struct snapshot *s, const json_t *image)
 	return identity;
 }
 
+// The older types of image, "symbolic" and "apple", have a `name`, and an `id` or a `uuid`.
 static void read_images(struct snapshot *s)
 {
 	size_t position;
@@ -143,7 +147,8 @@ static void read_images(struct snapshot *s)
 		module.end_is_a_guess = !number_at(image, "image_size", &size) || size == 0;
 		module.end = add_saturating(module.start,
 					    module.end_is_a_guess ? UNSTATED_IMAGE_SIZE : size);
-		module.path = copy_at(s, image, "code_file", UNSPOOL_MAX_NAME_SIZE);
+		module.path = copy_at(s, image, "code_file", UNSPOOL_MAX_NAME_SIZE)
+				      ?: copy_at(s, image, "name", UNSPOOL_MAX_NAME_SIZE);
 		module.debug_file = copy_at(s, image, "debug_file", UNSPOOL_MAX_NAME_SIZE);
 		module.identity = read_identity(s, image);
 		if (!snapshot_add_module(s, module))

@@ -1,0 +1,110 @@
+"""The fields that Electron, Breakpad and Firefox send to /submit."""
+
+import gzip
+import json
+import re
+import uuid
+
+from harness import run, unspool
+from server_kit import CRASHES, download, dump_part, form, submit
+
+pytest_plugins = ["server_fixtures"]
+
+
+def labels(crash):
+    return [crash.get(key) for key in ("product", "version", "install_id")]
+
+
+def test_electron(server, simple):
+    fields = {"prod": "Electron", "ver": "30.0", "_productName": "Notes", "_version": "1.2"}
+    fields |= {"guid": "device-1", "process_type": "renderer", "a%22b%0D%0A%25": "odd"}
+    body, headers = form(*fields.items(), dump_part(simple.dump))
+    echo = "product=Electron&version=30.0&guid=device-1"
+    found = server.crash(submit(server, body, headers, f"?{echo}"))["annotations"]
+    assert labels(found) == ["Notes", "1.2", "device-1"]
+    assert (found["ver"], found["process_type"], found['a"b\r\n%']) == ("30.0", "renderer", "odd")
+    chosen = server.crash(submit(server, body, headers, f"?product=Mine&{echo}"))["annotations"]
+    assert labels(chosen) == ["Mine", "1.2", "device-1"]
+
+
+def test_a_value_that_was_sent_in_pieces_is_joined(server, simple):
+    text = ("é" * 1000).encode()
+    pieces = [text[start : start + 127] for start in range(0, len(text), 127)]
+    fields = [(f"long__{n}", f"<{n}>") for n in range(len(pieces), 0, -1)]
+    fields += [("lone__1", "a"), ("gap__1", "a"), ("gap__2", "b"), ("gap__4", "d")]
+    fields += [(f"huge__{n}", "x" * 40000) for n in (1, 2)]
+    body, headers = form(*fields, dump_part(simple.dump))
+    for n, piece in enumerate(pieces, 1):
+        body = body.replace(f"\r\n<{n}>\r\n".encode(), b"\r\n" + piece + b"\r\n", 1)
+    crash = server.crash(submit(server, body, headers))
+    assert crash["annotations"] == {
+        "product": "simple",
+        "long": "é" * 1000,
+        "lone__1": "a",
+        "gap": "ab",
+        "gap__4": "d",
+        "huge": "x" * 65536,
+    }
+    assert "annotations were cut" in crash["warnings"][0]
+
+
+def test_annotations_inside_the_dump_count(server, simple, tmp_path):
+    inside = "_productName=Notes", "_version=1.2", "a__1=x", "a__2=y", "sentry[environment]=test"
+    flags = [word for pair in inside for word in ("--annotate", pair)]
+    unspool("run", "--output", tmp_path / "dump", *flags, "--", simple.binary, status=139)
+    body, headers = form(("prod", "Electron"), dump_part((tmp_path / "dump").read_bytes()))
+    found = server.crash(submit(server, body, headers, "?product=Electron"))["annotations"]
+    assert [found[key] for key in ("product", "version", "a", "environment")] == [
+        "Notes",
+        "1.2",
+        "xy",
+        "test",
+    ]
+
+
+def test_breakpad_by_way_of_curl(server, simple, tmp_path):
+    dump = tmp_path / f"{uuid.uuid4()}.dmp"
+    dump.write_bytes(simple.dump)
+    url = server.issue("submit")["submit_url"]
+    command = "curl", "-sSf", "-Fprod=Demo", "-Fver=1.0", f"-Fupload_file_minidump=@{dump}", url
+    reply = run(*command).stdout
+    assert run(*command, "-Fcomments=second try").stdout == reply
+    found = server.crash(reply.removeprefix("CrashID=").strip())["annotations"]
+    assert found == {"product": "Demo", "version": "1.0", "prod": "Demo", "ver": "1.0"}
+
+
+def test_firefox(server, simple):
+    extra = {"ProductName": "Firefox", "Version": "140.0", "StartupCrash": True, "Notes": None}
+    extra |= {"TelemetryEnvironment": {"build": 1}, "ServerURL": "https://example.com/?key=k"}
+    report_id, other = uuid.uuid4(), simple.dump + b"\0"
+    body, headers = form(
+        ("extra", "blob", json.dumps(extra).encode()),
+        ("upload_file_minidump_browser", f"{report_id}-browser.dmp", other),
+        dump_part(simple.dump, f"{report_id}.dmp"),
+        ("memory_report", "memory.json.gz", gzip.compress(b"{}")),
+    )
+    reply = server.request("POST", "/submit", body, headers)
+    assert reply.status == 200 and reply.headers["Content-Length"] == str(len(reply.body))
+    crash = server.crash(re.fullmatch(rb"CrashID=(bp-[-0-9a-f]{36})\n", reply.body)[1].decode())
+    assert crash["annotations"] == {
+        "product": "Firefox",
+        "version": "140.0",
+        "ProductName": "Firefox",
+        "Version": "140.0",
+        "StartupCrash": "true",
+        "TelemetryEnvironment": '{"build":1}',
+    }
+    assert download(server, crash["id"]) == simple.dump
+    assert download(server, crash["id"], f"attachments/{report_id}-browser.dmp") == other
+    assert gzip.decompress(download(server, crash["id"], "attachments/memory.json.gz")) == b"{}"
+
+
+def test_firefox_with_no_dump_or_a_damaged_extra(server, simple):
+    extra = "extra", "extra.json", b'{"ProductName": "Firefox", "Version": "140.0", "Notes": "cu'
+    crash = server.crash(submit(server, *form(extra)))
+    assert crash["state"] == "failed" and "empty" in crash["error"]
+    assert labels(server.request("GET", CRASHES).json()["items"][0]) == ["Firefox", "140.0", None]
+
+    crash = server.crash(submit(server, *form(extra, dump_part(simple.dump))))
+    assert labels(crash["annotations"]) == ["Firefox", "140.0", None]
+    assert "cut short" in crash["warnings"][0]

@@ -1,0 +1,336 @@
+"""Sentry's routes for minidumps and envelopes."""
+
+import gzip
+import json
+import os
+import random
+import signal
+import uuid
+
+import pytest
+from daemon import Server, eventually
+from harness import ROOT, run
+from sentry_kit import (
+    ENVELOPE,
+    MINIDUMP,
+    SCOPE,
+    SCOPE_ANNOTATIONS,
+    SelfWalked,
+    attachment,
+    crumb,
+    dump_item,
+    envelope,
+    item,
+    key_of,
+    messages,
+    not_stored,
+    pack,
+    send,
+)
+from server_kit import (
+    ANONYMOUS,
+    CRASHES,
+    UNWIND,
+    download,
+    dump_part,
+    files_in,
+    form,
+    is_named,
+    problem,
+    sql,
+    total,
+    workers,
+)
+
+pytest_plugins = ["server_fixtures"]
+
+GZIP = {"Content-Encoding": "gzip"}
+
+
+def post_minidump(server, body, headers=None, query=""):
+    reply = server.request("POST", MINIDUMP + query, body, headers)
+    assert reply.status == 200, reply.body
+    return server.crash(reply.body.decode().removeprefix("CrashID=").strip())
+
+
+def scope_parts(event=b"", first=b"", second=b""):
+    names = "__sentry-event", "__sentry-breadcrumb1", "__sentry-breadcrumb2"
+    return [(name, name, data) for name, data in zip(names, (event, first, second), strict=True)]
+
+
+def test_the_crashpad_backend_sends_its_scope_as_message_pack(server, simple):
+    newer = pack(crumb(3, data={"status": 200, "ratio": 0.5, "ok": True, "less": -1}))
+    older = pack(crumb(1, category="ui", level="info", type="user")) + pack(crumb(2))
+    parts = [("guid", "device-1"), *scope_parts(pack(SCOPE), newer, older), dump_part(simple.dump)]
+    crash_id = post_minidump(server, *form(*parts))["id"]
+    server.upload(simple.binary)
+    report = server.crash(crash_id, is_named)  # so this is a report that was redone
+
+    assert report["annotations"] == SCOPE_ANNOTATIONS | dict.fromkeys(
+        ["guid", "install_id"], "device-1"
+    )
+    assert messages(report) == ["step 1", "step 2", "step 3"]
+    assert report["breadcrumbs"][0] == {
+        "timestamp": "2026-01-31T12:00:01.250000Z",
+        "type": "user",
+        "category": "ui",
+        "level": "info",
+        "message": "step 1",
+        "data": None,
+    }
+    assert report["breadcrumbs"][2]["data"] == {"status": 200, "ratio": 0.5, "ok": True, "less": -1}
+    unstored = server.request("POST", UNWIND, *form(*parts)).json()
+    assert unstored["annotations"] == report["annotations"]
+
+    empty = post_minidump(server, *form(*scope_parts(), dump_part(simple.dump)))
+    assert empty["warnings"] == [] and "breadcrumbs" not in empty
+
+
+def test_curl_sends_fields_or_a_bare_dump(server, simple, tmp_path):
+    (tmp_path / "crash.dmp").write_bytes(simple.dump)
+    url = f"{server.url}{MINIDUMP}?sentry_key={key_of(server.issue('submit'))}"
+
+    def curl(*words):
+        reply = run("curl", "-sSf", *words, url, cwd=tmp_path).stdout
+        return server.crash(reply.removeprefix("CrashID=").strip())["annotations"]
+
+    bare = curl("-H", "Content-Type: application/x-dmp", "--data-binary", "@crash.dmp")
+    assert bare == {"product": "simple"}
+    dump = "-F", "upload_file_minidump=@crash.dmp"
+    text = json.dumps(SCOPE)
+    assert curl(*dump, "--form-string", f"sentry={text}").items() >= SCOPE_ANNOTATIONS.items()
+    pieces = "--form-string", f"sentry__2={text[40:]}", "--form-string", f"sentry__1={text[:40]}"
+    assert curl(*dump, *pieces, "-F", "a=b").items() >= SCOPE_ANNOTATIONS.items()
+    fields = "sentry[release]=@acme/app@2.0", "sentry[tags][mode]=safe", "sentry[user][id]=7"
+    assert curl(*dump, *(word for field in fields for word in ("--form-string", field))) == {
+        "product": "@acme/app",
+        "version": "2.0",
+        "install_id": "7",
+        "release": "@acme/app@2.0",
+        "mode": "safe",
+        "user.id": "7",
+    }
+    assert curl(*dump, "-F", "sentry[release]=abc123")["version"] == "abc123"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [b"\xc1", b"\xdd\xff\xff\xff\xff", b"\x91" * 5000, b"\xdb\x7f\xff\xff\xffab", b"\x80" * 300000],
+    ids=["reserved", "huge array", "deep", "long string", "many"],
+)
+def test_damaged_message_pack_costs_only_itself(server, simple, damage):
+    first = pack(crumb(1, message="caf\udce9", data={"nan": float("nan"), 5: "no key"}))
+    parts = scope_parts(damage, first + damage[:5000], damage)
+    report = post_minidump(server, *form(*parts, dump_part(simple.dump)))
+    assert report["state"] == "processed"
+    assert any("__sentry-breadcrumb2 was read only as far" in text for text in report["warnings"])
+    if len(damage) <= 5000:
+        (kept,) = report["breadcrumbs"]
+        assert (kept["message"], kept["data"]) == ("caf\ufffd", {"nan": None})
+
+
+def test_breadcrumbs_and_annotations_keep_to_the_limits(server, simple):
+    event = SCOPE | {"tags": {f"tag{n}": "v" for n in range(5000)}, "dist": "é" * 40000}
+    event["breadcrumbs"] = [crumb(n) for n in reversed(range(1200))]
+    report = server.crash(send(server, envelope(item("event", event), dump_item(simple.dump))))
+    assert messages(report) == [f"step {n}" for n in range(200, 1200)]
+    assert len(report["annotations"]) == 1024 and report["annotations"]["dist"] == "é" * 32768
+    assert report["annotations"]["user.id"] == "42" and len(report["warnings"]) == 3
+
+    large = b"".join(pack(crumb(n, message="m" * 9000, data={"k": "d" * 9000})) for n in range(200))
+    parts = scope_parts(b" " * (9 << 20), large)
+    report = post_minidump(server, *form(*parts, dump_part(simple.dump)))
+    assert 100 < len(report["breadcrumbs"]) < 128
+    last = report["breadcrumbs"][-1]
+    assert (last["timestamp"][14:19], len(last["message"]), last["data"]) == ("03:19", 8192, None)
+    assert "__sentry-event was not read, as it is over 8 MiB" in report["warnings"]
+
+
+@pytest.mark.parametrize("way", ["plain", "gzip", "bytewise"])
+def test_an_envelope_with_a_dump(server, simple, way):
+    server.upload(simple.binary)
+    log = b'line\n{"type":"attachment","length":1}\n\xff'
+    body = envelope(
+        item("session", {"status": "crashed"}, counted=False),
+        attachment("C:\\logs\\app.log", log),
+        attachment("empty", b""),
+        dump_item(simple.dump),
+        item("event", SCOPE | {"breadcrumbs": {"values": [crumb(1)]}}, counted=False),
+    )
+    sent = {
+        "plain": body + b"\n",
+        "gzip": gzip.compress(body),
+        "bytewise": iter([*(body[n : n + 1] for n in range(400)), body[400:]]),
+    }
+    report = server.crash(send(server, sent[way], GZIP if way == "gzip" else {}))
+    assert is_named(report) and report["warnings"] == []
+    assert report["annotations"].items() >= SCOPE_ANNOTATIONS.items()
+    assert messages(report) == ["step 1"]
+    assert [each["name"] for each in report["attachments"]] == [
+        "__sentry-event",
+        "app.log",
+        "empty",
+    ]
+    assert download(server, report["id"]) == simple.dump
+    assert download(server, report["id"], "attachments/app.log") == log
+    assert eventually(lambda: not_stored(server)) == {"session": 1}
+
+
+def test_one_id_is_one_crash_on_either_route(server, simple):
+    report_id = uuid.uuid4()
+    first = post_minidump(server, *form(dump_part(simple.dump, f"{report_id}.dmp")))["id"]
+    body = envelope(item("event", SCOPE), dump_item(simple.dump), event_id=report_id.hex)
+    assert send(server, body) == first and total(server) == 1
+
+
+def test_other_items_are_counted_and_let_go(server):
+    quoted = {"message": json.dumps({"instruction_addr": 1, "image_addr": 1, "debug_id": 1})}
+    for body in [
+        envelope(item("session", {}), item("session", {}), item("log", {"items": []})),
+        envelope(item("event", SCOPE | quoted), attachment("screen.png", b"\x89PNG")),
+        envelope(item("transaction", {}), item("made up", b"\0")),
+        envelope(),
+        b"",
+        b"not an envelope",
+    ]:
+        assert send(server, body) is None
+    counts = {"session": 2, "log": 1, "event": 1, "attachment": 1, "transaction": 1, "other": 1}
+    eventually(lambda: not_stored(server) == counts | {"unreadable": 1})
+    assert total(server) == 0 and files_in(server, "tmp") == []
+
+
+def test_a_damaged_envelope_keeps_its_dump_but_not_its_id(server, simple):
+    event_id = uuid.uuid4().hex
+    event, dump = item("event", SCOPE), dump_item(simple.dump)
+    other = [attachment(name, b"so that it is no resend") for name in "abc"]
+    whole = envelope(event, dump, event_id=event_id)
+    for body, headers, warning in [
+        (whole[:-9], {}, "ends in the middle of an item"),
+        (gzip.compress(whole, 0)[:-30], GZIP, "gzip stream ends early"),
+        (b"\n".join([b"{oops", event, dump]), {}, "first line is not a JSON object"),
+        (envelope(b"x" * 99999, event, dump, other[0], event_id=event_id), {}, "no item's header"),
+        (envelope(item("log", b"{}", length=-1), event, dump, other[1]), {}, "header"),
+        (
+            envelope(event, dump, other[2], *[item("log", b"")] * 3000),
+            {},
+            "the limit is 2,000 items",
+        ),
+    ]:
+        report = server.crash(send(server, body, headers))
+        assert any(warning in text for text in report["warnings"]), report["warnings"]
+        assert (report["state"], report["annotations"]["product"]) == ("processed", "notes")
+    assert server.crash(send(server, whole))["warnings"] == []
+
+    report = server.crash(send(server, envelope(item("event", b'{"release": oops}'), dump)))
+    assert "__sentry-event was not read: this is not valid JSON" in report["warnings"][0]
+
+
+def test_no_change_to_an_envelope_is_refused_or_loses_a_worker(server, tmp_path):
+    event = SelfWalked.make(tmp_path).event(breadcrumbs=[crumb(1)])
+    sound = envelope(attachment("__sentry-breadcrumb1", pack(SCOPE)), item("event", event))
+    chance, ids = random.Random(1), set()
+    for _ in range(150):
+        body = bytearray(sound)
+        for _ in range(2):
+            body[chance.randrange(len(body))] = chance.choice(b'\n"{}[]0129x-\xff\xdd')
+        ids.add(send(server, bytes(body)))
+    crashes = [server.crash(crash_id) for crash_id in ids - {None}]
+    assert {crash["state"] for crash in crashes} == {"processed", "failed"}
+    assert not any("worker" in crash.get("error", "") for crash in crashes)
+
+
+def test_a_dump_that_cannot_be_read_is_kept_under_its_release(server):
+    crash = server.crash(send(server, envelope(item("event", SCOPE), dump_item(b"MDMP"))))
+    assert crash["state"] == "failed" and crash["error"]
+    assert download(server, crash["id"]) == b"MDMP"
+    (listed,) = server.request("GET", CRASHES).json()["items"]
+    assert (listed["product"], listed["version"]) == ("notes", "1.2.0+45")
+
+
+def test_the_reply_waits_for_no_worker(tmp_path, simple):
+    with Server(tmp_path, "--workers", 1) as server:
+        post_minidump(server, simple.dump)
+        (worker,) = workers(server)
+        os.kill(worker, signal.SIGSTOP)
+        crash_id = send(server, envelope(item("event", SCOPE), dump_item(simple.dump)))
+        assert server.crash(crash_id, until=bool)["state"] == "queued"
+        os.kill(worker, signal.SIGCONT)
+        assert server.crash(crash_id)["annotations"]["product"] == "notes"
+
+
+def test_limits_hold_for_what_an_envelope_inflates_to(tmp_path, simple):
+    with Server(tmp_path, "--max-crash-size", "1M") as server:
+        bomb = gzip.compress(envelope(dump_item(bytes(2 << 20))))
+        assert "--max-crash-size" in problem(server.request("POST", ENVELOPE, bomb, GZIP), 413)
+
+        logs = [attachment(f"{n}.log", b"text") for n in range(70)]
+        crash_id = send(server, envelope(*logs, dump_item(simple.dump), item("event", SCOPE)))
+        report = server.crash(crash_id)
+        assert len(report["attachments"]) == 64 and report["annotations"]["product"] == "notes"
+        assert "attachments were dropped" in report["warnings"][0]
+
+        large = attachment("large", bytes(257 << 20))
+        body = gzip.compress(envelope(large, dump_item(simple.dump + b"\0")), 1)
+        report = server.crash(send(server, body, GZIP))
+        assert report["attachments"] == [] and "256 MiB" in report["warnings"][0]
+
+
+def test_keys_are_never_kept_and_a_pin_keeps_the_claim(server, simple):
+    token = server.issue("submit", product="Pinned")
+    key, dsn = key_of(token), token["dsn"]
+    header = {"dsn": dsn, "trace": {"public_key": key}}
+    body = envelope(item("event", SCOPE), dump_item(simple.dump), **header)
+    problem(server.request("POST", ENVELOPE, body, ANONYMOUS), 401)
+    ids = [send(server, body, key=key), send(server, body + b"\n" + envelope(**header), key=key)]
+    ids.append(send(server, b"oops\n" + body + b"\n" + attachment("a", b""), key=key))
+    body, headers = form(("sentry_key", "other"), ("dsn", dsn), dump_part(simple.dump))
+    query = f"?sentry_key={key}&sentry_secret=hush&sentry_client=sentry.native/1"
+    formed = post_minidump(server, body, headers | ANONYMOUS, query)
+    assert formed["annotations"] == {"product": "Pinned", "sentry_client": "sentry.native/1"}
+
+    for report in map(server.crash, ids):
+        labels = report["annotations"]
+        assert (labels["product"], labels["claimed_product"]) == ("Pinned", "notes")
+        kept = [download(server, report["id"], "attachments/__sentry-event"), json.dumps(report)]
+        assert key not in str(kept)
+    assert key not in str(sql(server, "SELECT annotations, warnings FROM submissions"))
+    assert key not in server.log
+
+
+@pytest.mark.large
+def test_sentry_cli_sends_envelopes_and_events(server, tmp_path):
+    walked = SelfWalked.make(tmp_path)
+    server.upload(walked.binary)
+    settings = {"SENTRY_DSN": server.issue("submit")["dsn"], "SENTRY_DISABLE_UPDATE_CHECK": "true"}
+
+    def sentry_cli(*words):
+        program = ROOT / "build" / "venv" / "bin" / "sentry-cli"
+        run(program, *words, env=settings | {"HOME": str(tmp_path)}, cwd=tmp_path)
+
+    event_id = str(uuid.uuid4())
+    event = item("event", SCOPE | {"event_id": event_id, "user": {"id": "42"}})
+    body = envelope(event, dump_item(walked.dump), attachment("app.log", b"hi"), event_id=event_id)
+    (tmp_path / "crash.envelope").write_bytes(body)
+    sentry_cli("send-envelope", "crash.envelope")
+    sentry_cli("send-envelope", "--raw", "crash.envelope")
+    assert total(server) == 1
+
+    # Its own type for an event takes an ELF image under this older name.
+    images = [
+        image | {"type": "symbolic", "name": image["code_file"], "id": image["debug_id"]}
+        for image in walked.images
+    ]
+    native = walked.event(user={"id": "42"}, contexts={}, debug_meta={"images": images})
+    (tmp_path / "event.json").write_text(json.dumps(native))
+    sentry_cli("send-event", "event.json")
+    sentry_cli("send-event", "--message", "no crash")
+
+    crashes = [server.crash(each["id"]) for each in server.request("GET", CRASHES).json()["items"]]
+    assert [(crash["signature"], crash["annotations"]["version"]) for crash in crashes] == [
+        ("next_cell | sum_row", "1.2.0+45")
+    ] * 2
+    assert [crash["modules"][crash["main_module"]]["filename"] for crash in crashes] == [
+        "walker"
+    ] * 2
+    assert download(server, crashes[1]["id"], "attachments/app.log") == b"hi"
+    assert eventually(lambda: not_stored(server)) == {"event": 1}
