@@ -107,6 +107,16 @@ static size_t count_headers(const struct request *request, const char *name)
 	return count;
 }
 
+// HTTP/1.0 has no chunks, but Crashpad's own client, which Android's uses, sends its form in them.
+// The connection ends with that request, so nothing in it can pass for another.
+static bool may_be_chunked(const struct parser *parser)
+{
+	const char *type = request_header(parser->request, "Content-Type") ?: "";
+	return !parser->is_old_version ||
+	       (!parser->keep_alive &&
+		bytes_start_with(bytes_of_string(type), "multipart/form-data"));
+}
+
 static bool check_head(struct parser *parser)
 {
 	const struct request *request = parser->request;
@@ -123,7 +133,7 @@ static bool check_head(struct parser *parser)
 		return refuse(parser, 400, "a request needs exactly one Host header");
 
 	const char *coding = request_header(request, "Transfer-Encoding");
-	if (coding && (count_headers(request, "Transfer-Encoding") > 1 || parser->is_old_version ||
+	if (coding && (count_headers(request, "Transfer-Encoding") > 1 || !may_be_chunked(parser) ||
 		       request_header(request, "Content-Length")))
 		return refuse(parser, 400,
 			      "the body's length is ambiguous; send one Content-Length, "

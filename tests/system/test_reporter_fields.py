@@ -6,7 +6,8 @@ import re
 import uuid
 
 from harness import run, unspool
-from server_kit import CRASHES, download, dump_part, form, submit
+from server_kit import CRASHES, download, dump_part, form, submit, total
+from wire_kit import HEALTH, Wire, id_in
 
 pytest_plugins = ["server_fixtures"]
 
@@ -71,6 +72,21 @@ def test_breakpad_by_way_of_curl(server, simple, tmp_path):
     assert run(*command, "-Fcomments=second try").stdout == reply
     found = server.crash(reply.removeprefix("CrashID=").strip())["annotations"]
     assert found == {"product": "Demo", "version": "1.0", "prod": "Demo", "ver": "1.0"}
+
+
+def test_crashpads_own_http_client_sends_chunks_in_http_1_0(server, simple):
+    body, headers = form(dump_part(simple.dump))
+    head = f"POST /submit HTTP/1.0\r\nContent-Type: {headers['Content-Type']}\r\n"
+    head += f"Authorization: Bearer {server.token}\r\nTransfer-Encoding: chunked\r\n"
+    chunks = b"\r\n%08x\r\n%s\r\n00000000\r\n\r\n" % (len(body), body)
+    with Wire(server) as wire:
+        wire.send(head.encode() + chunks + HEALTH)
+        assert download(server, id_in(wire.reply())) == simple.dump
+        assert wire.is_closed()
+    with Wire(server) as wire:
+        wire.send(head.encode() + b"Connection: keep-alive\r\n" + chunks)
+        assert wire.reply().status == 400
+    assert total(server) == 1
 
 
 def test_firefox(server, simple):
