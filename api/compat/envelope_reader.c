@@ -14,7 +14,7 @@ static void suffer(struct envelope_reader *reader, const char *damage)
 // NULL unless it is a JSON object. A filename need not be UTF-8.
 static json_t *parse_header(struct bytes line)
 {
-	if (line.size > MAX_LINE_SIZE || !memchr(line.data, '{', line.size))
+	if (line.size > MAX_LINE_SIZE)
 		return NULL;
 	struct buffer text = { 0 };
 	text_append_repaired(&text, line);
