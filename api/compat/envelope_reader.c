@@ -44,7 +44,7 @@ static bool begin_item(struct envelope_reader *reader, const json_t *header, str
 
 static bool end_line(struct envelope_reader *reader, struct error *err)
 {
-	struct bytes line = bytes_without_suffix(buffer_bytes(&reader->line), "\r");
+	struct bytes line = { (const uint8_t *)buffer_string(&reader->line), reader->line.size };
 	reader->line.size = 0;
 	if (reader->line.failed)
 		return error_no_memory(err);
@@ -55,7 +55,7 @@ static bool end_line(struct envelope_reader *reader, struct error *err)
 	}
 	bool is_first = reader->state == ENVELOPE_HEAD, ok = true;
 	reader->state = ENVELOPE_ITEM_HEAD;
-	if (line.size == 0)
+	if (line.size == 0 || bytes_equal(line, bytes_of_string("\r")))
 		return true;
 	json_t *header = parse_header(line);
 	if (!is_first)
@@ -87,9 +87,9 @@ static bool read_some(struct envelope_reader *reader, struct bytes *input, struc
 		return text.size == 0 ||
 		       reader->handler.content(reader->handler.context, text, err);
 	}
-	// Two bytes over the limit show that it is too long, even if the last is a CR.
+	// A byte over the limit shows that it is too long.
 	buffer_append(&reader->line, text.data,
-		      min_u64(text.size, MAX_LINE_SIZE + 2 - reader->line.size));
+		      min_u64(text.size, MAX_LINE_SIZE + 1 - reader->line.size));
 	return !ends_line || end_line(reader, err);
 }
 
