@@ -137,6 +137,12 @@ static void erase_unless_resent(struct db *db, void *context)
 	erasure_deinit(&withdrawal->erasure);
 	int64_t crash = db_int(db, "SELECT number FROM crashes WHERE id = $1 AND resends = 0",
 			       sql_text(withdrawal->id));
+	// If it was the first of its version, the next crash of that version lists it again.
+	db_run(db,
+	       "DELETE FROM versions WHERE (product, version, first_received) IN (SELECT"
+	       " coalesce(product, ''), coalesce(version, ''), received FROM crashes WHERE number "
+	       "= $1)",
+	       sql_int(crash));
 	crash_erase(db, crash, &withdrawal->erasure);
 }
 
