@@ -1,0 +1,129 @@
+"""docs/proxies/nginx.conf, under a real nginx."""
+
+import gzip
+import json
+import os
+import random
+import re
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from daemon import PATIENCE, Server, eventually
+from harness import run
+from server_kit import CRASHES, SYMBOLS, dump_part, files_in, form, is_named
+
+pytest_plugins = ["server_fixtures"]
+pytestmark = pytest.mark.large
+
+SITE = Path(__file__).parents[2] / "docs/proxies/nginx.conf"
+NAME = "crashes.example.com"
+
+
+class Nginx:
+    """Changes only the site's addresses and paths, and the same for what Debian puts around it."""
+
+    def __init__(self, folder, server):
+        self.folder = folder
+        self.certificate = folder / "fullchain.pem"
+        subject = "-subj", f"/CN={NAME}", "-addext", f"subjectAltName=DNS:{NAME}"
+        key = "-newkey", "ed25519", "-nodes", "-keyout", folder / "privkey.pem"
+        run("openssl", "req", "-x509", *key, *subject, "-out", self.certificate)
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.setblocking(False)
+            self.port = listener.getsockname()[1]
+            self.url = f"https://{NAME}:{self.port}"
+            self.write_settings(server)
+            # It takes over the socket, as it would from an older nginx.
+            self.process = subprocess.Popen(
+                ["/usr/sbin/nginx", "-p", folder, "-c", "main.conf", "-e", "main.log"],
+                env=os.environ | {"NGINX": f"{listener.fileno()};"},
+                pass_fds=[listener.fileno()],
+            )
+
+    def write_settings(self, server):
+        site = SITE.read_text()
+        for documented, ours in {
+            "listen 443 ssl;": f"listen 127.0.0.1:{self.port} ssl;",
+            "listen [::]:443 ssl;": "",
+            "/etc/ssl/unspool": str(self.folder),
+            "/var/log/nginx": str(self.folder),
+            "http://127.0.0.1:7878": server.url,
+        }.items():
+            assert documented in site
+            site = site.replace(documented, ours)
+        assert len(re.findall(r"^\s*(?:listen|proxy_pass) ", site, re.M)) == 2
+        kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+        (self.folder / "main.conf").write_text(
+            "daemon off; pid pid; error_log main.log info; events {}\n"
+            f"http {{ {''.join(f'{kind}_temp_path {kind};' for kind in kinds)}\n{site} }}"
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait(PATIENCE)
+
+    def command(self, path, *options):
+        place = "--noproxy", "*", "--resolve", f"{NAME}:{self.port}:127.0.0.1"
+        return "curl", "-q", "-sS", "--cacert", self.certificate, *place, *options, self.url + path
+
+    def curl(self, path, *options):
+        """Returns the status and the body."""
+        said = run(*self.command(path, "-w", "%{stderr}%{http_code}", *options), text=False)
+        return int(said.stderr), said.stdout
+
+    @property
+    def logs(self):
+        return "".join(path.read_text() for path in self.folder.glob("*.log"))
+
+
+def test_nginx_passes_everything_on_and_logs_no_key(tmp_path, simple):
+    (folder := tmp_path / "nginx").mkdir()
+    (sent := tmp_path / "sent").touch()
+    padding = random.Random(1).randbytes(1 << 20)
+    with Server(tmp_path / "data") as server, Nginx(folder, server) as nginx:
+        admin = "-H", f"Authorization: Bearer {server.token}"
+        asked = json.dumps({"name": "app", "role": "submit"})
+        issued = json.loads(nginx.curl("/api/v1/tokens", *admin, "--json", asked)[1])
+        key = issued["token"]
+        assert issued["submit_url"] == f"{nginx.url}/submit?key={key}"
+
+        sent.write_bytes(simple.binary.read_bytes() + padding * 64)
+        status, reply = nginx.curl(f"{SYMBOLS}?name=simple", *admin, "-X", "POST", "-T", sent)
+        assert (status, json.loads(reply)["items"][0]["size"]) == (201, sent.stat().st_size)
+
+        # The server has the start of the crash before curl has been given its end.
+        dump = simple.dump + padding * 8
+        body, headers = form(("prod", "Demo"), dump_part(dump))
+        zipped = gzip.compress(body, 1)
+        labels = "-H", f"Content-Type: {headers['Content-Type']}", "-H", "Content-Encoding: gzip"
+        command = nginx.command(f"/submit?key={key}", *labels, "-X", "POST", "-T", "-")
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as curl:
+            curl.stdin.write(zipped[:-100])
+            curl.stdin.flush()
+            eventually(lambda: any(f.stat().st_size > 4 << 20 for f in files_in(server, "tmp")))
+            reply = curl.communicate(zipped[-100:], PATIENCE)[0]
+        crash_id = re.fullmatch(r"CrashID=bp-(.*)\n", reply.decode())[1]
+        assert server.crash(crash_id, is_named)["annotations"]["product"] == "Demo"
+        assert nginx.curl(f"{CRASHES}/{crash_id}/raw", *admin) == (200, dump)
+
+        # The limits that a client meets are the server's.
+        assert nginx.curl(f"/submit?key={key}&long={'x' * 60_000}", "-d", "crash")[0] == 200
+        vast = "-H", f"Content-Length: {5 << 30}", "-d", "crash"
+        status, reply = nginx.curl(f"/submit?key={key}", *vast)
+        assert status == 413 and b"--max-crash-size" in reply
+
+        nginx.curl(f"/v1/uploads/{key}", "-X", "PUT", "-d", "symbols")
+        nginx.curl("/buildid/00/debuginfo", "-u", f"{key}:")
+        assert nginx.curl(f"/submit?key={key}", "-H", "Content-Length: x")[0] == 400
+        with socket.socket() as closed:  # so that nothing else can take the server's port
+            server.stop()
+            closed.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+            closed.bind(("127.0.0.1", server.port))
+            assert nginx.curl(f"/submit?key={key}", "-d", "crash")[0] == 502
+    assert '"/submit" 502' in nginx.logs and 'PUT "/v1/uploads/-"' in nginx.logs
+    assert key not in nginx.logs + server.log and server.token not in nginx.logs + server.log
