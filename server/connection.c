@@ -71,9 +71,17 @@ static void restart_pace(struct connection *c)
 
 static bool is_waiting_for_client(const struct connection *c)
 {
-	if (c->is_dropped || c->claim.line || c->activity == STEPPING)
+	if (c->is_dropped || c->activity == STEPPING)
 		return false;
-	return !c->exchange || c->exchange->request.phase != PHASE_WAITING;
+	if (!c->exchange)
+		return !c->has_input;
+	// Being in line is no excuse for silence, so long as more would be read, or at least
+	// noticed.
+	const struct parser *parser = &c->exchange->parser;
+	if (c->claim.line)
+		return c->is_reading && !parser->is_complete && !parser->expects_continue &&
+		       !parser->refusal.status;
+	return c->exchange->request.phase != PHASE_WAITING;
 }
 
 // Steps on the pool
@@ -407,9 +415,9 @@ static void proceed(struct connection *c)
 	do
 		count_holdings(c);
 	while (c->activity == IDLE && take_action(c));
-	pace_run(&c->claim.pace, now(c), is_waiting_for_client(c));
 	if (!c->is_dropped)
 		regulate_reading(c);
+	pace_run(&c->claim.pace, now(c), is_waiting_for_client(c));
 	if (!c->is_closed || c->exchange)
 		return;
 	budget_remove(&server->budget, &c->claim);

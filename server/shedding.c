@@ -55,10 +55,7 @@ static void relieve(struct shedding *shedding, const struct budget *budget, enum
 		if (pace->is_running && pace->lag[STALLED] > shedding->grace >> shortage->waves)
 			candidate.standing = STALLED;
 		candidate.harm = (candidate.stake / KIB + 1) * (pace->lag[SLOW] + 1);
-		bool is_in_the_way = candidate.standing < BRISK ||
-				     (resource == MEMORY && budget_is_pass_wasted(budget, claim));
-		if (candidate.stake > 0 &&
-		    (is_lasting ? is_in_the_way : candidate.standing == STALLED))
+		if (candidate.stake > 0 && candidate.standing <= (is_lasting ? SLOW : STALLED))
 			vector_push(&candidates, candidate); // short of memory, some will do
 	}
 	vector_sort(&candidates, worst_first);
@@ -67,23 +64,41 @@ static void relieve(struct shedding *shedding, const struct budget *budget, enum
 		const struct candidate *candidate = &candidates.items[i];
 		freed += candidate->stake;
 		if (candidate->standing == STALLED)
-			shortage->relief += candidate->stake;
+			shortage->relief += candidate->claim->held.of[resource];
 		shedding->shed(candidate->claim, resource);
 	}
 	vector_deinit(&candidates);
 }
 
+static void take_back_passes(struct shedding *shedding, const struct budget *budget)
+{
+	for (struct claim *claim = LIST_FIRST(&budget->claims); claim;
+	     claim = LIST_NEXT(claim, peers))
+		if (budget_is_pass_wasted(budget, claim))
+			shedding->shed(claim, MEMORY);
+}
+
+static void follow(struct shortage *shortage, const struct budget *budget, enum resource resource,
+		   uint64_t now)
+{
+	if (!shortage->is_on)
+		*shortage = (struct shortage){ .began = now, .since = now };
+	shortage->is_on = budget_is_awaited(budget, resource);
+	if (shortage->relief <= budget_limit(budget, resource) / RELIEF_SHARE)
+		return;
+	shortage->since = now;
+	shortage->relief = 0;
+	shortage->waves += resource != SOCKETS && shortage->waves < MAX_WAVES;
+}
+
 void shed_worst(struct shedding *shedding, const struct budget *budget, uint64_t now)
 {
 	for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-		struct shortage *shortage = &shedding->shortages[resource];
-		unsigned waves = resource == SOCKETS ? 0 : min_u64(shortage->waves + 1, MAX_WAVES);
-		if (!shortage->is_on)
-			*shortage = (struct shortage){ .since = now };
-		else if (shortage->relief > budget_limit(budget, resource) / RELIEF_SHARE)
-			*shortage = (struct shortage){ .since = now, .waves = waves };
-		shortage->is_on = budget_is_awaited(budget, resource);
-		if (shortage->is_on)
+		follow(&shedding->shortages[resource], budget, resource, now);
+		if (shedding->shortages[resource].is_on)
 			relieve(shedding, budget, resource, now);
 	}
+	const struct shortage *memory = &shedding->shortages[MEMORY];
+	if (memory->is_on && now - memory->began > PATIENCE * shedding->grace)
+		take_back_passes(shedding, budget);
 }

@@ -12,6 +12,7 @@ struct shedding {
 
 	struct shortage {
 		bool is_on;
+		uint64_t began;
 		uint64_t since;	 // it began, or was last eased
 		uint64_t relief; // what the stalled have given up since then
 		unsigned waves;	 // of stalled clients, that have eased it and not ended it

@@ -207,7 +207,7 @@ TEST(passes_that_cannot_be_used_are_taken_back_for_newcomers)
 	assert_int_equal(shed_count, 0);
 	assert_false(ask(4, to_read));
 	run_for(100, NULL, 0);
-	assert_int_equal(shed_count, 1);
+	assert_int_equal(shed_count, 2);
 	assert_ptr_equal(budget_call_next(&budget), &claims[4]);
 }
 
