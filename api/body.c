@@ -9,6 +9,7 @@
 #define GZIP_FIRST_BYTE 0x1f
 #define GZIP_STATE_SIZE (40 * KIB)
 #define SLICE_SIZE (64 * KIB)
+#define HELD_BACK_SIZE (16 * KIB) // by a sink: a part's head, or a line
 
 bool size_limit_check(const struct size_limit *limit, uint64_t size, struct error *err)
 {
@@ -108,10 +109,9 @@ bool body_feed(struct body *body, struct bytes *input, struct error *err)
 	       (body->gzip || pass_on(body, slice, err));
 }
 
-// A sink may hold back a slice, in a buffer that has doubled.
 uint64_t body_overhead(const struct body *body)
 {
-	return (body->gzip ? GZIP_STATE_SIZE : 0) + 2 * min_u64(body->size, SLICE_SIZE);
+	return (body->gzip ? GZIP_STATE_SIZE : 0) + min_u64(body->size, HELD_BACK_SIZE);
 }
 
 bool body_end(struct body *body, struct error *err)

@@ -40,7 +40,9 @@ bool crash_fields_begin(struct crash_fields *fields, struct bytes name)
 void crash_fields_write(struct crash_fields *fields, struct bytes piece)
 {
 	size_t room = UNSPOOL_MAX_ANNOTATION_SIZE + 1 - fields->value.size;
+	size_t capacity = fields->value.capacity;
 	buffer_append(&fields->value, piece.data, min_u64(piece.size, room));
+	fields->call->other_memory += fields->value.capacity - capacity;
 }
 
 void crash_fields_end(struct crash_fields *fields)

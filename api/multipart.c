@@ -209,10 +209,12 @@ bool multipart_feed(struct multipart *parser, struct bytes piece, struct error *
 			return false;
 		moved = input.size != size || parser->state != state;
 	}
-	if (input.size > 0)
-		memmove(held->data, input.data, input.size);
-	held->size = input.size;
-	return true;
+	// The next piece may be long in coming, so the room that this one took is given back.
+	struct buffer rest = { 0 };
+	buffer_append(&rest, input.data, input.size);
+	buffer_deinit(held);
+	*held = rest;
+	return !held->failed || error_no_memory(err);
 }
 
 bool multipart_finish(struct multipart *parser, struct error *err)
