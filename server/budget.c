@@ -36,6 +36,7 @@ static void set_privileges(struct budget *budget, struct claim *claim, bool has_
 	count(budget, claim, -1);
 	budget->free_passes += (unsigned)(claim->has_pass - has_pass);
 	claim->has_pass = has_pass;
+	claim->memory_before_pass = claim->held.of[MEMORY];
 	if (leads || claim == budget->leader)
 		budget->leader = leads ? claim : NULL;
 	count(budget, claim, 1);
@@ -71,6 +72,10 @@ static bool has_files(const struct budget *budget, uint64_t files)
 static bool needs_privilege(const struct budget *budget, const struct claim *claim)
 {
 	if (claim->held.of[MEMORY] == 0) // it is between requests
+		return false;
+	// One that streams to disk needs a pass only for a moment, so a few serve for thousands.
+	if (claim->has_pass && !claim->line && !claim->is_stepping &&
+	    claim->held.of[MEMORY] <= min_u64(claim->memory_before_pass, LITTLE_MEMORY))
 		return false;
 	if (!has_room(budget, claim, MEMORY))
 		return true;
@@ -182,13 +187,15 @@ bool budget_ask(struct budget *budget, struct claim *claim, struct wish wish)
 			break;
 		set_privileges(budget, claim, is_for_pass(line), !is_for_pass(line));
 	}
-	budget->steps += wish.thread != NO_STEP;
+	claim->is_stepping = wish.thread != NO_STEP;
+	budget->steps += claim->is_stepping;
 	budget->bulk_steps += wish.thread == BULK_STEP;
 	return true;
 }
 
-void budget_end_step(struct budget *budget, const struct claim *claim)
+void budget_end_step(struct budget *budget, struct claim *claim)
 {
+	claim->is_stepping = false;
 	budget->steps--;
 	budget->bulk_steps -= claim->wish.thread == BULK_STEP;
 }

@@ -55,7 +55,8 @@ enum line {
 struct claim {
 	struct holdings held;
 	struct pace pace;
-	bool has_pass;
+	bool has_pass, is_stepping;
+	uint64_t memory_before_pass;
 
 	struct wish wish; // the latest
 	enum line line;
@@ -91,7 +92,7 @@ bool budget_ask(struct budget *budget, struct claim *claim, struct wish wish);
 // Whether it may read without asking.
 bool budget_allows_reading(const struct budget *budget, const struct claim *claim);
 void budget_leave_line(struct budget *budget, struct claim *claim);
-void budget_end_step(struct budget *budget, const struct claim *claim);
+void budget_end_step(struct budget *budget, struct claim *claim);
 
 // A claim that was in line and should ask again at once, or NULL.
 struct claim *budget_call_next(struct budget *budget);

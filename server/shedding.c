@@ -10,6 +10,7 @@
 // wave the stalled get half as long and twice as many go, or those in line behind them would give
 // up.
 #define MAX_WAVES 3
+#define MAX_LULL 1000
 
 struct candidate {
 	struct claim *claim;
@@ -64,7 +65,8 @@ static void relieve(struct shedding *shedding, const struct budget *budget, enum
 		const struct candidate *candidate = &candidates.items[i];
 		freed += candidate->stake;
 		if (candidate->standing == STALLED)
-			shortage->relief += candidate->claim->held.of[resource];
+			shortage->relief +=
+				candidate->claim == budget->leader ? 0 : candidate->stake;
 		shedding->shed(candidate->claim, resource);
 	}
 	vector_deinit(&candidates);
@@ -78,12 +80,13 @@ static void take_back_passes(struct shedding *shedding, const struct budget *bud
 			shedding->shed(claim, MEMORY);
 }
 
-static void follow(struct shortage *shortage, const struct budget *budget, enum resource resource,
-		   uint64_t now)
+static void note_shortage(struct shedding *shedding, const struct budget *budget,
+			  enum resource resource, uint64_t now)
 {
-	if (!shortage->is_on)
+	struct shortage *shortage = &shedding->shortages[resource];
+	if (now >= shortage->end)
 		*shortage = (struct shortage){ .began = now, .since = now };
-	shortage->is_on = budget_is_awaited(budget, resource);
+	shortage->end = now + MAX_LULL;
 	if (shortage->relief <= budget_limit(budget, resource) / RELIEF_SHARE)
 		return;
 	shortage->since = now;
@@ -94,11 +97,12 @@ static void follow(struct shortage *shortage, const struct budget *budget, enum 
 void shed_worst(struct shedding *shedding, const struct budget *budget, uint64_t now)
 {
 	for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
-		follow(&shedding->shortages[resource], budget, resource, now);
-		if (shedding->shortages[resource].is_on)
-			relieve(shedding, budget, resource, now);
+		if (!budget_is_awaited(budget, resource))
+			continue;
+		note_shortage(shedding, budget, resource, now);
+		relieve(shedding, budget, resource, now);
+		if (resource == MEMORY &&
+		    now - shedding->shortages[MEMORY].began > PATIENCE * shedding->grace)
+			take_back_passes(shedding, budget);
 	}
-	const struct shortage *memory = &shedding->shortages[MEMORY];
-	if (memory->is_on && now - memory->began > PATIENCE * shedding->grace)
-		take_back_passes(shedding, budget);
 }

@@ -11,11 +11,10 @@ struct shedding {
 	void (*shed)(struct claim *claim, enum resource resource);
 
 	struct shortage {
-		bool is_on;
-		uint64_t began;
-		uint64_t since;	 // it began, or was last eased
-		uint64_t relief; // what the stalled have given up since then
-		unsigned waves;	 // of stalled clients, that have eased it and not ended it
+		uint64_t began, end; // it outlasts a moment in which nobody waits
+		uint64_t since;	     // it began, or was last eased
+		uint64_t relief;     // what the stalled have given up since then
+		unsigned waves;	     // of stalled clients, that have eased it and not ended it
 	} shortages[RESOURCE_COUNT];
 };
 

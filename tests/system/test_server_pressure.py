@@ -89,7 +89,7 @@ HOARDS = {
 @pytest.mark.parametrize("where", HOARDS)
 def test_stalled_clients_give_up_their_memory(tmp_path, where):
     with Server(tmp_path, *STRICT, "--request-memory", "8M") as server, ExitStack() as stack:
-        wires = crowd(stack, server, 150 if where == "head" else 70, HOARDS[where])
+        wires = crowd(stack, server, 50 if where == "fields" else 150, HOARDS[where])
         shed = eventually(lambda: [wire for wire in wires if has_input(wire)])
         assert "--request-memory" in problem(shed[0].reply(), 503)
         assert is_served(server)

@@ -84,6 +84,21 @@ TEST(a_pass_goes_back_once_there_is_room_without_it)
 	assert_false(claims[1].has_pass);
 }
 
+TEST(a_pass_goes_back_after_a_step_that_took_nothing_more)
+{
+	begin();
+	hold(0, 13 * MIB, 0, 0);
+	hold(1, 100 * KIB, 0, 0);
+	for (uint64_t more = 0; more <= 1; more++) {
+		assert_true(ask(1, (struct wish){ .memory = true, .thread = BRIEF_STEP }));
+		hold(1, 100 * KIB, 0, 0);
+		assert_true(claims[1].has_pass);
+		budget_end_step(&budget, &claims[1]);
+		hold(1, 100 * KIB + more, 0, 0);
+		assert_int_equal(claims[1].has_pass, more);
+	}
+}
+
 TEST(requests_that_each_need_more_than_their_share_all_finish_within_the_limit)
 {
 	const uint64_t need = 5 * MIB, step = 64 * KIB;
@@ -237,6 +252,7 @@ int main(void)
 			of_the_stalled_the_one_that_holds_most_is_shed_and_no_more_than_are_needed),
 		cmocka_unit_test(wave_after_wave_of_the_stalled_gets_less_time),
 		cmocka_unit_test(passes_that_cannot_be_used_are_taken_back_for_newcomers),
+		cmocka_unit_test(a_pass_goes_back_after_a_step_that_took_nothing_more),
 		cmocka_unit_test(bytes_sent_early_buy_no_time),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
