@@ -31,7 +31,7 @@ struct spool_tally {
 };
 
 // Until the next call, which may pass NULL, spools that this thread changes count towards it.
-void spools_count_in(struct spool_tally *tally);
+void spools_count_in(struct spool_tally *next);
 
 // With a `memory_limit` of 0, even an empty file goes to disk.
 static inline struct spool spool_in(const struct folder *folder, size_t memory_limit)
