@@ -1,6 +1,7 @@
 """HTTP as it goes over the wire."""
 
 import gzip
+import os
 import random
 import signal
 import socket
@@ -221,7 +222,9 @@ def test_native_routes_refuse_a_damaged_encoding(shared):
 
 def test_a_large_body_does_not_pass_through_memory(tmp_path):
     block = random.Random(1).randbytes(1 << 20)
-    with Server(tmp_path) as server:
+    # AddressSanitizer would otherwise hold on to each piece after it is freed.
+    env = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=4"}
+    with Server(tmp_path, env=env) as server:
         assert download(server, submit(server, block * 2)) == block * 2
         before = peak_mib(server)
         assert download(server, submit(server, iter([block] * 128))) == block * 128
