@@ -139,11 +139,12 @@ static void erase_unless_resent(struct db *db, void *context)
 			       sql_text(withdrawal->id));
 	// If it was the first of its version, the next crash of that version lists it again.
 	db_run(db,
-	       "DELETE FROM versions WHERE (product, version, first_received) IN (SELECT"
-	       " coalesce(product, ''), coalesce(version, ''), received FROM crashes WHERE number "
-	       "= $1)",
+	       "DELETE FROM versions WHERE (product, version, first_received) IN ("
+	       " SELECT coalesce(product, ''), coalesce(version, ''), received"
+	       " FROM crashes WHERE number = $1)",
 	       sql_int(crash));
 	crash_erase(db, crash, &withdrawal->erasure);
+	dropped_forget(db, withdrawal->id);
 }
 
 bool crash_withdraw(struct store *store, const char *id, struct error *err)

@@ -2,13 +2,14 @@
 
 #define MAX_REMEMBERED 100000
 
-void dropped_remember(struct db *db, int64_t crash, int64_t group)
+void dropped_remember(struct db *db, int64_t crash, int64_t group, const char *signature)
 {
-	int64_t number = db_int(db,
-				"INSERT INTO dropped_crashes (id, received, group_number, version)"
-				" SELECT id, received, $2, version FROM crashes WHERE number = $1"
-				" RETURNING number",
-				sql_int(crash), sql_int(group));
+	int64_t number = db_int(
+		db,
+		"INSERT INTO dropped_crashes (id, received, group_number, signature, version)"
+		" SELECT id, received, $2, $3, version FROM crashes WHERE number = $1"
+		" RETURNING number",
+		sql_int(crash), sql_int(group), sql_text(signature));
 	db_run(db,
 	       "INSERT INTO dropped_keys SELECT resend_key, $2 FROM resend_keys WHERE crash = $1"
 	       " ON CONFLICT DO NOTHING",
@@ -19,12 +20,12 @@ void dropped_remember(struct db *db, int64_t crash, int64_t group)
 
 bool dropped_read(struct db *db, const char *id, struct arena *arena, struct crash *crash)
 {
-	struct rows row =
-		db_query(db,
-			 "SELECT received, signature, nullif(product, ''), version"
-			 " FROM dropped_crashes JOIN crash_groups g ON g.number = group_number"
-			 " WHERE id = $1",
-			 sql_text(id));
+	struct rows row = db_query(
+		db,
+		"SELECT received, coalesce(d.signature, g.signature), nullif(product, ''),"
+		" version FROM dropped_crashes d JOIN crash_groups g ON g.number = group_number"
+		" WHERE id = $1",
+		sql_text(id));
 	if (!rows_next(&row))
 		return false;
 	*crash = (struct crash){
@@ -41,8 +42,8 @@ bool dropped_read(struct db *db, const char *id, struct arena *arena, struct cra
 bool dropped_find(struct db *db, const struct digest *key, struct uuid *id)
 {
 	struct rows row = db_query(db,
-				   "SELECT id FROM dropped_keys JOIN dropped_crashes ON number = "
-				   "crash WHERE resend_key = $1",
+				   "SELECT id FROM dropped_keys JOIN dropped_crashes"
+				   " ON number = crash WHERE resend_key = $1",
 				   sql_bytes(digest_bytes(key)));
 	return rows_next(&row) && uuid_parse(column_bytes(&row, 0), id);
 }

@@ -7,11 +7,11 @@
 #include "store/digest.h"
 #include "store/uuid.h"
 
-// Call it just before the crash is erased.
-void dropped_remember(struct db *db, int64_t crash, int64_t group);
+// Call it just before the crash is erased. `signature` is NULL if it is the group's.
+void dropped_remember(struct db *db, int64_t crash, int64_t group, const char *signature);
 // Returns false if no crash with that id is remembered.
 bool dropped_read(struct db *db, const char *id, struct arena *arena, struct crash *crash);
 // The same, by one of its resend keys.
 bool dropped_find(struct db *db, const struct digest *key, struct uuid *id);
-// For one that is to be kept after all. Its group counts it no more.
+// For one that is to be kept after all, or is refused. Its group counts it no more.
 void dropped_forget(struct db *db, const char *id);

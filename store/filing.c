@@ -43,7 +43,7 @@ static bool make_resend_keys(struct filing *filing, struct error *err)
 	hasher_add_field(&hasher, bytes_of_string(sent->report_id ?: ""));
 	return hasher_finish(&hasher, &filing->id_key, err) &&
 	       hash_content(sent, filing->pinned_product, &filing->content_key, err) &&
-	       hash_content(&bare, NULL, &filing->bare_key, err);
+	       hash_content(&bare, filing->pinned_product, &filing->bare_key, err);
 }
 
 // A small file rides in the catalog's own commit, and costs no sync of its own.

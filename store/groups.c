@@ -31,12 +31,16 @@ void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped
 	       sql_int(crashed_at));
 }
 
+// The dropped can be known to be like the rest only if those were of one bug, and went one way.
 static void hand_over(struct db *db, int64_t number, int64_t successor)
 {
-	struct rows row = db_query(
-		db, "SELECT dropped, first_seen, last_seen FROM crash_groups WHERE number = $1",
-		sql_int(number));
-	if (!rows_next(&row) || column_int(&row, 0) == 0)
+	struct rows row = db_query(db,
+				   "SELECT dropped, first_seen, last_seen FROM crash_groups"
+				   " WHERE number = $1 AND dropped > 0 AND heir = $2"
+				   " AND signature NOT IN ($3, $4)",
+				   sql_int(number), sql_int(successor), sql_text(GROUP_OVERFLOW),
+				   sql_text(GROUP_UNREADABLE));
+	if (!rows_next(&row))
 		return;
 	int64_t dropped = column_int(&row, 0), first = column_int(&row, 1),
 		last = column_int(&row, 2);
@@ -45,19 +49,27 @@ static void hand_over(struct db *db, int64_t number, int64_t successor)
 	group_add(db, &heir, 0, 0, 0, last);
 	db_run(db, "UPDATE dropped_crashes SET group_number = $2 WHERE group_number = $1",
 	       sql_int(number), sql_int(successor));
+	db_run(db, "UPDATE crash_groups SET dropped = 0 WHERE number = $1", sql_int(number));
 }
 
 void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor)
 {
-	if (!number || db_int(db,
-			      "UPDATE crash_groups SET kept = kept - 1, size = size - $2"
-			      " WHERE number = $1 RETURNING kept",
-			      sql_int(number), sql_int(size)) > 0)
+	if (!number)
 		return;
-	if (successor)
+	bool moves = successor && successor != number;
+	if (moves)
+		db_run(db,
+		       "UPDATE crash_groups SET heir = CASE WHEN heir <> $2 THEN 0 ELSE $2 END"
+		       " WHERE number = $1",
+		       sql_int(number), sql_int(successor));
+	if (db_int(db,
+		   "UPDATE crash_groups SET kept = kept - 1, size = size - $2"
+		   " WHERE number = $1 RETURNING kept",
+		   sql_int(number), sql_int(size)) > 0)
+		return;
+	if (moves)
 		hand_over(db, number, successor);
-	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND (dropped = 0 OR $2 <> 0)",
-	       sql_int(number), sql_int(successor));
+	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND dropped = 0", sql_int(number));
 }
 
 struct list_query {

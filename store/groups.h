@@ -21,8 +21,8 @@ void group_find(struct db *db, struct group *group);
 // Adds to its counts, and makes it if need be.
 void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped, int64_t size,
 	       int64_t crashed_at);
-// Takes out a crash that was kept. The last one to move to another group, as they do when symbols
-// arrive, takes the dropped ones along. `successor` is 0 for a crash that is erased.
+// Takes out a crash that was kept. If all move to one other group, as they do when symbols
+// arrive, the last takes the dropped ones along. `successor` is 0 for a crash that is erased.
 void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor);
 
 // The largest first. They live in the arena.

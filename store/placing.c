@@ -6,6 +6,7 @@
 #include "store/string_pack.h"
 
 #define MAX_LISTED_KEY_SIZE 255
+#define SMALL_GROUP_SHARE 16 // of the disk's reserve
 
 struct entry {
 	const char *product, *version, *signature, *sender;
@@ -33,7 +34,9 @@ static void look_for_blobs(struct db *db, void *context)
 
 bool placing_begin(struct placing *placing, struct error *err)
 {
-	placing->room = folder_room(&placing->store->folder);
+	// Even on a full disk, nothing is gained by thinning a small group.
+	const struct folder *folder = &placing->store->folder;
+	placing->room = max_u64(folder_room(folder), folder->reserve / SMALL_GROUP_SHARE);
 	return catalog_read(placing->store->catalog, look_for_blobs, placing, err);
 }
 
@@ -127,7 +130,8 @@ static void keep(struct judgement *j, int64_t crash, struct group *group)
 static void drop(struct judgement *j, struct placing *placing, struct group *group)
 {
 	group_add(j->db, group, 0, 1, 0, j->entry.crashed_at);
-	dropped_remember(j->db, placing->crash, group->number);
+	dropped_remember(j->db, placing->crash, group->number,
+			 group->signature == j->entry.signature ? NULL : j->entry.signature);
 	crash_erase(j->db, placing->crash, &placing->erasure);
 }
 
@@ -163,7 +167,8 @@ void placing_end(struct placing *placing)
 {
 	const char *sender = placing->newly_limited;
 	if (sender)
-		log_warning("%s%s is over quota; GET /api/v1/usage has the counts",
+		log_warning("%s%s is over quota, or one of its groups is outgrowing the disk; "
+			    "GET /api/v1/usage has the counts",
 			    *sender ? "the token " : "--open-submit", sender);
 	erasure_finish(placing->store, &placing->erasure);
 }

@@ -3,7 +3,7 @@
 #include "store/clock.h"
 
 #define HOUR (3600 * SECOND)
-#define FIRST_CRASHES 10 // of a group, which no hour's quota drops
+#define FIRST_CRASHES 10 // of a group, which are never dropped
 
 #define HOUR_COLUMNS "started, crashes, size, dropped, capped, new_versions, new_keys, new_groups"
 // A clock that has been set back must not stretch an hour.
@@ -88,17 +88,13 @@ static bool may_grow(int64_t share, int64_t total, int64_t quota)
 bool hour_keeps(struct db *db, const struct hour *hour, const struct quota_settings *quota,
 		const struct group *group, uint64_t room)
 {
-	if (!hour->sender || group->kept == 0)
-		return true;
-	// The same rule for the disk, over all time: a loop stops at half of what it found free.
-	if ((uint64_t)group->size >= room)
-		return false;
-	if (group->kept < FIRST_CRASHES ||
-	    (hour->kept.crashes < quota->crashes && hour->kept.size < quota->bytes))
+	if (!hour->sender || group->kept < FIRST_CRASHES)
 		return true;
 	struct usage_count share = read_share(db, hour, group->number);
+	// The same rule for the disk, over all time: a loop stops at half of what it found free.
 	return share.crashes == 0 || (may_grow(share.crashes, hour->kept.crashes, quota->crashes) &&
-				      may_grow(share.size, hour->kept.size, quota->bytes));
+				      may_grow(share.size, hour->kept.size, quota->bytes) &&
+				      (uint64_t)group->size < room);
 }
 
 void hour_add_kept(struct db *db, struct hour *hour, int64_t group, int64_t size)

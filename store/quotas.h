@@ -38,7 +38,7 @@ void hour_save(struct db *db, const struct hour *hour);
 int64_t quota_cap(const struct quota_settings *quota, enum novelty novelty);
 // Counts it and returns true, unless the hour has had its fill of those.
 bool hour_admits(struct hour *hour, const struct quota_settings *quota, enum novelty novelty);
-// Whether one more of the group's crashes is kept. `room` is the disk's, beyond its reserve.
+// Whether one more of the group's crashes is kept. `room` is what the disk has for a group.
 bool hour_keeps(struct db *db, const struct hour *hour, const struct quota_settings *quota,
 		const struct group *group, uint64_t room);
 // Counts a crash that is kept.

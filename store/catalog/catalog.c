@@ -69,7 +69,12 @@ static bool start(struct catalog *catalog, const char *path, struct error *err)
 	if (!catalog->path)
 		return error_no_memory(err);
 	catalog->writer = db_open(path, err);
-	if (!catalog->writer || !schema_migrate(catalog->writer, err))
+	if (!catalog->writer)
+		return false;
+	// So that the disk gets back what a backlog took. It holds only if it precedes every table.
+	if (db_int(catalog->writer, "PRAGMA page_count") == 0)
+		db_script(catalog->writer, "PRAGMA auto_vacuum = FULL");
+	if (!db_end(catalog->writer, err) || !schema_migrate(catalog->writer, err))
 		return false;
 	db_script(catalog->writer, "PRAGMA journal_mode = WAL;"
 				   "PRAGMA journal_size_limit = 67108864;"

@@ -187,6 +187,7 @@ static const char add_groups_and_quotas[] =
 	"  size BIGINT NOT NULL DEFAULT 0,"
 	"  first_seen BIGINT NOT NULL,"
 	"  last_seen BIGINT NOT NULL,"
+	"  heir BIGINT," // where every crash that left it went; 0 if they parted
 	"  UNIQUE (product, signature));"
 	"ALTER TABLE crashes ADD group_number BIGINT;" // NULL until it first leaves the queue
 	"ALTER TABLE crashes ADD size BIGINT NOT NULL DEFAULT 0;"   // as its group counts it
@@ -233,6 +234,7 @@ static const char add_groups_and_quotas[] =
 	"  id TEXT NOT NULL UNIQUE,"
 	"  received BIGINT NOT NULL,"
 	"  group_number BIGINT NOT NULL REFERENCES crash_groups ON DELETE CASCADE,"
+	"  signature TEXT," // if it is not its group's
 	"  version TEXT);"
 	"CREATE INDEX dropped_crashes_by_group ON dropped_crashes (group_number);"
 	"CREATE TABLE dropped_keys ("

@@ -197,6 +197,57 @@ def test_the_dropped_follow_their_group_when_symbols_rename_it(tmp_path, simple)
         assert server.crash(crashes[-1]["id"])["signature"] == "parse_row | load"
 
 
+def test_the_dropped_stay_where_they_were_when_symbols_part_their_group(tmp_path):
+    def at(offset, module):
+        """With no symbols, the signature is `app+0x10` whatever the build."""
+        body = json.loads(snapshot(offset))
+        body["modules"][0]["build_id"] = module * 32
+        return json.dumps(body)
+
+    with Server(tmp_path / "data", "--quota-crashes", 1) as server:
+        app = Sender(server)
+        for n in range(14):
+            app.send(at(0x10, "ab"[n % 2]))
+        assert groups(server) == {"app+0x10": (14, 4)}
+        for module, function in ("a", "load"), ("b", "save"):
+            sym = tmp_path / f"{module}.sym"
+            sym.write_text(
+                f"MODULE Linux x86_64 {module.upper() * 32}0 app\nFUNC 0 99 0 {function}\n"
+            )
+            server.upload(sym)
+        settle(server)
+        assert groups(server) == {"load": (5, 0), "save": (5, 0), "app+0x10": (4, 4)}
+
+
+def test_a_crash_dropped_from_the_overflow_group_still_names_its_bug(tmp_path):
+    with Server(tmp_path, "--quota-groups", 1, "--quota-crashes", 1) as server:
+        app = Sender(server)
+        *_, last = (app.send(snapshot(bug)) for bug in range(1, 13))
+        assert (last["state"], last["signature"]) == ("dropped", "app+0xc")
+        assert groups(server) == {"(too many new groups)": (11, 1), "app+0x1": (1, 0)}
+
+
+def test_a_snapshot_that_is_refused_is_not_counted_as_dropped(tmp_path):
+    with Server(tmp_path, "--quota-crashes", 1) as server:
+        app = Sender(server)
+        for n in range(FIRST_CRASHES):
+            app.send(b"junk %d" % n)
+        before = groups(server)
+        problem(server.request("POST", f"{CRASHES}?key={app.key}", b"MDMP cut", ANONYMOUS), 422)
+        assert groups(server) == before == {"(unreadable)": (FIRST_CRASHES, 0)}
+
+
+def test_the_disk_gets_back_what_the_dropped_took(tmp_path):
+    with Server(tmp_path, "--quota-crashes", 1) as server:
+        app = Sender(server)
+        bodies = [snapshot(noise=os.urandom(20_000).hex()) for _ in range(300)]
+        with ThreadPoolExecutor(32) as pool:
+            list(pool.map(app.post, bodies))
+        settle(server)
+        assert groups(server) == {"app+0x1": (300, 300 - FIRST_CRASHES)}
+        assert sql(server, "PRAGMA freelist_count") == [(0,)]
+
+
 def test_new_versions_and_products_are_capped(tmp_path):
     with Server(tmp_path, "--quota-versions", 2) as server:
         app = Sender(server)
@@ -283,6 +334,15 @@ def test_a_loop_under_quota_leaves_half_the_disk_to_other_bugs(small_disk):
             leave(room)
     assert groups(server) == {"app+0x1": (50, 30)}
     assert app.repeat(2, bug=2) == ["processed"] * 2
+
+
+def test_a_rare_bug_is_kept_on_the_last_of_the_disk(small_disk):
+    server, leave = small_disk
+    leave(1 << 30)
+    app = Sender(server)
+    app.repeat(FIRST_CRASHES + 2)
+    leave(4 << 10)  # room for a crash, and less than its group has taken
+    assert app.repeat(3) == ["processed"] * 3
 
 
 def test_groups_are_listed_by_product_largest_first_a_page_at_a_time(server):
