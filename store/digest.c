@@ -40,6 +40,13 @@ void hasher_deinit(struct hasher *hasher)
 	*hasher = (struct hasher){ 0 };
 }
 
+bool digest_of(struct bytes data, struct digest *digest, struct error *err)
+{
+	struct hasher hasher = { 0 };
+	hasher_add(&hasher, data);
+	return hasher_finish(&hasher, digest, err);
+}
+
 int64_t digest_prefix(const struct digest *digest)
 {
 	struct cursor c = cursor_over(digest_bytes(digest), true);

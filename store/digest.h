@@ -24,6 +24,8 @@ void hasher_add_field(struct hasher *hasher, struct bytes field);
 // Also releases the hasher.
 bool hasher_finish(struct hasher *hasher, struct digest *digest, struct error *err);
 void hasher_deinit(struct hasher *hasher);
+// The SHA-256 of one piece.
+bool digest_of(struct bytes data, struct digest *digest, struct error *err);
 
 static inline struct bytes digest_bytes(const struct digest *digest)
 {

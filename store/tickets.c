@@ -11,13 +11,6 @@ struct query {
 	bool is_found;
 };
 
-static bool hash_secret(const char *secret, struct ticket *ticket, struct error *err)
-{
-	struct hasher hasher = { 0 };
-	hasher_add(&hasher, bytes_of_string(secret));
-	return hasher_finish(&hasher, &ticket->hash, err);
-}
-
 static bool is_alive(const struct query *query, struct error *err)
 {
 	return query->is_found ||
@@ -46,7 +39,7 @@ bool ticket_issue(struct store *store, const char *token, struct secret *secret,
 {
 	struct ticket ticket = { .token = token };
 	*secret = secret_random();
-	if (!hash_secret(secret->text, &ticket, err) ||
+	if (!digest_of(bytes_of_string(secret->text), &ticket.hash, err) ||
 	    !catalog_write(store->catalog, add_ticket, &ticket, err))
 		return false;
 	staging_wake(store);
@@ -80,7 +73,7 @@ bool ticket_use(struct store *store, const char *secret, struct arena *arena, st
 		struct error *err)
 {
 	struct query query = { .arena = arena };
-	bool ok = hash_secret(secret, &query.ticket, err) &&
+	bool ok = digest_of(bytes_of_string(secret), &query.ticket.hash, err) &&
 		  catalog_read(store->catalog, find_unused, &query, err) && is_alive(&query, err) &&
 		  catalog_write_unsynced(store->catalog, mark_used, &query, err) &&
 		  is_alive(&query, err);
@@ -143,7 +136,7 @@ static enum outcome redeem(struct worker *worker, void *context, struct error *e
 {
 	struct redemption *redemption = context;
 	struct query query = { .ticket.token = redemption->token };
-	if (!hash_secret(redemption->secret, &query.ticket, err) ||
+	if (!digest_of(bytes_of_string(redemption->secret), &query.ticket.hash, err) ||
 	    !catalog_read(worker->store->catalog, find_own, &query, err))
 		return OUTCOME_TROUBLE;
 	if (!is_alive(&query, err))

@@ -29,13 +29,6 @@ bool secret_is_sound(struct bytes secret, size_t min_size)
 	return secret.size >= min_size;
 }
 
-static bool hash_secret(struct bytes secret, struct digest *digest, struct error *err)
-{
-	struct hasher hasher = { 0 };
-	hasher_add(&hasher, secret);
-	return hasher_finish(&hasher, digest, err);
-}
-
 static struct token read_token(const struct rows *row, struct arena *arena)
 {
 	return (struct token){
@@ -66,7 +59,7 @@ static bool hash_token_file(struct bytes text, struct digest *digest, struct err
 	while (text.size > 0 && isspace(text.data[text.size - 1]))
 		text.size--;
 	if (secret_is_sound(text, MIN_SECRET_SIZE))
-		return hash_secret(text, digest, err);
+		return digest_of(text, digest, err);
 	return error_set(
 		err, ERR_INVALID,
 		"a token is at least %d letters and digits; remove the file to get a new one",
@@ -152,7 +145,7 @@ bool token_create(struct store *store, struct token *token, const char *secret, 
 {
 	struct query query = { .tokens = token };
 	token->created = clock_now();
-	return hash_secret(bytes_of_string(secret), &query.digest, err) &&
+	return digest_of(bytes_of_string(secret), &query.digest, err) &&
 	       catalog_write(store->catalog, add_token, &query, err);
 }
 
@@ -176,7 +169,7 @@ bool token_find(struct store *store, const char *secret, struct arena *arena, st
 {
 	*token = (struct token){ 0 };
 	struct query query = { .arena = arena, .tokens = token };
-	return hash_secret(bytes_of_string(secret), &query.digest, err) &&
+	return digest_of(bytes_of_string(secret), &query.digest, err) &&
 	       catalog_read(store->catalog, find_by_hash, &query, err);
 }
 

@@ -51,6 +51,17 @@ bool blob_is_whole(struct store *store, const char *key, uint64_t size)
 	return fstatat(store->folder.fd, key, &status, 0) == 0 && (uint64_t)status.st_size == size;
 }
 
+bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct content *content,
+		     struct error *err)
+{
+	if (!blob_open(store, key, content, err))
+		return false;
+	if (content->file_size == size)
+		return true;
+	content_deinit(content);
+	return error_set(err, ERR_NOT_FOUND, "%s is not of the size that was stored", key);
+}
+
 void blob_discard(struct store *store, const char *key)
 {
 	struct error err;

@@ -20,6 +20,9 @@ bool blob_put(struct store *store, const char *kind, struct spool *spool, struct
 bool blob_open(struct store *store, const char *key, struct content *content, struct error *err);
 // As far as can be told without reading it.
 bool blob_is_whole(struct store *store, const char *key, uint64_t size);
+// For what goes out unread: a file that is not whole is as good as gone.
+bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct content *content,
+		     struct error *err);
 // Removes a loose blob. If that fails, it is logged and left for blobs_collect.
 void blob_discard(struct store *store, const char *key);
 // At start: discards every loose blob.

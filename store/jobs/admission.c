@@ -18,7 +18,7 @@ struct attempt {
 	struct arena arena;
 	struct module before, after, latest;
 	const struct symbol_file *held; // among the files of `before`
-	bool is_overtaken, was_lost;
+	bool is_overtaken, was_lost, was_deleted;
 };
 
 enum outcome admission_identify(struct admission *admission, struct error *err)
@@ -93,6 +93,21 @@ static bool plan(struct attempt *attempt, struct error *err)
 	return true;
 }
 
+static void read_latest(struct db *db, void *context)
+{
+	struct attempt *attempt = context;
+	read_module(db, attempt, &attempt->latest);
+	attempt->is_overtaken = !module_is_unchanged(&attempt->before, &attempt->latest);
+}
+
+// Another original has gone, which is not this file's fault. It may only have been deleted.
+static enum outcome explain_absence(struct attempt *attempt)
+{
+	struct error ignored;
+	catalog_read(attempt->store->catalog, read_latest, attempt, &ignored);
+	return attempt->is_overtaken ? OUTCOME_AGAIN : OUTCOME_TROUBLE;
+}
+
 static enum outcome build(struct attempt *attempt, struct error *err)
 {
 	struct admission *admission = attempt->admission;
@@ -107,7 +122,7 @@ static enum outcome build(struct attempt *attempt, struct error *err)
 		error_set(err, ERR_NOT_FOUND,
 			  "the copy that is held cannot be used; send the file");
 	else if (err->code == ERR_NOT_FOUND)
-		return OUTCOME_TROUBLE; // another original has gone missing: not this file's fault
+		return explain_absence(attempt);
 	return outcome;
 }
 
@@ -117,8 +132,7 @@ static void save(struct db *db, void *context)
 	struct attempt *attempt = context;
 	struct admission *admission = attempt->admission;
 	struct symbol_file *file = &admission->file;
-	read_module(db, attempt, &attempt->latest);
-	attempt->is_overtaken = !module_is_unchanged(&attempt->before, &attempt->latest);
+	read_latest(db, attempt);
 	if (attempt->is_overtaken)
 		return;
 	int64_t module = module_save(db, &attempt->after);
@@ -155,10 +169,11 @@ static bool commit(struct attempt *attempt, struct error *err)
 
 static void note_mending(struct db *db, void *context)
 {
-	const struct attempt *attempt = context;
+	struct attempt *attempt = context;
 	const struct symbol_file *held = attempt->held;
-	if (!symbol_file_exists(db, held->number))
-		blob_disown(db, held->blob_key); // it has just been deleted
+	attempt->was_deleted = !symbol_file_exists(db, held->number);
+	if (attempt->was_deleted)
+		blob_disown(db, held->blob_key);
 	else if (attempt->was_lost)
 		links_outdate_users(db, held->number);
 }
@@ -167,9 +182,13 @@ static void note_mending(struct db *db, void *context)
 static bool mend(struct attempt *attempt, struct error *err)
 {
 	struct spool *spool = attempt->admission->spool;
-	return !attempt->held || !spool || !spool->path ||
-	       (spool_install(spool, attempt->held->blob_key, err) &&
-		catalog_write_unsynced(attempt->store->catalog, note_mending, attempt, err));
+	if (!attempt->held || !spool || !spool->path)
+		return true;
+	bool ok = spool_install(spool, attempt->held->blob_key, err) &&
+		  catalog_write_unsynced(attempt->store->catalog, note_mending, attempt, err);
+	if (attempt->was_deleted) // and its deleter may have finished before this copy appeared
+		blob_discard(attempt->store, attempt->held->blob_key);
+	return ok;
 }
 
 static enum outcome try_to_admit(struct attempt *attempt, struct error *err)

@@ -37,7 +37,8 @@ static bool open_originals(struct store *store, struct search *search, struct er
 		const struct symbol_file *file = &search->module.files[i];
 		if (strcmp(file->form, "breakpad") == 0)
 			continue;
-		if (blob_open(store, file->blob_key, &search->originals[search->count], err))
+		if (blob_open_whole(store, file->blob_key, file->size,
+				    &search->originals[search->count], err))
 			search->names[search->count++] = file->name;
 		else if (err->code != ERR_NOT_FOUND)
 			return false;

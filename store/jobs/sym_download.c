@@ -77,7 +77,8 @@ static bool open_ready_file(struct attempt *attempt, struct content *file, struc
 	struct store *store = attempt->store;
 	const struct module *module = &attempt->module;
 	if (is_original_best(attempt))
-		return blob_open(store, attempt->sym->blob_key, file, err);
+		return blob_open_whole(store, attempt->sym->blob_key, attempt->sym->size, file,
+				       err);
 	if (obstacle(attempt) || !index_is_usable(store, module))
 		return error_set(err, ERR_NOT_FOUND, "the module has no current index");
 	return content_open(file, index_sym_path(store, module->files_hash).text, err);
@@ -118,7 +119,8 @@ static bool open_model(struct attempt *attempt, struct error *err)
 	for (size_t i = 0; i < module->file_count && !model->code_id; i++)
 		if (module->files[i].code_id)
 			model = &module->files[i];
-	return blob_open(attempt->store, model->blob_key, &attempt->model, err) ||
+	return blob_open_whole(attempt->store, model->blob_key, model->size, &attempt->model,
+			       err) ||
 	       err->code == ERR_NOT_FOUND;
 }
 

@@ -75,6 +75,14 @@ def test_the_best_file_is_served_for_as_long_as_it_is_held(server, program, tmp_
     assert fetch(server, route(program, "debuginfo")) == names_only.read_bytes()
 
 
+def test_an_original_that_has_been_cut_is_not_served(server, program):
+    server.upload(program.binary)
+    (original,) = files_in(server, "symbols")
+    os.truncate(original, original.stat().st_size - 1)
+    for part in "executable", "debuginfo":
+        problem(server.request("GET", route(program, part)), 404)
+
+
 @pytest.mark.parametrize(
     ("method", "name"), [("zlib", ".debug_info"), ("zlib-gnu", ".zdebug_info")]
 )
