@@ -27,6 +27,14 @@ static const struct role *find_role(const char *name)
 	return NULL;
 }
 
+static const char *least_role_for(enum permission needed)
+{
+	size_t i = 0;
+	while (i + 1 < COUNT_OF(roles) && !(roles[i].granted & needed))
+		i++;
+	return roles[i].name;
+}
+
 permissions role_permissions(const char *name)
 {
 	const struct role *role = find_role(name);
@@ -111,12 +119,12 @@ static bool admit_by_token(struct call *call)
 	if (!role)
 		return ask_for_token(call, shown.secret ? "the token is not known, or was revoked"
 							: "this needs a token");
-	return respond_problem(call->response, 403,
-			       "the token '%s' has the role %s, which does not allow this; use %s",
-			       token.name, role->name,
-			       call->route->needs == MAY_DOWNLOAD
-				       ? "an admin token, or one that was made with --download"
-				       : "another");
+	return respond_problem(
+		call->response, 403,
+		"the token '%s' has the role %s, which does not allow this; use one that has the "
+		"role %s%s",
+		token.name, role->name, least_role_for(call->route->needs),
+		call->route->needs == MAY_DOWNLOAD ? ", or that was made with --download" : "");
 }
 
 bool authorize(struct call *call)

@@ -24,13 +24,13 @@ void json_body_open(struct json_body *body, struct call *call, uint64_t limit, c
 	};
 }
 
-json_t *json_body_parse(struct json_body *body, struct call *call)
+json_t *json_body_parse(struct json_body *body, struct call *call, size_t flags)
 {
 	struct bytes text = buffer_bytes(&body->text);
 	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
 		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
 	json_error_t fault;
-	body->root = json_loadb(text.size ? (const char *)text.data : "", text.size, 0, &fault);
+	body->root = json_loadb(text.size ? (const char *)text.data : "", text.size, flags, &fault);
 	call->other_memory += PARSED_GROWTH * text.size;
 	if (json_is_object(body->root))
 		return body->root;
@@ -55,9 +55,14 @@ static void release_body(void *body)
 	json_body_deinit(body);
 }
 
-void prepare_small_json(struct call *call)
+void prepare_json(struct call *call, uint64_t limit, const char *what)
 {
 	struct json_body *body = call_make_state(call, sizeof *body, release_body);
 	if (body)
-		json_body_open(body, call, SMALL_BODY_SIZE, "this route's body");
+		json_body_open(body, call, limit, what);
+}
+
+void prepare_small_json(struct call *call)
+{
+	prepare_json(call, SMALL_BODY_SIZE, "this route's body");
 }

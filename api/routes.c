@@ -39,6 +39,7 @@ const struct route routes[] = {
 	  complete_upload },
 
 	// sentry-cli debug-files upload.
+	{ "GET", "/api/0/", MAY_UPLOAD_SYMBOLS, NULL, get_sentry_scopes },
 	{ "GET", "/api/0/organizations/*/chunk-upload/", MAY_UPLOAD_SYMBOLS, NULL,
 	  get_chunk_rules },
 	{ "POST", "/api/0/organizations/*/chunk-upload/", MAY_UPLOAD_SYMBOLS, prepare_chunks,

@@ -22,6 +22,7 @@ void put_upload_content(struct call *call);
 void prepare_completion(struct call *call);
 void complete_upload(struct call *call);
 
+void get_sentry_scopes(struct call *call);
 void get_chunk_rules(struct call *call);
 void prepare_chunks(struct call *call);
 void post_chunks(struct call *call);

@@ -11,16 +11,9 @@
 #define MAX_BODY_SIZE (4 * MIB) // about 20,000 files
 #define SPARE_CHUNKS 4096	// for a client that cuts smaller ones than it is told to
 
-static void release_body(void *body)
-{
-	json_body_deinit(body);
-}
-
 void prepare_assembly(struct call *call)
 {
-	struct json_body *body = call_make_state(call, sizeof *body, release_body);
-	if (body)
-		json_body_open(body, call, MAX_BODY_SIZE, "a list of files to assemble");
+	prepare_json(call, MAX_BODY_SIZE, "a list of files to assemble");
 }
 
 static bool read_chunks(struct call *call, const json_t *list, struct assembly *assembly,
@@ -152,7 +145,7 @@ static void write_file(struct json_writer *w, const struct assembly *assembly, c
 
 void post_assembly(struct call *call)
 {
-	json_t *root = json_body_parse(call->state, call), *asked;
+	json_t *root = json_body_parse(call->state, call, 0), *asked;
 	struct assembly_order order;
 	struct error err;
 	if (!root)

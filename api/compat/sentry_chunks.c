@@ -26,6 +26,15 @@ const char *read_sha1(struct arena *arena, struct bytes text)
 	return arena_string(arena, (struct bytes){ (const uint8_t *)hex, sizeof hex });
 }
 
+// What `sentry-cli info` asks, to try a URL and a token out.
+void get_sentry_scopes(struct call *call)
+{
+	struct json_writer w = respond_json(call->response, 200);
+	jw_object(&w, NULL);
+	jw_raw(&w, "auth", bytes_of_string("{\"scopes\":[\"project:write\"]}"));
+	jw_end_object(&w);
+}
+
 void get_chunk_rules(struct call *call)
 {
 	struct json_writer w = respond_json(call->response, 200);

@@ -122,19 +122,16 @@ void get_crash(struct call *call)
 
 void get_crash_file(struct call *call)
 {
-	struct response *response = call->response;
 	struct uuid id;
+	struct content file = { 0 };
 	struct error err;
 	if (!read_id(call, &id))
 		return;
-	if (!crash_open_file(call->store, id.text, call->captures[1], &response->body, &err)) {
-		respond_error(response, &err);
-		return;
-	}
-	// A stranger's file must never be shown as a page of ours.
-	response->status = 200;
-	response->content_type = "application/octet-stream";
-	response_header(response, "Content-Disposition", "attachment");
+	if (crash_open_file(call->store, id.text, call->captures[1], &file, &err))
+		respond_file(call->response, "application/octet-stream", &file);
+	else
+		respond_error(call->response, &err);
+	content_deinit(&file);
 }
 
 static void write_item(struct json_writer *w, const struct crash *crash)

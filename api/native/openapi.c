@@ -1,3 +1,4 @@
+#include "api/base_url.h"
 #include "api/native/native.h"
 
 __asm__(".pushsection .rodata\n"
@@ -8,5 +9,12 @@ extern const char openapi_text[] __attribute__((visibility("hidden")));
 
 void get_openapi(struct call *call)
 {
-	buffer_text(respond_json(call->response, 200).out, openapi_text);
+	struct json_writer w = respond_json(call->response, 200);
+	jw_object(&w, NULL);
+	jw_array(&w, "servers");
+	jw_object(&w, NULL);
+	jw_string(&w, "url", base_url(call));
+	jw_end_object(&w);
+	jw_end_array(&w);
+	buffer_printf(w.out, ",%s", openapi_text + strlen("{"));
 }

@@ -57,7 +57,7 @@ static const char *find_fault(const struct token *token, const char *value)
 
 static bool read_request(struct call *call, struct token *token, const char **value)
 {
-	json_t *root = json_body_parse(call->state, call);
+	json_t *root = json_body_parse(call->state, call, JSON_REJECT_DUPLICATES);
 	json_error_t error;
 	int download = false;
 	if (!root)

@@ -7,6 +7,8 @@
 #include "clients/cli/stack_text.h"
 #include "clients/cli/terminal.h"
 
+#define MAX_BREADCRUMBS_SHOWN 10
+
 // Worker pools have many threads in one place, and each such stack is printed once.
 struct seen_stacks {
 	struct interner stacks;
@@ -122,6 +124,21 @@ static void print_annotations(const json_t *report)
 		const char *text = json_string_value(value) ?: "";
 		print(STYLE_FAINT, "%s: ", key);
 		print(STYLE_PLAIN, "%.200s%s", text, strlen(text) > 200 ? "..." : "");
+		end_line();
+	}
+}
+
+static void print_breadcrumbs(const json_t *report)
+{
+	const json_t *crumbs = json_object_get(report, "breadcrumbs");
+	size_t count = json_array_size(crumbs), shown = min_u64(count, MAX_BREADCRUMBS_SHOWN);
+	const char *heading = shown < count ? "The last breadcrumbs" : "Breadcrumbs";
+	for (size_t i = count - shown; i < count; i++) {
+		const json_t *crumb = json_array_get(crumbs, i);
+		begin_item(&heading);
+		print(STYLE_FAINT, "%-19.19s  %.40s  ", member_text(crumb, "timestamp") ?: "",
+		      member_text(crumb, "category") ?: member_text(crumb, "type") ?: "-");
+		print(STYLE_PLAIN, "%.200s", member_text(crumb, "message") ?: "");
 		end_line();
 	}
 }
@@ -275,6 +292,7 @@ bool print_backtrace(struct bytes text, struct error *err)
 		print_headline(report);
 		print_threads(report);
 		print_annotations(report);
+		print_breadcrumbs(report);
 		print_notes(report);
 	} else if (has_state) {
 		print_unprocessed(report);

@@ -50,6 +50,11 @@ def test_it_covers_every_native_route_and_no_other(server):
     assert described == {r for r in route_table() if r[1].startswith(("/api/v1/", "/healthz"))}
 
 
+def test_it_names_the_server_that_it_describes(tmp_path):
+    with Server(tmp_path, "--public-url", "https://example.com/crashes") as server:
+        assert description(server)["servers"] == [{"url": "https://example.com/crashes"}]
+
+
 def package(*members):
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:

@@ -2,6 +2,7 @@
 
 import gzip
 import http.server
+import json
 import os
 import re
 import shutil
@@ -130,6 +131,20 @@ def test_annotations_and_attachments_are_stored(server, dump):
     assert annotations.items() <= report["annotations"].items()
     assert [attachment["name"] for attachment in report["attachments"]] == ["app.log"]
     assert server.request("GET", f"/api/v1/crashes/{report['id']}/raw").body == dump.read_bytes()
+
+
+def test_the_text_ends_with_the_last_breadcrumbs(server, dump):
+    crumbs = [
+        {"timestamp": 1769860800 + n, "category": "ui", "message": f"step {n}"} for n in range(12)
+    ]
+    crumbs[-1]["message"] += "\x1b[2J"
+    printed = unspool(
+        "submit", f"--annotate=sentry={json.dumps({'breadcrumbs': crumbs})}", dump
+    ).stdout
+    assert re.findall(r"2026-01-31T12:00:\d\d  ui  step (\d+)", printed) == [
+        str(n) for n in range(2, 12)
+    ]
+    assert "\x1b" not in printed
 
 
 @pytest.mark.parametrize("attachment", ["absent", "data"])

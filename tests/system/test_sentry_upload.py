@@ -52,6 +52,15 @@ def sentry_cli(server, tmp_path):
 
 
 @pytest.mark.large
+def test_the_client_can_try_its_settings_out(server, tmp_path):
+    settings = {"HOME": str(tmp_path), "SENTRY_DISABLE_UPDATE_CHECK": "true"}
+    command = SENTRY_CLI, "--url", server.url, "--auth-token"
+    token = server.issue("symbols")["token"]
+    assert "project:write" in run(*command, token, "info", env=settings, cwd=tmp_path).stdout
+    run(*command, "0" * 32, "info", status=1, env=settings, cwd=tmp_path)
+
+
+@pytest.mark.large
 def test_the_client_waits_for_files_that_then_name_a_crash(server, sentry_cli, simple, tmp_path):
     crash = server.crash(server.request("POST", CRASHES, simple.dump).json()["id"])
     assert names(crash) != NAMES

@@ -53,6 +53,7 @@ WELCOME = {
     "POST /v1/uploads:create": UPLOADERS,
     "PUT /v1/uploads/*": ANYONE,  # who has a ticket
     "POST /v1/uploads/*:complete": UPLOADERS,
+    "GET /api/0/": UPLOADERS,
     "GET /api/0/organizations/*/chunk-upload/": UPLOADERS,
     "POST /api/0/organizations/*/chunk-upload/": UPLOADERS,
     "POST /api/0/projects/*/*/files/difs/assemble/": UPLOADERS,

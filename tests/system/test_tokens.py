@@ -109,6 +109,23 @@ def test_a_pinned_token_cannot_ask_after_another_products_crashes(server, simple
     assert submit(server, simple.dump, ANONYMOUS, query) != theirs
 
 
+def test_a_pinned_tokens_bare_snapshot_is_a_resend(server, simple):
+    query = f"?key={server.issue('submit', product='Shop')['token']}"
+    body, headers = form(dump_part(simple.dump), ("ver", "1"))
+    first = submit(server, body, ANONYMOUS | headers, query)
+    assert submit(server, simple.dump, ANONYMOUS, query) == first
+
+
+def test_a_role_given_twice_is_refused(server):
+    asked = '{"name": "app", "role": "submit", "role": "admin"}'
+    assert "duplicate" in problem(server.request("POST", TOKENS, asked), 400)
+
+
+def test_a_refusal_names_the_role_that_would_do(server):
+    headers = {"Authorization": f"Bearer {server.issue('submit')['token']}"}
+    assert "has the role read" in problem(server.request("GET", CRASHES, headers=headers), 403)
+
+
 @pytest.mark.parametrize(
     ("members", "status", "words"),
     [
