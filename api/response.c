@@ -1,8 +1,11 @@
 #include "api/response.h"
 
+#include "base/interner.h"
 #include "base/log.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
+#include <time.h>
 
 const char *status_title(int status)
 {
@@ -94,6 +97,15 @@ bool respond_problem(struct response *response, int status, const char *format, 
 	return false;
 }
 
+// A full disk fails every request, and the log may lie on that disk: one line a second will do.
+static void log_trouble(const char *cause)
+{
+	static _Atomic uint64_t last_line;
+	uint64_t line = hash_bytes(bytes_of_string(cause), (uint64_t)time(NULL));
+	if (atomic_exchange(&last_line, line) != line)
+		log_error("a request failed: %s", cause);
+}
+
 bool respond_error(struct response *response, const struct error *err)
 {
 	static const int statuses[] = {
@@ -103,7 +115,7 @@ bool respond_error(struct response *response, const struct error *err)
 	};
 	if (err->code < COUNT_OF(statuses) && statuses[err->code])
 		return respond_problem(response, statuses[err->code], "%s", err->message);
-	log_error("a request failed: %s", err->message);
+	log_trouble(err->message);
 	response_header(response, "Retry-After", "10");
 	return respond_problem(response, 503, "%s; try again later",
 			       response->may_tell_trouble

@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #define MAX_NAME_SIZE 128
+// Unless the catalog has room to copy its log into itself, it cannot even erase a crash.
+#define MIN_DEFAULT_RESERVE (64 * MIB)
 
 static bool sync_folder(const struct folder *folder, const char *name, struct error *err)
 {
@@ -37,8 +39,9 @@ bool folder_open(struct folder *folder, const char *path, uint64_t reserve, stru
 	if (folder->fd < 0 || (fresh && syncfs(folder->fd) != 0) ||
 	    fstatvfs(folder->fd, &disk) != 0)
 		return error_from_errno(err, "cannot open the data folder %s", path);
+	uint64_t twentieth = (uint64_t)disk.f_blocks * disk.f_frsize / 20;
 	if (reserve == DEFAULT_RESERVE)
-		folder->reserve = min_u64(GIB, (uint64_t)disk.f_blocks * disk.f_frsize / 20);
+		folder->reserve = min_u64(GIB, max_u64(twentieth, MIN_DEFAULT_RESERVE));
 	if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0)
 		return true;
 	if (errno != EWOULDBLOCK)

@@ -294,14 +294,18 @@ def test_the_defaults_let_a_varied_backlog_in(server):
 
 
 @pytest.fixture
-def small_disk(tmp_path):
-    """A server with a reserve of 1 MiB, and a function that sets what it has beyond that."""
-    gauge = tmp_path / "free"
-    gauge.touch()
+def disk_gauge(tmp_path):
+    """Variables that make the disk one of 1 GiB, with as much free as the file FREE_SPACE holds."""
+    (gauge := tmp_path / "free").touch()
     shim = compile_program(tmp_path / "free_space.so", "free_space.c", "-shared", "-fPIC")
-    env = {"LD_PRELOAD": str(shim), "FREE_SPACE": str(gauge)}
-    with Server(tmp_path / "data", "--disk-reserve", "1M", env=env) as server:
-        yield server, lambda room: os.truncate(gauge, (1 << 20) + room)
+    return {"LD_PRELOAD": str(shim), "FREE_SPACE": str(gauge)}
+
+
+@pytest.fixture
+def small_disk(tmp_path, disk_gauge):
+    """A server with a reserve of 1 MiB, and a function that sets what it has beyond that."""
+    with Server(tmp_path / "data", "--disk-reserve", "1M", env=disk_gauge) as server:
+        yield server, lambda room: os.truncate(disk_gauge["FREE_SPACE"], (1 << 20) + room)
 
 
 def test_a_full_disk_refuses_what_it_cannot_keep_and_still_serves(small_disk, simple):
@@ -322,6 +326,21 @@ def test_a_full_disk_refuses_what_it_cannot_keep_and_still_serves(small_disk, si
     leave(1 << 30)
     assert server.request("POST", CRASHES, snapshot()).status == 201
     assert (total(server), files_in(server, "tmp")) == (2, [])
+
+
+def test_a_full_disk_is_not_logged_for_every_request(small_disk):
+    server, leave = small_disk
+    leave(0)
+    for _ in range(100):
+        problem(server.request("POST", "/submit", snapshot()), 503)
+    lines = [line for line in server.log.splitlines() if "a request failed" in line]
+    # Each begins with the time, to the second, which may have moved on since it was chosen.
+    assert 0 < len(lines) <= 2 * len(set(lines))
+
+
+def test_a_small_disk_has_a_reserve_that_the_catalog_can_work_in(tmp_path, disk_gauge):
+    with Server(tmp_path / "data", env=disk_gauge) as server:  # 5% would be 51 MiB
+        assert usage(server)["disk"]["reserve"] == 64 << 20
 
 
 def test_a_loop_under_quota_leaves_half_the_disk_to_other_bugs(small_disk):
