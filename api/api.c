@@ -94,8 +94,13 @@ static bool method_suits(const char *method, const struct route *route)
 static bool find_route(struct call *call)
 {
 	const char *method = call->request->method, *allowed = NULL;
+	// A reporter that is given /submit/ would lose every crash, and nobody would see the 404.
+	struct target *target = &call->target;
+	if (strcmp(method, "POST") == 0 && target->segment_count > 1 &&
+	    !*target->segments[target->segment_count - 1])
+		target->segment_count--;
 	for (const struct route *route = routes; route->pattern; route++) {
-		if (!target_matches(&call->target, route->pattern, call->captures))
+		if (!target_matches(target, route->pattern, call->captures))
 			continue;
 		if (method_suits(method, route)) {
 			call->route = route;

@@ -7,6 +7,8 @@
 #include <zlib.h>
 
 #define GZIP_FIRST_BYTE 0x1f
+#define ZLIB_METHOD_MASK 0x8f // of its first byte, whose other bits give the window's size
+#define GZIP_OR_ZLIB 32
 #define GZIP_STATE_SIZE (40 * KIB)
 #define SLICE_SIZE (64 * KIB)
 #define HELD_BACK_SIZE (16 * KIB) // by a sink: a part's head, or a line
@@ -43,17 +45,19 @@ static bool suffer(struct body *body, const char *damage, struct error *err)
 
 bool body_begin(struct body *body, const char *encoding, uint64_t declared_size, struct error *err)
 {
-	if (encoding &&
-	    (strcasecmp(encoding, "gzip") == 0 || strcasecmp(encoding, "x-gzip") == 0)) {
+	if (encoding && (strcasecmp(encoding, "gzip") == 0 || strcasecmp(encoding, "x-gzip") == 0 ||
+			 strcasecmp(encoding, "deflate") == 0)) {
 		body->gzip = calloc(1, sizeof *body->gzip);
-		if (!body->gzip || inflateInit2(body->gzip, 16 + MAX_WBITS) != Z_OK)
+		if (!body->gzip || inflateInit2(body->gzip, GZIP_OR_ZLIB + MAX_WBITS) != Z_OK)
 			return error_no_memory(err);
 	} else if (encoding && *encoding && strcasecmp(encoding, "identity") != 0) {
-		body->damage = "the body's Content-Encoding is not gzip, and was not undone";
+		body->damage =
+			"the body's Content-Encoding is not gzip or deflate, and was not undone";
 		if (!body->salvages)
-			return error_set(err, ERR_WRONG_KIND,
-					 "the Content-Encoding is '%.40s'; use gzip, or none",
-					 encoding);
+			return error_set(
+				err, ERR_WRONG_KIND,
+				"the Content-Encoding is '%.40s'; use gzip, deflate or none",
+				encoding);
 	}
 	return check_wire_size(body, declared_size, err);
 }
@@ -88,13 +92,20 @@ static bool inflate_slice(struct body *body, struct bytes *slice, struct error *
 	       suffer(body, "the body's gzip stream is damaged", err);
 }
 
+// HTTP's "deflate" is zlib's format.
+static bool starts_stream(uint8_t byte)
+{
+	return byte == GZIP_FIRST_BYTE || (byte & ZLIB_METHOD_MASK) == Z_DEFLATED;
+}
+
 bool body_feed(struct body *body, struct bytes *input, struct error *err)
 {
 	if (input->size == 0 && !body->has_more)
 		return true;
-	if (body->gzip && body->wire_size == 0 && input->data[0] != GZIP_FIRST_BYTE) {
+	if (body->gzip && body->wire_size == 0 && !starts_stream(input->data[0])) {
 		body_deinit(body);
-		if (!suffer(body, "the body is not gzip, though its Content-Encoding says so", err))
+		if (!suffer(body, "the body is not gzip or zlib, as its Content-Encoding says",
+			    err))
 			return false;
 	}
 	struct bytes slice = bytes_clip(*input, 0, SLICE_SIZE), rest = { 0 };

@@ -3,6 +3,7 @@
 #include "api/credential.h"
 #include "base/text.h"
 #include "store/string_pack.h"
+#include "store/tokens.h"
 
 #define MAX_FIELDS_SIZE (4 * MIB) // all that a report has room for
 
@@ -26,15 +27,50 @@ static void add(struct crash_fields *fields, const char *key, struct bytes value
 						      : arena_string(arena, value) });
 }
 
+// Whether it is a name for the product, the version or the installation.
+static bool is_label(const char *key)
+{
+	const struct annotation sample = { key, key };
+	return unspool_standard_annotation(&sample, 1, "product") ||
+	       unspool_standard_annotation(&sample, 1, "version") ||
+	       unspool_standard_annotation(&sample, 1, "install_id");
+}
+
 // The query's parameters come last and outrank fields, so room is kept for them.
+static bool has_room(const struct crash_fields *fields)
+{
+	return fields->annotations.count + fields->call->target.parameter_count <
+	       UNSPOOL_MAX_ANNOTATIONS;
+}
+
+static const char *value_of(const struct crash_fields *fields, const char *key)
+{
+	vector_each(annotation, &fields->annotations)
+		if (strcmp(annotation->key, key) == 0)
+			return annotation->value;
+	return NULL;
+}
+
+// At the cost of the last field that is no label.
+static bool make_room(struct crash_fields *fields)
+{
+	struct annotation *all = fields->annotations.items;
+	for (size_t i = fields->annotations.count; !has_room(fields) && i-- > 0;)
+		if (!is_label(all[i].key))
+			memmove(&all[i], &all[i + 1],
+				(--fields->annotations.count - i) * sizeof *all);
+	return has_room(fields);
+}
+
 bool crash_fields_begin(struct crash_fields *fields, struct bytes name)
 {
-	bool has_room = fields->annotations.count + fields->call->target.parameter_count <
-			UNSPOOL_MAX_ANNOTATIONS;
-	fields->was_cut |= name.size > 0 && !has_room;
+	fields->was_cut |= name.size > 0 && !has_room(fields);
 	fields->name.size = fields->value.size = 0;
 	buffer_append(&fields->name, name.data, name.size);
-	return name.size > 0 && has_room;
+	const char *key = buffer_string(&fields->name);
+	fields->is_first_label =
+		is_label(key) && strlen(key) == name.size && !value_of(fields, key);
+	return name.size > 0 && (has_room(fields) || (fields->is_first_label && make_room(fields)));
 }
 
 void crash_fields_write(struct crash_fields *fields, struct bytes piece)
@@ -48,21 +84,12 @@ void crash_fields_write(struct crash_fields *fields, struct bytes piece)
 void crash_fields_end(struct crash_fields *fields)
 {
 	size_t size = fields->name.size + fields->value.size;
-	if (size > MAX_FIELDS_SIZE - fields->size) {
-		fields->was_cut = true;
-		return;
-	}
-	fields->size += size;
-	add(fields, clean_text(fields->call->arena, buffer_bytes(&fields->name)),
-	    buffer_bytes(&fields->value));
-}
-
-static const char *value_of(const struct crash_fields *fields, const char *key)
-{
-	vector_each(annotation, &fields->annotations)
-		if (strcmp(annotation->key, key) == 0)
-			return annotation->value;
-	return NULL;
+	bool fits = size <= MAX_FIELDS_SIZE - fields->size;
+	fields->was_cut |= !fits;
+	fields->size += fits ? size : 0;
+	if (fits || fields->is_first_label)
+		add(fields, clean_text(fields->call->arena, buffer_bytes(&fields->name)),
+		    buffer_bytes(&fields->value));
 }
 
 // Crashpad adds its prod and ver to the query, where they must not displace what someone chose.
@@ -84,17 +111,38 @@ static void add_query(struct crash_fields *fields)
 	}
 }
 
-// An application may well note down the URL or the DSN that it reports to.
+// One that cannot be looked up is taken for a token.
+static bool is_token(const struct call *call, const char *text)
+{
+	struct token token = { 0 };
+	return !token_find(call->store, text, call->arena, &token, &(struct error){ 0 }) ||
+	       token.name;
+}
+
+static const char *masked(struct arena *arena, const char *text, const char *secret)
+{
+	char *copy = arena_copy(arena, text, strlen(text) + 1);
+	for (char *at = copy; at && (at = strstr(at, secret));)
+		memset(at, '*', strlen(secret));
+	return copy ?: "";
+}
+
+// An application may well note down the URL or the DSN that it reports to. A field of JSON holds
+// other annotations too, so it loses only the token.
 static void drop_keys(struct crash_fields *fields)
 {
 	const struct call *call = fields->call;
 	const char *secret = call->access.token.name ? find_credential(call).secret : NULL;
 	size_t kept = 0;
-	vector_each(annotation, &fields->annotations)
-		if (strcmp(annotation->key, "sentry_key") != 0 &&
-		    strcmp(annotation->key, "sentry_secret") != 0 &&
-		    !(secret && strstr(annotation->value, secret)))
-			fields->annotations.items[kept++] = *annotation;
+	vector_each(annotation, &fields->annotations) {
+		bool has_secret = secret && strstr(annotation->value, secret);
+		if (has_secret && *annotation->value == '{')
+			annotation->value = masked(call->arena, annotation->value, secret);
+		else if (has_secret || strcmp(annotation->key, "sentry_key") == 0 ||
+			 strcmp(annotation->key, "sentry_secret") == 0)
+			continue;
+		fields->annotations.items[kept++] = *annotation;
+	}
 	fields->annotations.count = kept;
 }
 
@@ -135,6 +183,8 @@ bool crash_fields_finish(struct crash_fields *fields, struct submission *submiss
 	qsort((void *)sorted, given, sizeof(void *), by_key_then_latest);
 	for (size_t i = 0; i < given; i++) {
 		if (i > 0 && strcmp(sorted[i - 1]->key, sorted[i]->key) == 0)
+			continue;
+		if (is_key_parameter(sorted[i]->key) && is_token(fields->call, sorted[i]->value))
 			continue;
 		kept[count++] = *sorted[i];
 		pack_string(&fields->packed, sorted[i]->key);

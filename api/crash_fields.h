@@ -16,6 +16,7 @@ struct crash_fields {
 
 	// The field that is arriving.
 	struct buffer name, value;
+	bool is_first_label; // of its name; those are taken even past the limits
 };
 
 // Returns false if the field is to be passed over, and neither written nor ended.

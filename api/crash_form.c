@@ -12,9 +12,9 @@
 #define FORM_ALLOWANCE \
 	(MAX_ATTACHMENTS_SIZE + UNSPOOL_MAX_ANNOTATIONS * UNSPOOL_MAX_ANNOTATION_SIZE + 16 * MIB)
 
-// Below these a file never touches the disk on its own: it is stored in the catalog.
-#define SNAPSHOT_MEMORY MIB
-#define ATTACHMENT_MEMORY (64 * KIB)
+static const char empty_body[] =
+	"the body was empty, most likely because a proxy dropped it: Crashpad's own HTTP client "
+	"sends chunks in HTTP/1.0, which Caddy does not pass on";
 
 static struct size_limit snapshot_limit(const struct crash_form *form)
 {
@@ -144,10 +144,7 @@ static bool begin_form_part(void *context, struct bytes name, const struct bytes
 	if (bytes_equal(name, bytes_of_string("snapshot")) &&
 	    form->files.count <= MAX_ATTACHMENTS + 1)
 		form->likely_snapshot = form->likely_snapshot ?: form->files.count;
-	// Firefox's `extra` has whatever filename its transport gives it.
-	bool goes_by_name =
-		filename->size == 0 || is_metadata(name, (char[MAX_FILENAME_SIZE]){ 0 });
-	return crash_form_begin_attachment(form, goes_by_name ? name : *filename, err);
+	return crash_form_begin_attachment(form, filename->size ? *filename : name, err);
 }
 
 bool crash_form_write(struct crash_form *form, struct bytes piece, struct error *err)
@@ -238,10 +235,11 @@ static void guess_snapshot(struct crash_form *form)
 		enum file_kind kind = unspool_file_type(spool_head(&files[i].spool)).kind;
 		if (kind == FILE_MINIDUMP || kind == FILE_CORE)
 			binary = i;
-		if (!unspool_is_metadata(files[i].name))
+		if (!bytes_start_with(bytes_of_string(files[i].name), "__sentry-"))
 			first = i;
 	}
-	size_t chosen = binary ?: form->likely_snapshot ?: first;
+	form->has_snapshot = binary > 0;
+	size_t chosen = binary || !form->guesses_snapshot ? binary : form->likely_snapshot ?: first;
 	if (chosen)
 		make_snapshot(form, chosen);
 }
@@ -266,10 +264,19 @@ static int by_name(const void *a, const void *b)
 		      ((const struct submitted_file *)b)->name);
 }
 
+static void make_name_unique(struct crash_form *form, size_t position)
+{
+	struct arena *arena = form->call->arena;
+	struct submitted_file *file = &form->files.items[position];
+	const char *name = file->name;
+	for (unsigned copy = 2; attachment_position(form, file->name) < position && !arena->failed;
+	     copy++)
+		file->name = arena_printf(arena, "%s.%u", name, copy);
+}
+
 static void settle_attachments(struct crash_form *form)
 {
 	struct submitted_file *files = form->files.items;
-	struct arena *arena = form->call->arena;
 	uint64_t room = MAX_ATTACHMENTS_SIZE;
 	put_metadata_first(form);
 	for (size_t i = 1; i < form->files.count;) {
@@ -278,10 +285,7 @@ static void settle_attachments(struct crash_form *form)
 			form->cut_attachments = true;
 			continue;
 		}
-		const char *name = files[i].name;
-		for (unsigned copy = 2;
-		     attachment_position(form, files[i].name) < i && !arena->failed; copy++)
-			files[i].name = arena_printf(arena, "%s.%u", name, copy);
+		make_name_unique(form, i);
 		room -= spool_size(&files[i++].spool);
 	}
 	qsort(files + 1, form->files.count - 1, sizeof *files, by_name);
@@ -314,8 +318,10 @@ static bool finish_files(struct crash_form *form, struct error *err)
 				 "%s; check that all of it was sent, with the "
 				 "boundary that its Content-Type names",
 				 form->multipart.damage);
+	if (form->guesses_snapshot && form->call->body.wire_size == 0)
+		form->damage = empty_body;
 	end_part(form);
-	if (form->guesses_snapshot && !form->has_snapshot)
+	if (!form->has_snapshot)
 		guess_snapshot(form);
 	settle_attachments(form);
 	vector_each(file, &form->files)
@@ -351,12 +357,38 @@ const struct spool *crash_form_attachment(const struct crash_form *form, const c
 	return position ? &form->files.items[position].spool : NULL;
 }
 
-bool crash_form_promote(struct crash_form *form, const char *name, struct submission *submission)
+bool crash_form_promote(struct crash_form *form, const char *name, struct submission *submission,
+			struct error *err)
 {
 	make_snapshot(form, attachment_position(form, name));
 	submission->file_count = form->files.count;
-	struct error err;
-	return check_snapshot_size(form, &err) || respond_error(form->call->response, &err);
+	return check_snapshot_size(form, err);
+}
+
+static void move_spool(struct spool *to, struct spool *from)
+{
+	spool_deinit(to);
+	*to = *from;
+	*from = spool_in(to->folder, 0);
+}
+
+void crash_form_adopt_snapshot(struct crash_form *form, struct spool *spool)
+{
+	move_spool(&form->files.items[0].spool, spool);
+}
+
+bool crash_form_adopt_unparsed(struct crash_form *form, struct spool *spool,
+			       struct submission *submission, struct error *err)
+{
+	if (spool_size(spool) > MAX_ATTACHMENTS_SIZE)
+		return true;
+	if (!add_file(form, "unparsed", 0, err))
+		return false;
+	move_spool(&form->files.items[form->file].spool, spool);
+	make_name_unique(form, form->file);
+	submission->files = form->files.items;
+	submission->file_count = form->files.count;
+	return true;
 }
 
 void crash_form_deinit(struct crash_form *form)

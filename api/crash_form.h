@@ -5,6 +5,10 @@
 #include "api/crash_fields.h"
 #include "api/multipart.h"
 
+// Below these a file never touches the disk on its own: it is stored in the catalog.
+#define SNAPSHOT_MEMORY MIB
+#define ATTACHMENT_MEMORY (64 * KIB)
+
 struct crash_form {
 	struct call *call;
 	bool is_multipart;
@@ -15,7 +19,7 @@ struct crash_form {
 	VECTOR(struct submitted_file) files; // the first is the snapshot
 	struct buffer warnings;
 	struct uuid report_id; // empty if the reporter gave none
-	bool has_snapshot;     // a part has been named as the snapshot
+	bool has_snapshot;     // a part is named as the snapshot, or in the end is plainly one
 	bool guesses_snapshot; // if none is
 	size_t likely_snapshot;
 	bool cut_attachments;
@@ -50,5 +54,10 @@ void crash_form_name_report(struct crash_form *form, struct bytes id);
 
 // These are for a finished form. NULL if it has no such attachment.
 const struct spool *crash_form_attachment(const struct crash_form *form, const char *name);
-// Makes an attachment that it has the snapshot. Failing refuses the call.
-bool crash_form_promote(struct crash_form *form, const char *name, struct submission *submission);
+// Makes an attachment that it has the snapshot.
+bool crash_form_promote(struct crash_form *form, const char *name, struct submission *submission,
+			struct error *err);
+// These take over a finished spool, and leave it empty.
+void crash_form_adopt_snapshot(struct crash_form *form, struct spool *spool);
+bool crash_form_adopt_unparsed(struct crash_form *form, struct spool *spool,
+			       struct submission *submission, struct error *err);

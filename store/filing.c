@@ -31,17 +31,24 @@ static const char *product_of(const struct filing *filing)
 	return filing->pinned_product ?: filing->submission.product;
 }
 
+static bool hash_id(const struct filing *filing, const char *kind, struct digest *key,
+		    struct error *err)
+{
+	struct hasher hasher = { 0 };
+	hasher_add_field(&hasher, bytes_of_string(kind));
+	hasher_add_field(&hasher, bytes_of_string(product_of(filing) ?: ""));
+	hasher_add_field(&hasher, bytes_of_string(filing->submission.report_id ?: ""));
+	return hasher_finish(&hasher, key, err);
+}
+
 // Without the reporter's id, a resend has to bring nothing new: it is the same in every part, or is
 // the snapshot by itself. Two devices can fail byte for byte alike, and differ in an annotation.
 static bool make_resend_keys(struct filing *filing, struct error *err)
 {
 	const struct submission *sent = &filing->submission;
 	const struct submission bare = { .files = sent->files, .file_count = 1 };
-	struct hasher hasher = { 0 };
-	hasher_add_field(&hasher, bytes_of_string("report id"));
-	hasher_add_field(&hasher, bytes_of_string(product_of(filing) ?: ""));
-	hasher_add_field(&hasher, bytes_of_string(sent->report_id ?: ""));
-	return hasher_finish(&hasher, &filing->id_key, err) &&
+	return hash_id(filing, "report id", &filing->id_key, err) &&
+	       (!sent->lacks_dump || hash_id(filing, "no dump", &filing->dumpless_key, err)) &&
 	       hash_content(sent, filing->pinned_product, &filing->content_key, err) &&
 	       hash_content(&bare, filing->pinned_product, &filing->bare_key, err);
 }
@@ -122,7 +129,8 @@ static void insert_crash(struct db *db, struct filing *filing)
 	add_key(db, crash, &filing->content_key, false);
 	add_key(db, crash, &filing->bare_key, false);
 	if (sent->report_id)
-		add_key(db, crash, &filing->id_key, true);
+		add_key(db, crash, sent->lacks_dump ? &filing->dumpless_key : &filing->id_key,
+			true);
 	db_run(db,
 	       "INSERT INTO submissions (crash, annotations, warnings, sender, pinned_product)"
 	       " VALUES ($1, $2, $3, $4, $5)",
@@ -133,18 +141,39 @@ static void insert_crash(struct db *db, struct filing *filing)
 	queue_add(db, LANE_LIVE, JOB_PROCESS, crash);
 }
 
+// The keys of which it would be a resend, and then NULL. A dump is never that of a crash that has
+// none.
+static const struct digest *resend_key(const struct filing *filing, size_t position)
+{
+	const struct submission *sent = &filing->submission;
+	const struct digest *keys[] = {
+		&filing->content_key,
+		sent->report_id ? &filing->id_key : NULL,
+		sent->lacks_dump ? &filing->dumpless_key : NULL,
+	};
+	return position < COUNT_OF(keys) ? keys[position] : NULL;
+}
+
+static int64_t find_first_copy(struct db *db, const struct filing *filing)
+{
+	int64_t crash = 0;
+	for (size_t i = 0; !crash && resend_key(filing, i); i++)
+		crash = crash_with_key(db, resend_key(filing, i));
+	return crash;
+}
+
 static bool was_dropped(struct db *db, struct filing *filing)
 {
-	return dropped_find(db, &filing->content_key, &filing->id) ||
-	       (filing->submission.report_id && dropped_find(db, &filing->id_key, &filing->id));
+	for (size_t i = 0; resend_key(filing, i); i++)
+		if (dropped_find(db, resend_key(filing, i), &filing->id))
+			return true;
+	return false;
 }
 
 static void file_crash(struct db *db, void *context)
 {
 	struct filing *filing = context;
-	filing->watch.crash = crash_with_key(db, &filing->content_key);
-	if (!filing->watch.crash && filing->submission.report_id)
-		filing->watch.crash = crash_with_key(db, &filing->id_key);
+	filing->watch.crash = find_first_copy(db, filing);
 	filing->is_resend = true;
 	filing->is_queued = false;
 	if (filing->watch.crash) {

@@ -21,6 +21,7 @@ struct submission {
 	size_t file_count;
 	struct bytes annotations, warnings;			// see store/string_pack.h
 	const char *product, *version, *install_id, *report_id; // each may be NULL
+	bool lacks_dump; // it is a reporter's own account of the crash, and a dump may follow
 };
 
 struct filing {
@@ -34,7 +35,7 @@ struct filing {
 	bool is_resend;
 	struct watch watch;
 
-	struct digest content_key, bare_key, id_key;
+	struct digest content_key, bare_key, id_key, dumpless_key;
 	struct change change;
 	bool is_queued, is_committed;
 };

@@ -123,6 +123,14 @@ static bool fall_back_on_event(struct snapshot *s, const struct crash_input *inp
 	return snapshot_read(s, event, s->arena, s->warnings, &(struct error){ 0 });
 }
 
+// The caller's first warning is of what befell the snapshot on its way, and is often the cause.
+static void add_cause(const struct crash_input *input, struct error *err)
+{
+	struct error own = *err;
+	if (input->warning_count > 0)
+		error_set(err, own.code, "%s; %s", own.message, input->warnings[0]);
+}
+
 bool unspool_process(struct unspool *processor, const struct crash_input *input,
 		     struct json_writer *report, struct crash_summary *summary, struct error *err)
 {
@@ -139,11 +147,13 @@ bool unspool_process(struct unspool *processor, const struct crash_input *input,
 
 	struct metadata metadata;
 	metadata_read(&metadata, &snapshot, input);
-	if (ok)
+	if (ok) {
 		ok = walk_and_report(processor, input, &snapshot, &metadata, report, summary) ||
 		     error_no_memory(err);
-	else
+	} else {
 		summarize_annotations(&snapshot, input, &metadata, summary);
+		add_cause(input, err);
+	}
 	metadata_deinit(&metadata);
 	snapshot_deinit(&snapshot);
 	file_unmap(&unpacked);

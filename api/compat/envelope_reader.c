@@ -78,15 +78,17 @@ static bool read_some(struct envelope_reader *reader, struct bytes *input, struc
 			reader->state = ENVELOPE_ITEM_HEAD;
 		return reader->handler.content(reader->handler.context, content, err);
 	}
-	size_t available = input->size;
-	struct bytes text = bytes_take_until(input, '\n');
-	bool ends_line = text.size < available;
+	const struct envelope_handler *handler = &reader->handler;
+	struct bytes available = *input, text = bytes_take_until(input, '\n');
+	bool ends_line = text.size < available.size;
 	if (reader->state == ENVELOPE_LINE) {
 		if (ends_line)
 			reader->state = ENVELOPE_ITEM_HEAD;
-		return text.size == 0 ||
-		       reader->handler.content(reader->handler.context, text, err);
+		return (text.size == 0 || handler->content(handler->context, text, err)) &&
+		       handler->framing(handler->context, bytes_clip(available, text.size, 1), err);
 	}
+	if (!handler->framing(handler->context, bytes_clip(available, 0, text.size + 1), err))
+		return false;
 	// A byte over the limit shows that it is too long.
 	buffer_append(&reader->line, text.data,
 		      min_u64(text.size, MAX_LINE_SIZE + 1 - reader->line.size));
@@ -98,7 +100,7 @@ bool envelope_feed(struct envelope_reader *reader, struct bytes piece, struct er
 	while (piece.size > 0 && reader->state != ENVELOPE_DONE)
 		if (!read_some(reader, &piece, err))
 			return false;
-	return true;
+	return reader->handler.framing(reader->handler.context, piece, err);
 }
 
 bool envelope_finish(struct envelope_reader *reader, struct error *err)

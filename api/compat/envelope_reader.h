@@ -15,6 +15,8 @@ struct envelope_handler {
 	bool (*begin)(void *context, const json_t *header, struct error *err);
 	// Content of the item begun last.
 	bool (*content)(void *context, struct bytes piece, struct error *err);
+	// All that is no item's content.
+	bool (*framing)(void *context, struct bytes piece, struct error *err);
 	void *context;
 };
 

@@ -2,11 +2,12 @@
 
 #include "api/native/list.h"
 #include "api/native/native.h"
-#include "base/cursor.h"
 #include "store/clock.h"
 #include "store/originals.h"
 #include "store/quotas.h"
+#include "store/string_pack.h"
 #include "store/uuid.h"
+#include "unwind/include/unspool.h"
 
 static void write_identity(struct json_writer *w, const struct crash *crash)
 {
@@ -27,11 +28,27 @@ static void write_attachments(struct json_writer *w, const struct crash_details 
 	jw_end_array(w);
 }
 
+// One that was found in a file, such as a Sentry event, or that a pinned token gave.
+static void write_label(struct json_writer *w, struct bytes sent, const char *key,
+			const char *value)
+{
+	for (struct annotation each; (each.key = pack_next(&sent));) {
+		each.value = pack_next(&sent) ?: "";
+		if (strcmp(each.key, key) == 0 || unspool_standard_annotation(&each, 1, key))
+			return;
+	}
+	if (value)
+		jw_string(w, key, value);
+}
+
 static void write_submission(struct json_writer *w, const struct crash_details *details)
 {
 	if (details->crash.error)
 		jw_string(w, "error", details->crash.error);
 	jw_object(w, "annotations");
+	write_label(w, details->annotations, "product", details->crash.product);
+	write_label(w, details->annotations, "version", details->crash.version);
+	write_label(w, details->annotations, "install_id", details->crash.install_id);
 	for (struct cursor c = cursor_over(details->annotations, false); cursor_more(&c);) {
 		jw_key(w, cursor_string(&c));
 		jw_string(w, NULL, cursor_string(&c));

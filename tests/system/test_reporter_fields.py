@@ -5,8 +5,20 @@ import json
 import re
 import uuid
 
+import pytest
 from harness import run, unspool
-from server_kit import CRASHES, download, dump_part, form, submit, total
+from sentry_kit import key_of
+from server_kit import (
+    ANONYMOUS,
+    CRASHES,
+    download,
+    dump_part,
+    form,
+    json_snapshot,
+    sql,
+    submit,
+    total,
+)
 from wire_kit import HEALTH, Wire, id_in
 
 pytest_plugins = ["server_fixtures"]
@@ -89,6 +101,64 @@ def test_crashpads_own_http_client_sends_chunks_in_http_1_0(server, simple):
     assert total(server) == 1
 
 
+def test_a_form_that_a_proxy_emptied_says_so(server):
+    _, headers = form()
+    crash = server.crash(submit(server, b"", headers, "?product=Demo"))
+    assert crash["state"] == "failed"
+    assert re.search("the body was empty.*proxy.*HTTP/1.0", crash["error"])
+
+
+def test_submit_may_end_in_a_slash(server, simple):
+    assert download(server, submit(server, simple.dump, query="/?product=Demo")) == simple.dump
+
+
+@pytest.mark.parametrize(("count", "size"), [(70, 65000), (1100, 1)], ids=["large", "many"])
+def test_labels_are_taken_after_too_many_other_fields(server, simple, count, size):
+    filler = [(f"f{n}", "x" * size) for n in range(count)]
+    filler += [(f"g{n}", "x" * (1 << n)) for n in range(15, -1, -1)]
+    late = ("prod", "Demo"), ("ver", "1.0"), ("guid", "device-1")
+    crash = server.crash(submit(server, *form(*filler, *late, dump_part(simple.dump))))
+    assert labels(crash["annotations"]) == ["Demo", "1.0", "device-1"]
+    assert "annotations were cut" in crash["warnings"][0]
+
+
+def test_a_token_is_left_out_of_annotations(server):
+    token = server.issue("submit")
+    server.issue("symbols", value="S" * 20)
+    key, url = key_of(token), token["submit_url"]
+    inside = {"url": url, "dsn": token["dsn"], "page": "https://shop.example/?key=product12345"}
+    extra = json.dumps({"ProductName": "Firefox", "ServerURL": url, "Copy": url})
+    parts = ("extra", extra), ("key", "S" * 20), dump_part(json_snapshot(annotations=inside))
+    body, headers = form(*parts)
+    found = server.crash(submit(server, body, headers | ANONYMOUS, f"?key={key}"))["annotations"]
+    assert key not in str([found, sql(server, "SELECT annotations FROM submissions")])
+    assert found["url"] == found["Copy"] == url.replace(key, "*" * len(key))
+    assert found["page"] == inside["page"] and "key" not in found
+
+    plain = server.crash(submit(server, *form(("key", "C minor"), dump_part(json_snapshot()))))
+    assert plain["annotations"]["key"] == "C minor"
+
+
+@pytest.mark.parametrize("filename", ["extra.json", "blob", "extra", None])
+def test_firefoxs_extra_is_read_and_stored_as_it_was_sent(server, simple, filename):
+    text = '{"ProductName": "Firefox", "Version": "140.0"}'
+    part = ("extra", filename, text.encode()) if filename else ("extra", text)
+    crash = server.crash(submit(server, *form(part, dump_part(simple.dump))))
+    assert labels(crash["annotations"]) == ["Firefox", "140.0", None]
+    assert [each["name"] for each in crash["attachments"]] == [filename] * bool(filename)
+
+
+def test_anyone_elses_extra_is_an_attachment_like_another(server, simple):
+    parts = ("extra", "notes.txt", b"text"), ("extra", "extra.json", b'{"version": 3}')
+    crash = server.crash(submit(server, *form(("ver", "1.0"), *parts, dump_part(simple.dump))))
+    assert labels(crash["annotations"]) == ["simple", "1.0", None]
+    assert [each["name"] for each in crash["attachments"]] == ["extra.json", "notes.txt"]
+
+    snapshot = json_snapshot()
+    crash = server.crash(submit(server, *form(("file", "blob", snapshot))))
+    assert crash["state"] == "processed" and download(server, crash["id"]) == snapshot
+
+
 def test_firefox(server, simple):
     extra = {"ProductName": "Firefox", "Version": "140.0", "StartupCrash": True, "Notes": None}
     extra |= {"TelemetryEnvironment": {"build": 1}, "ServerURL": "https://example.com/?key=k"}
@@ -118,7 +188,7 @@ def test_firefox(server, simple):
 def test_firefox_with_no_dump_or_a_damaged_extra(server, simple):
     extra = "extra", "extra.json", b'{"ProductName": "Firefox", "Version": "140.0", "Notes": "cu'
     crash = server.crash(submit(server, *form(extra)))
-    assert crash["state"] == "failed" and "empty" in crash["error"]
+    assert crash["state"] == "failed" and download(server, crash["id"]) == extra[2]
     assert labels(server.request("GET", CRASHES).json()["items"][0]) == ["Firefox", "140.0", None]
 
     crash = server.crash(submit(server, *form(extra, dump_part(simple.dump))))

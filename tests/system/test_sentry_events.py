@@ -80,6 +80,28 @@ def test_a_resent_event_gets_its_first_id(server, walked):
     assert total(server) == 2
 
 
+def test_a_dump_is_no_resend_of_its_event(server, walked):
+    event_id, event = uuid.uuid4().hex, item("event", walked.event())
+    first = send(server, envelope(event, event_id=event_id))
+    second = send(server, envelope(event, dump_item(walked.dump), event_id=event_id))
+    assert first != second and download(server, second) == walked.dump
+
+    event_id = uuid.uuid4().hex
+    first = send(server, envelope(event, dump_item(walked.dump), event_id=event_id))
+    assert send(server, envelope(event, event_id=event_id)) == first
+
+
+@pytest.mark.parametrize(
+    ("indent", "padding"), [(None, 0), (None, 20000), (1, 0)], ids=["short", "long", "indented"]
+)
+def test_an_event_with_no_envelope_is_processed(server, walked, indent, padding):
+    server.upload(walked.binary)
+    body = json.dumps(walked.event(padding="x" * padding), indent=indent).encode()
+    report = server.crash(send(server, body))
+    assert (report["signature"], report["warnings"]) == (SIGNATURE, [])
+    assert download(server, report["id"]) == body
+
+
 def test_a_large_event_is_read_from_its_file(server, walked):
     server.upload(walked.binary)
     event = {"padding": "x" * (2 << 20)} | walked.event()

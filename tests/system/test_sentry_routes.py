@@ -6,10 +6,11 @@ import os
 import random
 import signal
 import uuid
+import zlib
 
 import pytest
 from daemon import Server, eventually
-from harness import ROOT, run
+from harness import ROOT, run, unspool
 from sentry_kit import (
     ENVELOPE,
     MINIDUMP,
@@ -146,7 +147,7 @@ def test_breadcrumbs_and_annotations_keep_to_the_limits(server, simple):
     assert "__sentry-event was not read, as it is over 8 MiB" in report["warnings"]
 
 
-@pytest.mark.parametrize("way", ["plain", "gzip", "bytewise"])
+@pytest.mark.parametrize("way", ["plain", "gzip", "deflate", "bytewise"])
 def test_an_envelope_with_a_dump(server, simple, way):
     server.upload(simple.binary)
     log = b'line\n{"type":"attachment","length":1}\n\xff'
@@ -160,9 +161,11 @@ def test_an_envelope_with_a_dump(server, simple, way):
     sent = {
         "plain": body + b"\n",
         "gzip": gzip.compress(body),
+        "deflate": zlib.compress(body),
         "bytewise": iter([*(body[n : n + 1] for n in range(400)), body[400:]]),
     }
-    report = server.crash(send(server, sent[way], GZIP if way == "gzip" else {}))
+    encoding = {"Content-Encoding": way} if way in ("gzip", "deflate") else {}
+    report = server.crash(send(server, sent[way], encoding))
     assert is_named(report) and report["warnings"] == []
     assert report["annotations"].items() >= SCOPE_ANNOTATIONS.items()
     assert messages(report) == ["step 1"]
@@ -178,7 +181,8 @@ def test_an_envelope_with_a_dump(server, simple, way):
 
 def test_one_id_is_one_crash_on_either_route(server, simple):
     report_id = uuid.uuid4()
-    first = post_minidump(server, *form(dump_part(simple.dump, f"{report_id}.dmp")))["id"]
+    part = dump_part(simple.dump, f"{report_id}.dmp")
+    first = post_minidump(server, *form(("prod", "notes"), part))["id"]
     body = envelope(item("event", SCOPE), dump_item(simple.dump), event_id=report_id.hex)
     assert send(server, body) == first and total(server) == 1
 
@@ -189,14 +193,107 @@ def test_other_items_are_counted_and_let_go(server):
         envelope(item("session", {}), item("session", {}), item("log", {"items": []})),
         envelope(item("event", SCOPE | quoted), attachment("screen.png", b"\x89PNG")),
         envelope(item("transaction", {}), item("made up", b"\0")),
-        envelope(),
+        envelope(event_id=uuid.uuid4().hex, sent_at="2026-01-31T12:00:00Z"),
         b"",
-        b"not an envelope",
     ]:
         assert send(server, body) is None
     counts = {"session": 2, "log": 1, "event": 1, "attachment": 1, "transaction": 1, "other": 1}
     eventually(lambda: not_stored(server) == counts | {"unreadable": 1})
     assert total(server) == 0 and files_in(server, "tmp") == []
+
+
+def test_an_id_is_a_resend_only_within_its_product(server, simple):
+    event_id = uuid.uuid4().hex
+
+    def send_as(release):
+        event = {"extra": {"release": "not@this"}, "message": 'a "{', "release": release}
+        return send(
+            server, envelope(item("event", event), dump_item(simple.dump), event_id=event_id)
+        )
+
+    first = send_as("@acmé/notes@1")
+    assert send_as("@acmé/notes@2") == first != send_as("@acmé/mail@1")
+
+
+def test_what_cannot_be_read_is_kept_with_the_reason(server, simple):
+    dump, event = dump_item(simple.dump), json.dumps(SCOPE).encode()
+    cut = event[: event.index(b"}") + 1]
+    raw_deflate = zlib.compress(envelope(dump))[2:-4]
+    for body, encoding, reason in [
+        (b"not an envelope", "", "first line is not a JSON object"),
+        (envelope(item("session", b"{}", length=1 << 30), dump), "", "in the middle of an item"),
+        (envelope(item("session", b"{}", length=9), dump), "", "no item's header"),
+        (envelope(item("event", event))[:-20], "", "in the middle of an item"),
+        (envelope(item("event", cut, counted=False)), "", "event is not a whole JSON object"),
+        (envelope(item("event", cut)), "", "event is not a whole JSON object"),
+        (event, "", "JSON of another kind"),
+        (b"\x1b squeezed", "br", "was not undone"),
+        (raw_deflate, "deflate", "not gzip or zlib"),
+    ]:
+        crash = server.crash(send(server, body, {"Content-Encoding": encoding}))
+        assert crash["state"] == "failed" and reason in crash["error"]
+        assert download(server, crash["id"]) == body
+
+
+def test_a_dump_that_is_bare_or_not_marked_is_processed(server, simple):
+    server.upload(simple.binary)
+    dump = simple.dump + b"\n" + envelope(dump_item(b"in its memory"), dsn="https://k@host/1")
+    packed = gzip.compress(dump)
+    for body, kept in [
+        (iter([dump[:3], dump[3:]]), dump),
+        (packed, packed),
+        (envelope(attachment("crash.dmp", simple.dump)), simple.dump),
+    ]:
+        report = server.crash(send(server, body))
+        assert is_named(report) and report["warnings"] == report["attachments"] == []
+        assert download(server, report["id"]) == kept
+
+
+def test_what_a_wrong_length_cuts_from_a_dump_is_kept_beside_it(server, simple):
+    short = item("attachment", simple.dump, attachment_type="event.minidump", length=1000)
+    crash_id = send(server, envelope(attachment("unparsed", b"its own"), short))
+    assert download(server, crash_id) == simple.dump[:1000]
+    assert download(server, crash_id, "attachments/unparsed.2").endswith(simple.dump[1000:])
+
+
+def test_a_kept_envelope_holds_no_key(server):
+    token = server.issue("submit")
+    key = key_of(token)
+    for padding in "", "x" * 20000:
+        header = {"sdk": padding, "dsn": token["dsn"], "trace": {"public_key": key}}
+        body = envelope(item("event", SCOPE), **header)[:-1]
+        pieces = iter([body[n : n + 7] for n in range(0, len(body), 7)])
+        expected = body
+        for secret in token["dsn"], key:
+            expected = expected.replace(secret.encode(), b"*" * len(secret))
+        assert download(server, send(server, pieces, key=key)) == expected
+
+
+def test_tags_do_not_pass_for_other_reporters_fields(server, simple):
+    def annotations(**event):
+        body = envelope(item("event", event), dump_item(simple.dump))
+        return server.crash(send(server, body))["annotations"]
+
+    names = "prod", "_productName", "ProductName", "ver", "_version", "Version", "guid"
+    tags = dict.fromkeys(names, "tag") | {"ver": "1.0"}
+    assert annotations(release="1.0", user={"id": "ada"}, tags=tags) == {
+        "product": "simple",
+        "version": "1.0",
+        "install_id": "ada",
+        "release": "1.0",
+        "user.id": "ada",
+    } | {f"tags.{name}": value for name, value in tags.items()}
+    chosen = annotations(tags={"Version": "2", "version": "3", "product": "Mine"})
+    assert chosen == {"product": "Mine", "version": "3", "tags.Version": "2"}
+
+
+def test_an_envelope_is_named_where_a_snapshot_is_wanted(server, simple, tmp_path):
+    path = tmp_path / "crash.envelope"
+    settings = {"UNSPOOL_URL": server.url, "UNSPOOL_TOKEN": server.token}
+    for header in {}, {"dsn": "https://k@host/1", "trace": "x" * 600}:
+        path.write_bytes(envelope(dump_item(simple.dump), **header))
+        for command in "walk", "submit":
+            assert "a Sentry envelope" in unspool(command, path, status=1, env=settings).stderr
 
 
 def test_a_damaged_envelope_keeps_its_dump_but_not_its_id(server, simple):
@@ -243,6 +340,7 @@ def test_a_dump_that_cannot_be_read_is_kept_under_its_release(server):
     crash = server.crash(send(server, envelope(item("event", SCOPE), dump_item(b"MDMP"))))
     assert crash["state"] == "failed" and crash["error"]
     assert download(server, crash["id"]) == b"MDMP"
+    assert crash["annotations"] == {"product": "notes", "version": "1.2.0+45", "install_id": "42"}
     (listed,) = server.request("GET", CRASHES).json()["items"]
     assert (listed["product"], listed["version"]) == ("notes", "1.2.0+45")
 

@@ -100,8 +100,21 @@ static bool is_pe(struct bytes head)
 			   (struct bytes){ (const uint8_t *)"PE\0", 4 });
 }
 
+// No JSON document has one object straight after another. sentry-native's first line may be too
+// long to see past, but starts with the DSN.
+static bool is_envelope(struct bytes head)
+{
+	struct bytes line = bytes_without_suffix(bytes_take_until(&head, '\n'), "\r");
+	if (head.size == 0)
+		return bytes_start_with(line, "{\"dsn\":") && line.size >= HEAD_SIZE - 1;
+	return bytes_start_with(line, "{") && bytes_without_suffix(line, "}").size < line.size &&
+	       bytes_start_with(head, "{") && memmem(head.data, head.size, "\"type\"", 6);
+}
+
 static struct file_type text_type(struct bytes head)
 {
+	if (is_envelope(head))
+		return (struct file_type){ FILE_OTHER, "a Sentry envelope" };
 	if (bytes_start_with(head, UTF8_BYTE_ORDER_MARK))
 		head = bytes_from(head, 3);
 	if (bytes_start_with(head, "MODULE "))

@@ -2,6 +2,7 @@
 
 #include "base/interner.h"
 #include "base/text.h"
+#include "unwind/report/key_mask.h"
 
 #define MAX_STANDARD_SIZE 256
 
@@ -31,6 +32,15 @@ const char *annotation_find(const struct annotation *annotations, size_t count, 
 	return NULL;
 }
 
+bool annotation_is_alias(const char *key)
+{
+	for (const struct standard *s = standards; s < standards + COUNT_OF(standards); s++)
+		for (size_t i = 0; i < COUNT_OF(s->others); i++)
+			if (strcmp(s->others[i], key) == 0)
+				return true;
+	return false;
+}
+
 const char *unspool_standard_annotation(const struct annotation *annotations, size_t count,
 					const char *key)
 {
@@ -57,6 +67,15 @@ static struct bytes repaired(struct merger *m, const char *text, size_t limit)
 	return buffer_bytes(&m->scratch);
 }
 
+static const char *without_keys(struct arena *arena, struct bytes value)
+{
+	char *copy = arena_array(arena, value.size + 1, 1);
+	if (!copy || value.size == 0)
+		return "";
+	mask_keys(memcpy(copy, value.data, value.size));
+	return copy;
+}
+
 static void add(struct merger *m, const char *key, const char *value, size_t limit)
 {
 	struct arena *arena = m->snapshot->arena;
@@ -67,7 +86,7 @@ static void add(struct merger *m, const char *key, const char *value, size_t lim
 	} else if (intern(&m->keys, name) == m->set.count) {
 		struct annotation *added = &m->set.items[m->set.count++];
 		added->key = arena_string(arena, name);
-		added->value = arena_string(arena, repaired(m, value, limit));
+		added->value = without_keys(arena, repaired(m, value, limit));
 	}
 }
 

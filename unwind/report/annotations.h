@@ -12,5 +12,8 @@ struct annotation_set {
 struct annotation_set annotations_merge(struct snapshot *snapshot, const struct crash_input *input,
 					const struct metadata *metadata);
 
+// Whether it is some reporter's own name for a standard annotation, such as `prod`.
+bool annotation_is_alias(const char *key);
+
 // The first value under that key that is not empty, or NULL.
 const char *annotation_find(const struct annotation *annotations, size_t count, const char *key);

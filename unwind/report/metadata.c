@@ -1,6 +1,7 @@
 #include "unwind/report/metadata.h"
 
 #include "base/text.h"
+#include "unwind/report/annotations.h"
 #include "unwind/report/sentry_fields.h"
 #include "unwind/snapshot/message_pack.h"
 #include "unwind/snapshot/sentry_values.h"
@@ -11,12 +12,18 @@
 // sentry-native fills one, then empties the other and fills that.
 static const char *const breadcrumb_files[] = { "__sentry-breadcrumb1", "__sentry-breadcrumb2" };
 
+// The filenames that Firefox's transports give its `extra`.
+static const char *const extra_files[] = { UNSPOOL_FIREFOX_EXTRA, "extra.json", "blob" };
+
 bool unspool_is_metadata(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(breadcrumb_files); i++)
 		if (strcmp(name, breadcrumb_files[i]) == 0)
 			return true;
-	return strcmp(name, UNSPOOL_SENTRY_EVENT) == 0 || strcmp(name, UNSPOOL_FIREFOX_EXTRA) == 0;
+	for (size_t i = 0; i < COUNT_OF(extra_files); i++)
+		if (strcmp(name, extra_files[i]) == 0)
+			return true;
+	return strcmp(name, UNSPOOL_SENTRY_EVENT) == 0;
 }
 
 struct bytes metadata_file(const struct crash_input *input, const char *name)
@@ -73,10 +80,33 @@ static json_t *parse_packed(const struct metadata *m, const char *name, struct b
 	return values;
 }
 
+// Anyone may give an attachment so plain a name, so it is known by a member that it always has.
+static bool is_firefox_extra(struct bytes file)
+{
+	static const char member[] = "\"ProductName\"";
+	return file.size > 0 && unspool_file_type(file).kind == FILE_JSON &&
+	       memmem(file.data, file.size, member, strlen(member));
+}
+
+// With no filename it is a field, and with no dump beside it, it was taken for the snapshot.
+static struct bytes find_firefox_extra(const struct metadata *m, const struct crash_input *input)
+{
+	for (size_t i = 0; i < COUNT_OF(extra_files); i++)
+		if (is_firefox_extra(metadata_file(input, extra_files[i])))
+			return file_within_limit(m, input, extra_files[i]);
+	const char *field =
+		annotation_find(input->annotations, input->annotation_count, UNSPOOL_FIREFOX_EXTRA);
+	if (field)
+		return bytes_of_string(field);
+	bool was_read = m->snapshot->threads.count > 0;
+	return was_read ? (struct bytes){ 0 }
+			: bytes_clip(input->snapshot, 0, UNSPOOL_MAX_METADATA_SIZE);
+}
+
 static void read_firefox_extra(struct metadata *m, struct bytes file)
 {
-	if (unspool_file_type(file).kind != FILE_JSON)
-		return; // anyone may give an attachment so plain a name
+	if (!is_firefox_extra(file))
+		return;
 	json_t *value, *extra = parse_json(m, UNSPOOL_FIREFOX_EXTRA, file, &firefox_extra_rules);
 	const char *key;
 	json_object_del(extra, "ServerURL"); // which may hold a key
@@ -175,7 +205,7 @@ void metadata_read(struct metadata *m, struct snapshot *s, const struct crash_in
 {
 	*m = (struct metadata){ .snapshot = s, .breadcrumbs = json_array() };
 	add_all(m, input->annotations, input->annotation_count);
-	read_firefox_extra(m, file_within_limit(m, input, UNSPOOL_FIREFOX_EXTRA));
+	read_firefox_extra(m, find_firefox_extra(m, input));
 	add_all(m, s->annotations.items, s->annotations.count);
 
 	json_t *event = json_object();

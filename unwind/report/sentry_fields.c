@@ -1,5 +1,6 @@
 #include "unwind/report/sentry_fields.h"
 
+#include "unwind/report/annotations.h"
 #include "unwind/snapshot/sentry_values.h"
 
 #define MAX_PREFIX_SIZE 200
@@ -50,6 +51,8 @@ static bool add_tag(struct metadata *m, const char *key, const json_t *value)
 {
 	if (!key || !*key || !value || json_is_null(value))
 		return true;
+	if (annotation_is_alias(key)) // to Sentry it means nothing
+		return add_under(m, "tags", key, value);
 	const char *held =
 		unspool_standard_annotation(m->annotations.items, m->annotations.count, key);
 	if (!held)
