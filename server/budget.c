@@ -19,16 +19,23 @@ void budget_init(struct budget *budget, struct holdings limits, unsigned threads
 		TAILQ_INIT(&budget->lines[line]);
 }
 
+// How much of what it holds is left out of the budget's count.
+static uint64_t covered(const struct claim *claim, enum resource resource)
+{
+	uint64_t held = claim->held.of[resource];
+	if (claim->is_leader)
+		return resource == MEMORY || resource == DISK ? held : 0;
+	return claim->has_pass && resource == MEMORY
+		       ? held - min_u64(held, claim->memory_before_pass)
+		       : 0;
+}
+
 // A change to a claim's holdings or privileges lies between a count of -1 and one of 1.
 static void count(struct budget *budget, const struct claim *claim, int sign)
 {
-	struct holdings counted = claim->held;
-	if (claim->has_pass || claim == budget->leader)
-		counted.of[MEMORY] = 0;
-	if (claim == budget->leader)
-		counted.of[DISK] = 0;
 	for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
-		budget->held.of[resource] += (uint64_t)sign * counted.of[resource];
+		budget->held.of[resource] +=
+			(uint64_t)sign * (claim->held.of[resource] - covered(claim, resource));
 }
 
 static void set_privileges(struct budget *budget, struct claim *claim, bool has_pass, bool leads)
@@ -37,8 +44,8 @@ static void set_privileges(struct budget *budget, struct claim *claim, bool has_
 	budget->free_passes += (unsigned)(claim->has_pass - has_pass);
 	claim->has_pass = has_pass;
 	claim->memory_before_pass = claim->held.of[MEMORY];
-	if (leads || claim == budget->leader)
-		budget->leader = leads ? claim : NULL;
+	budget->leaders += (unsigned)(leads - claim->is_leader);
+	claim->is_leader = leads;
 	count(budget, claim, 1);
 }
 
@@ -58,8 +65,7 @@ static bool holds_little(const struct budget *budget, const struct claim *claim,
 // Whether the claim could take more memory or disk with no privilege.
 static bool has_room(const struct budget *budget, const struct claim *claim, enum resource resource)
 {
-	bool is_covered = claim == budget->leader || (claim->has_pass && resource == MEMORY);
-	uint64_t held = budget->held.of[resource] + (is_covered ? claim->held.of[resource] : 0);
+	uint64_t held = budget->held.of[resource] + covered(claim, resource);
 	return held <
 	       budget_limit(budget, resource) / 4 * (holds_little(budget, claim, resource) ? 3 : 2);
 }
@@ -79,7 +85,7 @@ static bool needs_privilege(const struct budget *budget, const struct claim *cla
 		return false;
 	if (!has_room(budget, claim, MEMORY))
 		return true;
-	if (claim != budget->leader)
+	if (!claim->is_leader)
 		return false;
 	if (claim->line) // for a thread, and so it has yet to take what it was granted
 		return true;
@@ -92,7 +98,7 @@ void budget_set(struct budget *budget, struct claim *claim, struct holdings held
 	count(budget, claim, -1);
 	claim->held = held;
 	count(budget, claim, 1);
-	if ((claim->has_pass || claim == budget->leader) && !needs_privilege(budget, claim))
+	if ((claim->has_pass || claim->is_leader) && !needs_privilege(budget, claim))
 		set_privileges(budget, claim, false, false);
 }
 
@@ -113,7 +119,7 @@ static enum line line_for_memory(const struct budget *budget, const struct claim
 	if (has_room(budget, claim, MEMORY))
 		return NO_LINE;
 	if (claim->has_pass)
-		return claim->held.of[MEMORY] <= PASS_SIZE ? NO_LINE : FOR_MUCH_MEMORY;
+		return covered(claim, MEMORY) <= PASS_SIZE ? NO_LINE : FOR_MUCH_MEMORY;
 	return holds_little(budget, claim, MEMORY) ? FOR_A_LITTLE_MEMORY : FOR_MEMORY;
 }
 
@@ -121,7 +127,7 @@ static enum line line_for_memory(const struct budget *budget, const struct claim
 static enum line line_for_room(const struct budget *budget, const struct claim *claim,
 			       struct wish wish)
 {
-	if (claim == budget->leader)
+	if (claim->is_leader)
 		return NO_LINE;
 	enum line line = wish.memory ? line_for_memory(budget, claim) : NO_LINE;
 	if (!line && wish.disk && !has_room(budget, claim, DISK))
@@ -157,7 +163,7 @@ static bool can_serve(const struct budget *budget, enum line line)
 	if (line == FOR_BULK_STEP)
 		return budget->bulk_steps == 0 ||
 		       budget->bulk_steps + SPARE_THREADS < budget->threads;
-	return is_for_pass(line) ? budget->free_passes > 0 : !budget->leader;
+	return is_for_pass(line) ? budget->free_passes > 0 : budget->leaders < MAX_LEADERS;
 }
 
 void budget_leave_line(struct budget *budget, struct claim *claim)

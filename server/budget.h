@@ -4,16 +4,18 @@
 // Each connection has a claim, which says what it holds and asks before it takes more. While under
 // half of a limit is held, everyone goes ahead. Past that, those that hold little still do, up to
 // three quarters, and the rest wait in line while TCP slows their senders. So that they cannot all
-// wait for each other, the last quarter of memory is shared out as passes, and one claim, the
-// leader, waits for no room at all. Either privilege lasts until there is room without it.
+// wait for each other, the last quarter of memory is shared out as passes, and the leaders wait for
+// no room at all. Either privilege lasts until there is room without it.
 #pragma once
 
 #include "server/pace.h"
 
 #include <sys/queue.h>
 
-// What a pass covers. An upload that is going to disk needs far less, but for a form's fields.
+// What a pass lets a claim add. Only a form's fields need so much: its files go to disk.
 #define PASS_SIZE (2 * MIB)
+// With only one, a long upload would hold up everyone else for as long as it took.
+#define MAX_LEADERS 2
 
 enum resource {
 	MEMORY,
@@ -55,7 +57,7 @@ enum line {
 struct claim {
 	struct holdings held;
 	struct pace pace;
-	bool has_pass, is_stepping;
+	bool has_pass, is_leader, is_stepping;
 	uint64_t memory_before_pass;
 
 	struct wish wish; // the latest
@@ -68,8 +70,7 @@ struct budget {
 	struct holdings limits;
 	struct holdings held; // leaving out what passes and the lead cover
 	uint64_t disk_room;   // as last seen
-	unsigned free_passes;
-	struct claim *leader;
+	unsigned free_passes, leaders;
 	unsigned threads, steps, bulk_steps;
 
 	LIST_HEAD(, claim) claims;

@@ -10,8 +10,9 @@
 #define DRAIN_TIME 30000
 #define PATROL_INTERVAL 100
 // For the catalog, the workers and their jobs, and the files that a step opens and closes again.
-#define OWN_FILES 128
+#define OWN_FILES 64
 #define OWN_FILES_PER_THREAD 16
+#define FILES_PER_LEADER 72 // which goes past the limit, by all the files of a form
 
 static void close_handle(uv_handle_t *handle, void *unused)
 {
@@ -124,7 +125,8 @@ static struct holdings choose_limits(const struct settings *settings)
 {
 	struct rlimit files = { .rlim_cur = 1024 };
 	getrlimit(RLIMIT_NOFILE, &files);
-	uint64_t own = OWN_FILES + (uint64_t)OWN_FILES_PER_THREAD * settings->threads;
+	uint64_t own = OWN_FILES + FILES_PER_LEADER * MAX_LEADERS +
+		       (uint64_t)OWN_FILES_PER_THREAD * settings->threads;
 	uint64_t spare = files.rlim_cur - min_u64(own, files.rlim_cur / 2);
 	uint64_t sockets = min_u64(settings->max_connections, spare / 4 * 3);
 	if (sockets < settings->max_connections)

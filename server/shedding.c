@@ -11,6 +11,7 @@
 // up.
 #define MAX_WAVES 3
 #define MAX_LULL 1000
+#define LONG_UPLOAD (32 * MIB)
 
 struct candidate {
 	struct claim *claim;
@@ -34,7 +35,7 @@ static uint64_t stake_of(const struct budget *budget, const struct claim *claim,
 			 enum resource resource)
 {
 	uint64_t held = claim->held.of[resource];
-	if (claim == budget->leader && resource != SOCKETS)
+	if (claim->is_leader && resource != SOCKETS)
 		return max_u64(held, round_size(budget, resource));
 	return claim->has_pass && resource == MEMORY ? max_u64(held, PASS_SIZE) : held;
 }
@@ -65,11 +66,21 @@ static void relieve(struct shedding *shedding, const struct budget *budget, enum
 		const struct candidate *candidate = &candidates.items[i];
 		freed += candidate->stake;
 		if (candidate->standing == STALLED)
-			shortage->relief +=
-				candidate->claim == budget->leader ? 0 : candidate->stake;
+			shortage->relief += candidate->claim->is_leader ? 0 : candidate->stake;
 		shedding->shed(candidate->claim, resource);
 	}
 	vector_deinit(&candidates);
+}
+
+// Otherwise the line for the lead moves as fast as the server can work, and shedding gains nothing.
+static bool are_leaders_held_up(const struct budget *budget)
+{
+	unsigned count = 0;
+	for (const struct claim *claim = LIST_FIRST(&budget->claims); claim;
+	     claim = LIST_NEXT(claim, peers))
+		count += claim->is_leader &&
+			 (claim->pace.is_running || claim->held.of[DISK] > LONG_UPLOAD);
+	return count == MAX_LEADERS;
 }
 
 static void take_back_passes(struct shedding *shedding, const struct budget *budget)
@@ -85,7 +96,13 @@ static void note_shortage(struct shedding *shedding, const struct budget *budget
 {
 	struct shortage *shortage = &shedding->shortages[resource];
 	if (now >= shortage->end)
-		*shortage = (struct shortage){ .began = now, .since = now };
+		*shortage = (struct shortage){ .seen = now, .since = now };
+	uint64_t passed = now - shortage->seen;
+	if (are_leaders_held_up(budget))
+		shortage->holdup += passed;
+	else
+		shortage->holdup -= min_u64(shortage->holdup, passed);
+	shortage->seen = now;
 	shortage->end = now + MAX_LULL;
 	if (shortage->relief <= budget_limit(budget, resource) / RELIEF_SHARE)
 		return;
@@ -102,7 +119,7 @@ void shed_worst(struct shedding *shedding, const struct budget *budget, uint64_t
 		note_shortage(shedding, budget, resource, now);
 		relieve(shedding, budget, resource, now);
 		if (resource == MEMORY &&
-		    now - shedding->shortages[MEMORY].began > PATIENCE * shedding->grace)
+		    shedding->shortages[MEMORY].holdup > PATIENCE * shedding->grace)
 			take_back_passes(shedding, budget);
 	}
 }

@@ -1,6 +1,7 @@
 // Chooses whom to cut off while others wait for what they hold. Stalled clients go first. Those
 // that are only slow go once that has not been enough for a while, and one that keeps up never
-// does, unless it blocks a pass. It belongs to the loop's thread, and does no I/O.
+// does, unless it blocks a pass while the leaders are held up. It belongs to the loop's thread, and
+// does no I/O.
 #pragma once
 
 #include "server/budget.h"
@@ -11,10 +12,11 @@ struct shedding {
 	void (*shed)(struct claim *claim, enum resource resource);
 
 	struct shortage {
-		uint64_t began, end; // it outlasts a moment in which nobody waits
-		uint64_t since;	     // it began, or was last eased
-		uint64_t relief;     // what the stalled have given up since then
-		unsigned waves;	     // of stalled clients, that have eased it and not ended it
+		uint64_t seen, end; // it outlasts a moment in which nobody waits
+		uint64_t since;	    // it began, or was last eased
+		uint64_t relief;    // what the stalled have given up since then
+		uint64_t holdup;    // how much longer the leaders have been held up than not
+		unsigned waves;	    // of stalled clients, that have eased it and not ended it
 	} shortages[RESOURCE_COUNT];
 };
 

@@ -9,7 +9,7 @@
 
 #define SPOOL_FOLDER "tmp"
 #define SPOOL_PREFIX "unspool-"
-#define SCARCE_MEMORY_LIMIT (64 * KIB)
+#define SCARCE_MEMORY_LIMIT (128 * KIB) // for all the spools of a request
 #define SMALLEST_WRITE (4 * KIB) // a sender can have its body split into pieces of a few bytes
 #define MAX_MARGIN (256 * MIB)
 
@@ -134,13 +134,16 @@ static bool write_out(struct spool *spool, struct bytes data, struct error *err)
 	return ok && (!is_arriving() || close_file(content, err));
 }
 
+// The tally leaves this spool out, as it is being changed.
 static bool stays_in_memory(const struct spool *spool, size_t more)
 {
 	uint64_t size = spool->content.memory.size + more;
 	if (spool->content.in_file)
 		return is_arriving() && size < SMALLEST_WRITE;
-	return size < spool->memory_limit &&
-	       (size < SCARCE_MEMORY_LIMIT || !is_arriving() || !tally->is_memory_short);
+	if (size >= spool->memory_limit)
+		return false;
+	return !is_arriving() || !tally->is_memory_short || size < SMALLEST_WRITE ||
+	       tally->memory + size < SCARCE_MEMORY_LIMIT;
 }
 
 static bool append(struct spool *spool, struct bytes data, struct error *err)

@@ -186,7 +186,77 @@ def test_nobody_is_shed_while_nobody_waits(tmp_path):
         assert download(server, id_in(wire.reply())) == b"slowpoke"
 
 
-def test_a_burst_is_slowed_and_never_refused(tmp_path, monkeypatch):
+def many_files(number):
+    """Each is small enough to stay in memory, and together they are more than a pass covers."""
+    return {f"log{n}": (b"%d" % number + noise(200, n) * 320) for n in range(40)}
+
+
+def form_with(dump, files, fields):
+    return form(*fields.items(), *(("log", *file) for file in files.items()), dump_part(dump))
+
+
+def assert_is_stored(server, crash_id, dump, files):
+    assert download(server, crash_id) == dump
+    for name, content in files.items():
+        assert download(server, crash_id, f"attachments/{name}") == content
+
+
+def test_small_files_go_to_disk_once_memory_is_short(tmp_path):
+    files = many_files(0) | {"empty": b"", "tiny": b"x"}
+    body, headers = form_with(b"dump", files, {})
+    with Server(tmp_path, *PATIENT, "--request-memory", "8M") as server, ExitStack() as stack:
+        crowd(stack, server, 40, HOARDS["head"])
+        assert is_served(server)  # by when the crowd has been read
+        wire = stack.enter_context(Wire(server))
+        wire.send(post_head(len(body), f"Content-Type: {headers['Content-Type']}".encode()))
+        wire.send(body[:-1])
+        eventually(lambda: temporary_bytes(server) > len(body) - MIB // 4)
+        wire.send(body[-1:])
+        assert_is_stored(server, id_in(wire.reply()), b"dump", files)
+
+
+@pytest.mark.parametrize("bulk", ["files", "fields"])
+def test_nobody_is_shed_from_a_lasting_burst_of_brisk_clients(tmp_path, bulk):
+    """A request is compressed so far that it is sent in one piece, however busy the machine."""
+
+    def report(number):
+        dump = b"dump %d" % number
+        files = many_files(number) if bulk == "files" else {}
+        fields = {f"key{n}": "v" * 60_000 for n in range(60 if bulk == "fields" else 0)}
+        body, headers = form_with(dump, files, fields)
+        body = gzip.compress(body)
+        labels = f"Content-Type: {headers['Content-Type']}".encode(), b"Content-Encoding: gzip"
+        return post_head(len(body), *labels) + body, dump, files
+
+    def keep_sending(request):
+        while True:
+            with Wire(server) as wire:
+                wire.send(request)
+                crash_id = id_in(wire.reply())
+            if time.monotonic() > end:
+                return crash_id
+
+    reports = [report(number) for number in range(40)]
+    with Server(tmp_path, *STRICT, "--request-memory", "8M") as server:
+        end = time.monotonic() + 3  # past the server's patience; any longer does no harm
+        with ThreadPoolExecutor(len(reports)) as pool:
+            ids = list(pool.map(keep_sending, [request for request, _, _ in reports]))
+        assert "used up" not in server.log
+        for crash_id, (_, dump, files) in zip(ids, reports, strict=True):
+            assert_is_stored(server, crash_id, dump, files)
+
+
+def test_a_long_upload_that_leads_holds_up_no_other(tmp_path):
+    long, crash = noise(6 * MIB), noise(3 * MIB, 1)
+    with Server(tmp_path, *PATIENT, "--request-disk", "4M") as server, Wire(server) as wire:
+        wire.send(post_head(len(long)) + long[: 5 * MIB])
+        eventually(lambda: temporary_bytes(server) > 4 * MIB)
+        assert download(server, submit(server, crash)) == crash
+        wire.send(long[5 * MIB :])
+        assert download(server, id_in(wire.reply())) == long
+
+
+def test_requests_that_are_short_of_everything_all_finish(tmp_path, monkeypatch):
     def report(number):
         files = [("log", f"log{n}", block[:70_000]) for n in range(30 * (number % 16 == 0))]
         fields = [(f"key{n}", "v" * 60_000) for n in range(50 * (number % 32 == 1))]
@@ -198,7 +268,7 @@ def test_a_burst_is_slowed_and_never_refused(tmp_path, monkeypatch):
 
     block = noise(1000) * 2000
     limits = "--request-memory", "8M", "--request-disk", "4M", "--max-connections", 48
-    with_few_files(tmp_path, monkeypatch, 160)
+    with_few_files(tmp_path, monkeypatch, 220)
     with Server(tmp_path / "data", *PATIENT, *limits) as server, ThreadPoolExecutor(64) as pool:
         assert all(pool.map(report, range(64)))
         assert total(server) == 64
@@ -211,10 +281,10 @@ def test_bombs_take_turns_with_the_disk_and_leave_threads_for_others(tmp_path):
     with Server(tmp_path, *PATIENT, "--workers", 1, "--request-disk", "16M") as server:
         with ExitStack() as stack:
             crowd(stack, server, 12, request)
-            eventually(lambda: temporary_bytes(server) > 59 * MIB)
+            eventually(lambda: temporary_bytes(server) > 119 * MIB)
             assert is_served(server)
-            # The one that leads, the limit, and the start of each of the others.
-            assert temporary_bytes(server) < (60 + 16 + 12) * MIB
+            # The two that lead, the limit, and the start of each of the others.
+            assert temporary_bytes(server) < (120 + 16 + 12) * MIB
         eventually(lambda: not files_in(server, "tmp"))
 
 

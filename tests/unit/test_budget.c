@@ -74,6 +74,19 @@ TEST(small_requests_go_ahead_of_large_ones_that_wait)
 	assert_true(ask(2, to_read));
 }
 
+TEST(a_pass_covers_what_is_taken_after_it_was_given)
+{
+	begin();
+	hold(0, 9 * MIB, 0, 0);
+	hold(1, 3 * MIB, 0, 0);
+	assert_true(ask(1, to_read) && claims[1].has_pass);
+	hold(1, 3 * MIB + PASS_SIZE, 0, 0);
+	assert_true(ask(1, to_read) && claims[1].has_pass);
+	assert_int_equal(budget.held.of[MEMORY], 12 * MIB);
+	hold(1, 3 * MIB + PASS_SIZE + 1, 0, 0);
+	assert_true(ask(1, to_read) && claims[1].is_leader);
+}
+
 TEST(a_pass_goes_back_once_there_is_room_without_it)
 {
 	begin();
@@ -117,38 +130,41 @@ TEST(requests_that_each_need_more_than_their_share_all_finish_within_the_limit)
 		uint64_t sum = 0;
 		for (size_t i = 0; i < CLAIMS; i++)
 			sum += claims[i].held.of[MEMORY];
-		assert_in_range(sum, 0, limits.of[MEMORY] + need + 3 * step);
+		assert_in_range(sum, 0, limits.of[MEMORY] + MAX_LEADERS * need + 4 * step);
 	}
 	assert_int_equal(budget.held.of[MEMORY], 0);
 	assert_int_equal(budget.free_passes, 2);
-	assert_null(budget.leader);
+	assert_int_equal(budget.leaders, 0);
 }
 
-TEST(only_the_leader_goes_past_the_limit_on_files)
+TEST(only_leaders_go_past_the_limit_on_files)
 {
 	begin();
 	hold(0, KIB, 0, 4);
-	assert_true(ask(1, (struct wish){ .files = 1 }));
-	hold(1, KIB, 0, 1);
-	assert_true(ask(1, to_read));
-	hold(1, MIB, 0, 1);
-	assert_false(ask(2, (struct wish){ .files = 1 }));
+	for (size_t i = 1; i <= MAX_LEADERS; i++) {
+		assert_true(ask(i, (struct wish){ .files = 1 }));
+		hold(i, KIB, 0, 1);
+		assert_true(ask(i, to_read));
+		hold(i, MIB, 0, 1);
+	}
+	assert_false(ask(9, (struct wish){ .files = 1 }));
 	assert_true(budget_is_awaited(&budget, FILES));
 	hold(1, 0, 0, 0);
-	assert_ptr_equal(budget_call_next(&budget), &claims[2]);
+	assert_ptr_equal(budget_call_next(&budget), &claims[9]);
 }
 
 TEST(large_uploads_take_turns_on_a_disk_with_little_room)
 {
 	const struct wish to_write = { .disk = true };
 	begin();
-	for (size_t i = 0; i < 3; i++)
+	for (size_t i = 0; i < 4; i++)
 		hold(i, KIB, 100 * MIB, 0);
-	assert_true(ask(0, to_write) && !budget.leader);
+	assert_true(ask(0, to_write) && !claims[0].is_leader);
 	budget.disk_room = 100 * MIB;
-	assert_true(ask(0, to_write) && budget.leader);
-	assert_false(ask(1, to_write));
-	assert_true(ask(3, to_write));
+	assert_true(ask(0, to_write) && claims[0].is_leader);
+	assert_true(ask(1, to_write) && claims[1].is_leader);
+	assert_false(ask(2, to_write));
+	assert_true(ask(4, to_write));
 }
 
 TEST(bulk_steps_leave_threads_for_brief_ones)
@@ -210,20 +226,41 @@ TEST(wave_after_wave_of_the_stalled_gets_less_time)
 	}
 }
 
-TEST(passes_that_cannot_be_used_are_taken_back_for_newcomers)
+// The first two claims lead, and the next two have used up their passes.
+static void waste_the_passes(void)
 {
 	begin();
-	hold(0, 13 * MIB, 0, 0);
-	for (size_t i = 1; i <= 3; i++) {
-		hold(i, 3 * MIB, 0, 0);
-		assert_int_equal(ask(i, to_read), i == 1); // which leads
+	hold(20, 13 * MIB, 0, 0);
+	for (size_t i = 0; i < 4; i++) {
+		assert_true(ask(i, to_read));
+		hold(i, PASS_SIZE + 1, 0, 0);
+		assert_int_equal(ask(i, to_read), i < MAX_LEADERS);
 	}
-	run_for(60000, NULL, 0);
+}
+
+TEST(passes_that_cannot_be_used_are_taken_back_for_newcomers)
+{
+	const uint64_t rates[] = { MIB, MIB };
+	waste_the_passes();
+	run_for(60000, rates, COUNT_OF(rates));
 	assert_int_equal(shed_count, 0);
 	assert_false(ask(4, to_read));
-	run_for(100, NULL, 0);
+	run_for(100, rates, COUNT_OF(rates));
 	assert_int_equal(shed_count, 2);
 	assert_ptr_equal(budget_call_next(&budget), &claims[4]);
+}
+
+TEST(no_pass_is_taken_back_while_a_leader_is_about_to_finish)
+{
+	const uint64_t rates[] = { MIB }; // the other waits only for the server
+	waste_the_passes();
+	assert_false(ask(4, to_read));
+	run_for(60000, rates, COUNT_OF(rates));
+	assert_int_equal(shed_count, 0);
+
+	hold(1, PASS_SIZE + 1, GIB, 0);
+	run_for(3 * GRACE, rates, COUNT_OF(rates));
+	assert_int_equal(shed_count, 2);
 }
 
 TEST(bytes_sent_early_buy_no_time)
@@ -244,7 +281,7 @@ int main(void)
 		cmocka_unit_test(a_pass_goes_back_once_there_is_room_without_it),
 		cmocka_unit_test(
 			requests_that_each_need_more_than_their_share_all_finish_within_the_limit),
-		cmocka_unit_test(only_the_leader_goes_past_the_limit_on_files),
+		cmocka_unit_test(only_leaders_go_past_the_limit_on_files),
 		cmocka_unit_test(large_uploads_take_turns_on_a_disk_with_little_room),
 		cmocka_unit_test(bulk_steps_leave_threads_for_brief_ones),
 		cmocka_unit_test(the_stalled_are_shed_first_the_slow_later_and_the_brisk_never),
@@ -253,6 +290,8 @@ int main(void)
 		cmocka_unit_test(wave_after_wave_of_the_stalled_gets_less_time),
 		cmocka_unit_test(passes_that_cannot_be_used_are_taken_back_for_newcomers),
 		cmocka_unit_test(a_pass_goes_back_after_a_step_that_took_nothing_more),
+		cmocka_unit_test(no_pass_is_taken_back_while_a_leader_is_about_to_finish),
+		cmocka_unit_test(a_pass_covers_what_is_taken_after_it_was_given),
 		cmocka_unit_test(bytes_sent_early_buy_no_time),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
