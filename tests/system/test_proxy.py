@@ -1,30 +1,33 @@
-"""docs/proxies/nginx.conf, under a real nginx."""
+"""The files for nginx in docs/proxies, under a real nginx."""
 
 import gzip
+import http.client
 import json
 import os
 import random
 import re
 import socket
+import ssl
 import subprocess
 from pathlib import Path
 
 import pytest
 from daemon import PATIENCE, Server, eventually
 from harness import run
-from server_kit import CRASHES, SYMBOLS, dump_part, files_in, form, is_named
+from server_kit import CRASHES, SYMBOLS, download, dump_part, files_in, form, is_named, total
 
 pytest_plugins = ["server_fixtures"]
 pytestmark = pytest.mark.large
 
-SITE = Path(__file__).parents[2] / "docs/proxies/nginx.conf"
+PROXIES = Path(__file__).parents[2] / "docs/proxies"
 NAME = "crashes.example.com"
 
 
 class Nginx:
     """Changes only the site's addresses and paths, and the same for what Debian puts around it."""
 
-    def __init__(self, folder, server):
+    def __init__(self, folder, server, site="nginx.conf"):
+        folder.mkdir()
         self.folder = folder
         self.certificate = folder / "fullchain.pem"
         subject = "-subj", f"/CN={NAME}", "-addext", f"subjectAltName=DNS:{NAME}"
@@ -34,7 +37,7 @@ class Nginx:
             listener.setblocking(False)
             self.port = listener.getsockname()[1]
             self.url = f"https://{NAME}:{self.port}"
-            self.write_settings(server)
+            self.write_settings(server, site)
             # It takes over the socket, as it would from an older nginx.
             self.process = subprocess.Popen(
                 ["/usr/sbin/nginx", "-p", folder, "-c", "main.conf", "-e", "main.log"],
@@ -42,22 +45,23 @@ class Nginx:
                 pass_fds=[listener.fileno()],
             )
 
-    def write_settings(self, server):
-        site = SITE.read_text()
+    def write_settings(self, server, name):
+        site = (PROXIES / name).read_text().replace("/var/log/nginx", str(self.folder))
         for documented, ours in {
             "listen 443 ssl;": f"listen 127.0.0.1:{self.port} ssl;",
             "listen [::]:443 ssl;": "",
             "/etc/ssl/unspool": str(self.folder),
-            "/var/log/nginx": str(self.folder),
-            "http://127.0.0.1:7878": server.url,
+            "127.0.0.1:7878": f"127.0.0.1:{server.port}",
         }.items():
             assert documented in site
             site = site.replace(documented, ours)
         assert len(re.findall(r"^\s*(?:listen|proxy_pass) ", site, re.M)) == 2
-        kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+        if name == "nginx.conf":
+            kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+            site = f"http {{ {''.join(f'{kind}_temp_path {kind};' for kind in kinds)}\n{site} }}"
         (self.folder / "main.conf").write_text(
-            "daemon off; pid pid; error_log main.log info; events {}\n"
-            f"http {{ {''.join(f'{kind}_temp_path {kind};' for kind in kinds)}\n{site} }}"
+            "load_module /usr/lib/nginx/modules/ngx_stream_module.so;\n"
+            f"daemon off; pid pid; error_log main.log info; events {{}}\n{site}"
         )
 
     def __enter__(self):
@@ -76,16 +80,27 @@ class Nginx:
         said = run(*self.command(path, "-w", "%{stderr}%{http_code}", *options), text=False)
         return int(said.stderr), said.stdout
 
+    def send(self, request):
+        """The same, for a request that is written out."""
+        context = ssl.create_default_context(cafile=self.certificate)
+        with (
+            socket.create_connection(("127.0.0.1", self.port), PATIENCE) as plain,
+            context.wrap_socket(plain, server_hostname=NAME) as secure,
+            http.client.HTTPResponse(secure) as reply,
+        ):
+            secure.sendall(request)
+            reply.begin()
+            return reply.status, reply.read()
+
     @property
     def logs(self):
         return "".join(path.read_text() for path in self.folder.glob("*.log"))
 
 
 def test_nginx_passes_everything_on_and_logs_no_key(tmp_path, simple):
-    (folder := tmp_path / "nginx").mkdir()
     (sent := tmp_path / "sent").touch()
     padding = random.Random(1).randbytes(1 << 20)
-    with Server(tmp_path / "data") as server, Nginx(folder, server) as nginx:
+    with Server(tmp_path / "data") as server, Nginx(tmp_path / "nginx", server) as nginx:
         admin = "-H", f"Authorization: Bearer {server.token}"
         asked = json.dumps({"name": "app", "role": "submit"})
         issued = json.loads(nginx.curl("/api/v1/tokens", *admin, "--json", asked)[1])
@@ -127,3 +142,29 @@ def test_nginx_passes_everything_on_and_logs_no_key(tmp_path, simple):
             assert nginx.curl(f"/submit?key={key}", "-d", "crash")[0] == 502
     assert '"/submit" 502' in nginx.logs and 'PUT "/v1/uploads/-"' in nginx.logs
     assert key not in nginx.logs + server.log and server.token not in nginx.logs + server.log
+
+
+@pytest.mark.parametrize("is_zipped", [True, False], ids=["gzip", "plain"])
+@pytest.mark.parametrize("host", [{}, {"Host": NAME}], ids=["no host", "host"])
+def test_only_the_stream_passes_on_chunks_in_http_1_0(tmp_path, is_zipped, host):
+    """As Crashpad's socket transport sends them. Only some versions name the host."""
+    dump = random.Random(1).randbytes(2000)
+    body, headers = form(dump_part(dump))
+    if is_zipped:
+        body, headers = gzip.compress(body), headers | {"Content-Encoding": "gzip"}
+    with Server(tmp_path / "data", "--public-url", f"https://{NAME}") as server:
+        key = server.issue("submit")["token"]
+        head = f"POST /submit?key={key} HTTP/1.0\r\n"
+        head += "".join(f"{name}: {value}\r\n" for name, value in (host | headers).items())
+        head += "Transfer-Encoding: chunked\r\n\r\n"
+        request = head.encode() + b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+        with Nginx(tmp_path / "http", server) as nginx:
+            assert (nginx.send(request)[0], total(server)) == (400, 0)
+        with Nginx(tmp_path / "stream", server, "nginx-stream.conf") as nginx:
+            status, reply = nginx.send(request)
+            assert status == 200, reply
+            crash_id = re.fullmatch(r"CrashID=bp-(.*)\n", reply.decode())[1]
+            assert download(server, crash_id) == dump
+            admin = "-H", f"Authorization: Bearer {server.token}"
+            assert nginx.curl(f"{CRASHES}/{crash_id}/raw", *admin) == (200, dump)
+    assert key not in nginx.logs

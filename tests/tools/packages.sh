@@ -52,6 +52,7 @@ list() {
 	done
 	need large libstdc++6-x32-cross test -f /usr/x86_64-linux-gnux32/lib/libstdc++.so.6
 	need large nginx test -x /usr/sbin/nginx
+	need large libnginx-mod-stream test -f /usr/lib/nginx/modules/ngx_stream_module.so
 	need large openssl program openssl
 	need large qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
