@@ -26,7 +26,7 @@ struct access {
 };
 
 // What a role is granted; 0 if there is no such role.
-permissions role_permissions(const char *role);
+permissions role_permissions(const char *name);
 
 struct call;
 

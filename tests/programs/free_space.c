@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int fstatvfs(int fd, struct statvfs *disk)
 {
 	(void)fd;
