@@ -32,6 +32,9 @@ static bool serve(const struct settings *settings, struct store *store, struct e
 	else if (is_new)
 		log_info("wrote the admin token; to use it: export UNSPOOL_TOKEN=$(cat %s)",
 			 token.text);
+	struct error shortage;
+	if (!folder_check_room(&store->folder, 0, &shortage))
+		log_warning("uploads will be refused: %s", shortage.message);
 
 	const struct api api = {
 		.store = store,

@@ -134,7 +134,7 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  .text = &words->crash_size },
 		{ "max-symbol-size", "SIZE", "of one symbol file or archive (16G)",
 		  "UNSPOOL_MAX_SYMBOL_SIZE", .text = &words->symbol_size },
-		{ "disk-reserve", "SIZE", "kept free (1G, or 5% of a small disk)",
+		{ "disk-reserve", "SIZE", "kept free (5% of the disk, from 64M to 1G)",
 		  "UNSPOOL_DISK_RESERVE", .text = &words->reserve },
 		{ "quota-crashes", "COUNT", "kept for a token in an hour, unthinned (2000000)",
 		  "UNSPOOL_QUOTA_CRASHES", .text = &words->crashes },

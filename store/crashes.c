@@ -1,7 +1,7 @@
 #include "store/crashes.h"
 
 #include "store/dropped.h"
-#include "store/erasure.h"
+#include "store/placing.h"
 #include "store/reports.h"
 
 #define MAX_COUNTED 100000
@@ -127,7 +127,7 @@ bool crashes_list(struct store *store, struct page *page, struct arena *arena,
 }
 
 struct withdrawal {
-	const char *id;
+	const char *id, *sender;
 	struct erasure erasure;
 };
 
@@ -135,21 +135,12 @@ static void erase_unless_resent(struct db *db, void *context)
 {
 	struct withdrawal *withdrawal = context;
 	erasure_deinit(&withdrawal->erasure);
-	int64_t crash = db_int(db, "SELECT number FROM crashes WHERE id = $1 AND resends = 0",
-			       sql_text(withdrawal->id));
-	// If it was the first of its version, the next crash of that version lists it again.
-	db_run(db,
-	       "DELETE FROM versions WHERE (product, version, first_received) IN ("
-	       " SELECT coalesce(product, ''), coalesce(version, ''), received"
-	       " FROM crashes WHERE number = $1)",
-	       sql_int(crash));
-	crash_erase(db, crash, &withdrawal->erasure);
-	dropped_forget(db, withdrawal->id);
+	placing_undo(db, withdrawal->id, withdrawal->sender, &withdrawal->erasure);
 }
 
-bool crash_withdraw(struct store *store, const char *id, struct error *err)
+bool crash_withdraw(struct store *store, const char *id, const char *sender, struct error *err)
 {
-	struct withdrawal withdrawal = { .id = id };
+	struct withdrawal withdrawal = { .id = id, .sender = sender };
 	bool ok = catalog_write(store->catalog, erase_unless_resent, &withdrawal, err);
 	if (ok)
 		erasure_finish(store, &withdrawal.erasure);

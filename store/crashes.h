@@ -38,4 +38,4 @@ void crash_fail_for_absence(struct db *db, const char *id);
 
 // Erases a crash that its sender is about to be refused, unless it has been sent again meanwhile:
 // that sender may have been told that it is kept.
-bool crash_withdraw(struct store *store, const char *id, struct error *err);
+bool crash_withdraw(struct store *store, const char *id, const char *sender, struct error *err);

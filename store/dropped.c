@@ -48,7 +48,7 @@ bool dropped_find(struct db *db, const struct digest *key, struct uuid *id)
 	return rows_next(&row) && uuid_parse(column_bytes(&row, 0), id);
 }
 
-void dropped_forget(struct db *db, const char *id)
+bool dropped_forget(struct db *db, const char *id)
 {
 	int64_t group =
 		db_int(db, "DELETE FROM dropped_crashes WHERE id = $1 RETURNING group_number",
@@ -57,4 +57,5 @@ void dropped_forget(struct db *db, const char *id)
 	       sql_int(group));
 	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND kept + dropped = 0",
 	       sql_int(group));
+	return group != 0;
 }

@@ -14,4 +14,5 @@ bool dropped_read(struct db *db, const char *id, struct arena *arena, struct cra
 // The same, by one of its resend keys.
 bool dropped_find(struct db *db, const struct digest *key, struct uuid *id);
 // For one that is to be kept after all, or is refused. Its group counts it no more.
-void dropped_forget(struct db *db, const char *id);
+// Returns whether it had been dropped.
+bool dropped_forget(struct db *db, const char *id);

@@ -6,7 +6,7 @@
 #include "store/string_pack.h"
 
 #define MAX_LISTED_KEY_SIZE 255
-#define SMALL_GROUP_SHARE 16 // of the disk's reserve
+#define SMALL_GROUP_SIZE MIB
 
 struct entry {
 	const char *product, *version, *signature, *sender;
@@ -35,8 +35,7 @@ static void look_for_blobs(struct db *db, void *context)
 bool placing_begin(struct placing *placing, struct error *err)
 {
 	// Even on a full disk, nothing is gained by thinning a small group.
-	const struct folder *folder = &placing->store->folder;
-	placing->room = max_u64(folder_room(folder), folder->reserve / SMALL_GROUP_SHARE);
+	placing->room = max_u64(folder_room(&placing->store->folder), SMALL_GROUP_SIZE);
 	return catalog_read(placing->store->catalog, look_for_blobs, placing, err);
 }
 
@@ -153,7 +152,7 @@ void placing_apply(struct db *db, struct placing *placing)
 		keep(&j, placing->crash, &group);
 	} else if (hour_keeps(db, hour, j.quota, &group, placing->room)) {
 		keep(&j, placing->crash, &group);
-		hour_add_kept(db, hour, group.number, j.entry.size);
+		hour_add_kept(db, hour, group.number, (struct usage_count){ 1, j.entry.size });
 	} else {
 		drop(&j, placing, &group);
 		hour->dropped++;
@@ -161,6 +160,43 @@ void placing_apply(struct db *db, struct placing *placing)
 	hour_save(db, hour);
 	if (!was_limited && hour->dropped + hour->capped > 0)
 		placing->newly_limited = hour->sender;
+}
+
+// If it was the first of its version, the next crash of that version lists it again.
+static void unkeep(struct db *db, struct hour *hour, int64_t crash, struct erasure *erasure)
+{
+	struct rows row =
+		db_query(db, "SELECT group_number, size, capped FROM crashes WHERE number = $1",
+			 sql_int(crash));
+	if (!rows_next(&row))
+		return;
+	int64_t group = column_int(&row, 0), size = column_int(&row, 1),
+		capped = column_int(&row, 2);
+	hour->novelties[NEW_VERSION] -=
+		db_run(db,
+		       "DELETE FROM versions WHERE (product, version, first_received) IN ("
+		       " SELECT coalesce(product, ''), coalesce(version, ''), received"
+		       " FROM crashes WHERE number = $1)",
+		       sql_int(crash));
+	crash_erase(db, crash, erasure);
+	hour_add_kept(db, hour, group, (struct usage_count){ -1, -size });
+	hour->capped -= capped != 0;
+	if (!(capped & 1 << NEW_GROUP))
+		hour->novelties[NEW_GROUP] -=
+			!db_int(db, "SELECT 1 FROM crash_groups WHERE number = $1", sql_int(group));
+}
+
+void placing_undo(struct db *db, const char *id, const char *sender, struct erasure *erasure)
+{
+	struct hour hour = hour_read(db, sender);
+	// If the hour that counted it has just ended, this one owes nothing.
+	if (hour.kept.crashes + hour.dropped == 0)
+		hour.sender = NULL;
+	unkeep(db, &hour,
+	       db_int(db, "SELECT number FROM crashes WHERE id = $1 AND resends = 0", sql_text(id)),
+	       erasure);
+	hour.dropped -= dropped_forget(db, id);
+	hour_save(db, &hour);
 }
 
 void placing_end(struct placing *placing)

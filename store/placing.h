@@ -27,3 +27,7 @@ void placing_apply(struct db *db, struct placing *placing);
 // After the commit.
 void placing_end(struct placing *placing);
 void placing_deinit(struct placing *placing);
+
+// Erases a crash that has just been placed, unless it has been sent again, and gives its sender
+// back what it was charged. Call `erasure_finish` after the commit.
+void placing_undo(struct db *db, const char *id, const char *sender, struct erasure *erasure);

@@ -97,16 +97,17 @@ bool hour_keeps(struct db *db, const struct hour *hour, const struct quota_setti
 				      (uint64_t)group->size < room);
 }
 
-void hour_add_kept(struct db *db, struct hour *hour, int64_t group, int64_t size)
+void hour_add_kept(struct db *db, struct hour *hour, int64_t group, struct usage_count more)
 {
-	hour->kept.crashes++;
-	hour->kept.size += size;
+	hour->kept.crashes += more.crashes;
+	hour->kept.size += more.size;
 	if (hour->sender)
 		db_run(db,
-		       "INSERT INTO quota_shares VALUES ($1, $2, 1, $3)"
+		       "INSERT INTO quota_shares VALUES ($1, $2, $3, $4)"
 		       " ON CONFLICT (sender, group_number) DO UPDATE"
-		       " SET crashes = quota_shares.crashes + 1, size = quota_shares.size + $3",
-		       sql_text(hour->sender), sql_int(group), sql_int(size));
+		       " SET crashes = quota_shares.crashes + $3, size = quota_shares.size + $4",
+		       sql_text(hour->sender), sql_int(group), sql_int(more.crashes),
+		       sql_int(more.size));
 }
 
 struct list_query {

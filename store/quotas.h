@@ -41,8 +41,8 @@ bool hour_admits(struct hour *hour, const struct quota_settings *quota, enum nov
 // Whether one more of the group's crashes is kept. `room` is what the disk has for a group.
 bool hour_keeps(struct db *db, const struct hour *hour, const struct quota_settings *quota,
 		const struct group *group, uint64_t room);
-// Counts a crash that is kept.
-void hour_add_kept(struct db *db, struct hour *hour, int64_t group, int64_t size);
+// Counts crashes that are kept, or with negative numbers takes them back.
+void hour_add_kept(struct db *db, struct hour *hour, int64_t group, struct usage_count more);
 
 // The hours that are running. They live in the arena.
 bool hours_list(struct store *store, struct arena *arena, struct hour **hours, size_t *count,

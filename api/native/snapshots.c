@@ -40,7 +40,7 @@ static void answer_crash(struct call *call)
 	struct crash_details details;
 	struct error err;
 	if (filing->watch.verdict.code) {
-		if (crash_withdraw(call->store, filing->id.text, &err))
+		if (crash_withdraw(call->store, filing->id.text, filing->sender, &err))
 			respond_error(call->response, &filing->watch.verdict);
 		else
 			respond_error(call->response, &err);

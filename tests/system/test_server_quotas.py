@@ -235,6 +235,20 @@ def test_a_snapshot_that_is_refused_is_not_counted_as_dropped(tmp_path):
         before = groups(server)
         problem(server.request("POST", f"{CRASHES}?key={app.key}", b"MDMP cut", ANONYMOUS), 422)
         assert groups(server) == before == {"(unreadable)": (FIRST_CRASHES, 0)}
+        assert usage(server)["senders"][0]["dropped"] == 0
+
+
+@pytest.mark.parametrize("cap", [1, 2], ids=["capped", "admitted"])
+def test_a_snapshot_that_is_refused_uses_up_no_quota(tmp_path, cap):
+    with Server(tmp_path, "--quota-groups", cap, "--quota-versions", cap) as server:
+        app = Sender(server)
+        app.repeat(1)
+        before = usage(server)["senders"]
+        for n in range(3):
+            reply = server.request("POST", f"{CRASHES}?key={app.key}", b"MDMP %d" % n, ANONYMOUS)
+            problem(reply, 422)
+        assert usage(server)["senders"] == before
+        assert ("over_quota" in app.send(snapshot(bug=2))) == (cap == 1)
 
 
 def test_the_disk_gets_back_what_the_dropped_took(tmp_path):
@@ -343,16 +357,20 @@ def test_a_small_disk_has_a_reserve_that_the_catalog_can_work_in(tmp_path, disk_
         assert usage(server)["disk"]["reserve"] == 64 << 20
 
 
-def test_a_loop_under_quota_leaves_half_the_disk_to_other_bugs(small_disk):
-    server, leave = small_disk
-    app, room = Sender(server), 40 * len(LARGE)
-    leave(room)
-    for _ in range(50):
-        if app.send(*form(dump_part(snapshot()), ("log", "log", LARGE)))["state"] != "dropped":
-            room -= len(LARGE)
-            leave(room)
-    assert groups(server) == {"app+0x1": (50, 30)}
-    assert app.repeat(2, bug=2) == ["processed"] * 2
+def test_a_server_that_starts_with_no_room_says_so(small_disk):
+    assert "uploads will be refused" in small_disk[0].log
+
+
+@pytest.mark.parametrize("reserve", [1 << 20, 1 << 30])
+def test_a_loop_under_quota_leaves_half_the_disk_to_other_bugs(tmp_path, disk_gauge, reserve):
+    with Server(tmp_path / "data", "--disk-reserve", reserve, env=disk_gauge) as server:
+        app, free = Sender(server), reserve + 40 * len(LARGE)
+        for _ in range(50):
+            os.truncate(disk_gauge["FREE_SPACE"], free)
+            crash = app.send(*form(dump_part(snapshot()), ("log", "log", LARGE)))
+            free -= len(LARGE) * (crash["state"] != "dropped")
+        assert groups(server) == {"app+0x1": (50, 30)}
+        assert app.repeat(2, bug=2) == ["processed"] * 2
 
 
 def test_a_rare_bug_is_kept_on_the_last_of_the_disk(small_disk):
