@@ -200,14 +200,14 @@ static void acknowledge(struct call *call)
 	jw_end_object(&w);
 }
 
-// Of a finished spool, or NULL.
+// Of a finished spool, or NULL. One that is too large to read may be native, so it passes for that.
 static bool check_event(const struct spool *event, bool *is_native, struct error *err)
 {
 	struct bytes mapping = { 0 };
 	if (event && event->content.in_file && !file_map_fd(event->content.fd, &mapping, err))
 		return false;
 	struct bytes text = event && !mapping.data ? buffer_bytes(&event->content.memory) : mapping;
-	*is_native = unspool_is_native_event(bytes_clip(text, 0, UNSPOOL_MAX_JSON_SNAPSHOT_SIZE));
+	*is_native = text.size > UNSPOOL_MAX_JSON_SNAPSHOT_SIZE || unspool_is_native_event(text);
 	file_unmap(&mapping);
 	return true;
 }

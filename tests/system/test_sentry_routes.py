@@ -356,6 +356,30 @@ def test_the_reply_waits_for_no_worker(tmp_path, simple):
         assert server.crash(crash_id)["annotations"]["product"] == "notes"
 
 
+def test_a_cut_dump_that_is_still_queued_does_not_shut_out_the_whole(tmp_path, simple):
+    def send_first(size, event_id):
+        return send(server, envelope(dump_item(simple.dump[:size]), event_id=event_id))
+
+    with Server(tmp_path, "--workers", 1) as server:
+        post_minidump(server, simple.dump)
+        (worker,) = workers(server)
+        os.kill(worker, signal.SIGSTOP)
+        event_id = uuid.uuid4().hex
+        cut, whole, late = (send_first(size, event_id) for size in (2000, None, 3000))
+        os.kill(worker, signal.SIGCONT)
+        assert cut != whole == late
+        assert download(server, whole) == simple.dump
+        server.crash(whole)
+        assert send_first(4000, event_id) == whole
+
+
+@pytest.mark.large
+def test_an_event_too_large_to_read_is_kept(server):
+    event = {"padding": "x" * (64 << 20)} | SCOPE
+    crash = server.crash(send(server, gzip.compress(envelope(item("event", event)), 1), GZIP))
+    assert crash["state"] == "failed" and "64 MiB" in crash["error"]
+
+
 def test_limits_hold_for_what_an_envelope_inflates_to(tmp_path, simple):
     with Server(tmp_path, "--max-crash-size", "1M") as server:
         bomb = gzip.compress(envelope(dump_item(bytes(2 << 20))))
@@ -393,6 +417,24 @@ def test_keys_are_never_kept_and_a_pin_keeps_the_claim(server, simple):
         assert key not in str(kept)
     assert key not in str(sql(server, "SELECT annotations, warnings FROM submissions"))
     assert key not in server.log
+
+
+def test_keys_in_annotations_are_known_by_their_shape(server, simple):
+    long, short = "0123456789abcdef" * 2, "abcd1234"
+    secrets = [
+        ("https://{}@h/project", long),
+        ("https://{}@h/1", f"{long}:secret"),
+        ("see https://{}@h:8000/under/42, please", short),
+        *((f"https://h{route}?key={{}}", short) for route in ("/submit", MINIDUMP, ENVELOPE)),
+        (f"https://h{CRASHES}?a=b&key={{}}", short),
+    ]
+    shown = {text.format(key): text.format("*" * len(key)) for text, key in secrets}
+    for text in "ssh://operator@h/repo", "ssh://operator@h:22", "https://h/find?key=something":
+        shown[text] = text
+    tags = {f"tag{n}": text for n, text in enumerate(shown)}
+    body = envelope(item("event", {"tags": tags}), dump_item(simple.dump))
+    annotations = server.crash(send(server, body))["annotations"]
+    assert {text: annotations[tag] for tag, text in tags.items()} == shown
 
 
 @pytest.mark.large
