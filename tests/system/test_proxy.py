@@ -26,7 +26,7 @@ NAME = "crashes.example.com"
 class Nginx:
     """Changes only the site's addresses and paths, and the same for what Debian puts around it."""
 
-    def __init__(self, folder, server, site="nginx.conf"):
+    def __init__(self, folder, server, site="nginx.conf", changes=None):
         folder.mkdir()
         self.folder = folder
         self.certificate = folder / "fullchain.pem"
@@ -37,7 +37,7 @@ class Nginx:
             listener.setblocking(False)
             self.port = listener.getsockname()[1]
             self.url = f"https://{NAME}:{self.port}"
-            self.write_settings(server, site)
+            self.write_settings(server, site, changes or {})
             # It takes over the socket, as it would from an older nginx.
             self.process = subprocess.Popen(
                 ["/usr/sbin/nginx", "-p", folder, "-c", "main.conf", "-e", "main.log"],
@@ -45,13 +45,14 @@ class Nginx:
                 pass_fds=[listener.fileno()],
             )
 
-    def write_settings(self, server, name):
+    def write_settings(self, server, name, changes):
         site = (PROXIES / name).read_text().replace("/var/log/nginx", str(self.folder))
         for documented, ours in {
             "listen 443 ssl;": f"listen 127.0.0.1:{self.port} ssl;",
             "listen [::]:443 ssl;": "",
             "/etc/ssl/unspool": str(self.folder),
             "127.0.0.1:7878": f"127.0.0.1:{server.port}",
+            **changes,
         }.items():
             assert documented in site
             site = site.replace(documented, ours)
@@ -142,6 +143,18 @@ def test_nginx_passes_everything_on_and_logs_no_key(tmp_path, simple):
             assert nginx.curl(f"/submit?key={key}", "-d", "crash")[0] == 502
     assert '"/submit" 502' in nginx.logs and 'PUT "/v1/uploads/-"' in nginx.logs
     assert key not in nginx.logs + server.log and server.token not in nginx.logs + server.log
+
+
+def test_nginx_limits_the_rate_of_every_route_that_takes_crashes(tmp_path):
+    one_only = {"rate=20r/s": "rate=1r/m", " burst=600 delay=200": ""}
+    routes = "/submit", "/api/1/minidump/", "/api/1/envelope/", CRASHES
+    with (
+        Server(tmp_path / "data") as server,
+        Nginx(tmp_path / "nginx", server, changes=one_only) as nginx,
+    ):
+        assert nginx.curl("/submit", "-d", "crash")[0] == 401
+        assert [nginx.curl(route, "-d", "crash")[0] for route in routes] == [429] * len(routes)
+        assert nginx.curl(CRASHES)[0] == nginx.curl(SYMBOLS, "-d", "symbols")[0] == 401
 
 
 @pytest.mark.parametrize("is_zipped", [True, False], ids=["gzip", "plain"])
