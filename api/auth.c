@@ -80,12 +80,19 @@ static bool ask_for_token(struct call *call, const char *cause)
 	if (call->route->needs == MAY_FETCH_SYMBOLS)
 		advice = "write the server's URL as http://unspool:TOKEN@HOST";
 	else if (call->route->needs == MAY_SUBMIT)
-		advice = "start the server with --open-submit, or add ?key=TOKEN to the URL";
+		advice = "give the URL a submit token, as ?key=TOKEN";
 	response_header(call->response, "WWW-Authenticate", "Bearer");
 	return respond_problem(call->response, 401,
 			       "%s; %s. `unspool token create` makes a token, given the one in the "
 			       "server's " ADMIN_TOKEN_FILE " file",
 			       cause, advice);
+}
+
+static const char *why_a_token(const struct call *call)
+{
+	return call->route->needs == MAY_SUBMIT
+		       ? "this needs a token, unless the server is started with --open-submit"
+		       : "this needs a token";
 }
 
 static permissions granted_to(const struct token *token, const struct role *role)
@@ -118,7 +125,7 @@ static bool admit_by_token(struct call *call)
 		return ask_for_token(call, "only submit and symbols tokens may be part of a URL");
 	if (!role)
 		return ask_for_token(call, shown.secret ? "the token is not known, or was revoked"
-							: "this needs a token");
+							: why_a_token(call));
 	return respond_problem(
 		call->response, 403,
 		"the token '%s' has the role %s, which does not allow this; use one that has the "

@@ -59,6 +59,7 @@ bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct
 	if (content->file_size == size)
 		return true;
 	content_deinit(content);
+	log_warning("%s has been damaged; upload that file again", key);
 	return error_set(err, ERR_NOT_FOUND, "%s is not of the size that was stored", key);
 }
 

@@ -81,6 +81,7 @@ def test_an_original_that_has_been_cut_is_not_served(server, program):
     os.truncate(original, original.stat().st_size - 1)
     for part in "executable", "debuginfo":
         problem(server.request("GET", route(program, part)), 404)
+    assert "upload that file again" in server.log
 
 
 @pytest.mark.parametrize(
