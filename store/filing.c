@@ -155,17 +155,17 @@ static const struct digest *resend_key(const struct filing *filing, size_t posit
 }
 
 // A copy that is still queued may yet prove to be cut short, so a longer one takes the id from it.
-static void displace_shorter_copy(struct db *db, const struct filing *filing)
+static bool displace_shorter_copy(struct db *db, const struct filing *filing)
 {
 	const struct submission *sent = &filing->submission;
-	if (sent->report_id && !sent->lacks_dump)
-		db_run(db,
-		       "DELETE FROM resend_keys WHERE resend_key = $1 AND EXISTS ("
-		       " SELECT 1 FROM crashes JOIN crash_files f ON f.crash = number"
-		       " WHERE number = resend_keys.crash AND state = 'queued'"
-		       " AND ordinal = 0 AND f.size < $2)",
-		       sql_bytes(digest_bytes(&filing->id_key)),
-		       sql_int((int64_t)spool_size(&sent->files[0].spool)));
+	return sent->report_id && !sent->lacks_dump &&
+	       db_run(db,
+		      "DELETE FROM resend_keys WHERE resend_key = $1 AND EXISTS ("
+		      " SELECT 1 FROM crashes JOIN crash_files f ON f.crash = number"
+		      " WHERE number = resend_keys.crash AND state = 'queued'"
+		      " AND ordinal = 0 AND f.size < $2)",
+		      sql_bytes(digest_bytes(&filing->id_key)),
+		      sql_int((int64_t)spool_size(&sent->files[0].spool))) > 0;
 }
 
 static int64_t find_first_copy(struct db *db, const struct filing *filing)
@@ -187,8 +187,9 @@ static bool was_dropped(struct db *db, struct filing *filing)
 static void file_crash(struct db *db, void *context)
 {
 	struct filing *filing = context;
-	displace_shorter_copy(db, filing);
 	filing->watch.crash = find_first_copy(db, filing);
+	if (filing->watch.crash && displace_shorter_copy(db, filing))
+		filing->watch.crash = find_first_copy(db, filing);
 	filing->is_resend = true;
 	filing->is_queued = false;
 	if (filing->watch.crash) {

@@ -162,16 +162,17 @@ void placing_apply(struct db *db, struct placing *placing)
 		placing->newly_limited = hour->sender;
 }
 
-// If it was the first of its version, the next crash of that version lists it again.
-static void unkeep(struct db *db, struct hour *hour, int64_t crash, struct erasure *erasure)
+static void unkeep(struct db *db, struct hour *hour, const char *id, struct erasure *erasure)
 {
-	struct rows row =
-		db_query(db, "SELECT group_number, size, capped FROM crashes WHERE number = $1",
-			 sql_int(crash));
+	struct rows row = db_query(db,
+				   "SELECT number, group_number, size, capped FROM crashes"
+				   " WHERE id = $1 AND resends = 0",
+				   sql_text(id));
 	if (!rows_next(&row))
 		return;
-	int64_t group = column_int(&row, 0), size = column_int(&row, 1),
-		capped = column_int(&row, 2);
+	int64_t crash = column_int(&row, 0), group = column_int(&row, 1);
+	int64_t size = column_int(&row, 2), capped = column_int(&row, 3);
+	// If it was the first of its version, the next crash of that version lists it again.
 	hour->novelties[NEW_VERSION] -=
 		db_run(db,
 		       "DELETE FROM versions WHERE (product, version, first_received) IN ("
@@ -192,9 +193,7 @@ void placing_undo(struct db *db, const char *id, const char *sender, struct eras
 	// If the hour that counted it has just ended, this one owes nothing.
 	if (hour.kept.crashes + hour.dropped == 0)
 		hour.sender = NULL;
-	unkeep(db, &hour,
-	       db_int(db, "SELECT number FROM crashes WHERE id = $1 AND resends = 0", sql_text(id)),
-	       erasure);
+	unkeep(db, &hour, id, erasure);
 	hour.dropped -= dropped_forget(db, id);
 	hour_save(db, &hour);
 }

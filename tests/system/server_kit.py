@@ -120,3 +120,11 @@ def workers(server):
         with suppress(FileNotFoundError):
             children += (thread / "children").read_text().split()
     return [int(child) for child in children]
+
+
+def start_worker(server):
+    """Returns the id of the one worker for live crashes."""
+    others = set(workers(server))
+    assert server.request("POST", UNWIND, json_snapshot()).status == 200
+    (worker,) = set(workers(server)) - others
+    return worker

@@ -39,8 +39,8 @@ from server_kit import (
     is_named,
     problem,
     sql,
+    start_worker,
     total,
-    workers,
 )
 
 pytest_plugins = ["server_fixtures"]
@@ -347,8 +347,7 @@ def test_a_dump_that_cannot_be_read_is_kept_under_its_release(server):
 
 def test_the_reply_waits_for_no_worker(tmp_path, simple):
     with Server(tmp_path, "--workers", 1) as server:
-        post_minidump(server, simple.dump)
-        (worker,) = workers(server)
+        worker = start_worker(server)
         os.kill(worker, signal.SIGSTOP)
         crash_id = send(server, envelope(item("event", SCOPE), dump_item(simple.dump)))
         assert server.crash(crash_id, until=bool)["state"] == "queued"
@@ -361,8 +360,7 @@ def test_a_cut_dump_that_is_still_queued_does_not_shut_out_the_whole(tmp_path, s
         return send(server, envelope(dump_item(simple.dump[:size]), event_id=event_id))
 
     with Server(tmp_path, "--workers", 1) as server:
-        post_minidump(server, simple.dump)
-        (worker,) = workers(server)
+        worker = start_worker(server)
         os.kill(worker, signal.SIGSTOP)
         event_id = uuid.uuid4().hex
         cut, whole, late = (send_first(size, event_id) for size in (2000, None, 3000))

@@ -29,6 +29,7 @@ from server_kit import (
     problem,
     settle,
     sql,
+    start_worker,
     submit,
     total,
     workers,
@@ -41,14 +42,6 @@ LARGE = random.Random(1).randbytes(1 << 20)
 
 def start_again(server, status):
     return run(UNSPOOLD, "--data", server.data, "--listen", "127.0.0.1:0", status=status).stderr
-
-
-def start_worker(server):
-    """Returns the id of the one worker for live crashes."""
-    others = set(workers(server))
-    assert server.request("POST", UNWIND, json_snapshot()).status == 200
-    (worker,) = set(workers(server)) - others
-    return worker
 
 
 @pytest.mark.parametrize("end", [Server.stop, Server.kill])
