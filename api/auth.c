@@ -15,7 +15,7 @@ static const struct role {
 	{ "submit", MAY_SUBMIT, true },
 	{ "symbols", MAY_UPLOAD_SYMBOLS | MAY_SEE_SYMBOLS, true },
 	{ "read", MAY_READ | MAY_SEE_SYMBOLS, false },
-	{ "triage", MAY_READ | MAY_SEE_SYMBOLS, false },
+	{ "triage", MAY_READ | MAY_TRIAGE | MAY_SEE_SYMBOLS, false },
 	{ "admin", EVERYTHING, false },
 };
 

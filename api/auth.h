@@ -14,6 +14,7 @@ enum permission {
 	MAY_DOWNLOAD = 1 << 6, // snapshots and attachments hold users' memory
 	MAY_DELETE = 1 << 7,
 	MAY_ADMINISTER = 1 << 8,
+	MAY_TRIAGE = 1 << 9,
 };
 
 typedef unsigned permissions;

@@ -130,6 +130,8 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  .flag = &settings->no_auth },
 		{ "open-submit", NULL, "take crashes without a token", "UNSPOOL_OPEN_SUBMIT",
 		  .flag = &settings->open_submit },
+		{ "grouping-rules", "FILE", "rules to add to those that make signatures",
+		  "UNSPOOL_GROUPING_RULES", .text = &settings->store.grouping_rules },
 		{ "max-crash-size", "SIZE", "of one snapshot (4G)", "UNSPOOL_MAX_CRASH_SIZE",
 		  .text = &words->crash_size },
 		{ "max-symbol-size", "SIZE", "of one symbol file or archive (16G)",
@@ -290,6 +292,7 @@ void settings_read(struct settings *settings, int argc, char **argv)
 	read_fetching(settings, &words);
 	if (words.public_url)
 		settings->public_url = read_public_url(words.public_url, &settings->arena);
+	store->public_url = settings->public_url;
 	read_address(words.listen, &settings->address);
 	if (settings->no_auth && !is_loopback_address(&settings->address))
 		usage_fail(&program,

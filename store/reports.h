@@ -18,6 +18,7 @@ struct report {
 	const char *signature;
 	const char *product, *version, *install_id, *report_id; // each may be NULL
 	struct bytes annotation_keys;				// see store/string_pack.h
+	struct bytes traits, annotations; // the same: key, value, key, value...
 	int64_t crashed_at;
 	bool is_damaged; // the snapshot, that is
 };

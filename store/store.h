@@ -29,6 +29,8 @@ struct quota_settings {
 
 struct store_settings {
 	const char *folder;
+	const char *grouping_rules; // the path of an operator's own; may be NULL
+	const char *public_url;	    // for links, with no slash at its end; may be NULL
 	uint64_t max_crash_size, max_symbol_size;
 	unsigned workers;	// for new crashes; as many again may redo old ones
 	uint64_t worker_memory; // bytes, for one crash

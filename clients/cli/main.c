@@ -17,6 +17,17 @@ static const struct command {
 	{ "symbols", command_symbols, "upload binaries and debug files to the server" },
 	{ "submit", command_submit, "send snapshots to the server" },
 	{ "show", command_show, "print a crash that the server holds" },
+	{ "search", command_search, "find crashes" },
+	{ "top", command_top, "list the groups with the most crashes" },
+	{ "group", command_group,
+	  "print a group, or resolve, ignore, assign, annotate or merge it" },
+	{ "compare", command_compare, "list what is new, worse and gone between two versions" },
+	{ "export", command_export, "write crashes as JSON Lines, CSV or their dumps" },
+	{ "reprocess", command_reprocess, "have the server make reports again" },
+	{ "delete", command_delete, "erase crashes, and every trace of them" },
+	{ "jobs", command_jobs, "list, follow or cancel reprocessing and deletions" },
+	{ "history", command_history, "list who changed, downloaded or deleted what" },
+	{ "webhook", command_webhook, "add, list, test or remove webhooks" },
 	{ "token", command_token, "make, list or revoke the server's tokens" },
 };
 
@@ -24,7 +35,7 @@ static void print_help(FILE *to)
 {
 	fputs("Usage: unspool COMMAND [OPTION]...\n\n", to);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		fprintf(to, "  %-9s %s\n", commands[i].name, commands[i].about);
+		fprintf(to, "  %-10s %s\n", commands[i].name, commands[i].about);
 	fputs("\nEach command explains itself with --help.\n", to);
 }
 

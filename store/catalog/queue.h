@@ -15,6 +15,8 @@ enum lane_id {
 	LANE_FETCH = 3,	 // symbol files from other servers
 	LANE_LOOKUP = 4, // clients' questions about symbols; it has no jobs, nor has the next
 	LANE_EXPORT = 5, // Breakpad files for clients
+	LANE_NOTIFY = 6, // webhooks
+	LANE_UPKEEP = 7, // deletions and expiry
 	LANE_COUNT,
 };
 
@@ -22,6 +24,14 @@ enum lane_id {
 #define JOB_INDEX "index"     // a module whose index is missing or out of date
 #define JOB_SWEEP "sweep"     // a module that has changed
 #define JOB_FETCH "fetch"     // a row of store/fetches.h
+
+#define JOB_ALERT "alert"     // an event that webhooks may want
+#define JOB_DELIVER "deliver" // one message to one webhook
+#define JOB_SPIKES "spikes"   // always 0
+
+#define JOB_BATCH "batch"	  // a row of store/batches.h
+#define JOB_REPROCESS "reprocess" // one crash of a batch
+#define JOB_RETAIN "retain"	  // always 0
 
 #define JOB_ASSEMBLE "assemble"		    // a row of store/assemblies.h
 #define JOB_EXPIRE_UPLOADS "expire-uploads" // always 0

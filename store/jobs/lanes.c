@@ -3,10 +3,13 @@
 #include "base/log.h"
 #include "store/clock.h"
 #include "store/jobs/assemble.h"
+#include "store/jobs/batch.h"
 #include "store/jobs/expiry.h"
 #include "store/jobs/fetch.h"
 #include "store/jobs/index.h"
+#include "store/jobs/notify.h"
 #include "store/jobs/process.h"
+#include "store/jobs/retention.h"
 #include "store/jobs/sweep.h"
 #include "store/jobs/upgrade.h"
 
@@ -64,6 +67,12 @@ static const struct {
 	{ JOB_INDEX, index_job },
 	{ JOB_SWEEP, sweep_job },
 	{ JOB_FETCH, fetch_job },
+	{ JOB_ALERT, alert_job },
+	{ JOB_DELIVER, deliver_job },
+	{ JOB_SPIKES, spikes_job },
+	{ JOB_BATCH, batch_job },
+	{ JOB_REPROCESS, reprocess_job },
+	{ JOB_RETAIN, retention_job },
 	{ JOB_ASSEMBLE, assemble_job },
 	{ JOB_EXPIRE_UPLOADS, expire_uploads_job },
 	{ JOB_UPGRADE_MODULE, upgrade_module_job },
@@ -266,7 +275,7 @@ static void *run_lane(void *context)
 
 static bool is_heavy(enum lane_id id)
 {
-	return id == LANE_INDEX || id == LANE_FETCH || id == LANE_EXPORT;
+	return id != LANE_LIVE && id != LANE_REDO && id != LANE_LOOKUP;
 }
 
 static void init_lane(struct lane *lane, struct store *store, enum lane_id id)

@@ -1,0 +1,3 @@
+#include "store/catalog/migrations/migrations.h"
+
+const char add_housekeeping[] = "";
