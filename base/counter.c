@@ -1,0 +1,25 @@
+#include "base/counter.h"
+
+#include <stdlib.h>
+
+void counter_deinit(struct counter *counter)
+{
+	free(counter->slots);
+	*counter = (struct counter){ 0 };
+}
+
+bool counter_grow(struct counter *counter)
+{
+	struct counter grown = *counter;
+	grown.slot_count = max_u64(2 * counter->slot_count, 4);
+	grown.slots = calloc(grown.slot_count, sizeof *grown.slots);
+	if (!grown.slots) {
+		counter->failed = true;
+		return false;
+	}
+	counter_each(item, counter)
+		*counter_slot(&grown, item->key) = *item;
+	free(counter->slots);
+	*counter = grown;
+	return true;
+}
