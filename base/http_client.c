@@ -124,13 +124,21 @@ static bool add_header(struct transfer *transfer, const char *line, struct error
 	return longer || error_no_memory(err);
 }
 
-static bool add_token(struct transfer *transfer, struct error *err)
+static bool add_joined(struct transfer *transfer, const char *start, const char *value,
+		       struct error *err)
 {
 	struct buffer line = { 0 };
-	buffer_printf(&line, "Authorization: Bearer %s", transfer->call->token);
+	buffer_printf(&line, "%s%s", start, value);
 	bool ok = add_header(transfer, buffer_string(&line), err);
 	buffer_deinit(&line);
 	return ok;
+}
+
+static bool add_type(struct transfer *transfer, struct error *err)
+{
+	return add_joined(transfer,
+			  "Content-Type: ", transfer->call->body_type ?: "application/octet-stream",
+			  err);
 }
 
 static bool add_bytes(CURL *easy, struct transfer *transfer, struct error *err)
@@ -138,7 +146,7 @@ static bool add_bytes(CURL *easy, struct transfer *transfer, struct error *err)
 	const struct bytes *body = transfer->call->body;
 	curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
 	curl.easy_setopt(easy, CURLOPT_POSTFIELDS, (const char *)body->data ?: "");
-	return add_header(transfer, "Content-Type: application/octet-stream", err);
+	return add_type(transfer, err);
 }
 
 static bool add_file(CURL *easy, struct transfer *transfer, struct error *err)
@@ -154,7 +162,7 @@ static bool add_file(CURL *easy, struct transfer *transfer, struct error *err)
 	curl.easy_setopt(easy, CURLOPT_POST, 1L);
 	curl.easy_setopt(easy, CURLOPT_READDATA, transfer->body);
 	curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, size);
-	return add_header(transfer, "Content-Type: application/octet-stream", err);
+	return add_type(transfer, err);
 }
 
 static bool add_form(CURL *easy, struct transfer *transfer, struct error *err)
@@ -237,12 +245,17 @@ bool http_client_call(struct http_client *client, const struct http_call *call,
 {
 	*answer = (struct http_answer){ 0 };
 	struct transfer transfer = { .easy = client->easy, .call = call, .reply = &answer->body };
-	bool ok = (!call->token || add_token(&transfer, err)) &&
+	bool ok = (!call->token ||
+		   add_joined(&transfer, "Authorization: Bearer ", call->token, err)) &&
+		  (!call->header || add_header(&transfer, call->header, err)) &&
 		  (!call->body || add_bytes(client->easy, &transfer, err)) &&
 		  (!call->body_path || add_file(client->easy, &transfer, err)) &&
 		  (!call->form || add_form(client->easy, &transfer, err)) &&
 		  perform(client, &transfer, err);
 	curl.easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &answer->status);
+	curl_off_t retry_after = 0;
+	curl.easy_getinfo(client->easy, CURLINFO_RETRY_AFTER, &retry_after);
+	answer->retry_after = (long)retry_after;
 	curl.easy_reset(client->easy);
 	curl.slist_free_all(transfer.headers);
 	curl.mime_free(transfer.form);

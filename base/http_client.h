@@ -21,7 +21,9 @@ struct http_call {
 	const char *url;
 	const char *method; // NULL for the usual one
 	const char *token;  // a bearer token, or NULL
+	const char *header; // one more, as "Name: value", or NULL
 	const struct bytes *body;
+	const char *body_type; // NULL for application/octet-stream
 	const char *body_path;
 	const struct http_form_part *form;
 	size_t form_size;
@@ -39,6 +41,7 @@ struct http_call {
 // The caller releases `body`, even after a failure.
 struct http_answer {
 	long status;
+	long retry_after; // seconds, or 0 if the server did not say
 	struct buffer body;
 };
 

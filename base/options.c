@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #define MAX_OPTIONS 32
+#define LETTERS "+:h"
 #define MAX_SIZE (UINT64_C(1) << 50)
 #define FIRST_OPTION 256 // above every character that getopt can return
 
@@ -69,6 +70,21 @@ static void store_from_environment(const struct usage *usage, const struct optio
 	store(usage, spec, value);
 }
 
+static bool is_operand(const struct usage *usage, const char *word)
+{
+	return word[0] != '-' || !word[1] ||
+	       (usage->takes_negations && word[1] != '-' && strcmp(word, "-h") != 0);
+}
+
+// As getopt_long, but the operands that it passes are gathered from argv[1] on, and counted.
+static int next_option(const struct usage *usage, int argc, char **argv, const struct option *table,
+		       int *passed)
+{
+	while (!usage->operands_end_options && optind < argc && is_operand(usage, argv[optind]))
+		argv[++*passed] = argv[optind++];
+	return getopt_long(argc, argv, LETTERS, table, NULL);
+}
+
 int options_parse(const struct usage *usage, int argc, char **argv)
 {
 	struct option table[MAX_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
@@ -81,9 +97,10 @@ int options_parse(const struct usage *usage, int argc, char **argv)
 			.val = FIRST_OPTION + count,
 		};
 
-	const char *letters = usage->operands_end_options ? "+:h" : ":h";
+	int passed = 0;
 	optind = 0;
-	for (int found; (found = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
+	getopt_long(1, argv, LETTERS, table, NULL); // starts it afresh, at argv[1]
+	for (int found; (found = next_option(usage, argc, argv, table, &passed)) != -1;) {
 		if (found == 'h')
 			print_help(usage);
 		if (found == ':')
@@ -102,6 +119,8 @@ int options_parse(const struct usage *usage, int argc, char **argv)
 		if (!given[i])
 			store_from_environment(usage, &usage->options[i]);
 
+	optind -= passed;
+	memmove(argv + optind, argv + 1, (size_t)passed * sizeof *argv);
 	size_t operands = (size_t)(argc - optind);
 	if (operands < usage->min_operands)
 		usage_fail(usage, "expected %s", usage->operands);
@@ -123,4 +142,14 @@ uint64_t options_size(const struct usage *usage, const char *flag, const char *t
 		usage_fail(usage, "%s takes a size such as 65536, 512M or 4GiB, not '%s'", flag,
 			   text);
 	return value << shift;
+}
+
+uint64_t options_count(const struct usage *usage, const char *flag, const char *text, uint64_t most)
+{
+	char *end;
+	uint64_t value = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || *end || value == 0 || value > most)
+		usage_fail(usage, "%s takes a number from 1 to %ju, not '%s'", flag,
+			   (uintmax_t)most, text);
+	return value;
 }

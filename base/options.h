@@ -30,6 +30,7 @@ struct usage {
 	const struct option_spec *options; // ends with a zeroed entry
 	size_t min_operands, max_operands;
 	bool operands_end_options; // as for `env`: what follows the first operand is not ours
+	bool takes_negations;	   // a word such as -os:Linux is an operand
 };
 
 // Returns the index in argv of the first operand; the rest follow it. Prints the help and exits for
@@ -38,6 +39,10 @@ int options_parse(const struct usage *usage, int argc, char **argv);
 
 // Reads a flag's value such as "65536", "512M" or "4GiB", or fails as usage_fail does.
 uint64_t options_size(const struct usage *usage, const char *flag, const char *text);
+
+// Reads a flag's whole number, from 1 to `most`, or fails likewise.
+uint64_t options_count(const struct usage *usage, const char *flag, const char *text,
+		       uint64_t most);
 
 // Says what is wrong and how to get help, and exits with EXIT_MISUSED.
 _Noreturn void usage_fail(const struct usage *usage, const char *format, ...) PRINTF_LIKE(2, 3);

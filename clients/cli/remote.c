@@ -47,6 +47,12 @@ const char *remote_escape(struct remote *remote, const char *text)
 	return http_client_escape(remote->client, &remote->arena, text);
 }
 
+const char *remote_parameter(struct remote *remote, const char *name, const char *value)
+{
+	return value ? arena_printf(&remote->arena, "&%s=%s", name, remote_escape(remote, value))
+		     : "";
+}
+
 void print_json_line(const json_t *value)
 {
 	end_progress();
@@ -98,6 +104,24 @@ static bool exchange(struct remote *remote, const struct http_call *call,
 	       explain_refusal(remote, reply, err);
 }
 
+static void show_warning(struct remote *remote, const char *warning)
+{
+	// Every page of a list has the same one.
+	if (!warning || strcmp(warning, remote->warning ?: "") == 0)
+		return;
+	remote->warning = arena_string(&remote->arena, bytes_of_string(warning));
+	complain("%s", warning);
+}
+
+static void show_mistake(struct remote *remote, const json_t *problem)
+{
+	if (!remote->query || !json_is_integer(json_object_get(problem, "position")))
+		return;
+	remote->is_query_mistaken = true;
+	point_at(remote->query, (size_t)member_number(problem, "position"),
+		 (size_t)member_number(problem, "length"));
+}
+
 bool remote_call(struct remote *remote, const char *subject, struct http_call call,
 		 struct remote_reply *reply)
 {
@@ -112,14 +136,45 @@ bool remote_call(struct remote *remote, const char *subject, struct http_call ca
 	sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN);
 	bool ok = exchange(remote, &call, reply, &err);
 	signal(SIGPIPE, on_broken_pipe);
-	if (ok)
+	if (ok) {
+		show_warning(remote, member_text(reply->json, "warning"));
 		return true;
+	}
 	if (subject && !remote->given_up)
 		complain("%s: %s", subject, err.message);
 	else
 		complain("%s", err.message);
+	show_mistake(remote, reply->json);
 	remote_reply_deinit(reply);
 	return false;
+}
+
+bool remote_send(struct remote *remote, const char *subject, const char *method, const char *route,
+		 json_t *body, struct remote_reply *reply)
+{
+	char *text = json_dumps(body, JSON_COMPACT);
+	json_decref(body);
+	if (!text) {
+		// Which is why jansson refuses to build a value, short of running out of memory.
+		complain("the command line holds text that is not UTF-8");
+		*reply = (struct remote_reply){ 0 };
+		return false;
+	}
+	struct bytes bytes = bytes_of_string(text);
+	struct http_call call = {
+		.url = route,
+		.method = method,
+		.body = &bytes,
+		.body_type = "application/json",
+	};
+	bool ok = remote_call(remote, subject, call, reply);
+	free(text);
+	return ok;
+}
+
+int remote_exit_status(const struct remote *remote, bool ok)
+{
+	return ok ? EXIT_DONE : remote->is_query_mistaken ? EXIT_MISUSED : EXIT_FAILED;
 }
 
 void remote_reply_deinit(struct remote_reply *reply)

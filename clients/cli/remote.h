@@ -15,6 +15,9 @@ struct remote {
 	bool given_up;	    // it cannot be reached, or will not have us, so more calls are in vain
 	bool may_be_absent; // a 404 is an answer, though it may come with no JSON
 	const char *wrong_kind_advice; // if set, it is said for a 415 in place of the server's
+	const char *query;	       // see query.h
+	bool is_query_mistaken;
+	const char *warning; // the last that the server gave
 	struct http_client *client;
 	struct arena arena;
 };
@@ -34,16 +37,25 @@ void remote_deinit(struct remote *remote);
 // Text for a route's path or query. It lasts as long as the remote.
 const char *remote_escape(struct remote *remote, const char *text);
 
+// "&NAME=VALUE", or "" if the value is NULL.
+const char *remote_parameter(struct remote *remote, const char *name, const char *value);
+
 struct remote_reply {
 	struct http_answer http;
 	json_t *json; // an object
 };
 
 // `call.url` is a route, such as "/api/v1/crashes". Complaints begin with `subject`, if there is
-// one. After a success, the caller releases the reply.
+// one, and an answer's `warning` is shown. After a success, the caller releases the reply.
 bool remote_call(struct remote *remote, const char *subject, struct http_call call,
 		 struct remote_reply *reply);
+// The same with a JSON body, which it takes over. The method is "POST", "PATCH" or the like.
+bool remote_send(struct remote *remote, const char *subject, const char *method, const char *route,
+		 json_t *body, struct remote_reply *reply);
 void remote_reply_deinit(struct remote_reply *reply);
+
+// EXIT_DONE, or EXIT_FAILED, or EXIT_MISUSED if the failure was a mistake in the query.
+int remote_exit_status(const struct remote *remote, bool ok);
 
 typedef void item_printer(const struct remote *remote, const json_t *item);
 

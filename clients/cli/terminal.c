@@ -1,11 +1,14 @@
 #include "clients/cli/terminal.h"
 
 #include "base/text.h"
+#include "base/utf8.h"
 
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #define PROGRESS_DELAY_MS 300
 #define PROGRESS_INTERVAL_MS 100
@@ -106,4 +109,50 @@ void complain(const char *format, ...)
 	write_printable(stderr, format, args);
 	va_end(args);
 	fputc('\n', stderr);
+}
+
+// Output is UTF-8 whatever the user's locale, and the program's own stays "C".
+static size_t character_width(uint32_t code)
+{
+	static locale_t unicode;
+	if (code < 0x80 || !(unicode = unicode ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", 0)))
+		return 1;
+	locale_t usual = uselocale(unicode);
+	int width = wcwidth((wchar_t)code);
+	uselocale(usual);
+	return width < 0 ? 1 : (size_t)width;
+}
+
+size_t text_width(struct bytes text)
+{
+	static struct buffer printable;
+	printable.size = 0;
+	text_append_printable(&printable, text);
+	struct bytes rest = buffer_bytes(&printable);
+	size_t width = 0;
+	uint32_t code;
+	for (size_t size; (size = utf8_decode(rest, &code)); rest = bytes_from(rest, size))
+		width += character_width(code);
+	return width;
+}
+
+static struct bytes take_characters(struct bytes *text, size_t count)
+{
+	struct bytes whole = *text;
+	for (; count > 0 && text->size > 0; count--)
+		*text = bytes_from(*text, utf8_character_size(*text) ?: 1);
+	return bytes_clip(whole, 0, whole.size - text->size);
+}
+
+void point_at(const char *text, size_t position, size_t length)
+{
+	struct bytes rest = bytes_of_string(text);
+	struct buffer line = { 0 };
+	text_append_printable(&line, rest);
+	size_t indent = text_width(take_characters(&rest, position));
+	fprintf(stderr, "  %s\n  %*s^", buffer_string(&line), (int)indent, "");
+	for (size_t width = text_width(take_characters(&rest, length)); width > 1; width--)
+		fputc('~', stderr);
+	fputc('\n', stderr);
+	buffer_deinit(&line);
 }

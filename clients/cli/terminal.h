@@ -25,3 +25,9 @@ void end_progress(void);
 
 // Prints "unspool: MESSAGE" as one line on standard error.
 void complain(const char *format, ...) PRINTF_LIKE(1, 2);
+// Follows a complaint with the text, and under it a mark as long as the mistake. Both numbers count
+// characters.
+void point_at(const char *text, size_t position, size_t length);
+
+// The columns that the text takes when it is printed.
+size_t text_width(struct bytes text);

@@ -26,16 +26,10 @@ static void print_deleted(const struct remote *remote, const json_t *list)
 	}
 }
 
-static const char *parameter(struct remote *remote, const char *name, const char *value)
-{
-	return value ? arena_printf(&remote->arena, "&%s=%s", name, remote_escape(remote, value))
-		     : "";
-}
-
 static bool list_files(struct remote *remote, const char *id, const char *label)
 {
 	const char *filter =
-		arena_printf(&remote->arena, "%s%s", parameter(remote, "id", id), label);
+		arena_printf(&remote->arena, "%s%s", remote_parameter(remote, "id", id), label);
 	size_t count;
 	if (!remote_list(remote, SYMBOLS_ROUTE, filter, print_held, &count))
 		return false;
@@ -155,8 +149,9 @@ int command_symbols(int argc, char **argv)
 	read_required(&usage, &required, &upload.required);
 	upload.max_size = options_size(&usage, "--max-symbol-size", max_size);
 	remote_init(&remote, &usage);
-	upload.label = arena_printf(&remote.arena, "%s%s", parameter(&remote, "product", product),
-				    parameter(&remote, "version", version));
+	upload.label =
+		arena_printf(&remote.arena, "%s%s", remote_parameter(&remote, "product", product),
+			     remote_parameter(&remote, "version", version));
 
 	bool ok;
 	if (strcmp(operands[0], "upload") == 0) {
