@@ -6,6 +6,8 @@
 #include <time.h>
 
 #define SECOND INT64_C(1000)
+#define HOUR_SECONDS INT64_C(3600)
+#define DAY_SECONDS (24 * HOUR_SECONDS)
 #define NEVER INT64_MAX
 
 static inline int64_t clock_read(clockid_t clock)

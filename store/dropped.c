@@ -1,5 +1,7 @@
 #include "store/dropped.h"
 
+#include "store/search/tallies.h"
+
 #define MAX_REMEMBERED 100000
 
 void dropped_remember(struct db *db, int64_t crash, int64_t group, const char *signature)
@@ -55,7 +57,9 @@ bool dropped_forget(struct db *db, const char *id)
 		       sql_text(id));
 	db_run(db, "UPDATE crash_groups SET dropped = dropped - 1 WHERE number = $1",
 	       sql_int(group));
-	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND kept + dropped = 0",
+	if (group)
+		tally_forget_dropped(db, group);
+	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND kept + dropped + expired = 0",
 	       sql_int(group));
 	return group != 0;
 }

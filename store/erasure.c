@@ -2,6 +2,8 @@
 
 #include "store/catalog/queue.h"
 #include "store/groups.h"
+#include "store/search/entries.h"
+#include "store/search/tallies.h"
 
 #include <stdio.h>
 
@@ -21,11 +23,24 @@ void crash_erase(struct db *db, int64_t crash, struct erasure *erasure)
 		blob_disown(db, key.text);
 		vector_push(&erasure->blobs, key); // or else it waits for the next start
 	}
+	entry_remove(db, crash);
 	queue_cancel(db, JOB_PROCESS, crash);
 	rows = db_query(db, "DELETE FROM crashes WHERE number = $1 RETURNING group_number, size",
 			sql_int(crash));
 	while (rows_next(&rows))
 		group_remove(db, column_int(&rows, 0), column_int(&rows, 1), 0);
+}
+
+void crash_expire(struct db *db, int64_t crash, struct erasure *erasure)
+{
+	int64_t group =
+		db_int(db,
+		       "UPDATE crash_groups SET expired = expired + 1 WHERE number ="
+		       " (SELECT group_number FROM crashes WHERE number = $1) RETURNING number",
+		       sql_int(crash));
+	if (group)
+		tally_add(db, crash, group, false);
+	crash_erase(db, crash, erasure);
 }
 
 void erasure_finish(struct store *store, struct erasure *erasure)

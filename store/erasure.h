@@ -12,5 +12,7 @@ struct erasure {
 // Call it at the start of each run of the transaction.
 void erasure_deinit(struct erasure *erasure);
 void crash_erase(struct db *db, int64_t crash, struct erasure *erasure);
+// The same, but its group goes on counting it.
+void crash_expire(struct db *db, int64_t crash, struct erasure *erasure);
 // After a durable commit. It may block, unless the crash had no blobs.
 void erasure_finish(struct store *store, struct erasure *erasure);

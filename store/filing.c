@@ -4,6 +4,7 @@
 #include "store/clock.h"
 #include "store/dropped.h"
 #include "store/jobs/lanes.h"
+#include "store/search/entries.h"
 
 #define MAX_LABEL_SIZE 256 // as in a report
 
@@ -117,15 +118,17 @@ static struct value sql_label(const char *text)
 static void insert_crash(struct db *db, struct filing *filing)
 {
 	const struct submission *sent = &filing->submission;
+	int64_t received = clock_now();
 	filing->is_queued = true;
 	filing->watch.crash = db_int(
 		db,
 		"INSERT INTO crashes (id, received, crashed_at, state, product, version, "
 		"install_id,"
 		" report_id) VALUES ($1, $2, $2, 'queued', $3, $4, $5, $6) RETURNING number",
-		sql_text(filing->id.text), sql_int(clock_now()), sql_label(product_of(filing)),
+		sql_text(filing->id.text), sql_int(received), sql_label(product_of(filing)),
 		sql_label(sent->version), sql_label(sent->install_id), sql_text(sent->report_id));
 	int64_t crash = filing->watch.crash;
+	entry_add_queued(db, crash, received);
 	add_key(db, crash, &filing->content_key, false);
 	add_key(db, crash, &filing->bare_key, false);
 	if (sent->report_id)

@@ -1,5 +1,7 @@
 #include "store/groups.h"
 
+#include "store/search/tallies.h"
+
 void group_find(struct db *db, struct group *group)
 {
 	*group = (struct group){ .product = group->product, .signature = group->signature };
@@ -31,15 +33,17 @@ void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped
 	       sql_int(crashed_at));
 }
 
-// The dropped can be known to be like the rest only if those were of one bug, and went one way.
+// Those only counted can be known to be like the rest only if those were of one bug, and went one
+// way.
 static void hand_over(struct db *db, int64_t number, int64_t successor)
 {
-	struct rows row = db_query(db,
-				   "SELECT dropped, first_seen, last_seen FROM crash_groups"
-				   " WHERE number = $1 AND dropped > 0 AND heir = $2"
-				   " AND signature NOT IN ($3, $4)",
-				   sql_int(number), sql_int(successor), sql_text(GROUP_OVERFLOW),
-				   sql_text(GROUP_UNREADABLE));
+	struct rows row =
+		db_query(db,
+			 "SELECT dropped, first_seen, last_seen, expired FROM crash_groups"
+			 " WHERE number = $1 AND dropped + expired > 0 AND heir = $2"
+			 " AND signature NOT IN ($3, $4)",
+			 sql_int(number), sql_int(successor), sql_text(GROUP_OVERFLOW),
+			 sql_text(GROUP_UNREADABLE));
 	if (!rows_next(&row))
 		return;
 	int64_t dropped = column_int(&row, 0), first = column_int(&row, 1),
@@ -49,7 +53,11 @@ static void hand_over(struct db *db, int64_t number, int64_t successor)
 	group_add(db, &heir, 0, 0, 0, last);
 	db_run(db, "UPDATE dropped_crashes SET group_number = $2 WHERE group_number = $1",
 	       sql_int(number), sql_int(successor));
-	db_run(db, "UPDATE crash_groups SET dropped = 0 WHERE number = $1", sql_int(number));
+	db_run(db, "UPDATE crash_groups SET expired = expired + $2 WHERE number = $1",
+	       sql_int(successor), sql_int(column_int(&row, 3)));
+	tallies_move(db, number, successor);
+	db_run(db, "UPDATE crash_groups SET dropped = 0, expired = 0 WHERE number = $1",
+	       sql_int(number));
 }
 
 void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor)
@@ -69,44 +77,43 @@ void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor
 		return;
 	if (moves)
 		hand_over(db, number, successor);
-	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND dropped = 0", sql_int(number));
+	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND dropped + expired = 0",
+	       sql_int(number));
 }
 
-struct list_query {
-	struct page *page;
-	struct arena *arena;
-	struct group *groups;
-};
-
-static void read_page(struct db *db, void *context)
+bool group_read(struct db *db, int64_t number, struct arena *arena, struct group *group)
 {
-	struct list_query *query = context;
-	struct page *page = query->page;
-	page->total = db_int(db, "SELECT count(*) FROM crash_groups");
-	query->groups = db_array(db, query->arena, page->limit, sizeof *query->groups);
-	struct rows rows = db_query(
-		db,
-		"SELECT product, signature, kept, dropped, first_seen, last_seen FROM crash_groups"
-		" ORDER BY kept + dropped DESC, number LIMIT $1 OFFSET $2",
-		sql_int((int64_t)page->limit + 1), sql_int(page->cursor));
-	while (page->count < page->limit && rows_next(&rows))
-		query->groups[page->count++] = (struct group){
-			.product = column_copy_text(&rows, 0, query->arena),
-			.signature = column_copy_text(&rows, 1, query->arena),
-			.kept = column_int(&rows, 2),
-			.dropped = column_int(&rows, 3),
-			.first_seen = column_int(&rows, 4),
-			.last_seen = column_int(&rows, 5),
-		};
-	if (rows_next(&rows))
-		page->next = page->cursor + (int64_t)page->count;
-}
-
-bool groups_list(struct store *store, struct page *page, struct arena *arena, struct group **groups,
-		 struct error *err)
-{
-	struct list_query query = { .page = page, .arena = arena };
-	bool ok = catalog_read(store->catalog, read_page, &query, err);
-	*groups = query.groups;
-	return ok;
+	number =
+		db_int(db, "SELECT successor FROM former_groups WHERE number = $1", sql_int(number))
+			?: number;
+	number = db_int(db, "SELECT merged_into FROM crash_groups WHERE number = $1",
+			sql_int(number))
+			 ?: number;
+	struct rows row =
+		db_query(db,
+			 "SELECT product, signature, status, fixed_in, regressed, assignee, link,"
+			 " totals.* FROM crash_groups, (SELECT sum(kept), sum(dropped),"
+			 "  sum(expired), sum(size), min(first_seen), max(last_seen)"
+			 "  FROM crash_groups WHERE number = $1 OR merged_into = $1) AS totals"
+			 " WHERE number = $1",
+			 sql_int(number));
+	if (!rows_next(&row))
+		return false;
+	*group = (struct group){
+		.number = number,
+		.product = column_copy_text(&row, 0, arena) ?: "",
+		.signature = column_copy_text(&row, 1, arena) ?: "",
+		.status = column_copy_text(&row, 2, arena) ?: "",
+		.fixed_in = column_copy_text(&row, 3, arena),
+		.regressed = column_int(&row, 4),
+		.assignee = column_copy_text(&row, 5, arena),
+		.link = column_copy_text(&row, 6, arena),
+		.kept = column_int(&row, 7),
+		.dropped = column_int(&row, 8),
+		.expired = column_int(&row, 9),
+		.size = column_int(&row, 10),
+		.first_seen = column_int(&row, 11),
+		.last_seen = column_int(&row, 12),
+	};
+	return true;
 }

@@ -11,9 +11,13 @@
 struct group {
 	int64_t number;			 // 0 if there is none
 	const char *product, *signature; // the product is empty if it is not known
-	int64_t kept, dropped;
+	int64_t kept, dropped, expired;
 	int64_t size;		       // of those kept, and their reports, as stored
 	int64_t first_seen, last_seen; // by when they crashed
+
+	const char *status;			// "open", "resolved" or "ignored"
+	const char *fixed_in, *assignee, *link; // each may be NULL
+	int64_t regressed;			// when, if that is why it is open; or 0
 };
 
 // Fills in the rest of a group that has its product and signature.
@@ -25,6 +29,6 @@ void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped
 // arrive, the last takes the dropped ones along. `successor` is 0 for a crash that is erased.
 void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor);
 
-// The largest first. They live in the arena.
-bool groups_list(struct store *store, struct page *page, struct arena *arena, struct group **groups,
-		 struct error *err);
+// Reads the group that a number leads to: its own, or the one that it was merged into or succeeded
+// by. The counts and times take in those merged into it. Returns false if there is none.
+bool group_read(struct db *db, int64_t number, struct arena *arena, struct group *group);

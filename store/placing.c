@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "store/dropped.h"
 #include "store/quotas.h"
+#include "store/search/entries.h"
+#include "store/search/tallies.h"
 #include "store/string_pack.h"
 
 #define MAX_LISTED_KEY_SIZE 255
@@ -115,8 +117,9 @@ static struct group choose_group(struct judgement *j)
 	return group;
 }
 
-static void keep(struct judgement *j, int64_t crash, struct group *group)
+static void keep(struct judgement *j, const struct placing *placing, struct group *group)
 {
+	int64_t crash = placing->crash;
 	const struct entry *entry = &j->entry;
 	group_add(j->db, group, 1, 0, entry->size, entry->crashed_at);
 	group_remove(j->db, entry->old_group, entry->old_size, group->number);
@@ -124,6 +127,7 @@ static void keep(struct judgement *j, int64_t crash, struct group *group)
 	       "UPDATE crashes SET group_number = $2, size = $3, capped = $4 WHERE number = $1",
 	       sql_int(crash), sql_int(group->number), sql_int(entry->size),
 	       sql_int(entry->capped));
+	entry_save(j->db, crash, placing->traits, placing->annotations);
 }
 
 static void drop(struct judgement *j, struct placing *placing, struct group *group)
@@ -131,6 +135,7 @@ static void drop(struct judgement *j, struct placing *placing, struct group *gro
 	group_add(j->db, group, 0, 1, 0, j->entry.crashed_at);
 	dropped_remember(j->db, placing->crash, group->number,
 			 group->signature == j->entry.signature ? NULL : j->entry.signature);
+	tally_add(j->db, placing->crash, group->number, true);
 	crash_erase(j->db, placing->crash, &placing->erasure);
 }
 
@@ -149,9 +154,9 @@ void placing_apply(struct db *db, struct placing *placing)
 	struct group group = choose_group(&j);
 	hour->capped += is_new && j.entry.capped;
 	if (!is_new) {
-		keep(&j, placing->crash, &group);
+		keep(&j, placing, &group);
 	} else if (hour_keeps(db, hour, j.quota, &group, placing->room)) {
-		keep(&j, placing->crash, &group);
+		keep(&j, placing, &group);
 		hour_add_kept(db, hour, group.number, (struct usage_count){ 1, j.entry.size });
 	} else {
 		drop(&j, placing, &group);

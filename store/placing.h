@@ -12,7 +12,7 @@
 struct placing {
 	struct store *store;
 	int64_t crash;
-	struct bytes annotation_keys; // see store/string_pack.h
+	struct bytes annotation_keys, traits, annotations; // its report's; see store/reports.h
 
 	uint64_t room;
 	bool may_leave_blobs; // so commit durably, and end it on a thread that may block

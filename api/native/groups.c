@@ -1,34 +1,41 @@
-#include "store/groups.h"
+#include "api/native/groups.h"
 
-#include "api/native/list.h"
-#include "api/native/native.h"
 #include "store/clock.h"
 
-static void write_group(struct json_writer *w, const struct group *group)
+#include <stdlib.h>
+
+void write_group_members(struct json_writer *w, const struct group *group)
 {
-	jw_object(w, NULL);
+	jw_uint(w, "id", (uint64_t)group->number);
 	jw_string(w, "product", *group->product ? group->product : NULL);
 	jw_string(w, "signature", group->signature);
-	jw_uint(w, "count", (uint64_t)(group->kept + group->dropped));
-	jw_uint(w, "dropped", (uint64_t)group->dropped);
-	jw_time(w, "first_seen", group->first_seen / SECOND);
-	jw_time(w, "last_seen", group->last_seen / SECOND);
+	jw_string(w, "status", group->status);
+	jw_string(w, "fixed_in", group->fixed_in);
+	if (group->regressed)
+		jw_time(w, "regressed", group->regressed / SECOND);
+	else
+		jw_null(w, "regressed");
+	jw_string(w, "assignee", group->assignee);
+	jw_string(w, "link", group->link);
+}
+
+void write_group(struct json_writer *w, const char *key, const struct group *group)
+{
+	if (!group->number) {
+		jw_null(w, key);
+		return;
+	}
+	jw_object(w, key);
+	write_group_members(w, group);
 	jw_end_object(w);
 }
 
-void list_groups(struct call *call)
+bool read_group_id(struct call *call, int64_t *number)
 {
-	struct page page;
-	struct group *groups;
-	struct error err;
-	if (!list_read_page(call, &page))
-		return;
-	if (!groups_list(call->store, &page, call->arena, &groups, &err)) {
-		respond_error(call->response, &err);
-		return;
-	}
-	struct json_writer w = list_begin(call, 200);
-	for (size_t i = 0; i < page.count; i++)
-		write_group(&w, &groups[i]);
-	list_end(&w, &page);
+	const char *text = call->captures[0];
+	size_t digits = strspn(text, "0123456789");
+	*number = digits <= 18 && !text[digits] ? strtoll(text, NULL, 10) : 0;
+	return *number > 0 ||
+	       respond_problem(call->response, 404,
+			       "no group has the id '%.100s'; an id is a number", text);
 }

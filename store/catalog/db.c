@@ -31,7 +31,7 @@ void db_fail(struct db *db, const struct error *err)
 		db->err = *err;
 }
 
-static void fail_for_memory(struct db *db)
+void db_fail_for_memory(struct db *db)
 {
 	if (!db->err.code)
 		error_no_memory(&db->err);
@@ -131,7 +131,7 @@ static sqlite3_stmt *prepare(struct db *db, const char *sql)
 	if (vector_push(&db->prepared, (struct prepared){ sql, statement }))
 		return statement;
 	sqlite3_finalize(statement);
-	fail_for_memory(db);
+	db_fail_for_memory(db);
 	return NULL;
 }
 
@@ -198,7 +198,7 @@ int64_t column_int(const struct rows *rows, int column)
 static const void *checked(const struct rows *rows, const void *value)
 {
 	if (!value && sqlite3_errcode(rows->db->handle) == SQLITE_NOMEM)
-		fail_for_memory(rows->db);
+		db_fail_for_memory(rows->db);
 	return value;
 }
 
@@ -218,7 +218,7 @@ void *db_array(struct db *db, struct arena *arena, size_t count, size_t size)
 {
 	void *memory = arena_array(arena, count, size);
 	if (!memory)
-		fail_for_memory(db);
+		db_fail_for_memory(db);
 	return memory;
 }
 
@@ -235,6 +235,6 @@ const char *column_copy_text(const struct rows *rows, int column, struct arena *
 	const char *text = column_text(rows, column);
 	const char *copy = text ? arena_string(arena, bytes_of_string(text)) : NULL;
 	if (arena->failed)
-		fail_for_memory(rows->db);
+		db_fail_for_memory(rows->db);
 	return copy;
 }

@@ -20,6 +20,7 @@ void db_begin_write(struct db *db, bool durable);
 bool db_end(struct db *db, struct error *err);
 // Fails the transaction for a reason of the caller's own.
 void db_fail(struct db *db, const struct error *err);
+void db_fail_for_memory(struct db *db);
 // Runs statements that take no values, and keeps none of them prepared.
 void db_script(struct db *db, const char *sql);
 

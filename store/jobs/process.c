@@ -136,8 +136,12 @@ enum outcome process_job(struct worker *worker, struct job *job, struct error *e
 	}
 	result->store = worker->store;
 	result->job = *job;
-	if (!result->failure.code)
-		result->placing.annotation_keys = result->unwinding.report.annotation_keys;
+	if (!result->failure.code) {
+		const struct report *report = &result->unwinding.report;
+		result->placing.annotation_keys = report->annotation_keys;
+		result->placing.traits = report->traits;
+		result->placing.annotations = report->annotations;
+	}
 	if (result->placing.may_leave_blobs) {
 		settle_result(result, catalog_write(worker->store->catalog, save, result, err)
 					      ? NULL

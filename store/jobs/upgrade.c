@@ -5,6 +5,7 @@
 #include "store/jobs/description.h"
 #include "store/jobs/index.h"
 #include "store/reports.h"
+#include "store/search/entries.h"
 #include "unwind/include/unspool.h"
 
 // Crashes come last, so that they find every key in place and have no index to wait for.
@@ -22,6 +23,7 @@ static void queue_next_below(struct db *db, int64_t module)
 static void note_version(struct db *db, void *context)
 {
 	bool *is_upgrading = context;
+	entries_add_stored(db);
 	struct value version = sql_text(UNSPOOL_VERSION), index = sql_int(UNSPOOL_INDEX_VERSION);
 	if (!db_int(db, "SELECT 1 FROM last_run WHERE version = $1 AND index_version = $2", version,
 		    index)) {

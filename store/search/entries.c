@@ -1,0 +1,154 @@
+#include "store/search/entries.h"
+
+#include "base/interner.h"
+#include "base/text.h"
+#include "store/clock.h"
+#include "store/quotas.h"
+#include "store/search/ledger.h"
+#include "store/search/postings.h"
+#include "store/search/releases.h"
+#include "store/search/shapes.h"
+#include "store/string_pack.h"
+
+#define FROM_CRASHES                                                                             \
+	"SELECT number, crashed_at, group_number, coalesce(product, ''), coalesce(version, '')," \
+	" install_id, report_id, state, capped, is_imported, annotations"                        \
+	" FROM crashes JOIN submissions ON crash = number"
+
+enum {
+	NUMBER,
+	CRASHED_AT,
+	GROUP,
+	PRODUCT,
+	VERSION,
+	INSTALL_ID,
+	REPORT_ID,
+	STATE,
+	CAPPED,
+	IS_IMPORTED,
+	SENT_ANNOTATIONS,
+};
+
+static uint32_t seconds_of(int64_t time)
+{
+	return (uint32_t)earliest(latest(time / SECOND, 0), UINT32_MAX);
+}
+
+void entry_add_queued(struct db *db, int64_t crash, int64_t received)
+{
+	ledger_write(db, crash,
+		     (struct line){ .is_held = true, .crashed_at = seconds_of(received) });
+}
+
+static void pack_term(struct buffer *terms, const char *key, const char *value)
+{
+	if (!value)
+		return;
+	struct bytes start = utf8_prefix(bytes_of_string(value), MAX_TERM_SIZE);
+	pack_string(terms, key);
+	buffer_append(terms, start.data, start.size);
+	buffer_byte(terms, 0);
+}
+
+static void write_line(struct db *db, const struct rows *row, struct bytes traits)
+{
+	struct buffer shape = { 0 };
+	pack_term(&shape, "state", column_text(row, STATE));
+	buffer_append(&shape, traits.data, traits.size);
+	if (shape.failed)
+		db_fail_for_memory(db);
+	struct bytes installation = column_bytes(row, INSTALL_ID);
+	struct line old = ledger_write(
+		db, column_int(row, NUMBER),
+		(struct line){
+			.is_held = true,
+			.is_imported = column_int(row, IS_IMPORTED),
+			.crashed_at = seconds_of(column_int(row, CRASHED_AT)),
+			.group = (uint32_t)column_int(row, GROUP),
+			.release = (uint32_t)release_take(db, column_text(row, PRODUCT),
+							  column_text(row, VERSION), 1),
+			.shape = (uint32_t)shape_take(db, buffer_bytes(&shape)),
+			.installation = installation.size ? hash_bytes(installation, 0) >> 2 : 0,
+		});
+	release_give_back(db, old.release);
+	shape_give_back(db, old.shape);
+	buffer_deinit(&shape);
+}
+
+// Free text is sought under every key, so a sender who invents keys must not add to them.
+static bool has_own_key(struct db *db, const struct rows *row, const char *key)
+{
+	bool is_vouched_for = strcmp(column_text(row, STATE) ?: "", "processed") == 0 &&
+			      !(column_int(row, CAPPED) & 1 << NEW_KEY);
+	return *key && strlen(key) <= MAX_TERM_KEY_SIZE &&
+	       (is_vouched_for ||
+		db_int(db, "SELECT 1 FROM annotation_keys WHERE name = $1", sql_text(key)));
+}
+
+static void pack_terms(struct db *db, const struct rows *row, struct bytes annotations,
+		       struct buffer *terms)
+{
+	pack_term(terms, "install_id", column_text(row, INSTALL_ID));
+	pack_term(terms, "report_id", column_text(row, REPORT_ID));
+	for (const char *key; (key = pack_next(&annotations));) {
+		const char *value = pack_next(&annotations);
+		if (strcmp(key, "product") != 0 && strcmp(key, "version") != 0 &&
+		    strcmp(key, "install_id") != 0)
+			pack_term(terms, has_own_key(db, row, key) ? key : OTHER_KEY, value);
+	}
+	if (terms->failed)
+		db_fail_for_memory(db);
+}
+
+struct bytes entry_terms(struct db *db, int64_t crash)
+{
+	struct rows row =
+		db_query(db, "SELECT terms FROM crash_terms WHERE crash = $1", sql_int(crash));
+	return rows_next(&row) ? column_bytes(&row, 0) : (struct bytes){ 0 };
+}
+
+static void replace_terms(struct db *db, int64_t crash, struct bytes terms)
+{
+	struct bytes old = entry_terms(db, crash);
+	if (bytes_equal(old, terms))
+		return;
+	postings_remove(db, false, old, crash);
+	postings_add(db, false, terms, crash);
+	db_run(db,
+	       "INSERT INTO crash_terms VALUES ($1, $2) ON CONFLICT (crash) DO UPDATE SET terms = "
+	       "$2",
+	       sql_int(crash), sql_bytes(terms));
+}
+
+void entry_save(struct db *db, int64_t crash, struct bytes traits, struct bytes annotations)
+{
+	struct rows row = db_query(db, FROM_CRASHES " WHERE number = $1", sql_int(crash));
+	if (!rows_next(&row))
+		return;
+	struct buffer terms = { 0 };
+	write_line(db, &row, traits);
+	pack_terms(db, &row, annotations.size ? annotations : column_bytes(&row, SENT_ANNOTATIONS),
+		   &terms);
+	replace_terms(db, crash, buffer_bytes(&terms));
+	buffer_deinit(&terms);
+}
+
+void entry_remove(struct db *db, int64_t crash)
+{
+	postings_remove(db, false, entry_terms(db, crash), crash);
+	struct line old = ledger_write(db, crash, (struct line){ 0 });
+	release_give_back(db, old.release);
+	shape_give_back(db, old.shape);
+}
+
+void entries_add_stored(struct db *db)
+{
+	if (db_int(db, "SELECT 1 FROM ledger LIMIT 1"))
+		return;
+	for (struct rows rows = db_query(db, FROM_CRASHES " ORDER BY number"); rows_next(&rows);)
+		if (column_int(&rows, GROUP))
+			write_line(db, &rows, (struct bytes){ 0 });
+		else
+			entry_add_queued(db, column_int(&rows, NUMBER),
+					 column_int(&rows, CRASHED_AT));
+}

@@ -1,0 +1,21 @@
+// Keeps what search knows of a crash in step with its row. Every function runs in the transaction
+// that changes that row, so a search never sees one without the other.
+#pragma once
+
+#include "store/catalog/db.h"
+
+// The key under which annotations go that have no place among `annotation_keys`.
+#define OTHER_KEY "(other)"
+
+// For a crash that has just been filed. It is found by its id, its state and its time.
+void entry_add_queued(struct db *db, int64_t crash, int64_t received);
+// For one that has just been given its group. The packs are its report's, as in store/reports.h;
+// with no report both are empty, and the annotations that were sent with it serve.
+void entry_save(struct db *db, int64_t crash, struct bytes traits, struct bytes annotations);
+void entry_remove(struct db *db, int64_t crash);
+// Its annotations as they are searched: key, value, key, value... They last until the next call.
+struct bytes entry_terms(struct db *db, int64_t crash);
+
+// At start: enters the crashes that were stored before there was search. Their reports
+// are made again by the upgrade, which adds the rest.
+void entries_add_stored(struct db *db);

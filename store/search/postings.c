@@ -1,0 +1,176 @@
+#include "store/search/postings.h"
+
+#include "base/text.h"
+#include "store/search/pattern.h"
+#include "store/string_pack.h"
+
+#define NAME_SEPARATORS ":./"
+#define ROWS_WORTH_A_SEEK 12
+
+static bool is_function(enum term_kind kind, struct bytes key)
+{
+	return kind == TERM_TRAIT && bytes_equal(key, bytes_of_string("function"));
+}
+
+// A function is filed as "c\0a::b::c", so that the name by which people know it comes first.
+static void append_last_part(struct buffer *out, struct bytes name)
+{
+	size_t start = name.size;
+	while (start > 0 && !strchr(NAME_SEPARATORS, name.data[start - 1]))
+		start--;
+	append_folded(out, bytes_from(name, start));
+	buffer_byte(out, 0);
+}
+
+static enum term_kind kind_of_annotation(struct bytes value)
+{
+	return value.size && (memchr(value.data, ' ', value.size) ||
+			      memchr(value.data, '\n', value.size))
+		       ? TERM_PROSE
+		       : TERM_WORD;
+}
+
+static void check_memory(struct db *db, bool has_failed)
+{
+	if (has_failed)
+		db_fail_for_memory(db);
+}
+
+static void post(struct db *db, bool are_traits, struct bytes terms, int64_t owner, bool adds)
+{
+	struct buffer key = { 0 }, value = { 0 };
+	for (const char *name; (name = pack_next(&terms));) {
+		struct bytes text = bytes_of_string(pack_next(&terms) ?: "");
+		enum term_kind kind = are_traits ? TERM_TRAIT : kind_of_annotation(text);
+		key.size = value.size = 0;
+		append_folded(&key, bytes_of_string(name));
+		if (is_function(kind, buffer_bytes(&key)))
+			append_last_part(&value, text);
+		append_folded(&value, text);
+		struct value row[] = {
+			[1] = sql_int(kind),
+			sql_bytes(buffer_bytes(&key)),
+			sql_bytes(buffer_bytes(&value)),
+			sql_int(owner / 64),
+			sql_int((int64_t)(UINT64_C(1) << owner % 64)),
+		};
+#define WHERE_ROW " WHERE kind = $1 AND name = $2 AND term = $3 AND word = $4"
+		if (adds)
+			rows_changed(db_start(db,
+					      "INSERT INTO postings VALUES ($1, $2, $3, $4, $5)"
+					      " ON CONFLICT (kind, name, term, word)"
+					      " DO UPDATE SET bits = postings.bits | $5",
+					      row));
+		else if (!rows_changed(db_start(
+				 db, "DELETE FROM postings" WHERE_ROW " AND bits = $5", row)))
+			rows_changed(db_start(db, "UPDATE postings SET bits = bits & ~$5" WHERE_ROW,
+					      row));
+	}
+	check_memory(db, key.failed || value.failed);
+	buffer_deinit(&key);
+	buffer_deinit(&value);
+}
+
+void postings_add(struct db *db, bool are_traits, struct bytes terms, int64_t owner)
+{
+	post(db, are_traits, terms, owner, true);
+}
+
+void postings_remove(struct db *db, bool are_traits, struct bytes terms, int64_t owner)
+{
+	post(db, are_traits, terms, owner, false);
+}
+
+struct range {
+	enum term_kind kind;
+	struct bytes key, pattern;
+	struct buffer from, to; // the terms that can match, up to but not including `to`
+};
+
+static bool term_matches(const struct range *range, struct bytes term)
+{
+	if (!is_function(range->kind, range->key))
+		return pattern_matches(range->pattern, term);
+	bytes_take_until(&term, 0);
+	return pattern_matches_tail(range->pattern, term, NAME_SEPARATORS);
+}
+
+// Stops at a common term that does not match, and returns true with `from` set just past it.
+static bool gather_some(struct db *db, struct range *range, struct bitset *owners)
+{
+	struct rows rows = db_query(db,
+				    "SELECT term, word, bits FROM postings WHERE kind = $1"
+				    " AND name = $2 AND term >= $3 AND term < $4 ORDER BY term",
+				    sql_int(range->kind), sql_bytes(range->key),
+				    sql_bytes(buffer_bytes(&range->from)),
+				    sql_bytes(buffer_bytes(&range->to)));
+	struct buffer last = { 0 };
+	size_t repeats = 0;
+	bool matches = false;
+	while ((matches || repeats < ROWS_WORTH_A_SEEK) && rows_next(&rows)) {
+		struct bytes term = column_bytes(&rows, 0);
+		if (repeats++ == 0 || !bytes_equal(term, buffer_bytes(&last))) {
+			matches = term_matches(range, term);
+			repeats = 1;
+			last.size = 0;
+			buffer_append(&last, term.data, term.size);
+		}
+		if (matches)
+			bitset_add_word(owners, (uint64_t)column_int(&rows, 1),
+					(uint64_t)column_int(&rows, 2));
+	}
+	buffer_byte(&last, 0);
+	buffer_deinit(&range->from);
+	range->from = last;
+	return !matches && repeats == ROWS_WORTH_A_SEEK && !last.failed;
+}
+
+void postings_find(struct db *db, enum term_kind kind, struct bytes key, struct bytes pattern,
+		   struct bitset *owners)
+{
+	bool is_exact = pattern_is_exact(pattern);
+	if (is_exact)
+		pattern = utf8_prefix(pattern, MAX_TERM_SIZE);
+	struct range range = { kind, key, pattern, { 0 }, { 0 } };
+	if (!is_function(kind, key))
+		append_folded(&range.from, pattern_prefix(pattern));
+	else if (is_exact)
+		append_last_part(&range.from, pattern);
+	buffer_append(&range.to, range.from.data, range.from.size);
+	buffer_byte(&range.to, is_exact && !is_function(kind, key) ? 0 : WILDCARD);
+	while (!range.from.failed && gather_some(db, &range, owners))
+		continue;
+	check_memory(db, range.from.failed || range.to.failed || owners->failed);
+	buffer_deinit(&range.from);
+	buffer_deinit(&range.to);
+}
+
+static struct rows first_key_from(struct db *db, enum term_kind kind, struct bytes key)
+{
+	return db_query(
+		db,
+		"SELECT name FROM postings WHERE kind = $1 AND name >= $2 ORDER BY name LIMIT 1",
+		sql_int(kind), sql_bytes(key));
+}
+
+void postings_find_anywhere(struct db *db, enum term_kind kind, struct bytes pattern,
+			    struct bitset *owners)
+{
+	uint8_t key[MAX_TERM_KEY_SIZE + 1];
+	for (size_t size = 0;;) {
+		struct rows row = first_key_from(db, kind, (struct bytes){ key, size });
+		struct bytes next = rows_next(&row) ? column_bytes(&row, 0) : (struct bytes){ 0 };
+		if (next.size == 0 || next.size > MAX_TERM_KEY_SIZE)
+			return;
+		size = next.size;
+		memcpy(key, next.data, size);
+		postings_find(db, kind, (struct bytes){ key, size }, pattern, owners);
+		key[size++] = 0;
+	}
+}
+
+bool postings_have_key(struct db *db, struct bytes key)
+{
+	return db_int(db, "SELECT 1 FROM postings WHERE kind IN ($1, $2) AND name = $3 LIMIT 1",
+		      sql_int(TERM_WORD), sql_int(TERM_PROSE), sql_bytes(key));
+}
