@@ -70,6 +70,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/obj/api/native/openapi.o: api/native/openapi.json
+$(BUILD)/obj/unwind/analysis/rules.o: unwind/analysis/grouping.rules
 
 # The source is no prerequisite, or its absence would be make's complaint and not ours.
 $(LLHTTP_OBJECTS): $(BUILD)/obj/llhttp/%.o: $(wildcard $(LLHTTP_SOURCE)/*.c) | $(BUILD)/libraries-found

@@ -4,6 +4,7 @@
 #include "store/jobs/index.h"
 #include "store/jobs/lanes.h"
 #include "store/jobs/upgrade.h"
+#include "store/jobs/worker_rules.h"
 #include "store/watches.h"
 
 static void recover_jobs(struct db *db, void *unused)
@@ -16,6 +17,8 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 {
 	*store = (struct store){ .settings = *settings };
 	if (!folder_open(&store->folder, settings->folder, settings->disk_reserve, err))
+		return false;
+	if (!worker_rules_load(store, err))
 		return false;
 	// The catalog comes first: if it is from a newer build, nothing may be touched.
 	store->catalog = catalog_open(folder_path(&store->folder, "catalog.db").text, err);
@@ -40,4 +43,5 @@ void store_close(struct store *store)
 	lanes_destroy(store);
 	watches_stop(store->watches);
 	folder_close(&store->folder);
+	buffer_deinit(&store->grouping_rules);
 }

@@ -2,6 +2,7 @@
 // current. Once open it is safe from any thread, but nearly every call may block on the disk.
 #pragma once
 
+#include "base/buffer.h"
 #include "store/blobs/folder.h"
 #include "store/catalog/catalog.h"
 
@@ -42,6 +43,7 @@ struct store_settings {
 
 struct store {
 	struct store_settings settings;
+	struct buffer grouping_rules; // the text of the operator's own
 	struct folder folder;
 	struct catalog *catalog;
 	struct watches *watches;

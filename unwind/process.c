@@ -1,8 +1,9 @@
 // The whole way from a snapshot's bytes to its report.
 #include "base/decompress.h"
 #include "base/file.h"
+#include "unwind/analysis/signature.h"
 #include "unwind/report/report.h"
-#include "unwind/report/signature.h"
+#include "unwind/report/traits.h"
 #include "unwind/walk/wanted.h"
 
 #define ARENA_BUDGET GIB
@@ -15,6 +16,7 @@
 struct unspool {
 	struct arena arena;
 	struct image_cache images;
+	struct grouping_rules *built_in_rules; // parsed when first needed
 };
 
 struct unspool *unspool_create(void)
@@ -31,6 +33,7 @@ void unspool_destroy(struct unspool *processor)
 		return;
 	arena_deinit(&processor->arena);
 	image_cache_deinit(&processor->images);
+	unspool_free_rules(processor->built_in_rules);
 	free(processor);
 }
 
@@ -54,6 +57,15 @@ static struct annotation_set summarize_annotations(struct snapshot *s,
 	return set;
 }
 
+static const struct grouping_rules *rules_for(struct unspool *processor,
+					      const struct crash_input *input)
+{
+	if (!input->rules && !processor->built_in_rules)
+		processor->built_in_rules =
+			unspool_parse_rules((struct bytes){ 0 }, "", &(struct error){ 0 });
+	return input->rules ?: processor->built_in_rules;
+}
+
 static bool walk_and_report(struct unspool *processor, const struct crash_input *input,
 			    struct snapshot *s, const struct metadata *metadata,
 			    struct json_writer *report, struct crash_summary *summary)
@@ -62,14 +74,17 @@ static bool walk_and_report(struct unspool *processor, const struct crash_input 
 				 .source = input->symbols,
 				 .images = &processor->images };
 	const struct stack *stacks = walk_threads(&binder);
-	if (!stacks)
+	const struct grouping_rules *rules = rules_for(processor, input);
+	if (!stacks || !rules)
 		return false;
+	struct calls calls = calls_of(s, stacks, rules);
 	struct annotation_set set = summarize_annotations(s, input, metadata, summary);
 	summary->signature = signature_of(s, stacks);
 	summary->report_id = s->report_id;
 	summary->crashed_at = crash_time(s->time, input->received);
 	summary->wanted = wanted_modules(s, stacks, &summary->wanted_count);
 	report_write(report, s, stacks, set, metadata, summary);
+	summary->traits = traits_of(s, &calls, NULL, &summary->trait_count);
 	return !s->arena->failed && !report->out->failed;
 }
 

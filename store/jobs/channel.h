@@ -11,7 +11,7 @@
 
 // Each is listed with its fields; then its bulk; then its descriptors.
 enum message_type {
-	// To a worker. It ends each of these but the last with DONE or FAILED.
+	// To a worker. It ends each of these but the last two with DONE or FAILED.
 	MESSAGE_UNPACK,	     // name, size limit, converter; ; the package, an empty bundle
 	MESSAGE_DESCRIBE,    // name; ; the file
 	MESSAGE_INDEX,	     // threads; ; the output
@@ -19,6 +19,7 @@ enum message_type {
 	MESSAGE_CHOOSE,	     // kind of part, section; ; a module's ELF files
 	MESSAGE_WRITE_SYM,   // name; ; the output, the index, perhaps a model
 	MESSAGE_SYMBOLICATE, // ; the request
+	MESSAGE_RULES,	     // ; the operator's grouping rules, before any other message
 	MESSAGE_ANSWER,	     // to the last question
 
 	// A worker's questions, and what answers them.

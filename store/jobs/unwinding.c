@@ -125,6 +125,8 @@ static enum outcome read_report(struct worker *worker, struct unwinding *unwindi
 	report->install_id = take_text(fields);
 	report->report_id = take_text(fields);
 	report->annotation_keys = take_bytes(fields);
+	report->traits = take_bytes(fields);
+	report->annotations = take_bytes(fields);
 	while (cursor_more(fields)) {
 		struct wish wish = { .debug_id = take_text(fields) };
 		wish.build_id = take_text(fields);

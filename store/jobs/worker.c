@@ -134,17 +134,24 @@ static enum outcome judge(struct worker *worker, enum channel_status status, str
 	return status == CHANNEL_LATE || status == CHANNEL_BROKEN ? OUTCOME_LOST : OUTCOME_TROUBLE;
 }
 
+static bool send_rules(struct worker *worker, struct error *err)
+{
+	struct letter letter = { .type = MESSAGE_RULES,
+				 .bulk = buffer_bytes(&worker->store->grouping_rules) };
+	return letter.bulk.size == 0 || worker_tell(worker, &letter, err) == OUTCOME_DONE;
+}
+
 enum outcome worker_ask(struct worker *worker, struct letter *request, struct error *err)
 {
 	// One that died while it was idle must not count against this input.
 	if (worker->pid && poll(&(struct pollfd){ worker->channel.fd, POLLIN, 0 }, 1, 0) > 0)
 		end_process(worker);
-	if (!worker->pid && !start_process(worker, err)) {
-		buffer_deinit(&request->fields);
-		return OUTCOME_TROUBLE;
-	}
+	bool is_new = !worker->pid, ok = !is_new || start_process(worker, err);
 	worker->channel.deadline = clock_steady() + worker->limits.timeout;
-	return worker_tell(worker, request, err);
+	if (ok && (!is_new || send_rules(worker, err)))
+		return worker_tell(worker, request, err);
+	buffer_deinit(&request->fields);
+	return OUTCOME_TROUBLE;
 }
 
 enum outcome worker_tell(struct worker *worker, struct letter *letter, struct error *err)

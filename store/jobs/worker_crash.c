@@ -87,6 +87,34 @@ static struct bytes pack_keys(const struct crash_summary *summary, struct arena 
 	return pack_keep(&pack, arena);
 }
 
+static void pack_pairs(struct buffer *pack, const struct annotation *pairs, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		pack_string(pack, pairs[i].key);
+		pack_string(pack, pairs[i].value);
+	}
+}
+
+static struct bytes pack_traits(const struct crash_summary *summary, struct arena *arena)
+{
+	struct buffer pack = { 0 };
+	pack_pairs(&pack, summary->traits, summary->trait_count);
+	return pack_keep(&pack, arena);
+}
+
+// The diagnosis's message is searched for like an annotation.
+static struct bytes pack_annotations(const struct crash_summary *summary, struct arena *arena)
+{
+	struct buffer pack = { 0 };
+	struct annotation message = { "message", summary->message };
+	pack_pairs(&pack, summary->annotations, summary->annotation_count);
+	for (size_t i = 0; i < summary->annotation_count; i++)
+		if (strcmp(summary->annotations[i].key, message.key) == 0)
+			message.value = NULL;
+	pack_pairs(&pack, &message, message.value != NULL);
+	return pack_keep(&pack, arena);
+}
+
 struct attachments {
 	struct metadata_file files[MAX_ORIGINAL_ATTACHMENTS];
 	struct bytes mappings[MAX_ORIGINAL_ATTACHMENTS];
@@ -126,6 +154,7 @@ static bool process(struct service *service, struct message *request,
 		.scratch_fd = WORKER_SCRATCH_FD,
 		.symbols = { service_find_indexes, service, find_namesake },
 		.metadata = attachments->files,
+		.rules = service->rules,
 	};
 	service->processor = service->processor ?: unspool_create();
 	if (!service->processor || !read_crash_input(&request->fields, &service->arena, &input))
@@ -167,11 +196,13 @@ bool serve_process(struct service *service, struct message *request, struct lett
 	put_labels(&reply->fields, &summary);
 	put_text(&reply->fields, summary.report_id);
 	put_bytes(&reply->fields, pack_keys(&summary, &service->arena));
+	put_bytes(&reply->fields, pack_traits(&summary, &service->arena));
+	put_bytes(&reply->fields, pack_annotations(&summary, &service->arena));
 	for (size_t i = 0; i < summary.wanted_count; i++) {
 		put_text(&reply->fields, summary.wanted[i].debug_id);
 		put_text(&reply->fields, summary.wanted[i].build_id);
 		put_text(&reply->fields, summary.wanted[i].debug_file);
 	}
 	reply->bulk = buffer_bytes(&service->report);
-	return true;
+	return !service->arena.failed || error_no_memory(err);
 }

@@ -72,6 +72,14 @@ static void serve(struct service *service, struct message *request)
 	service->lookup_err.code = ERR_NONE;
 }
 
+// The server has checked them, so only memory can be lacking.
+static void adopt_rules(struct service *service, struct bytes text)
+{
+	service->rules = unspool_parse_rules(text, "", &(struct error){ 0 });
+	if (!service->rules)
+		_exit(EXIT_FAILED);
+}
+
 static uint64_t data_in_use(void)
 {
 	char line[128] = "";
@@ -110,6 +118,9 @@ void worker_main(const char *memory_limit)
 	};
 	for (struct message request = { 0 };; message_deinit(&request)) {
 		require(channel_receive(&service.channel, &request));
-		serve(&service, &request);
+		if (request.type == MESSAGE_RULES)
+			adopt_rules(&service, request.bulk);
+		else
+			serve(&service, &request);
 	}
 }

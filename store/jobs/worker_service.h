@@ -7,6 +7,7 @@
 struct service {
 	struct channel channel;
 	struct unspool *processor;
+	struct grouping_rules *rules; // NULL unless the operator has some
 	struct index_cache indexes;
 	struct buffer report;
 

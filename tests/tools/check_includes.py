@@ -34,6 +34,7 @@ UNWIND_LAYERS = [
     "emit",
     "snapshot",
     "walk",
+    "analysis",
     "report",
     "",
 ]

@@ -129,6 +129,22 @@ struct index_contents {
 
 struct index_contents unspool_index_contents(const struct index *index);
 
+// Grouping
+
+// Appends a function's name as signatures and traits have it: without its return type, parameters,
+// template arguments, ABI tags, inline namespaces, lambda numbers, hash or clone suffixes. A name
+// that is plain already stays as it is. It does not demangle.
+void unspool_plain_name(struct buffer *out, struct bytes name);
+
+#define UNSPOOL_MAX_RULES_SIZE MIB
+
+struct grouping_rules;
+
+// The built-in rules, extended and overridden by `text`, which may be empty and is not kept. A
+// mistake gives NULL and "FILE:LINE: CAUSE". The rules are immutable, so threads may share them.
+struct grouping_rules *unspool_parse_rules(struct bytes text, const char *file, struct error *err);
+void unspool_free_rules(struct grouping_rules *rules);
+
 // Crashes
 
 struct annotation {
@@ -204,9 +220,11 @@ struct crash_input {
 	const char *product; // if not NULL, it outranks every annotation
 	const struct metadata_file *metadata;
 	size_t metadata_count;
+	const struct grouping_rules *rules; // NULL for the built-in ones
 };
 
 #define UNSPOOL_MAX_WANTED 64
+#define UNSPOOL_MAX_TRAIT_SIZE 512
 
 // A module that has frames and an id, and lacks unwind tables or lines, or has warnings about its
 // index. It is all a stranger's text.
@@ -228,6 +246,12 @@ struct crash_summary {
 	size_t wanted_count;
 	const struct annotation *annotations; // as in the report
 	size_t annotation_count;
+	// What crashes of one bug in one build have in common, each pair once and in this order:
+	// signal, reason, os, arch, diagnosis; each function and module of the crashing thread, and
+	// whether it has missing_symbols; and what any thread `lacks`, as DEBUG_ID/CODE_ID/NAME.
+	const struct annotation *traits;
+	size_t trait_count;
+	const char *message; // the diagnosis's
 };
 
 // A processor: scratch memory, and indexes of the images found in snapshots' memory.

@@ -1,8 +1,8 @@
 #include "unwind/report/report.h"
 
 #include "base/text.h"
+#include "unwind/analysis/crash_reason.h"
 #include "unwind/report/breadcrumbs.h"
-#include "unwind/report/crash_reason.h"
 
 // Each part of a report stops at its share of the 32 MiB.
 #define ANNOTATIONS_SHARE (4 * MIB)
@@ -190,9 +190,8 @@ static void write_module(const struct reporter *r, const struct module *module)
 	jw_string(w, "version", module->version);
 	jw_hex(w, "base_addr", module->base, r->digits);
 	jw_hex(w, "end_addr", module->end, r->digits);
-	bool is_served = module->index && !module->has_nameless_frames;
-	jw_bool(w, "loaded_symbols", module->has_frames && is_served);
-	jw_bool(w, "missing_symbols", module->has_frames && !is_served);
+	jw_bool(w, "loaded_symbols", module->has_frames && !module_lacks_symbols(module));
+	jw_bool(w, "missing_symbols", module_lacks_symbols(module));
 	jw_string(w, "other_build_id", module->other_build);
 	jw_end_object(w);
 }

@@ -74,6 +74,11 @@ struct module {
 	bool has_nameless_frames; // noted for those only
 };
 
+static inline bool module_lacks_symbols(const struct module *module)
+{
+	return module->has_frames && (!module->index || module->has_nameless_frames);
+}
+
 // Whose conventions the ids and the exceptions follow.
 enum system {
 	SYSTEM_LINUX, // and Android

@@ -1,5 +1,5 @@
 // The Mach exceptions of macOS and iOS, and their codes.
-#include "unwind/report/exceptions.h"
+#include "unwind/analysis/exceptions.h"
 
 #include <elf.h>
 

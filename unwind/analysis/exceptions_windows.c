@@ -1,6 +1,6 @@
 // Windows' exception codes. Of its thousands of statuses and errors, these are the ones that end
 // processes or fail to bring a page in; the others are given as numbers.
-#include "unwind/report/exceptions.h"
+#include "unwind/analysis/exceptions.h"
 
 #define STACK_BUFFER_OVERRUN 0xc0000409 // now any call of __fastfail
 #define DELAY_LOAD_FACILITY 0x6d

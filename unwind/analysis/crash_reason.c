@@ -1,6 +1,6 @@
-#include "unwind/report/crash_reason.h"
+#include "unwind/analysis/crash_reason.h"
 
-#include "unwind/report/exceptions.h"
+#include "unwind/analysis/exceptions.h"
 
 #define SENT_BY_USER 0
 #define SENT_BY_KERNEL 0x80
@@ -82,6 +82,17 @@ const char *crash_type(const struct snapshot *s)
 	const char *code = code_name(common_signal(s), s->code);
 	return code ? arena_printf(s->arena, "%s / %s", name, code)
 		    : arena_printf(s->arena, "%s / 0x%08x", name, (uint32_t)s->code);
+}
+
+struct bytes crash_signal(const struct snapshot *s)
+{
+	const char *type = crash_type(s) ?: "", *end = strstr(type, " / ");
+	struct bytes name =
+		bytes_clip(bytes_of_string(type), 0, end ? (size_t)(end - type) : SIZE_MAX);
+	if (s->system != SYSTEM_WINDOWS)
+		return name;
+	name = bytes_without_suffix(bytes_without_suffix(name, "_READ"), "_WRITE");
+	return bytes_without_suffix(name, "_EXEC");
 }
 
 bool crash_has_address(const struct snapshot *s)

@@ -1,7 +1,7 @@
-#include "unwind/report/signature.h"
+#include "unwind/analysis/signature.h"
 
 #include "base/text.h"
-#include "unwind/report/crash_reason.h"
+#include "unwind/analysis/crash_reason.h"
 
 #include <inttypes.h>
 #include <strings.h>

@@ -1,0 +1,35 @@
+// The crashing thread as a list of calls: inlines expanded, names made plain and rules applied. It
+// lives in the snapshot's arena.
+#pragma once
+
+#include "unwind/analysis/rules.h"
+#include "unwind/walk/walk.h"
+
+#define MAX_CALLS 4096
+
+// One for each distinct plain name in a module. Every nameless address has its own.
+struct callee {
+	const char *name;		  // valid UTF-8; NULL if it has none
+	const struct grouping_rule *rule; // may be NULL
+	size_t call_count;
+};
+
+struct call {
+	struct callee *callee;
+	const struct frame *frame;
+	bool is_inlined;
+};
+
+struct calls {
+	const struct stack *stack; // the crashing thread's, or else the first one's
+	struct call *items;	   // innermost first
+	size_t count;
+};
+
+static inline enum action call_action(const struct call *call)
+{
+	return call->callee->rule ? call->callee->rule->action : ACTION_KEEP;
+}
+
+struct calls calls_of(const struct snapshot *snapshot, const struct stack *stacks,
+		      const struct grouping_rules *rules);

@@ -1,0 +1,285 @@
+#include "unwind/analysis/rules.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#define MAX_RULES 10000
+#define MAX_PATTERN_SIZE 256
+#define MODULE_MARK "module:"
+#define ALL_SYSTEMS 0xff
+#define QUOTED(text) (int)utf8_prefix(text, 80).size, (text).size ? (const char *)(text).data : ""
+
+__asm__(".pushsection .rodata\n"
+	"built_in_rules: .incbin \"unwind/analysis/grouping.rules\"\n"
+	".byte 0\n"
+	".popsection");
+extern const char built_in_rules[] __attribute__((visibility("hidden")));
+
+static const char *const action_names[] = {
+	[ACTION_KEEP] = "keep",
+	[ACTION_PREFIX] = "prefix",
+	[ACTION_HELPER] = "helper",
+	[ACTION_MACHINERY] = "machinery",
+};
+
+struct grouping_rules {
+	VECTOR(struct grouping_rule) all;
+	struct arena arena; // holds the operator's patterns
+};
+
+struct parser {
+	struct grouping_rules *rules;
+	const char *file;
+	struct grouping_rule rule; // all but the pattern of the next one
+	struct buffer plain;
+	struct error *err;
+};
+
+const char *action_name(enum action action)
+{
+	return action_names[action];
+}
+
+// Matching
+
+static uint64_t head_of(struct bytes text)
+{
+	uint64_t head = 0;
+	if (text.size > 0)
+		memcpy(&head, text.data, min_u64(text.size, sizeof head));
+	return head;
+}
+
+// A star stands for any text. Only the latest star is ever retried, which bounds the work.
+static bool matches(struct bytes pattern, struct bytes text, bool ignores_case)
+{
+	size_t p = 0, t = 0, after_star = 0, retry = 0;
+	while (t < text.size) {
+		int wanted = p < pattern.size ? pattern.data[p] : -1;
+		if (wanted == '*') {
+			after_star = ++p;
+			retry = t;
+			if (p == pattern.size)
+				return true;
+		} else if (wanted == text.data[t] ||
+			   (ignores_case && tolower(wanted) == tolower(text.data[t]))) {
+			p++, t++;
+		} else if (after_star) {
+			p = after_star;
+			t = ++retry;
+		} else {
+			return false;
+		}
+	}
+	while (p < pattern.size && pattern.data[p] == '*')
+		p++;
+	return p == pattern.size;
+}
+
+const struct grouping_rule *rules_match(const struct grouping_rules *rules, enum system system,
+					struct bytes function, struct bytes module)
+{
+	uint64_t head = head_of(function);
+	for (size_t i = rules->all.count; i-- > 0;) {
+		const struct grouping_rule *rule = &rules->all.items[i];
+		if ((head & rule->head_mask) != rule->head || !(rule->systems >> system & 1))
+			continue;
+		struct bytes name = rule->is_for_module ? module : function;
+		if (name.size > 0 && matches(rule->pattern, name, rule->is_for_module))
+			return rule;
+	}
+	return NULL;
+}
+
+// Parsing
+
+PRINTF_LIKE(2, 3) static bool mistake(struct parser *p, const char *format, ...)
+{
+	char cause[sizeof p->err->message];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(cause, sizeof cause, format, args);
+	va_end(args);
+	return error_set(p->err, ERR_INVALID, "%s:%u: %s", p->file, p->rule.line, cause);
+}
+
+// Takes the next word, in which quotes keep spaces. It is empty at the end, and at a comment.
+static struct bytes take_word(struct bytes *line)
+{
+	while (line->size > 0 && isspace(line->data[0]))
+		*line = bytes_from(*line, 1);
+	size_t size = 0;
+	for (bool is_quoted = false;
+	     size < line->size && line->data[0] != '#' && (is_quoted || !isspace(line->data[size]));
+	     size++)
+		is_quoted ^= line->data[size] == '"';
+	struct bytes word = bytes_clip(*line, 0, size);
+	*line = bytes_from(*line, size);
+	return word;
+}
+
+static bool read_section(struct parser *p, struct bytes word, struct bytes rest)
+{
+	static const char *const sections[] = {
+		[SYSTEM_LINUX] = "[linux]",
+		[SYSTEM_WINDOWS] = "[windows]",
+		[SYSTEM_APPLE] = "[apple]",
+	};
+	p->rule.systems = bytes_equal(word, bytes_of_string("[all]")) ? ALL_SYSTEMS : 0;
+	for (size_t i = 0; i < COUNT_OF(sections); i++)
+		if (bytes_equal(word, bytes_of_string(sections[i])))
+			p->rule.systems = (uint8_t)(1u << i);
+	return (p->rule.systems && take_word(&rest).size == 0) ||
+	       mistake(p, "a section is [all], [linux], [windows] or [apple], alone on its line");
+}
+
+// ACTION, or ACTION(DIAGNOSIS).
+static bool read_action(struct parser *p, struct bytes word)
+{
+	bool has_cause = memchr(word.data, '(', word.size);
+	struct bytes action = bytes_take_until(&word, '('), cause = bytes_without_suffix(word, ")");
+	p->rule.action = p->rule.cause = 0;
+	while (!bytes_equal(action, bytes_of_string(action_names[p->rule.action])))
+		if (++p->rule.action == COUNT_OF(action_names))
+			return mistake(p,
+				       "\"%.*s\" is no action: start the line with machinery, "
+				       "helper, prefix or keep",
+				       QUOTED(action));
+	if (has_cause && cause.size == word.size)
+		return mistake(p, "a diagnosis ends with \")\", as in machinery(assertion)");
+	while (has_cause && !bytes_equal(cause, bytes_of_string(cause_name(p->rule.cause))))
+		if (++p->rule.cause == CAUSE_COUNT)
+			return mistake(p,
+				       "\"%.*s\" is no kind of diagnosis: use one such as "
+				       "assertion, panic or out_of_memory",
+				       QUOTED(cause));
+	return true;
+}
+
+static bool check_text(struct parser *p, struct bytes pattern)
+{
+	if (pattern.size == 0)
+		return mistake(p, "a pattern is empty; write no space after " MODULE_MARK);
+	if (pattern.size > MAX_PATTERN_SIZE)
+		return mistake(p, "a pattern is longer than %d bytes; end it with a star",
+			       MAX_PATTERN_SIZE);
+	for (size_t at = 0, size; at < pattern.size; at += size) {
+		size = utf8_character_size(bytes_from(pattern, at));
+		if (size == 0 || iscntrl(pattern.data[at]))
+			return mistake(p, "a pattern is not plain UTF-8 text");
+	}
+	return true;
+}
+
+// An operator is apt to paste a name from a backtrace, which as it stands would match nothing.
+static bool tidy_pattern(struct parser *p, struct grouping_rule *rule)
+{
+	struct bytes pattern = rule->pattern;
+	if (!check_text(p, pattern))
+		return false;
+	if (rule->is_for_module && memchr(pattern.data, '/', pattern.size))
+		return mistake(p, "a module goes by its file's name, without folders");
+	if (!rule->is_for_module) {
+		if (pattern.data[pattern.size - 1] == ',' && !bytes_start_with(pattern, "operator"))
+			return mistake(p,
+				       "\"%.*s\": part patterns with spaces, and quote one that "
+				       "has a space in it",
+				       QUOTED(pattern));
+		p->plain.size = 0;
+		unspool_plain_name(&p->plain, pattern);
+		pattern = buffer_bytes(&p->plain);
+	}
+	rule->pattern = bytes_of_string(arena_string(&p->rules->arena, pattern));
+	return true;
+}
+
+static bool read_pattern(struct parser *p, struct bytes word)
+{
+	struct grouping_rule rule = p->rule;
+	rule.is_for_module = bytes_start_with(word, MODULE_MARK) &&
+			     !bytes_start_with(word, MODULE_MARK ":"); // a namespace of that name
+	rule.pattern = bytes_from(word, rule.is_for_module ? strlen(MODULE_MARK) : 0);
+	if (bytes_start_with(rule.pattern, "\"")) {
+		struct bytes inside = bytes_from(rule.pattern, 1);
+		rule.pattern = bytes_without_suffix(inside, "\"");
+		if (rule.pattern.size == inside.size)
+			return mistake(p, "a quoted pattern must end with its closing quote");
+	}
+	if (!rule.is_built_in && !tidy_pattern(p, &rule))
+		return false;
+	if (p->rules->all.count == MAX_RULES)
+		return mistake(p, "there are more than %d patterns; join some with stars",
+			       MAX_RULES);
+	if (!rule.is_for_module) {
+		struct bytes rest = rule.pattern, fixed = bytes_take_until(&rest, '*');
+		rule.head = head_of(fixed);
+		memset(&rule.head_mask, 0xff, min_u64(fixed.size, sizeof rule.head_mask));
+	}
+	vector_push(&p->rules->all, rule);
+	return true;
+}
+
+static bool read_line(struct parser *p, struct bytes line)
+{
+	struct bytes first = take_word(&line);
+	if (first.size == 0)
+		return true;
+	if (first.data[0] == '[')
+		return read_section(p, first, line);
+	if (!read_action(p, first))
+		return false;
+	struct bytes word = take_word(&line);
+	if (word.size == 0)
+		return mistake(p, "%.*s needs a function's name after it, or " MODULE_MARK "NAME",
+			       QUOTED(first));
+	for (; word.size > 0; word = take_word(&line))
+		if (!read_pattern(p, word))
+			return false;
+	return true;
+}
+
+static bool read_rules(struct parser *p, struct bytes text, const char *file, bool is_built_in)
+{
+	p->file = file;
+	p->rule = (struct grouping_rule){ .systems = ALL_SYSTEMS, .is_built_in = is_built_in };
+	if (text.size > UNSPOOL_MAX_RULES_SIZE)
+		return error_set(p->err, ERR_LIMIT, "%s: rules may take at most 1 MiB", file);
+	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
+		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
+	if (text.size > 0 && memchr(text.data, '\0', text.size))
+		return error_set(p->err, ERR_INVALID,
+				 "%s: this is UTF-16, or no text at all; save it as UTF-8", file);
+	char line_end = text.size > 0 && memchr(text.data, '\n', text.size) ? '\n' : '\r';
+	while (text.size > 0) {
+		p->rule.line++;
+		if (!read_line(p, bytes_take_until(&text, line_end)))
+			return false;
+	}
+	return true;
+}
+
+struct grouping_rules *unspool_parse_rules(struct bytes text, const char *file, struct error *err)
+{
+	struct parser p = { .rules = calloc(1, sizeof *p.rules), .err = err };
+	bool ok = p.rules ? read_rules(&p, bytes_of_string(built_in_rules), "built-in", true) &&
+				    read_rules(&p, text, file, false)
+			  : error_no_memory(err);
+	if (ok && (p.plain.failed || p.rules->all.failed || p.rules->arena.failed))
+		ok = error_no_memory(err);
+	buffer_deinit(&p.plain);
+	if (ok)
+		return p.rules;
+	unspool_free_rules(p.rules);
+	return NULL;
+}
+
+void unspool_free_rules(struct grouping_rules *rules)
+{
+	if (!rules)
+		return;
+	vector_deinit(&rules->all);
+	arena_deinit(&rules->arena);
+	free(rules);
+}
