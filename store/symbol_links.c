@@ -17,7 +17,7 @@ void links_save(struct db *db, int64_t file, const struct description *descripti
 		links_outdate_users(db, file);
 }
 
-static void outdate_every_user(struct db *db, int64_t file)
+static void visit_every_user(struct db *db, int64_t file, user_visitor *visitor, void *context)
 {
 	struct rows rows = db_query(
 		db,
@@ -28,12 +28,12 @@ static void outdate_every_user(struct db *db, int64_t file)
 		" EXCEPT SELECT module FROM symbol_files WHERE number = $1",
 		sql_int(file));
 	while (rows_next(&rows))
-		module_outdate(db, column_int(&rows, 0));
+		visitor(db, column_int(&rows, 0), context);
 }
 
 // A module can have chosen this .dwp only if no other has one of its units, or if it has as large a
 // share of them as one that the module chose.
-static void outdate_choosers(struct db *db, int64_t dwp)
+static void visit_choosers(struct db *db, int64_t dwp, user_visitor *visitor, void *context)
 {
 	struct rows rows = db_query(
 		db,
@@ -50,17 +50,28 @@ static void outdate_choosers(struct db *db, int64_t dwp)
 		"module))",
 		sql_int(dwp));
 	while (rows_next(&rows)) {
-		module_outdate(db, column_int(&rows, 1));
-		outdate_every_user(db, column_int(&rows, 0));
+		visitor(db, column_int(&rows, 1), context);
+		visit_every_user(db, column_int(&rows, 0), visitor, context);
 	}
+}
+
+void links_visit_users(struct db *db, int64_t file, user_visitor *visitor, void *context)
+{
+	if (db_int(db, "SELECT form = 'dwp' FROM symbol_files WHERE number = $1", sql_int(file)))
+		visit_choosers(db, file, visitor, context);
+	else
+		visit_every_user(db, file, visitor, context);
+}
+
+static void outdate(struct db *db, int64_t module, void *unused)
+{
+	(void)unused;
+	module_outdate(db, module);
 }
 
 void links_outdate_users(struct db *db, int64_t file)
 {
-	if (db_int(db, "SELECT form = 'dwp' FROM symbol_files WHERE number = $1", sql_int(file)))
-		outdate_choosers(db, file);
-	else
-		outdate_every_user(db, file);
+	links_visit_users(db, file, outdate, NULL);
 }
 
 struct search {

@@ -18,5 +18,10 @@ void links_save(struct db *db, int64_t file, const struct description *descripti
 // that `more_needs` name.
 void links_follow(struct db *db, struct module *module, struct bytes more_needs,
 		  struct arena *arena);
-// Outdates the modules whose indexes are built from this file, other than its own.
+
+typedef void user_visitor(struct db *db, int64_t module, void *context);
+
+// Visits the modules whose indexes are built from this file, other than its own; some perhaps
+// twice.
+void links_visit_users(struct db *db, int64_t file, user_visitor *visitor, void *context);
 void links_outdate_users(struct db *db, int64_t file);

@@ -1,11 +1,14 @@
 #include "store/symbol_list.h"
 
 #include "store/string_pack.h"
+#include "store/symbol_use.h"
 
 void label_add(struct db *db, int64_t file, struct label label)
 {
 	db_run(db, "INSERT INTO symbol_labels VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
 	       sql_int(file), sql_text(label.product ?: ""), sql_text(label.version ?: ""));
+	module_note_use(
+		db, db_int(db, "SELECT module FROM symbol_files WHERE number = $1", sql_int(file)));
 }
 
 bool label_remove(struct db *db, int64_t file, struct label label)
@@ -54,7 +57,8 @@ bool listed_file_read(struct db *db, int64_t number, struct arena *arena, struct
 {
 	struct rows row =
 		db_query(db,
-			 "SELECT " SYMBOL_FILE_COLUMNS ", is_companion, contents, warnings"
+			 "SELECT " SYMBOL_FILE_COLUMNS ", is_companion, contents, warnings,"
+			 " is_pinned, last_used, (SELECT age FROM symbol_expiry)"
 			 " FROM symbol_files f JOIN modules ON modules.number = module"
 			 " WHERE f.number = $1",
 			 sql_int(number));
@@ -65,6 +69,9 @@ bool listed_file_read(struct db *db, int64_t number, struct arena *arena, struct
 		.is_companion = column_int(&row, SYMBOL_FILE_COLUMN_COUNT),
 		.contents = (unsigned)column_int(&row, SYMBOL_FILE_COLUMN_COUNT + 1),
 		.warnings = column_copy_bytes(&row, SYMBOL_FILE_COLUMN_COUNT + 2, arena),
+		.is_pinned = column_int(&row, SYMBOL_FILE_COLUMN_COUNT + 3),
+		.last_used = column_int(&row, SYMBOL_FILE_COLUMN_COUNT + 4),
+		.can_expire = column_int(&row, SYMBOL_FILE_COLUMN_COUNT + 5) > 0,
 		.labels = read_labels(db, number, arena),
 		.serves_others =
 			db_int(db,

@@ -14,12 +14,16 @@ struct listed_file {
 	struct bytes labels; // product, version, product, version...; see store/string_pack.h
 	bool is_companion;
 	bool serves_others; // another module links to it
+	bool is_pinned;	    // this and the next are its module's: see store/symbol_use.h
+	int64_t last_used;
+	bool can_expire; // the server has been told to expire symbols
 	// Of its module's index.
 	unsigned contents;
 	struct bytes warnings;
 	struct symbol_file namesake; // if that has no lines, a file of another build that has
 };
 
+// Every upload brings one, even if it is empty, so this also counts as a use.
 void label_add(struct db *db, int64_t file, struct label label);
 // Takes off the labels that match. Returns whether the file has any left.
 bool label_remove(struct db *db, int64_t file, struct label label);

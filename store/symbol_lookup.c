@@ -1,5 +1,7 @@
 #include "store/symbol_lookup.h"
 
+#include "store/symbol_use.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
@@ -24,9 +26,10 @@ static int64_t module_of_dwz(struct db *db, const char *build_id)
 
 int64_t module_by_build_id(struct db *db, const char *build_id)
 {
-	return db_int(db, "SELECT number FROM modules WHERE module_id = 'code:' || lower($1)",
-		      sql_text(build_id))
-		       ?: module_of_dwz(db, build_id);
+	int64_t module =
+		db_int(db, "SELECT number FROM modules WHERE module_id = 'code:' || lower($1)",
+		       sql_text(build_id));
+	return module_note_use(db, module ?: module_of_dwz(db, build_id));
 }
 
 // A module with the whole build id comes first, as its index includes any Breakpad file that has
@@ -35,12 +38,14 @@ int64_t module_by_debug_id(struct db *db, const char *debug_id, const char *code
 {
 	// One the size of a GUID may be a longer or shorter id that a reporter made to fit.
 	bool tells = code_id && *code_id && strlen(code_id) != GUID_DIGITS;
-	return db_int(db,
-		      "SELECT module FROM symbol_files JOIN modules m ON m.number = module"
-		      " WHERE upper(debug_id) = upper($1) AND ($2 = ''"
-		      "  OR module_id NOT LIKE 'code:%' OR module_id = 'code:' || lower($2))"
-		      " ORDER BY module_id LIKE 'code:%' DESC, module DESC LIMIT 1",
-		      sql_text(debug_id), sql_text(tells ? code_id : ""));
+	int64_t module =
+		db_int(db,
+		       "SELECT module FROM symbol_files JOIN modules m ON m.number = module"
+		       " WHERE upper(debug_id) = upper($1) AND ($2 = ''"
+		       "  OR module_id NOT LIKE 'code:%' OR module_id = 'code:' || lower($2))"
+		       " ORDER BY module_id LIKE 'code:%' DESC, module DESC LIMIT 1",
+		       sql_text(debug_id), sql_text(tells ? code_id : ""));
+	return module_note_use(db, module);
 }
 
 static struct rows keys_of(struct db *db, int64_t module)
@@ -87,7 +92,7 @@ int64_t module_by_code_id(struct db *db, const char *code_id, const char *code_f
 		int64_t module = column_int(&rows, 0);
 		bool is_unique = column_int(&rows, 1) || strlen(code_id) >= GUID_DIGITS;
 		if (is_unique || is_called(db, module, code_file))
-			return module;
+			return module_note_use(db, module);
 	}
 	return 0;
 }

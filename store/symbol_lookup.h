@@ -1,5 +1,5 @@
 // Finding a module by the ids that other tools ask with, which may be in either case. A lookup runs
-// in its caller's transaction, and returns the module's number, or 0.
+// in its caller's transaction, counts as a use of the module, and returns its number, or 0.
 #pragma once
 
 #include "store/symbols.h"

@@ -1,6 +1,7 @@
 #include "api/native/symbol_item.h"
 
 #include "api/native/list.h"
+#include "store/clock.h"
 #include "store/string_pack.h"
 
 #include <fnmatch.h>
@@ -103,4 +104,8 @@ void write_symbol_file(struct json_writer *w, const struct listed_file *listed)
 	write_strings(w, "warnings", listed->warnings);
 	write_labels(w, listed->labels);
 	jw_string(w, "upstream", file->upstream);
+	if (!listed->can_expire && !listed->is_pinned)
+		return;
+	jw_bool(w, "pinned", listed->is_pinned);
+	jw_time(w, "last_used", listed->last_used / SECOND);
 }

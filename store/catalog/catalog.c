@@ -1,5 +1,6 @@
 #include "store/catalog/catalog.h"
 
+#include "base/log.h"
 #include "base/vector.h"
 #include "store/catalog/schema.h"
 
@@ -29,7 +30,10 @@ static size_t take_batch(struct catalog *catalog, struct change *batch[MAX_BATCH
 	while (STAILQ_EMPTY(&catalog->pending) && !catalog->closing)
 		pthread_cond_wait(&catalog->submitted, &catalog->lock);
 	while (!STAILQ_EMPTY(&catalog->pending) && count < MAX_BATCH) {
-		batch[count++] = STAILQ_FIRST(&catalog->pending);
+		struct change *next = STAILQ_FIRST(&catalog->pending);
+		if (count > 0 && (next->empties_log || batch[0]->empties_log))
+			break;
+		batch[count++] = next;
 		STAILQ_REMOVE_HEAD(&catalog->pending, link);
 	}
 	pthread_mutex_unlock(&catalog->lock);
@@ -38,6 +42,10 @@ static size_t take_batch(struct catalog *catalog, struct change *batch[MAX_BATCH
 
 static bool commit(struct db *db, struct change *const *changes, size_t count, struct error *err)
 {
+	if (changes[0]->empties_log) {
+		db_empty_log(db);
+		return db_end(db, err);
+	}
 	bool durable = false;
 	for (size_t i = 0; i < count; i++)
 		durable |= changes[i]->durable;
@@ -56,11 +64,22 @@ static void *write_batches(void *context)
 		bool together = commit(catalog->writer, batch, count, &err);
 		for (size_t i = 0; i < count; i++) {
 			// One bad change must not fail its neighbours, so each gets a try alone.
-			bool ok = together || commit(catalog->writer, &batch[i], 1, &err);
+			bool ok = together || (!batch[i]->empties_log &&
+					       commit(catalog->writer, &batch[i], 1, &err));
 			batch[i]->settled(batch[i]->context, ok ? NULL : &err);
 		}
 	}
 	return NULL;
+}
+
+// The last run may have been killed between a deletion and its purge.
+static void purge_at_start(struct db *db)
+{
+	struct error err;
+	db_empty_log(db);
+	db_scrub_once(db);
+	if (!db_end(db, &err))
+		log_warning("deleted rows may linger in the catalog's files: %s", err.message);
 }
 
 static bool start(struct catalog *catalog, const char *path, struct error *err)
@@ -82,6 +101,7 @@ static bool start(struct catalog *catalog, const char *path, struct error *err)
 				   "PRAGMA cache_size = -4096;");
 	if (!db_end(catalog->writer, err))
 		return false;
+	purge_at_start(catalog->writer);
 	catalog->started = pthread_create(&catalog->thread, NULL, write_batches, catalog) == 0;
 	return catalog->started || error_set(err, ERR_IO, "cannot start the catalog's thread");
 }
@@ -122,6 +142,36 @@ void catalog_close(struct catalog *catalog)
 	free(catalog);
 }
 
+struct late_change {
+	struct change change;
+	struct afterthought afterthought;
+};
+
+static void apply_late(struct db *db, void *context)
+{
+	const struct late_change *late = context;
+	late->afterthought.apply(db, late->afterthought.subject);
+}
+
+static void settle_late(void *late, const struct error *err)
+{
+	(void)err;
+	free(late);
+}
+
+static void submit_afterthoughts(struct catalog *catalog, struct db *db)
+{
+	for (struct afterthought next; db_take_afterthought(db, &next);) {
+		struct late_change *late = malloc(sizeof *late);
+		if (!late)
+			continue;
+		*late = (struct late_change){
+			{ .apply = apply_late, .settled = settle_late, .context = late }, next
+		};
+		catalog_submit(catalog, &late->change);
+	}
+}
+
 bool catalog_read(struct catalog *catalog, transaction *read, void *context, struct error *err)
 {
 	struct db *db = NULL;
@@ -136,6 +186,7 @@ bool catalog_read(struct catalog *catalog, transaction *read, void *context, str
 	db_begin_read(db);
 	read(db, context);
 	bool ok = db_end(db, err);
+	submit_afterthoughts(catalog, db);
 
 	pthread_mutex_lock(&catalog->lock);
 	bool kept = vector_push(&catalog->idle_readers, db);
@@ -183,6 +234,7 @@ static bool submit_and_wait(struct catalog *catalog, struct awaited awaited, boo
 		.settled = settle_awaited,
 		.context = &awaited,
 		.durable = durable,
+		.empties_log = !awaited.apply,
 	};
 	sem_init(&awaited.settled, 0, 0);
 	catalog_submit(catalog, &change);
@@ -203,4 +255,9 @@ bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *c
 {
 	struct awaited awaited = { .apply = apply, .context = context, .err = err };
 	return submit_and_wait(catalog, awaited, false);
+}
+
+bool catalog_purge(struct catalog *catalog, struct error *err)
+{
+	return submit_and_wait(catalog, (struct awaited){ .err = err }, true);
 }

@@ -26,7 +26,8 @@ struct change {
 	// if the change has been committed.
 	void (*settled)(void *context, const struct error *err);
 	void *context;
-	bool durable; // on disk by the time that it settles
+	bool durable;	  // on disk by the time that it settles
+	bool empties_log; // in place of `apply`: see catalog_purge
 	STAILQ_ENTRY(change) link;
 };
 
@@ -37,3 +38,7 @@ void catalog_submit(struct catalog *catalog, struct change *change);
 bool catalog_write(struct catalog *catalog, transaction *apply, void *context, struct error *err);
 bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *context,
 			    struct error *err);
+
+// Leaves nothing in the catalog's files of the rows that have been deleted so far. Writing pauses
+// meanwhile. Fails with ERR_CONFLICT if a reader takes long, and can then be tried again.
+bool catalog_purge(struct catalog *catalog, struct error *err);

@@ -1,9 +1,13 @@
 #include "store/catalog/db.h"
 
 #include "base/vector.h"
+#include "store/catalog/scrubbing.h"
 
 #include <errno.h>
 #include <sqlite3.h>
+
+#define LOCK_PATIENCE 10000 // milliseconds
+#define READER_PATIENCE 250 // the same; nothing is written meanwhile
 
 struct prepared {
 	const char *sql; // compared by address
@@ -13,13 +17,13 @@ struct prepared {
 struct db {
 	sqlite3 *handle;
 	VECTOR(struct prepared) prepared;
+	VECTOR(struct afterthought) afterthoughts;
 	bool durable;
 	struct error err;
 };
 
 // Without secure_delete and temp_store, an erased crash would linger in free pages and side files.
-static const char settings[] = "PRAGMA busy_timeout = 10000;"
-			       "PRAGMA synchronous = FULL;"
+static const char settings[] = "PRAGMA synchronous = FULL;"
 			       "PRAGMA foreign_keys = ON;"
 			       "PRAGMA secure_delete = ON;"
 			       "PRAGMA temp_store = MEMORY;"
@@ -58,7 +62,9 @@ struct db *db_open(const char *path, struct error *err)
 		return NULL;
 	}
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-	check(db, sqlite3_open_v2(path, &db->handle, flags, NULL));
+	check(db, sqlite3_open_v2(path, &db->handle, flags, scrubbing_vfs()));
+	if (!db->err.code)
+		sqlite3_busy_timeout(db->handle, LOCK_PATIENCE);
 	db_script(db, settings);
 	db->durable = true;
 	if (!db->err.code)
@@ -75,6 +81,7 @@ void db_close(struct db *db)
 	vector_each(prepared, &db->prepared)
 		sqlite3_finalize(prepared->statement);
 	vector_deinit(&db->prepared);
+	vector_deinit(&db->afterthoughts);
 	sqlite3_close(db->handle);
 	free(db);
 }
@@ -83,6 +90,46 @@ void db_script(struct db *db, const char *sql)
 {
 	if (!db->err.code)
 		check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
+}
+
+void db_write_soon(struct db *db, void (*apply)(struct db *db, int64_t subject), int64_t subject)
+{
+	if (sqlite3_txn_state(db->handle, NULL) == SQLITE_TXN_WRITE)
+		apply(db, subject);
+	else
+		vector_push(&db->afterthoughts, (struct afterthought){ apply, subject });
+}
+
+bool db_take_afterthought(struct db *db, struct afterthought *afterthought)
+{
+	if (db->afterthoughts.count == 0)
+		return false;
+	*afterthought = db->afterthoughts.items[--db->afterthoughts.count];
+	return true;
+}
+
+void db_empty_log(struct db *db)
+{
+	sqlite3_busy_timeout(db->handle, READER_PATIENCE);
+	int status =
+		sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+	if (status == SQLITE_BUSY)
+		error_set(&db->err, ERR_CONFLICT, "something is still reading the catalog's log");
+	check(db, status);
+	sqlite3_busy_timeout(db->handle, LOCK_PATIENCE);
+	// The pages in the cache have not been scrubbed, and would go into the log again.
+	sqlite3_db_release_memory(db->handle);
+}
+
+void db_scrub_once(struct db *db)
+{
+	if (db_int(db, "PRAGMA user_version") != 0)
+		return;
+	int page_size = (int)db_int(db, "PRAGMA page_size");
+	if (!db->err.code)
+		check(db, scrub_whole_file(db->handle, page_size));
+	sqlite3_db_release_memory(db->handle);
+	db_script(db, "PRAGMA user_version = 1");
 }
 
 void db_begin_read(struct db *db)

@@ -24,6 +24,23 @@ void db_fail_for_memory(struct db *db);
 // Runs statements that take no values, and keeps none of them prepared.
 void db_script(struct db *db, const char *sql);
 
+// A small write that may be lost, such as the time of a last use.
+struct afterthought {
+	void (*apply)(struct db *db, int64_t subject);
+	int64_t subject;
+};
+
+// Applies it at once if the transaction writes, and otherwise keeps it for db_take_afterthought.
+void db_write_soon(struct db *db, void (*apply)(struct db *db, int64_t subject), int64_t subject);
+bool db_take_afterthought(struct db *db, struct afterthought *afterthought);
+
+// These two are for the connection that writes, outside a transaction; then call db_end.
+
+// Moves the log into the file and empties it. Fails with ERR_CONFLICT if readers are in the way.
+void db_empty_log(struct db *db);
+// At start, with an empty log: see scrub_whole_file. It does that once in a file's life.
+void db_scrub_once(struct db *db);
+
 struct value {
 	enum {
 		VALUE_NULL,
