@@ -43,12 +43,13 @@ struct query {
 	struct arena *arena;
 	int64_t now;	     // Unix seconds, as "since:7d" saw it
 	const char *warning; // why a search may have found less than was meant; NULL if it has not
+	size_t mistake_start, mistake_length; // in characters, once query_fail has pointed at one
 };
 
 // A mistake fails with ERR_INVALID, and its message points at it.
 bool query_parse(const char *text, struct arena *arena, struct query *query, struct error *err);
 // Fails like that, at a clause. Returns false.
-bool query_fail(const struct query *query, const struct clause *clause, struct error *err,
+bool query_fail(struct query *query, const struct clause *clause, struct error *err,
 		const char *format, ...) PRINTF_LIKE(4, 5);
 // The text without any value that could name a person or a crash, for records that outlast them.
 const char *query_redacted(const struct query *query);
