@@ -97,6 +97,13 @@ bool respond_problem(struct response *response, int status, const char *format, 
 	return false;
 }
 
+struct json_writer response_reopen(struct response *response)
+{
+	struct buffer *body = &response->body.memory;
+	body->size -= body->size > 0;
+	return (struct json_writer){ .out = body, .needs_comma = true };
+}
+
 // A full disk fails every request, and the log may lie on that disk: one line a second will do.
 static void log_trouble(const char *cause)
 {

@@ -32,5 +32,8 @@ bool respond_problem(struct response *response, int status, const char *format, 
 // The one place where error codes become statuses.
 bool respond_error(struct response *response, const struct error *err);
 
+// For more members, after one of those has written an object. The caller ends it again.
+struct json_writer response_reopen(struct response *response);
+
 // "Not Found"
 const char *status_title(int status);

@@ -4,13 +4,14 @@
 #include "store/placing.h"
 #include "store/reports.h"
 
-#define MAX_COUNTED 100000
-
-#define CRASH_COLUMNS \
-	"number, id, state, received, crashed_at, error, signature, product, version, install_id"
+#define CRASH_COLUMNS                                                                              \
+	"number, id, state, received, crashed_at, error, signature, product, version, install_id," \
+	" group_number"
 
 static struct crash read_crash(const struct rows *row, struct arena *arena)
 {
+	struct group group = { 0 };
+	group_read(row->db, column_int(row, 10), arena, &group);
 	return (struct crash){
 		.number = column_int(row, 0),
 		.id = column_copy_text(row, 1, arena),
@@ -22,6 +23,7 @@ static struct crash read_crash(const struct rows *row, struct arena *arena)
 		.product = column_copy_text(row, 7, arena),
 		.version = column_copy_text(row, 8, arena),
 		.install_id = column_copy_text(row, 9, arena),
+		.group = group,
 	};
 }
 
@@ -34,6 +36,15 @@ void crash_fail_for_absence(struct db *db, const char *id)
 	else
 		error_set(&err, ERR_NOT_FOUND, "no crash has the id %s", id);
 	db_fail(db, &err);
+}
+
+bool crash_read_dropped(struct db *db, const char *id, struct arena *arena, struct crash *crash)
+{
+	return dropped_read(db, id, arena, crash) &&
+	       group_read(db,
+			  db_int(db, "SELECT group_number FROM dropped_crashes WHERE id = $1",
+				 sql_text(id)),
+			  arena, &crash->group);
 }
 
 struct details_query {
@@ -70,16 +81,16 @@ static void read_details(struct db *db, void *context)
 				   sql_text(query->id));
 	if (!rows_next(&row)) {
 		*query->details = (struct crash_details){ .is_dropped = true };
-		if (!dropped_read(db, query->id, query->arena, &query->details->crash))
+		if (!crash_read_dropped(db, query->id, query->arena, &query->details->crash))
 			crash_fail_for_absence(db, query->id);
 		return;
 	}
 	*query->details = (struct crash_details){
 		.crash = read_crash(&row, query->arena),
-		.annotations = column_copy_bytes(&row, 10, query->arena),
-		.warnings = column_copy_bytes(&row, 11, query->arena),
-		.packed_report = column_copy_bytes(&row, 12, query->arena),
-		.capped = (unsigned)column_int(&row, 13),
+		.annotations = column_copy_bytes(&row, 11, query->arena),
+		.warnings = column_copy_bytes(&row, 12, query->arena),
+		.packed_report = column_copy_bytes(&row, 13, query->arena),
+		.capped = (unsigned)column_int(&row, 14),
 	};
 	read_attachments(db, query->arena, query->details);
 	query->details->lost_modules = lookups_lost(db, query->details->crash.number, query->arena);
@@ -92,38 +103,14 @@ bool crash_get(struct store *store, const char *id, struct arena *arena,
 	return catalog_read(store->catalog, read_details, &query, err);
 }
 
-struct list_query {
-	struct page *page;
-	struct arena *arena;
-	struct crash *crashes;
-};
-
-static void read_page(struct db *db, void *context)
+bool crash_read(struct db *db, int64_t number, struct arena *arena, struct crash *crash)
 {
-	struct list_query *query = context;
-	struct page *page = query->page;
-	page->total = db_int(db, "SELECT count(*) FROM (SELECT 1 FROM crashes LIMIT $1) AS counted",
-			     sql_int(MAX_COUNTED));
-	page->total_is_lower_bound = page->total == MAX_COUNTED;
-	query->crashes = db_array(db, query->arena, page->limit, sizeof *query->crashes);
-	struct rows rows =
-		db_query(db,
-			 "SELECT " CRASH_COLUMNS
-			 " FROM crashes WHERE number < $1 ORDER BY number DESC LIMIT $2",
-			 sql_int(page->cursor ?: INT64_MAX), sql_int((int64_t)page->limit + 1));
-	while (page->count < page->limit && rows_next(&rows))
-		query->crashes[page->count++] = read_crash(&rows, query->arena);
-	if (rows_next(&rows))
-		page->next = query->crashes[page->count - 1].number;
-}
-
-bool crashes_list(struct store *store, struct page *page, struct arena *arena,
-		  struct crash **crashes, struct error *err)
-{
-	struct list_query query = { .page = page, .arena = arena };
-	bool ok = catalog_read(store->catalog, read_page, &query, err);
-	*crashes = query.crashes;
-	return ok;
+	struct rows row = db_query(db, "SELECT " CRASH_COLUMNS " FROM crashes WHERE number = $1",
+				   sql_int(number));
+	bool exists = rows_next(&row);
+	if (exists)
+		*crash = read_crash(&row, arena);
+	return exists;
 }
 
 struct withdrawal {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "store/blobs/content.h"
-#include "store/store.h"
+#include "store/groups.h"
 
 struct crash {
 	int64_t number;
@@ -11,6 +11,7 @@ struct crash {
 	const char *state; // "queued", "processed", "failed" or "dropped"
 	int64_t received, crashed_at;
 	const char *error, *signature, *product, *version, *install_id; // each may be NULL
+	struct group group; // its number is 0 until the crash has one
 };
 
 struct attachment {
@@ -31,9 +32,10 @@ struct crash_details {
 
 bool crash_get(struct store *store, const char *id, struct arena *arena,
 	       struct crash_details *details, struct error *err);
-bool crashes_list(struct store *store, struct page *page, struct arena *arena,
-		  struct crash **crashes, struct error *err);
 
+// These run in their caller's transaction.
+bool crash_read(struct db *db, int64_t number, struct arena *arena, struct crash *crash);
+bool crash_read_dropped(struct db *db, const char *id, struct arena *arena, struct crash *crash);
 void crash_fail_for_absence(struct db *db, const char *id);
 
 // Erases a crash that its sender is about to be refused, unless it has been sent again meanwhile:

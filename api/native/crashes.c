@@ -1,10 +1,14 @@
 #include "api/native/crashes.h"
 
+#include "api/native/groups.h"
 #include "api/native/list.h"
 #include "api/native/native.h"
+#include "api/native/searching.h"
 #include "store/clock.h"
+#include "store/history.h"
 #include "store/originals.h"
 #include "store/quotas.h"
+#include "store/search/crash_list.h"
 #include "store/string_pack.h"
 #include "store/uuid.h"
 #include "unwind/include/unspool.h"
@@ -82,6 +86,7 @@ static void write_caps(struct json_writer *w, unsigned capped)
 static bool write_details(struct json_writer *w, const struct crash_details *details,
 			  struct error *err)
 {
+	write_group(w, "group", &details->crash.group);
 	write_attachments(w, details);
 	if (details->is_dropped) {
 		write_dropped(w, &details->crash);
@@ -115,13 +120,11 @@ void respond_crash(struct call *call, int status, const struct crash_details *de
 		respond_error(call->response, &err);
 }
 
-// Reporters show their users the id with "bp-" before it.
 static bool read_id(struct call *call, struct uuid *id)
 {
-	struct bytes text = bytes_of_string(call->captures[0]);
-	return uuid_parse(bytes_from(text, bytes_start_with(text, "bp-") ? 3 : 0), id) ||
-	       respond_problem(call->response, 404, "no crash has the id '%.100s'; an id is a UUID",
-			       call->captures[0]);
+	struct error err;
+	return crash_resolve_id(call->store, call->captures[0], id, &err) ||
+	       respond_error(call->response, &err);
 }
 
 void get_crash(struct call *call)
@@ -144,7 +147,16 @@ void get_crash_file(struct call *call)
 	struct error err;
 	if (!read_id(call, &id))
 		return;
-	if (crash_open_file(call->store, id.text, call->captures[1], &file, &err))
+	// An attachment's name is its sender's text, and would outlast the crash.
+	struct deed deed = {
+		.actor = call->access.token.name,
+		.action = "download",
+		.crash_id = id.text,
+		.detail = call->captures[1] ? "an attachment" : "the snapshot",
+	};
+	bool is_head = strcmp(call->request->method, "HEAD") == 0;
+	if (crash_open_file(call->store, id.text, call->captures[1], &file, &err) &&
+	    (is_head || history_record(call->store, &deed, &err)))
 		respond_file(call->response, "application/octet-stream", &file);
 	else
 		respond_error(call->response, &err);
@@ -155,11 +167,12 @@ static void write_item(struct json_writer *w, const struct crash *crash)
 {
 	jw_object(w, NULL);
 	write_identity(w, crash);
-	jw_time(w, "crashed_at", crash->crashed_at / SECOND);
+	jw_time(w, "crashed_at", (crash->crashed_at ?: crash->received) / SECOND);
 	jw_string(w, "signature", crash->signature);
 	jw_string(w, "product", crash->product);
 	jw_string(w, "version", crash->version);
 	jw_string(w, "install_id", crash->install_id);
+	write_group(w, "group", &crash->group);
 	if (crash->error)
 		jw_string(w, "error", crash->error);
 	jw_end_object(w);
@@ -167,17 +180,14 @@ static void write_item(struct json_writer *w, const struct crash *crash)
 
 void list_crashes(struct call *call)
 {
-	struct page page;
-	struct crash *crashes;
-	struct error err;
-	if (!list_read_page(call, &page))
+	struct query query;
+	struct crash_list list = { .query = &query };
+	if (!list_read_paging(call, &list.page) || !search_read_query(call, NULL, &query) ||
+	    !search_run(call, &query, crash_list_read, &list))
 		return;
-	if (!crashes_list(call->store, &page, call->arena, &crashes, &err)) {
-		respond_error(call->response, &err);
-		return;
-	}
 	struct json_writer w = list_begin(call, 200);
-	for (size_t i = 0; i < page.count; i++)
-		write_item(&w, &crashes[i]);
-	list_end(&w, &page);
+	for (size_t i = 0; i < list.page.count; i++)
+		write_item(&w, &list.crashes[i]);
+	list_end_items(&w, &list.page);
+	search_end(&w, &query);
 }

@@ -4,7 +4,9 @@
 #include "api/route.h"
 #include "store/groups.h"
 
-// Which group it is and how it has been triaged, into an object that the caller has open.
+// Which group it is, into an object that the caller has open.
+void write_group_identity(struct json_writer *w, const struct group *group);
+// That, and how it has been triaged.
 void write_group_members(struct json_writer *w, const struct group *group);
 // The same as a whole object; or null, if its number is 0.
 void write_group(struct json_writer *w, const char *key, const struct group *group);

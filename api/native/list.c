@@ -8,8 +8,7 @@
 #define DEFAULT_LIMIT 50
 #define MAX_LIMIT 1000
 
-// Leaves the value alone if the parameter is absent or empty.
-static bool read_positive(const struct call *call, const char *name, int64_t *value)
+bool list_read_positive(const struct call *call, const char *name, int64_t *value)
 {
 	const char *text = target_parameter(&call->target, name) ?: "";
 	size_t size = strlen(text);
@@ -19,20 +18,24 @@ static bool read_positive(const struct call *call, const char *name, int64_t *va
 	return strspn(text, "0123456789") == size && size <= 18 && *value > 0;
 }
 
-bool list_read_page(struct call *call, struct page *page)
+bool list_read_paging(struct call *call, struct page *page)
 {
 	*page = (struct page){ 0 };
-	if (*(target_parameter(&call->target, "q") ?: ""))
-		return respond_problem(
-			call->response, 400,
-			"this server does not search; leave out q to list everything");
 	int64_t limit = DEFAULT_LIMIT;
-	if (!read_positive(call, "limit", &limit) || limit > MAX_LIMIT)
+	if (!list_read_positive(call, "limit", &limit) || limit > MAX_LIMIT)
 		return respond_problem(call->response, 400, "limit must be a number from 1 to %d",
 				       MAX_LIMIT);
 	page->limit = (size_t)limit;
-	return read_positive(call, "cursor", &page->cursor) ||
+	return list_read_positive(call, "cursor", &page->cursor) ||
 	       respond_problem(call->response, 400, "cursor must be the `next` of an earlier page");
+}
+
+bool list_read_page(struct call *call, struct page *page)
+{
+	if (*(target_parameter(&call->target, "q") ?: ""))
+		return respond_problem(call->response, 400,
+				       "this list cannot be searched; leave out q");
+	return list_read_paging(call, page);
 }
 
 struct json_writer list_begin(struct call *call, int status)

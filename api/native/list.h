@@ -4,7 +4,11 @@
 #include "api/route.h"
 
 // Reads `limit` and `cursor` from the query, or refuses the call.
+bool list_read_paging(struct call *call, struct page *page);
+// The same, for a list that cannot be searched.
 bool list_read_page(struct call *call, struct page *page);
+// Leaves the value alone if the parameter is absent or empty, and refuses nothing.
+bool list_read_positive(const struct call *call, const char *name, int64_t *value);
 
 // The caller writes the items between these two.
 struct json_writer list_begin(struct call *call, int status);

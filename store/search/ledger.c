@@ -82,12 +82,8 @@ const uint8_t *ledger_lines(struct db *db, int64_t first_crash)
 	return rows_next(&row) ? lines_of(&row) : NULL;
 }
 
-struct period ledger_span(struct db *db)
+int64_t ledger_earliest(struct db *db)
 {
-	struct rows row = db_query(db, "SELECT min(earliest), max(latest) + 1 FROM ("
-				       " SELECT earliest, latest FROM ledger UNION ALL"
-				       " SELECT min(start), NULL FROM tallies UNION ALL"
-				       " SELECT NULL, max(start) FROM tallies) AS spans");
-	return rows_next(&row) ? (struct period){ column_int(&row, 0), column_int(&row, 1) }
-			       : (struct period){ 0 };
+	return db_int(db, "SELECT min(earliest) FROM (SELECT earliest FROM ledger"
+			  " UNION ALL SELECT min(start) FROM tallies) AS times");
 }

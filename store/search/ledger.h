@@ -47,5 +47,5 @@ struct line ledger_write(struct db *db, int64_t crash, struct line line);
 struct rows ledger_rows(struct db *db, struct period period, int64_t last_crash);
 // Its LEDGER_ROW_LINES lines, until the next call; or NULL, which fails the transaction.
 const uint8_t *ledger_lines(struct db *db, int64_t first_crash);
-// From the earliest crash that is kept or counted, to just past the latest.
-struct period ledger_span(struct db *db);
+// No crash that is kept or counted is earlier. It is 0 if there are none.
+int64_t ledger_earliest(struct db *db);

@@ -1,0 +1,34 @@
+// The groups that a query matches, in order. It belongs to one thread at a time, and its results
+// live in the query's arena.
+#pragma once
+
+#include "store/groups.h"
+#include "store/search/totals.h"
+
+// The greatest comes first.
+enum ranking_order {
+	BY_COUNT,
+	BY_INSTALLATIONS,
+	BY_FIRST_SEEN,
+	BY_LAST_SEEN,
+};
+
+struct ranked_group {
+	struct group group;
+	struct figures figures;
+	int64_t previous_count; // in a period as long, just before
+	int64_t *timeline;
+};
+
+struct ranking {
+	struct query *query;
+	enum ranking_order order;
+	struct page page;
+
+	struct ranked_group *groups;
+	int64_t crashes; // in every group, on any page
+	struct time_axis axis;
+	bool has_previous; // the query's period has a start
+};
+
+transaction ranking_read;
