@@ -17,7 +17,8 @@
 	X(global_init) X(free) X(slist_append) X(slist_free_all) \
 	X(easy_init) X(easy_cleanup) X(easy_reset) X(easy_setopt) X(easy_perform) \
 	X(easy_getinfo) X(easy_escape) X(easy_strerror) \
-	X(mime_init) X(mime_free) X(mime_addpart) X(mime_name) X(mime_data) X(mime_filedata)
+	X(mime_init) X(mime_free) X(mime_addpart) X(mime_name) X(mime_data) X(mime_filedata) \
+	X(mime_filename)
 // clang-format on
 
 // Written once, by load_library.
@@ -92,14 +93,15 @@ static size_t take_reply(char *data, size_t one, size_t size, void *context)
 	struct error *failure = &transfer->failure;
 	long status = 0;
 	curl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
-	transfer->is_unwanted = call->sink && status != 200;
+	bool is_sunk = call->sink && status == 200;
+	transfer->is_unwanted = call->sink && !is_sunk && !call->is_direct;
 	transfer->received += size;
 	if (transfer->is_unwanted)
 		return 0;
 	if (transfer->received > call->max_reply_size)
 		return error_set(failure, ERR_LIMIT, "the reply is longer than %zu bytes",
 				 call->max_reply_size);
-	if (call->sink)
+	if (is_sunk)
 		return call->sink(call->context, (struct bytes){ (uint8_t *)data, size }, failure)
 			       ? one * size
 			       : 0;
@@ -176,6 +178,8 @@ static bool add_form(CURL *easy, struct transfer *transfer, struct error *err)
 			code = wanted->text
 				       ? curl.mime_data(part, wanted->text, CURL_ZERO_TERMINATED)
 				       : curl.mime_filedata(part, wanted->path);
+		if (code == CURLE_OK && wanted->filename)
+			code = curl.mime_filename(part, wanted->filename);
 		if (code == CURLE_READ_ERROR)
 			return error_set(err, ERR_IO, "cannot read %s", wanted->path);
 		if (code != CURLE_OK)
@@ -209,7 +213,7 @@ static bool perform(struct http_client *client, struct transfer *transfer, struc
 	long stall = call->stall_seconds ?: SILENCE_SECONDS;
 	curl.easy_setopt(easy, CURLOPT_URL, call->url);
 	curl.easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
-	if (call->sink) {
+	if (call->sink && !call->is_direct) {
 		curl.easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
 		curl.easy_setopt(easy, CURLOPT_MAXREDIRS, MAX_REDIRECTS);
 		curl.easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");

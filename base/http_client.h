@@ -14,6 +14,7 @@ struct http_form_part {
 	const char *name;
 	const char *text;
 	const char *path;
+	const char *filename; // NULL for the path's own
 };
 
 // A GET, unless it has something to POST. Files are streamed, and may be pipes.
@@ -32,6 +33,7 @@ struct http_call {
 	// For downloads, which follow redirects and may be compressed on the way. The sink takes
 	// the body of a 200, and sets `err` if it will have no more; any other body is left unread.
 	bool (*sink)(void *context, struct bytes piece, struct error *err);
+	bool is_direct; // though it has a sink, it follows no redirect, and keeps any other body
 	long stall_seconds, max_seconds; // 0 for half an hour, and for no limit
 	// Called at least once a second. Returning false abandons the call.
 	bool (*progress)(void *context, uint64_t bytes_sent);

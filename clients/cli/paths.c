@@ -3,8 +3,13 @@
 #include "clients/cli/terminal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static int by_name(const FTSENT **a, const FTSENT **b)
 {
@@ -43,4 +48,17 @@ bool visit_files(const char *path, path_visitor *visit, void *context)
 	}
 	fts_close(tree);
 	return ok;
+}
+
+int open_scratch(struct error *err)
+{
+	char path[PATH_MAX];
+	const char *folder = *(getenv("TMPDIR") ?: "") ? getenv("TMPDIR") : "/var/tmp";
+	snprintf(path, sizeof path, "%s/unspool-XXXXXX", folder);
+	int fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0)
+		error_from_errno(err, "cannot unpack it in %s (see TMPDIR)", folder);
+	else
+		unlink(path);
+	return fd;
 }

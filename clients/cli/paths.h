@@ -1,7 +1,7 @@
-// Operands that may be files or folders. For the main thread only.
+// Operands that may be files or folders, and room to unpack them in. Safe from any thread.
 #pragma once
 
-#include "base/bytes.h"
+#include "base/error.h"
 
 bool is_folder(const char *path);
 
@@ -13,3 +13,6 @@ typedef bool path_visitor(void *context, const char *path, bool named);
 // files are followed, and links to folders are not. It complains of what it cannot read and goes
 // on, and returns whether all was read and every visit succeeded.
 bool visit_files(const char *path, path_visitor *visit, void *context);
+
+// An empty file with no name, or -1. It is on disk, where /tmp is often in memory.
+int open_scratch(struct error *err);

@@ -1,5 +1,7 @@
 #include "clients/cli/query.h"
 
+#include "clients/cli/terminal.h"
+
 #include <ctype.h>
 
 #define SPACE " \t\r\n"
@@ -59,7 +61,10 @@ const char *query_from_operands(struct remote *remote, char *const *operands)
 	}
 	remote->query = arena_string(&remote->arena, buffer_bytes(&query));
 	// A query that was cut would match more than was meant.
-	remote->given_up |= query.failed || remote->arena.failed;
+	if (query.failed || remote->arena.failed) {
+		complain("out of memory");
+		exit(EXIT_FAILED);
+	}
 	buffer_deinit(&query);
 	return remote->query;
 }

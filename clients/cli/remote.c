@@ -6,6 +6,12 @@
 
 #include <ctype.h>
 #include <signal.h>
+#include <time.h>
+
+#define MAX_TRIES 10
+#define MAX_BROKEN_TRIES 3
+#define FIRST_PAUSE_MS 250
+#define MAX_PAUSE_SECONDS 120
 
 #define TOKEN_ADVICE                                                                             \
 	"pass --token or set UNSPOOL_TOKEN; the first token is in admin-token, in the server's " \
@@ -29,8 +35,8 @@ void remote_init(struct remote *remote, const struct usage *usage)
 	remote->server = arena_string(&remote->arena, url);
 
 	struct error err;
-	remote->client = http_client_create(&err);
-	if (!remote->client) {
+	remote->clients[0] = http_client_create(&err);
+	if (!remote->clients[0]) {
 		complain("%s", err.message);
 		exit(EXIT_FAILED);
 	}
@@ -38,13 +44,14 @@ void remote_init(struct remote *remote, const struct usage *usage)
 
 void remote_deinit(struct remote *remote)
 {
-	http_client_destroy(remote->client);
+	for (size_t i = 0; i < COUNT_OF(remote->clients); i++)
+		http_client_destroy(remote->clients[i]);
 	arena_deinit(&remote->arena);
 }
 
 const char *remote_escape(struct remote *remote, const char *text)
 {
-	return http_client_escape(remote->client, &remote->arena, text);
+	return http_client_escape(remote->clients[0], &remote->arena, text);
 }
 
 const char *remote_parameter(struct remote *remote, const char *name, const char *value)
@@ -62,10 +69,10 @@ void print_json_line(const json_t *value)
 
 // These two return false, with the message for the user in `err`.
 
-static bool explain_silence(struct remote *remote, struct error *err)
+static bool explain_silence(const struct remote *remote, struct remote_reply *reply, struct error *err)
 {
-	remote->given_up = err->code == ERR_NOT_FOUND || err->code == ERR_UNSUPPORTED;
-	if (remote->given_up)
+	reply->is_last = err->code == ERR_NOT_FOUND || err->code == ERR_UNSUPPORTED;
+	if (reply->is_last)
 		error_set(err, err->code,
 			  "cannot reach %s (%s); start unspoold, or name the server with --server "
 			  "or UNSPOOL_URL",
@@ -73,14 +80,14 @@ static bool explain_silence(struct remote *remote, struct error *err)
 	return false;
 }
 
-static bool explain_refusal(struct remote *remote, const struct remote_reply *reply,
+static bool explain_refusal(const struct remote *remote, struct remote_reply *reply,
 			    struct error *err)
 {
 	long status = reply->http.status;
 	const char *detail = member_text(reply->json, "detail");
 	if (status == 415 && remote->wrong_kind_advice)
 		detail = remote->wrong_kind_advice;
-	remote->given_up = status == 401 || status == 403;
+	reply->is_last = status == 401 || status == 403;
 	if (status == 401)
 		return error_set(err, ERR_INVALID, "%s %s: " TOKEN_ADVICE, remote->server,
 				 remote->token ? "does not accept this token" : "needs a token");
@@ -92,16 +99,92 @@ static bool explain_refusal(struct remote *remote, const struct remote_reply *re
 			 remote->server, status);
 }
 
-static bool exchange(struct remote *remote, const struct http_call *call,
-		     struct remote_reply *reply, struct error *err)
+// A server may refuse an upload by hanging up in the middle of it.
+static bool call_without_sigpipe(struct http_client *client, const struct http_call *call,
+				 struct http_answer *answer, struct error *err)
 {
-	if (!http_client_call(remote->client, call, &reply->http, err))
-		return explain_silence(remote, err);
+	sigset_t broken_pipe, usual;
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &broken_pipe, &usual);
+	bool ok = http_client_call(client, call, answer, err);
+	sigtimedwait(&broken_pipe, NULL, &(struct timespec){ 0 });
+	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+	return ok;
+}
+
+static bool exchange(struct remote *remote, struct http_client *client,
+		     const struct http_call *call, struct remote_reply *reply, struct error *err)
+{
+	*reply = (struct remote_reply){ 0 };
+	if (!call_without_sigpipe(client, call, &reply->http, err))
+		return explain_silence(remote, reply, err);
+	if (call->sink && reply->http.status == 200)
+		return true;
 	const struct buffer *body = &reply->http.body;
 	reply->json = json_loadb((const char *)body->data, body->size, JSON_ALLOW_NUL, NULL);
 	bool accepted = reply->http.status / 100 == 2 && json_is_object(reply->json);
 	return accepted || (remote->may_be_absent && reply->http.status == 404) ||
 	       explain_refusal(remote, reply, err);
+}
+
+// The last two are what a proxy says while the server restarts.
+static bool is_busy(long status)
+{
+	return status == 429 || status == 503 || status == 502 || status == 504;
+}
+
+// As long as the server asked for, or else twice as long as the last time.
+static void back_off(struct remote *remote, long asked_seconds, unsigned tries)
+{
+	uint64_t pause = asked_seconds > 0 ? 1000 * min_u64((uint64_t)asked_seconds, MAX_PAUSE_SECONDS)
+					   : (uint64_t)FIRST_PAUSE_MS << (tries - 1);
+	const uint64_t step = FIRST_PAUSE_MS;
+	remote->waiting++;
+	for (uint64_t slept = 0; slept < pause && !remote->given_up; slept += step)
+		nanosleep(&(struct timespec){ .tv_nsec = (long)step * 1000000 }, NULL);
+	remote->waiting--;
+}
+
+static bool exchange_patiently(struct remote *remote, struct http_client *client,
+			       const struct http_call *call, struct remote_reply *reply,
+			       struct error *err)
+{
+	for (unsigned tries = 1; !remote->given_up; tries++) {
+		if (exchange(remote, client, call, reply, err))
+			return true;
+		bool is_put_off = is_busy(reply->http.status);
+		// A sink may have taken a part already.
+		bool is_broken = err->code == ERR_IO && !call->sink;
+		reply->is_last |= is_put_off && tries == MAX_TRIES;
+		if (reply->is_last || !(is_put_off || (is_broken && tries < MAX_BROKEN_TRIES)))
+			return false;
+		back_off(remote, reply->http.retry_after, tries);
+		remote_reply_deinit(reply);
+	}
+	err->code = ERR_NONE;
+	return false;
+}
+
+bool remote_try(struct remote *remote, unsigned worker, struct http_call call, bool may_repeat,
+		struct remote_reply *reply, struct error *err)
+{
+	*reply = (struct remote_reply){ 0 };
+	err->code = ERR_NONE;
+	struct http_client **client = &remote->clients[worker];
+	if (remote->given_up || !(*client = *client ?: http_client_create(err)))
+		return false;
+	struct buffer url = { 0 };
+	buffer_printf(&url, "%s%s", remote->server, call.url);
+	call.url = buffer_string(&url);
+	call.token = remote->token;
+	call.max_reply_size = call.sink ? SIZE_MAX : 2 * UNSPOOL_MAX_REPORT_SIZE;
+	call.is_direct = true;
+	bool ok = (may_repeat ? exchange_patiently : exchange)(remote, *client, &call, reply, err);
+	buffer_deinit(&url);
+	if (reply->is_last)
+		remote->given_up = true;
+	return ok;
 }
 
 static void show_warning(struct remote *remote, const char *warning)
@@ -122,29 +205,28 @@ static void show_mistake(struct remote *remote, const json_t *problem)
 		 (size_t)member_number(problem, "length"));
 }
 
+void remote_complain(struct remote *remote, const char *subject, const struct remote_reply *reply,
+		     const struct error *err)
+{
+	if (err->code == ERR_NONE || (reply->is_last && remote->has_said_why))
+		return;
+	remote->has_said_why |= reply->is_last;
+	if (subject && !reply->is_last)
+		complain("%s: %s", subject, err->message);
+	else
+		complain("%s", err->message);
+	show_mistake(remote, reply->json);
+}
+
 bool remote_call(struct remote *remote, const char *subject, struct http_call call,
 		 struct remote_reply *reply)
 {
-	*reply = (struct remote_reply){ 0 };
-	if (remote->given_up)
-		return false;
-	call.url = arena_printf(&remote->arena, "%s%s", remote->server, call.url);
-	call.token = remote->token;
-	call.max_reply_size = 2 * UNSPOOL_MAX_REPORT_SIZE;
 	struct error err;
-	// A server may refuse an upload by hanging up in the middle of it.
-	sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN);
-	bool ok = exchange(remote, &call, reply, &err);
-	signal(SIGPIPE, on_broken_pipe);
-	if (ok) {
+	if (remote_try(remote, 0, call, false, reply, &err)) {
 		show_warning(remote, member_text(reply->json, "warning"));
 		return true;
 	}
-	if (subject && !remote->given_up)
-		complain("%s: %s", subject, err.message);
-	else
-		complain("%s", err.message);
-	show_mistake(remote, reply->json);
+	remote_complain(remote, subject, reply, &err);
 	remote_reply_deinit(reply);
 	return false;
 }

@@ -1,24 +1,30 @@
 // The server, as the commands see it: JSON comes back, or the user has been told why not.
-// For the main thread only.
+// For the main thread only, but for remote_try.
 #pragma once
 
 #include "base/http_client.h"
 #include "base/options.h"
+#include "base/parallel.h"
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 #define DEFAULT_SERVER "http://127.0.0.1:7878"
+#define DEFAULT_JOBS "8" // requests at once, for commands that make many
+#define CRASHES_ROUTE "/api/v1/crashes"
 
 struct remote {
 	const char *server, *token;
 	bool json;
-	bool given_up;	    // it cannot be reached, or will not have us, so more calls are in vain
+	atomic_bool given_up; // it cannot be reached, or will not have us, so more calls are in vain
+	bool has_said_why;
+	atomic_uint waiting; // calls that it has put off
 	bool may_be_absent; // a 404 is an answer, though it may come with no JSON
 	const char *wrong_kind_advice; // if set, it is said for a 415 in place of the server's
 	const char *query;	       // see query.h
 	bool is_query_mistaken;
 	const char *warning; // the last that the server gave
-	struct http_client *client;
+	struct http_client *clients[MAX_PARALLEL_THREADS];
 	struct arena arena;
 };
 
@@ -43,6 +49,7 @@ const char *remote_parameter(struct remote *remote, const char *name, const char
 struct remote_reply {
 	struct http_answer http;
 	json_t *json; // an object
+	bool is_last; // it is why the remote has been given up
 };
 
 // `call.url` is a route, such as "/api/v1/crashes". Complaints begin with `subject`, if there is
@@ -53,6 +60,14 @@ bool remote_call(struct remote *remote, const char *subject, struct http_call ca
 bool remote_send(struct remote *remote, const char *subject, const char *method, const char *route,
 		 json_t *body, struct remote_reply *reply);
 void remote_reply_deinit(struct remote_reply *reply);
+
+// The two halves of remote_call, for a pipeline. The first is for its workers, and prints nothing.
+// If it `may_repeat` the call, it waits while the server is busy. Once the remote has been given
+// up, it fails with ERR_NONE. The caller releases the reply either way.
+bool remote_try(struct remote *remote, unsigned worker, struct http_call call, bool may_repeat,
+		struct remote_reply *reply, struct error *err);
+void remote_complain(struct remote *remote, const char *subject, const struct remote_reply *reply,
+		     const struct error *err);
 
 // EXIT_DONE, or EXIT_FAILED, or EXIT_MISUSED if the failure was a mistake in the query.
 int remote_exit_status(const struct remote *remote, bool ok);

@@ -119,20 +119,6 @@ static bool send_members(struct sender *sender, member_list *members, struct byt
 	return ok;
 }
 
-// Not /tmp, which is often memory.
-static int open_scratch(struct error *err)
-{
-	char path[PATH_MAX];
-	const char *folder = *(getenv("TMPDIR") ?: "") ? getenv("TMPDIR") : "/var/tmp";
-	snprintf(path, sizeof path, "%s/unspool-XXXXXX", folder);
-	int fd = mkostemp(path, O_CLOEXEC);
-	if (fd < 0)
-		error_from_errno(err, "cannot unpack it in %s (see TMPDIR)", folder);
-	else
-		unlink(path);
-	return fd;
-}
-
 static bool send_package(struct batch *batch, const struct source *source, struct bytes file)
 {
 	struct error err;
