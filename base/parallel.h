@@ -23,8 +23,8 @@ struct pipeline {
 	size_t result_size;
 	// Fills in a zeroed result, on any thread. `worker` is as for a parallel_task.
 	void (*produce)(void *context, size_t item, unsigned worker, void *result);
-	// These run on the caller's thread. `wait` may be NULL, and is called several times a second
-	// while the next result is awaited.
+	// These run on the caller's thread. `wait` may be NULL, and is called several times a
+	// second while the next result is awaited.
 	void (*consume)(void *context, size_t item, void *result);
 	void (*wait)(void *context);
 	void *context;

@@ -118,7 +118,7 @@ static struct value sql_label(const char *text)
 static void insert_crash(struct db *db, struct filing *filing)
 {
 	const struct submission *sent = &filing->submission;
-	int64_t received = clock_now();
+	int64_t received = filing->received ?: clock_now();
 	filing->is_queued = true;
 	filing->watch.crash = db_int(
 		db,
@@ -135,10 +135,11 @@ static void insert_crash(struct db *db, struct filing *filing)
 		add_key(db, crash, sent->lacks_dump ? &filing->dumpless_key : &filing->id_key,
 			true);
 	db_run(db,
-	       "INSERT INTO submissions (crash, annotations, warnings, sender, pinned_product)"
-	       " VALUES ($1, $2, $3, $4, $5)",
+	       "INSERT INTO submissions (crash, annotations, warnings, sender, pinned_product,"
+	       " is_imported) VALUES ($1, $2, $3, $4, $5, $6)",
 	       sql_int(crash), sql_bytes(sent->annotations), sql_bytes(sent->warnings),
-	       sql_text(filing->sender), sql_text(filing->pinned_product));
+	       sql_text(filing->sender), sql_text(filing->pinned_product),
+	       sql_int(filing->is_imported));
 	for (size_t i = 0; i < sent->file_count; i++)
 		insert_file(db, crash, i, &sent->files[i]);
 	queue_add(db, LANE_LIVE, JOB_PROCESS, crash);
@@ -171,9 +172,18 @@ static bool displace_shorter_copy(struct db *db, const struct filing *filing)
 		      sql_int((int64_t)spool_size(&sent->files[0].spool))) > 0;
 }
 
+// An exported crash is named for its id, and may come back to the server that it left.
+static int64_t find_exported(struct db *db, const struct filing *filing)
+{
+	if (!filing->is_imported || !filing->submission.report_id)
+		return 0;
+	return db_int(db, "SELECT number FROM crashes WHERE id = $1 AND coalesce(product, '') = $2",
+		      sql_text(filing->submission.report_id), sql_label(product_of(filing) ?: ""));
+}
+
 static int64_t find_first_copy(struct db *db, const struct filing *filing)
 {
-	int64_t crash = 0;
+	int64_t crash = find_exported(db, filing);
 	for (size_t i = 0; !crash && resend_key(filing, i); i++)
 		crash = crash_with_key(db, resend_key(filing, i));
 	return crash;

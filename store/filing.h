@@ -30,6 +30,8 @@ struct filing {
 	int64_t patience;	      // milliseconds to wait for the report, if any
 	const char *sender;	      // whose quota it counts against; NULL for nobody's
 	const char *pinned_product;   // outranks whatever the crash says; may be NULL
+	bool is_imported;	      // from a backlog, so it is no news
+	int64_t received;	      // when an import first came to be; 0 for now
 
 	struct uuid id;
 	bool is_resend;

@@ -2,11 +2,15 @@
 #include "api/intake.h"
 #include "api/native/crashes.h"
 #include "api/native/native.h"
+#include "base/moment.h"
 #include "store/clock.h"
 #include "store/jobs/unwinding.h"
 #include "unwind/include/unspool.h"
 
 #define REPORT_PATIENCE (5 * SECOND)
+// An import still waits a little, as that keeps a backlog from filling the queue of live crashes.
+#define IMPORT_PATIENCE (2 * SECOND)
+#define IMPORT_HEADER "Unspool-Import"
 
 // Most wrong files are plain from their first bytes, and need neither the disk nor a worker.
 static bool finish_snapshot(struct crash_form *form, struct submission *submission)
@@ -60,11 +64,26 @@ static void answer_crash(struct call *call)
 		respond_crash(call, filing->is_resend ? 200 : is_queued ? 202 : 201, &details);
 }
 
+static bool read_import(struct call *call, struct filing *filing)
+{
+	const char *header = request_header(call->request, IMPORT_HEADER);
+	int64_t written = 0;
+	if (header && !moment_parse(header, &written))
+		return respond_problem(call->response, 400,
+				       IMPORT_HEADER " takes the time at which the snapshot was "
+						     "written, such as 2026-01-31T12:00:00Z");
+	filing->is_imported = header != NULL;
+	filing->received =
+		moment_is_plausible(written, clock_now() / SECOND) ? written * SECOND : 0;
+	filing->patience = header ? IMPORT_PATIENCE : REPORT_PATIENCE;
+	return true;
+}
+
 void post_crash(struct call *call)
 {
 	struct intake *intake = call->state;
-	intake->filing.patience = REPORT_PATIENCE;
-	if (finish_snapshot(&intake->form, &intake->filing.submission))
+	if (read_import(call, &intake->filing) &&
+	    finish_snapshot(&intake->form, &intake->filing.submission))
 		intake_file(call, &intake->filing, answer_crash);
 }
 

@@ -1,5 +1,5 @@
 // The folder that keeps what is slow to work out, so that only the first use of a file pays. One
-// that cannot be written costs only time. For the main thread only.
+// that cannot be written costs only time. For one thread at a time.
 #pragma once
 
 #include "base/arena.h"

@@ -1,5 +1,5 @@
 // All the files of one module: its family, and whatever they link to. Beside those that were given,
-// this machine's are sought where gdb would seek them. For the main thread only.
+// this machine's are sought where gdb would seek them. For one thread at a time.
 #pragma once
 
 #include "clients/cli/shelf.h"

@@ -27,22 +27,36 @@ static bool build(struct buffer *out, struct local_file *const *files, size_t co
 	return ok;
 }
 
+uint64_t cached_index_name(struct local_file *const *files, size_t count)
+{
+	uint64_t name = UNSPOOL_INDEX_VERSION;
+	for (size_t i = 0; i < count; i++)
+		name += files[i]->stamp; // a sum, since their order makes no difference
+	return name;
+}
+
+static bool open_saved(struct cached_index *out, const char *path, struct error *err)
+{
+	file_unmap(&out->mapped);
+	return path && file_map(path, &out->mapped, err) &&
+	       (out->index = unspool_open_index(out->mapped, err));
+}
+
 bool cached_index_open(struct cached_index *out, const char *folder,
 		       struct local_file *const *files, size_t count, struct error *err)
 {
 	*out = (struct cached_index){ 0 };
 	struct arena arena = { 0 };
-	uint64_t name = UNSPOOL_INDEX_VERSION;
-	for (size_t i = 0; i < count; i++)
-		name += files[i]->stamp; // a sum, since their order makes no difference
-	const char *path = cache_path(&arena, folder, CACHE_INDEX, name);
-
-	if (path && file_map(path, &out->mapped, err))
-		out->index = unspool_open_index(out->mapped, err);
-	if (!out->index && build(&out->built, files, count, &arena, err)) {
-		if (path && !cache_save(path, buffer_bytes(&out->built), err) && folder)
+	const char *path = cache_path(&arena, folder, CACHE_INDEX, cached_index_name(files, count));
+	if (!open_saved(out, path, err) && build(&out->built, files, count, &arena, err)) {
+		bool is_saved = path && cache_save(path, buffer_bytes(&out->built), err);
+		if (path && !is_saved && folder)
 			complain("%s; the index will be built again next time", err->message);
-		out->index = unspool_open_index(buffer_bytes(&out->built), err);
+		// A batch may meet hundreds of builds, and the kernel can drop what is mapped.
+		if (is_saved && open_saved(out, path, err))
+			buffer_deinit(&out->built);
+		else
+			out->index = unspool_open_index(buffer_bytes(&out->built), err);
 	}
 	arena_deinit(&arena);
 	if (!out->index)

@@ -1,5 +1,5 @@
 // A symbol file that has been seen, but is not kept open. Its strings live in the arena that it was
-// described with. For the main thread only.
+// described with. For one thread at a time.
 #pragma once
 
 #include "unwind/include/unspool.h"

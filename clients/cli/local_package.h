@@ -1,4 +1,4 @@
-// A package on this machine, unpacked once into the cache. For the main thread only.
+// A package on this machine, unpacked once into the cache. For one thread at a time.
 #pragma once
 
 #include "clients/cli/local_file.h"

@@ -5,6 +5,8 @@
 #include "clients/cli/terminal.h"
 #include "unwind/objects/identity.h"
 
+#include <pthread.h>
+
 // Crashpad names a library without its folder.
 static const char *const library_folders[] = {
 	"/usr/lib/x86_64-linux-gnu",
@@ -19,6 +21,7 @@ void local_symbols_deinit(struct local_symbols *s)
 	vector_each(cached, &s->open)
 		cached_index_close(cached);
 	vector_deinit(&s->open);
+	interner_deinit(&s->index_names);
 	vector_deinit(&s->answers);
 	interner_deinit(&s->questions);
 	shelf_deinit(&s->shelf);
@@ -113,14 +116,14 @@ static size_t gather_modules(struct shelf *shelf, file_list files, struct local_
 
 static const struct index *open_module(struct local_symbols *s, const struct gathering *module)
 {
-	struct cached_index cached;
+	file_list files = module->files;
+	uint32_t number = intern_u64(&s->index_names, cached_index_name(files.items, files.count));
 	struct error err;
-	if (!cached_index_open(&cached, s->shelf.cache_folder, module->files.items,
-			       module->files.count, &err))
-		complain("%s: %s", module->files.items[0]->path, err.message);
-	else if (!vector_push(&s->open, cached))
-		cached_index_close(&cached);
-	return cached.index;
+	if (number == s->open.count && vector_push(&s->open, (struct cached_index){ 0 }) &&
+	    !cached_index_open(vector_last(&s->open), s->shelf.cache_folder, files.items,
+			       files.count, &err))
+		complain("%s: %s", files.items[0]->path, err.message);
+	return s->index_names.failed || s->open.failed ? NULL : s->open.items[number].index;
 }
 
 static struct local_answer search(struct local_symbols *s, const struct symbol_query *query)
@@ -149,10 +152,9 @@ static struct local_answer search(struct local_symbols *s, const struct symbol_q
 	return answer;
 }
 
-static size_t find(void *context, const struct symbol_query *query,
+static size_t find(struct local_symbols *s, const struct symbol_query *query,
 		   const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
 {
-	struct local_symbols *s = context;
 	struct buffer question = { 0 };
 	buffer_printf(&question, "%s %s %s", query->key, query->code_id ?: "", query->path);
 	uint32_t number = intern(&s->questions, buffer_bytes(&question));
@@ -175,10 +177,9 @@ static bool is_other_build(const struct local_file *file, const struct symbol_qu
 }
 
 // The very path that crashed counts too: a program is often rebuilt before its crash is read.
-static struct namesake namesake(void *context, const struct symbol_query *query, const char *name,
-				bool with_lines)
+static struct namesake namesake(struct local_symbols *s, const struct symbol_query *query,
+				const char *name, bool with_lines)
 {
-	struct local_symbols *s = context;
 	struct arena scratch = { 0 };
 	const char *key = key_for_name(&scratch, name);
 	const struct local_file *file = NULL;
@@ -194,9 +195,30 @@ static struct namesake namesake(void *context, const struct symbol_query *query,
 		       : (struct namesake){ 0 };
 }
 
+// Others wait while an index is built, which has every CPU busy anyway.
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+static size_t find_in_turn(void *symbols, const struct symbol_query *query,
+			   const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
+{
+	pthread_mutex_lock(&turn);
+	size_t count = find(symbols, query, candidates);
+	pthread_mutex_unlock(&turn);
+	return count;
+}
+
+static struct namesake namesake_in_turn(void *symbols, const struct symbol_query *query,
+					const char *name, bool with_lines)
+{
+	pthread_mutex_lock(&turn);
+	struct namesake found = namesake(symbols, query, name, with_lines);
+	pthread_mutex_unlock(&turn);
+	return found;
+}
+
 struct symbol_source local_symbols_source(struct local_symbols *s)
 {
-	return (struct symbol_source){ find, s, namesake };
+	return (struct symbol_source){ find_in_turn, s, namesake_in_turn };
 }
 
 static void complain_of_choice(const char *path, const struct local_file *a,

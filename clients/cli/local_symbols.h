@@ -1,5 +1,6 @@
 // Finds symbols without a server: among the files that the user named, and by id among this
-// machine's own binaries and debug files. A zeroed one is ready. For the main thread only.
+// machine's own binaries and debug files. A zeroed one is ready. Its symbol source is safe from any
+// thread, and the rest is for the main one.
 #pragma once
 
 #include "base/options.h"
@@ -16,7 +17,9 @@ struct local_symbols {
 	const char *max_size;
 
 	struct shelf shelf;
-	VECTOR(struct cached_index) open;
+	// One module may be asked for under many paths.
+	struct interner index_names;
+	VECTOR(struct cached_index) open; // in the same order, and empty for one that failed
 	// A batch of crashes asks the same questions again and again.
 	struct interner questions;
 	VECTOR(struct local_answer) answers;

@@ -14,5 +14,5 @@ typedef bool path_visitor(void *context, const char *path, bool named);
 // on, and returns whether all was read and every visit succeeded.
 bool visit_files(const char *path, path_visitor *visit, void *context);
 
-// An empty file with no name, or -1. It is on disk, where /tmp is often in memory.
+// An empty file with no name, or -1. Not in /tmp, which is often memory.
 int open_scratch(struct error *err);

@@ -69,7 +69,8 @@ void print_json_line(const json_t *value)
 
 // These two return false, with the message for the user in `err`.
 
-static bool explain_silence(const struct remote *remote, struct remote_reply *reply, struct error *err)
+static bool explain_silence(const struct remote *remote, struct remote_reply *reply,
+			    struct error *err)
 {
 	reply->is_last = err->code == ERR_NOT_FOUND || err->code == ERR_UNSUPPORTED;
 	if (reply->is_last)
@@ -137,8 +138,9 @@ static bool is_busy(long status)
 // As long as the server asked for, or else twice as long as the last time.
 static void back_off(struct remote *remote, long asked_seconds, unsigned tries)
 {
-	uint64_t pause = asked_seconds > 0 ? 1000 * min_u64((uint64_t)asked_seconds, MAX_PAUSE_SECONDS)
-					   : (uint64_t)FIRST_PAUSE_MS << (tries - 1);
+	uint64_t pause = asked_seconds > 0
+				 ? 1000 * min_u64((uint64_t)asked_seconds, MAX_PAUSE_SECONDS)
+				 : (uint64_t)FIRST_PAUSE_MS << (tries - 1);
 	const uint64_t step = FIRST_PAUSE_MS;
 	remote->waiting++;
 	for (uint64_t slept = 0; slept < pause && !remote->given_up; slept += step)

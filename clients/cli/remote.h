@@ -16,10 +16,11 @@
 struct remote {
 	const char *server, *token;
 	bool json;
-	atomic_bool given_up; // it cannot be reached, or will not have us, so more calls are in vain
+	atomic_bool
+		given_up; // it cannot be reached, or will not have us, so more calls are in vain
 	bool has_said_why;
-	atomic_uint waiting; // calls that it has put off
-	bool may_be_absent; // a 404 is an answer, though it may come with no JSON
+	atomic_uint waiting;	       // calls that it has put off
+	bool may_be_absent;	       // a 404 is an answer, though it may come with no JSON
 	const char *wrong_kind_advice; // if set, it is said for a 415 in place of the server's
 	const char *query;	       // see query.h
 	bool is_query_mistaken;

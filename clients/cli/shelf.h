@@ -1,5 +1,5 @@
 // The symbol files in reach: those that the user gave, and those of this machine's own that have
-// been looked at. A zeroed shelf is ready, and owns its files. For the main thread only.
+// been looked at. A zeroed shelf is ready, and owns its files. For one thread at a time.
 #pragma once
 
 #include "base/interner.h"

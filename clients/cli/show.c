@@ -8,7 +8,8 @@
 
 #define SPACE " \t\r\n"
 
-// People paste whatever their reporter showed them: "CrashID=bp-ID", "bp-ID", "{ID}" or the id alone.
+// People paste whatever their reporter showed them: "CrashID=bp-ID", "bp-ID", "{ID}" or the id
+// alone.
 static struct bytes bare_id(const char *pasted)
 {
 	static const char *const prefixes[] = { "CrashID=", "Crash ID:", "bp-", "{" };
@@ -28,7 +29,8 @@ int command_show(int argc, char **argv)
 	const struct usage usage = {
 		.command = "unspool show",
 		.operands = "ID",
-		.about = "Prints a crash that the server holds. ID is its id or the start of that, the\n"
+		.about = "Prints a crash that the server holds. ID is its id or the start of that, "
+			 "the\n"
 			 "reporter's own id, or the whole reply, CrashID=bp-ID.",
 		.options = options,
 		.min_operands = 1,
@@ -38,7 +40,8 @@ int command_show(int argc, char **argv)
 	struct bytes id = bare_id(pasted);
 	if (id.size == 0)
 		usage_fail(&usage,
-			   "'%s' is no crash id, nor the start of one; `unspool search` finds a crash by anything else",
+			   "'%s' is no crash id, nor the start of one; `unspool search` finds a "
+			   "crash by anything else",
 			   pasted);
 	remote_init(&remote, &usage);
 	struct http_call call = {

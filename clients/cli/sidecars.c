@@ -222,7 +222,8 @@ bool sidecars_read(struct sidecars *sidecars, const char *snapshot_path, struct 
 	const struct reading r = {
 		.found = sidecars,
 		.arena = arena,
-		.folder = arena_string(arena, bytes_clip(path, 0, path.size - last_part(path).size)),
+		.folder =
+			arena_string(arena, bytes_clip(path, 0, path.size - last_part(path).size)),
 		.stem = arena_string(arena, snapshot_stem(snapshot_path)),
 	};
 	*sidecars = (struct sidecars){ .time = systemd_time(r.stem) };

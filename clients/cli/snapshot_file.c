@@ -120,7 +120,8 @@ static int64_t json_time(struct bytes contents)
 		decompress_to_mapping(contents, UNSPOOL_MAX_JSON_SNAPSHOT_SIZE, 0, &unpacked, &err);
 		contents = unpacked;
 	}
-	int64_t time = snapshot_read(&snapshot, contents, &arena, &warnings, &err) ? snapshot.time : 0;
+	int64_t time =
+		snapshot_read(&snapshot, contents, &arena, &warnings, &err) ? snapshot.time : 0;
 	snapshot_deinit(&snapshot);
 	file_unmap(&unpacked);
 	arena_deinit(&arena);

@@ -68,10 +68,11 @@ static bool post(struct submission *s, const struct backlog_entry *entry,
 		text_time(time, snapshot_file_time(file));
 		call.header = arena_printf(&file->arena, "Unspool-Import: %s", time);
 	}
-	bool ok = parts.failed || file->arena.failed
-			  ? error_no_memory(&delivery->err)
-			  : remote_try(&s->remote, worker, call, !file->is_stream && s->one_line_each,
-				       &delivery->reply, &delivery->err);
+	bool ok =
+		parts.failed || file->arena.failed
+			? error_no_memory(&delivery->err)
+			: remote_try(&s->remote, worker, call, !file->is_stream && s->one_line_each,
+				     &delivery->reply, &delivery->err);
 	vector_deinit(&parts);
 	return ok;
 }
@@ -121,7 +122,8 @@ static void print_accepted(struct submission *s, const char *path, const struct 
 		return;
 	}
 	if (was_held)
-		complain("%s: the server holds this crash already, and keeps it as it was first sent",
+		complain("%s: the server holds this crash already, and keeps it as it was first "
+			 "sent",
 			 path);
 	struct error err;
 	if (!print_backtrace(buffer_bytes(&reply->http.body), &err)) {
@@ -178,8 +180,9 @@ static bool submit_all(struct submission *s, char **operands, unsigned jobs)
 {
 	bool ok = backlog_list(&s->backlog, operands);
 	s->one_line_each = operands[1] || s->backlog.has_folder;
-	if (!pipeline_run(&(struct pipeline){ s->backlog.entries.count, jobs, sizeof(struct delivery),
-					      deliver, take_delivery, tell_progress, s })) {
+	if (!pipeline_run(&(struct pipeline){ s->backlog.entries.count, jobs,
+					      sizeof(struct delivery), deliver, take_delivery,
+					      tell_progress, s })) {
 		complain("out of memory");
 		return false;
 	}
@@ -231,16 +234,20 @@ int command_submit(int argc, char **argv)
 		  .flag = &s.imports_all },
 		{ "live", NULL, "send a folder's crashes as new ones, which may fire alerts",
 		  .flag = &s.imports_none },
-		{ "jobs", "N", "how many to send at once (default " DEFAULT_JOBS ")", .text = &jobs },
+		{ "jobs", "N", "how many to send at once (default " DEFAULT_JOBS ")",
+		  .text = &jobs },
 		REMOTE_OPTIONS(&s.remote),
 		{ 0 },
 	};
 	const struct usage usage = {
 		.command = "unspool submit",
 		.operands = "PATH...",
-		.about = "Sends minidumps, cores and JSON snapshots to the server. It prints the backtrace\n"
-			 "of a single file, and a line for each of several. A folder is imported: its\n"
-			 "crashes keep their dates and fire no alerts, and it is safe to send it again.",
+		.about = "Sends minidumps, cores and JSON snapshots to the server. It prints the "
+			 "backtrace\n"
+			 "of a single file, and a line for each of several. A folder is imported: "
+			 "its\n"
+			 "crashes keep their dates and fire no alerts, and it is safe to send it "
+			 "again.",
 		.options = options,
 		.min_operands = 1,
 		.max_operands = SIZE_MAX,

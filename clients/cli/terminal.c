@@ -44,11 +44,24 @@ static PRINTF_LIKE(2, 0) void write_printable(FILE *to, const char *format, va_l
 
 static bool has_progress;
 
-void end_progress(void)
+// The lock of standard output guards the variables here too.
+void hold_terminal(void)
 {
+	flockfile(stdout);
 	if (has_progress)
 		fputs(ERASE_LINE, stderr);
 	has_progress = false;
+}
+
+void release_terminal(void)
+{
+	funlockfile(stdout);
+}
+
+void end_progress(void)
+{
+	hold_terminal();
+	release_terminal();
 }
 
 static bool is_time_for_progress(void)
@@ -69,6 +82,7 @@ void show_progress(const char *format, ...)
 {
 	if (!is_time_for_progress())
 		return;
+	flockfile(stdout);
 	fflush(stdout);
 	// With wrapping off, a line of any width stays one line.
 	fputs(ERASE_LINE "\33[?7l", stderr);
@@ -78,11 +92,12 @@ void show_progress(const char *format, ...)
 	va_end(args);
 	fputs("\33[?7h", stderr);
 	has_progress = true;
+	release_terminal();
 }
 
 void print(enum style style, const char *format, ...)
 {
-	end_progress();
+	hold_terminal();
 	bool coloured = style != STYLE_PLAIN && wants_colour();
 	if (coloured)
 		fputs(escapes[style], stdout);
@@ -92,16 +107,19 @@ void print(enum style style, const char *format, ...)
 	va_end(args);
 	if (coloured)
 		fputs("\33[0m", stdout);
+	release_terminal();
 }
 
 void end_line(void)
 {
+	hold_terminal();
 	putchar('\n');
+	release_terminal();
 }
 
 void complain(const char *format, ...)
 {
-	end_progress();
+	hold_terminal();
 	fflush(stdout); // keeps the two streams in order on one terminal
 	fputs("unspool: ", stderr);
 	va_list args;
@@ -109,6 +127,7 @@ void complain(const char *format, ...)
 	write_printable(stderr, format, args);
 	va_end(args);
 	fputc('\n', stderr);
+	release_terminal();
 }
 
 // Output is UTF-8 whatever the user's locale, and the program's own stays "C".

@@ -1,5 +1,5 @@
 // Printing for people. Whatever passes through here is made harmless to a terminal, so it may hold
-// strangers' text. For the main thread only.
+// strangers' text. Any thread may complain; the rest is for the main one.
 #pragma once
 
 #include "base/bytes.h"
@@ -17,6 +17,10 @@ enum style {
 // Control characters, newlines among them, come out as escapes: end the line with end_line.
 void print(enum style style, const char *format, ...) PRINTF_LIKE(2, 3);
 void end_line(void);
+
+// Keeps other threads' complaints out of a line that is printed in parts, or by other means.
+void hold_terminal(void);
+void release_terminal(void);
 
 // Shows one line on standard error, in place of the last, if that is a terminal and the command has
 // taken a while. Printing anything else takes it away.
