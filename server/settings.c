@@ -2,6 +2,7 @@
 
 #include "api/api.h"
 #include "base/options.h"
+#include "server/keeping.h"
 #include "store/clock.h"
 #include "store/fetches.h"
 
@@ -16,6 +17,7 @@
 #define MAX_CONNECTIONS 1000000
 #define MIN_REQUEST_MEMORY (8 * MIB)
 #define EXTRA_THREADS 4 // beyond the cores, since some will be waiting for the disk
+#define MAX_SAMPLES 1000
 #define MAX_SECONDS 86400
 #define MAX_QUOTA (UINT64_C(1) << 50)
 
@@ -113,6 +115,7 @@ struct words {
 	const char *per_crash, *per_minute, *fetch_timeout, *fetch_memory;
 	const char *public_url, *reserve, *crashes, *bytes, *versions, *keys, *groups;
 	const char *connections, *request_memory, *request_disk;
+	const char *keep_dumps, *keep_reports, *keep_samples, *keep_symbols;
 	string_list debuginfods, symbol_servers;
 };
 
@@ -138,6 +141,14 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  "UNSPOOL_MAX_SYMBOL_SIZE", .text = &words->symbol_size },
 		{ "disk-reserve", "SIZE", "kept free (5% of the disk, from 64M to 1G)",
 		  "UNSPOOL_DISK_RESERVE", .text = &words->reserve },
+		{ "keep-dumps", "AGE,SIZE", "either or both, as in 30d,50G (for ever)",
+		  "UNSPOOL_KEEP_DUMPS", .text = &words->keep_dumps },
+		{ "keep-reports", "AGE,SIZE", "the same; groups keep their counts (for ever)",
+		  "UNSPOOL_KEEP_REPORTS", .text = &words->keep_reports },
+		{ "keep-samples", "COUNT", "a group's newest crashes, which never expire (3)",
+		  "UNSPOOL_KEEP_SAMPLES", .text = &words->keep_samples },
+		{ "keep-symbols", "AGE", "since their last use, unless pinned (for ever)",
+		  "UNSPOOL_KEEP_SYMBOLS", .text = &words->keep_symbols },
 		{ "quota-crashes", "COUNT", "kept for a token in an hour, unthinned (2000000)",
 		  "UNSPOOL_QUOTA_CRASHES", .text = &words->crashes },
 		{ "quota-size", "SIZE", "the same, in bytes (100G)", "UNSPOOL_QUOTA_SIZE",
@@ -224,6 +235,21 @@ static void read_quotas(struct store_settings *store, const struct words *words)
 				      : options_size(&program, "--disk-reserve", words->reserve);
 }
 
+static struct retention_settings read_retention(const struct words *words)
+{
+	struct retention_limit symbols =
+		read_retention_limit(&program, "--keep-symbols", words->keep_symbols);
+	if (symbols.size)
+		usage_fail(&program, "--keep-symbols takes only an age, such as 90d");
+	return (struct retention_settings){
+		.dumps = read_retention_limit(&program, "--keep-dumps", words->keep_dumps),
+		.reports = read_retention_limit(&program, "--keep-reports", words->keep_reports),
+		.samples =
+			(int64_t)read_number("--keep-samples", words->keep_samples, 0, MAX_SAMPLES),
+		.symbols_age = symbols.age,
+	};
+}
+
 static void read_serving(struct settings *settings, const struct words *words)
 {
 	settings->stall_timeout =
@@ -276,6 +302,7 @@ void settings_read(struct settings *settings, int argc, char **argv)
 		.versions = "5000",
 		.keys = "5000",
 		.groups = "100000",
+		.keep_samples = "3",
 	};
 	read_options(settings, &words, argc, argv);
 
@@ -290,6 +317,7 @@ void settings_read(struct settings *settings, int argc, char **argv)
 	read_serving(settings, &words);
 	read_quotas(store, &words);
 	read_fetching(settings, &words);
+	store->retention = read_retention(&words);
 	if (words.public_url)
 		settings->public_url = read_public_url(words.public_url, &settings->arena);
 	store->public_url = settings->public_url;

@@ -12,7 +12,8 @@ void erasure_deinit(struct erasure *erasure)
 	vector_deinit(&erasure->blobs);
 }
 
-void crash_erase(struct db *db, int64_t crash, struct erasure *erasure)
+// Returns their size.
+static int64_t erase_files(struct db *db, int64_t crash, struct erasure *erasure)
 {
 	struct rows rows = db_query(
 		db, "SELECT blob_key FROM crash_files WHERE crash = $1 AND blob_key IS NOT NULL",
@@ -23,10 +24,35 @@ void crash_erase(struct db *db, int64_t crash, struct erasure *erasure)
 		blob_disown(db, key.text);
 		vector_push(&erasure->blobs, key); // or else it waits for the next start
 	}
-	entry_remove(db, crash);
+	int64_t size = db_int(db, "SELECT " STORED_SIZE " FROM crash_files f WHERE crash = $1",
+			      sql_int(crash));
+	db_run(db, "UPDATE dump_total SET size = size - $2 WHERE counted_through >= $1",
+	       sql_int(crash), sql_int(size));
+	db_run(db, "DELETE FROM crash_files WHERE crash = $1", sql_int(crash));
 	queue_cancel(db, JOB_PROCESS, crash);
-	rows = db_query(db, "DELETE FROM crashes WHERE number = $1 RETURNING group_number, size",
-			sql_int(crash));
+	return size;
+}
+
+// Without its lookups, no sweep comes to it.
+int64_t dump_expire(struct db *db, int64_t crash, struct erasure *erasure)
+{
+	int64_t size = erase_files(db, crash, erasure);
+	db_run(db, "DELETE FROM lookups WHERE crash = $1", sql_int(crash));
+	int64_t group = db_int(
+		db, "UPDATE crashes SET size = size - $2 WHERE number = $1 RETURNING group_number",
+		sql_int(crash), sql_int(size));
+	db_run(db, "UPDATE crash_groups SET size = size - $2 WHERE number = $1", sql_int(group),
+	       sql_int(size));
+	return size;
+}
+
+void crash_erase(struct db *db, int64_t crash, struct erasure *erasure)
+{
+	erase_files(db, crash, erasure);
+	entry_remove(db, crash);
+	struct rows rows =
+		db_query(db, "DELETE FROM crashes WHERE number = $1 RETURNING group_number, size",
+			 sql_int(crash));
 	while (rows_next(&rows))
 		group_remove(db, column_int(&rows, 0), column_int(&rows, 1), 0);
 }

@@ -9,10 +9,16 @@ struct erasure {
 	VECTOR(struct blob_key) blobs;
 };
 
+// The room that the rows of crash_files in a query take, if it calls the table `f`.
+#define STORED_SIZE "coalesce(sum(coalesce(length(f.packed), f.size)), 0)"
+
 // Call it at the start of each run of the transaction.
 void erasure_deinit(struct erasure *erasure);
 void crash_erase(struct db *db, int64_t crash, struct erasure *erasure);
 // The same, but its group goes on counting it.
 void crash_expire(struct db *db, int64_t crash, struct erasure *erasure);
+// Erases only the snapshot and the attachments of one that is not queued, and returns their size.
+// Its report is never made again.
+int64_t dump_expire(struct db *db, int64_t crash, struct erasure *erasure);
 // After a durable commit. It may block, unless the crash had no blobs.
 void erasure_finish(struct store *store, struct erasure *erasure);

@@ -43,8 +43,15 @@ static void read_file(struct db *db, void *context)
 		return;
 	}
 	struct error err;
-	error_set(&err, ERR_NOT_FOUND, "crash %s has no file '%s'; its report lists those it has",
-		  query->id, query->name ?: "raw");
+	if (db_int(db, "SELECT 1 FROM crash_files WHERE crash = $1", sql_int(crash)))
+		error_set(&err, ERR_NOT_FOUND,
+			  "crash %s has no file '%s'; its report lists those it has", query->id,
+			  query->name ?: "raw");
+	else
+		error_set(&err, ERR_NOT_FOUND,
+			  "the dump and attachments of crash %s have expired under --keep-dumps; "
+			  "its report is all that is left",
+			  query->id);
 	db_fail(db, &err);
 }
 

@@ -58,16 +58,31 @@ bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t cou
 	return true;
 }
 
+static bool is_loss(struct db *db, int64_t crash, const struct lookup *lookup)
+{
+	return lookup->answer == 0 && !bytes_start_with(lookup->key, ANY_PREFIX) &&
+	       db_int(db,
+		      "SELECT 1 FROM lookups JOIN reports USING (crash)"
+		      " WHERE crash = $1 AND symbol_key = $2 AND answer <> 0",
+		      sql_int(crash), sql_bytes(lookup->key));
+}
+
+bool lookups_have_losses(struct db *db, int64_t crash, const struct lookup *lookups, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (is_loss(db, crash, &lookups[i]))
+			return true;
+	return false;
+}
+
 bool lookups_note_losses(struct db *db, int64_t crash, const struct lookup *lookups, size_t count)
 {
-	if (!db_int(db, "SELECT 1 FROM reports WHERE crash = $1", sql_int(crash)))
-		return false;
 	int64_t losses = 0;
 	for (size_t i = 0; i < count; i++)
-		if (lookups[i].answer == 0 && !bytes_start_with(lookups[i].key, ANY_PREFIX))
+		if (is_loss(db, crash, &lookups[i]))
 			losses += db_run(db,
-					 "UPDATE lookups SET answer = $3"
-					 " WHERE crash = $1 AND symbol_key = $2 AND answer <> 0",
+					 "UPDATE lookups SET answer = $3 WHERE crash = $1 AND "
+					 "symbol_key = $2",
 					 sql_int(crash), sql_bytes(lookups[i].key),
 					 sql_int(LOST_ANSWER));
 	return losses > 0;
@@ -139,8 +154,8 @@ int64_t reports_redo_from(struct db *db, int64_t crash)
 {
 	int64_t rest = crash > SWEEP_STEP ? crash - SWEEP_STEP : 0;
 	struct rows rows = db_query(db,
-				    "SELECT number FROM crashes WHERE number <= $1 AND number > $2"
-				    " ORDER BY number DESC",
+				    "SELECT crash FROM crash_files WHERE crash <= $1 AND crash > $2"
+				    " AND ordinal = 0 ORDER BY crash DESC",
 				    sql_int(crash), sql_int(rest));
 	while (rows_next(&rows))
 		queue_add(db, LANE_REDO, JOB_PROCESS, column_int(&rows, 0));

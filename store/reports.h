@@ -31,6 +31,8 @@ bool report_save_failure(struct db *db, int64_t crash, const char *reason,
 			 const struct report *labels);
 
 bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t count);
+// The same test as the next function's, but it changes nothing.
+bool lookups_have_losses(struct db *db, int64_t crash, const struct lookup *lookups, size_t count);
 // Whether the crash has a report that was made with a module which these lookups lacked, because it
 // has been deleted or lost since. That report is to be kept; it is redone if the module comes back.
 bool lookups_note_losses(struct db *db, int64_t crash, const struct lookup *lookups, size_t count);
@@ -40,5 +42,6 @@ void lookups_save(struct db *db, int64_t crash, const struct lookup *lookups, si
 
 // Queues some of the reports that a change to the module has outdated. Returns whether any remain.
 bool reports_sweep(struct db *db, int64_t module);
-// Queues some crashes, failed or not, from this number down. Returns where to go on from, or 0.
+// Queues some crashes that have their dumps, failed or not, from this number down. Returns where to
+// go on from, or 0.
 int64_t reports_redo_from(struct db *db, int64_t crash);

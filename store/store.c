@@ -3,6 +3,7 @@
 #include "store/blobs/blobs.h"
 #include "store/jobs/index.h"
 #include "store/jobs/lanes.h"
+#include "store/jobs/retention.h"
 #include "store/jobs/upgrade.h"
 #include "store/jobs/worker_rules.h"
 #include "store/watches.h"
@@ -27,6 +28,7 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 	store->watches = watches_start(err);
 	return store->watches && spools_recover(&store->folder, err) && blobs_collect(store, err) &&
 	       indexes_recover(store, err) && upgrade_begin(store, err) &&
+	       retention_begin(store, err) &&
 	       catalog_write(store->catalog, recover_jobs, NULL, err) && lanes_start(store, err);
 }
 

@@ -28,6 +28,17 @@ struct quota_settings {
 	int64_t new_versions, new_keys, new_groups;
 };
 
+// Each is 0 for no limit.
+struct retention_limit {
+	int64_t age, size; // milliseconds since a crash arrived, and bytes for all together
+};
+
+struct retention_settings {
+	struct retention_limit dumps, reports; // the first takes in attachments
+	int64_t samples;		       // of each group, which outlast both
+	int64_t symbols_age;		       // since their last use; 0 for no limit
+};
+
 struct store_settings {
 	const char *folder;
 	const char *grouping_rules; // the path of an operator's own; may be NULL
@@ -39,6 +50,7 @@ struct store_settings {
 	uint64_t disk_reserve;	// as for folder_open
 	struct quota_settings quota;
 	struct fetch_settings fetch;
+	struct retention_settings retention;
 };
 
 struct store {

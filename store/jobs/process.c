@@ -2,25 +2,11 @@
 
 #include "base/log.h"
 #include "store/clock.h"
-#include "store/jobs/unwinding.h"
-#include "store/placing.h"
+#include "store/symbol_use.h"
 #include "store/watches.h"
 #include "unwind/include/unspool.h"
 
 #include <inttypes.h>
-
-// Handed to the catalog's writer, so that the runner can go on to the next crash.
-struct result {
-	struct store *store;
-	struct job job;
-	struct unwinding unwinding;
-	struct buffer packed;
-	struct error failure; // ERR_NONE if there is a report
-	bool is_unreadable;   // as opposed to too much for a worker
-	struct placing placing;
-	struct change change;
-	bool is_saved, has_fetches;
-};
 
 static void result_destroy(struct result *result)
 {
@@ -30,10 +16,19 @@ static void result_destroy(struct result *result)
 	free(result);
 }
 
-static void save_outcome(struct db *db, struct result *result)
+void result_fetch_symbols(struct db *db, struct result *result)
+{
+	result->has_fetches = fetches_queue(db, &result->store->settings.fetch, result->crash,
+					    &result->unwinding.wishes);
+}
+
+void result_save(struct db *db, struct result *result)
 {
 	const struct unwinding *unwinding = &result->unwinding;
-	int64_t crash = result->job.subject;
+	int64_t crash = result->crash;
+	result->is_saved = true;
+	if (lookups_note_losses(db, crash, unwinding->lookups.items, unwinding->lookups.count))
+		return;
 	bool has_changed = true;
 	if (result->failure.code)
 		has_changed =
@@ -45,24 +40,20 @@ static void save_outcome(struct db *db, struct result *result)
 		placing_apply(db, &result->placing);
 }
 
-static void save(struct db *db, void *context)
+static void end_job(struct db *db, void *context)
 {
 	struct result *result = context;
 	const struct unwinding *unwinding = &result->unwinding;
-	int64_t crash = result->job.subject;
-	result->is_saved = false;
+	result->is_taken = result->is_saved = false;
 	if (!queue_holds_lease(db, &result->job))
 		return; // the crash has been erased, or another runner has it
 	if (!lookups_are_current(db, unwinding->lookups.items, unwinding->lookups.count)) {
 		queue_postpone(db, &result->job, clock_now());
 		return;
 	}
-	result->has_fetches =
-		fetches_queue(db, &result->store->settings.fetch, crash, &unwinding->wishes);
-	if (!lookups_note_losses(db, crash, unwinding->lookups.items, unwinding->lookups.count))
-		save_outcome(db, result);
+	result->take(db, result);
 	queue_finish(db, &result->job);
-	result->is_saved = true;
+	result->is_taken = true;
 }
 
 static void settle_result(void *context, const struct error *err)
@@ -73,23 +64,22 @@ static void settle_result(void *context, const struct error *err)
 	if (err)
 		log_error("cannot save a report, so it will be made again: %s", err->message);
 	else if (result->is_saved)
-		watches_notify(result->store->watches, result->job.subject,
+		watches_notify(result->store->watches, result->crash,
 			       result->is_unreadable ? &result->failure : NULL);
-	else
+	else if (!result->is_taken)
 		lane_expect_job(result->store, result->job.lane, 0);
 	if (result->has_fetches)
 		lane_expect_job(result->store, LANE_FETCH, 0);
 	result_destroy(result);
 }
 
-static enum outcome unwind_original(struct worker *worker, int64_t crash, struct result *result,
-				    struct error *err)
+static enum outcome unwind_original(struct worker *worker, struct result *result, struct error *err)
 {
 	struct arena arena = { 0 };
 	struct unwinding *unwinding = &result->unwinding;
 	enum outcome outcome;
-	if (original_open(worker->store, crash, unspool_is_metadata, &arena, &unwinding->original,
-			  err)) {
+	if (original_open(worker->store, result->crash, unspool_is_metadata, &arena,
+			  &unwinding->original, err)) {
 		outcome = unwinding_run(worker, unwinding, err);
 		result->is_unreadable = outcome == OUTCOME_REFUSED;
 	} else {
@@ -103,10 +93,12 @@ static enum outcome unwind_original(struct worker *worker, int64_t crash, struct
 static enum outcome make_result(struct worker *worker, struct job *job, struct result *result,
 				struct error *err)
 {
-	enum outcome outcome = unwind_original(worker, job->subject, result, err);
+	enum outcome outcome = unwind_original(worker, result, err);
 	outcome = count_strike(outcome, &job->strikes, err);
 	if (outcome == OUTCOME_REFUSED) {
-		if (!result->is_unreadable || job->lane == LANE_REDO)
+		// A batch counts its failures, and those that it skips.
+		if (job->subject == result->crash &&
+		    (!result->is_unreadable || job->lane == LANE_REDO))
 			log_warning("process job %" PRId64 " failed: %s", job->number,
 				    err->message);
 		result->failure = *err;
@@ -119,15 +111,18 @@ static enum outcome make_result(struct worker *worker, struct job *job, struct r
 	return outcome;
 }
 
-enum outcome process_job(struct worker *worker, struct job *job, struct error *err)
+enum outcome process_crash(struct worker *worker, struct job *job, int64_t crash,
+			   result_taker *take, struct error *err)
 {
 	struct result *result = calloc(1, sizeof *result);
 	if (!result) {
 		error_no_memory(err);
 		return OUTCOME_TROUBLE;
 	}
+	result->crash = crash;
+	result->take = take;
 	enum outcome outcome = make_result(worker, job, result, err);
-	result->placing = (struct placing){ .store = worker->store, .crash = job->subject };
+	result->placing = (struct placing){ .store = worker->store, .crash = crash };
 	if (outcome == OUTCOME_DONE && !placing_begin(&result->placing, err))
 		outcome = OUTCOME_TROUBLE;
 	if (outcome != OUTCOME_DONE) {
@@ -143,14 +138,28 @@ enum outcome process_job(struct worker *worker, struct job *job, struct error *e
 		result->placing.annotations = report->annotations;
 	}
 	if (result->placing.may_leave_blobs) {
-		settle_result(result, catalog_write(worker->store->catalog, save, result, err)
+		settle_result(result, catalog_write(worker->store->catalog, end_job, result, err)
 					      ? NULL
 					      : err);
 		return OUTCOME_DONE;
 	}
 	// Not durable: if a power cut takes the report, it brings back the job.
 	result->change =
-		(struct change){ .apply = save, .settled = settle_result, .context = result };
+		(struct change){ .apply = end_job, .settled = settle_result, .context = result };
 	catalog_submit(worker->store->catalog, &result->change);
 	return OUTCOME_DONE;
+}
+
+static void take_result(struct db *db, struct result *result)
+{
+	vector_each(lookup, &result->unwinding.lookups)
+		if (lookup->answer && result->job.lane == LANE_LIVE)
+			key_note_use(db, lookup->key);
+	result_fetch_symbols(db, result);
+	result_save(db, result);
+}
+
+enum outcome process_job(struct worker *worker, struct job *job, struct error *err)
+{
+	return process_crash(worker, job, job->subject, take_result, err);
 }

@@ -1,8 +1,10 @@
 #include "store/jobs/removal.h"
 
+#include "base/log.h"
 #include "store/blobs/blobs.h"
 #include "store/jobs/index.h"
 #include "store/symbol_links.h"
+#include "store/symbol_use.h"
 
 // Few enough that crashes which share the commit are not kept waiting.
 #define STEP 64
@@ -81,6 +83,16 @@ static void take_step(struct db *db, void *context)
 	}
 }
 
+static void finish_step(struct store *store, const struct deletion *d)
+{
+	for (size_t i = 0; i < d->deleted_count; i++) {
+		blob_discard(store, d->deleted[i].listed.file.blob_key);
+		index_retire(store, d->deleted[i].index, NULL);
+	}
+	if (d->deleted_count > 0)
+		lane_expect_job(store, LANE_INDEX, 0);
+}
+
 static bool delete_matches(struct store *store, struct deletion *d, struct removal *removal,
 			   struct error *err)
 {
@@ -88,13 +100,10 @@ static bool delete_matches(struct store *store, struct deletion *d, struct remov
 		d->end = end_of_step(d);
 		if (!catalog_write(store->catalog, take_step, d, err))
 			return false;
-		for (size_t i = 0; i < d->deleted_count; i++) {
-			blob_discard(store, d->deleted[i].listed.file.blob_key);
-			index_retire(store, d->deleted[i].index, NULL);
+		finish_step(store, d);
+		for (size_t i = 0; i < d->deleted_count; i++)
 			vector_push(&removal->deleted, d->deleted[i].listed);
-		}
 		removal->kept += d->end - d->start - d->deleted_count;
-		lane_expect_job(store, LANE_INDEX, 0);
 	}
 	return !removal->deleted.failed || error_no_memory(err);
 }
@@ -107,5 +116,47 @@ bool symbols_delete(struct store *store, const struct symbol_filter *filter, str
 		  (!d.matches.failed || error_no_memory(err)) &&
 		  delete_matches(store, &d, removal, err);
 	vector_deinit(&d.matches);
+	return ok;
+}
+
+struct expiry {
+	struct deletion deletion;
+	int64_t time, module;
+};
+
+// Chosen and deleted in one transaction, so that no use or pin can come between.
+static void expire_module(struct db *db, void *context)
+{
+	struct expiry *expiry = context;
+	struct deletion *d = &expiry->deletion;
+	bool is_saved;
+	expiry->module = module_next_unused(db, expiry->time, &is_saved);
+	d->matches.count = 0;
+	struct rows rows =
+		db_query(db, "SELECT number FROM symbol_files WHERE module = $1 LIMIT $2",
+			 sql_int(is_saved ? 0 : expiry->module), sql_int(LONGEST_STEP));
+	while (rows_next(&rows))
+		vector_push(&d->matches, (struct match){ .file = column_int(&rows, 0) });
+	d->end = d->matches.count;
+	take_step(db, d);
+}
+
+bool symbols_expire_next(struct store *store, int64_t time, bool *has_more, struct error *err)
+{
+	struct arena arena = { 0 };
+	struct expiry expiry = {
+		.deletion = { .filter = &(struct symbol_filter){ 0 }, .arena = &arena },
+		.time = time,
+	};
+	struct deletion *d = &expiry.deletion;
+	bool ok = catalog_write(store->catalog, expire_module, &expiry, err);
+	if (ok)
+		finish_step(store, d);
+	for (size_t i = 0; ok && i < d->deleted_count; i++)
+		log_info("%s (SHA-256 %s) has expired unused", d->deleted[i].listed.file.name,
+			 d->deleted[i].listed.file.sha256);
+	*has_more = expiry.module != 0;
+	vector_deinit(&d->matches);
+	arena_deinit(&arena);
 	return ok;
 }

@@ -14,3 +14,7 @@ struct removal {
 // goes a few files at a time, so after a failure some may be gone.
 bool symbols_delete(struct store *store, const struct symbol_filter *filter, struct arena *arena,
 		    struct removal *removal, struct error *err);
+
+// Deletes the module that has gone unused for longest, if that is since before `time`: see
+// module_next_unused. Sets `has_more` if it is worth calling again.
+bool symbols_expire_next(struct store *store, int64_t time, bool *has_more, struct error *err);

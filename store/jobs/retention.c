@@ -1,0 +1,250 @@
+// For dumps and for reports, a cursor passes each crash once, in order of arrival, when it is too
+// old or the total is too large. A crash that is among the newest of its group is spared, and
+// listed. That short list is gone round and round, since newer crashes take the place of those on
+// it.
+#include "store/jobs/retention.h"
+
+#include "store/clock.h"
+#include "store/erasure.h"
+#include "store/jobs/removal.h"
+#include "store/symbol_use.h"
+
+// Few enough that crashes which share the commit are not kept waiting.
+#define STEP 128
+#define COUNTING_STEP 4096
+#define LONGEST_REST (60 * SECOND)
+#define REST_WITH_SIZE_LIMIT (2 * SECOND)
+
+// The numbers are stored.
+enum holding {
+	DUMPS = 0,
+	REPORTS = 1,
+};
+
+struct step {
+	const struct retention_settings *settings;
+	const struct job *job;
+	struct erasure erasure;
+	bool has_more;
+};
+
+struct pass {
+	struct db *db;
+	struct step *step;
+	enum holding holding;
+	int64_t now, age; // the second is 0 for no limit
+	int64_t excess;	  // bytes
+};
+
+struct candidate_crash {
+	int64_t number, received, group, size;
+	bool is_queued;
+};
+
+#define CANDIDATE_COLUMNS "number, received, group_number, size, state = 'queued'"
+
+static size_t read_candidates(struct rows rows, struct candidate_crash crashes[STEP])
+{
+	size_t count = 0;
+	while (count < STEP && rows_next(&rows))
+		crashes[count++] = (struct candidate_crash){
+			column_int(&rows, 0), column_int(&rows, 1), column_int(&rows, 2),
+			column_int(&rows, 3), column_int(&rows, 4),
+		};
+	return count;
+}
+
+static bool is_due(const struct pass *pass, const struct candidate_crash *crash)
+{
+	return pass->excess > 0 || (pass->age && crash->received < pass->now - pass->age);
+}
+
+static bool may_expire(const struct pass *pass, const struct candidate_crash *crash)
+{
+	int64_t samples = pass->step->settings->samples;
+	return is_due(pass, crash) && !crash->is_queued &&
+	       (samples == 0 ||
+		db_int(pass->db,
+		       "SELECT 1 FROM crashes WHERE group_number = $1 AND number > $2 LIMIT 1 "
+		       "OFFSET $3",
+		       sql_int(crash->group), sql_int(crash->number), sql_int(samples - 1)));
+}
+
+static void expire(struct pass *pass, const struct candidate_crash *crash)
+{
+	struct erasure *erasure = &pass->step->erasure;
+	int64_t dump_size = dump_expire(pass->db, crash->number, erasure);
+	if (pass->holding == REPORTS)
+		crash_expire(pass->db, crash->number, erasure);
+	pass->excess -= pass->holding == DUMPS ? dump_size : crash->size - dump_size;
+}
+
+static void review_spared(struct pass *pass)
+{
+	struct db *db = pass->db;
+	struct value holding = sql_int(pass->holding);
+	struct candidate_crash crashes[STEP];
+	size_t count = read_candidates(
+		db_query(db,
+			 "SELECT " CANDIDATE_COLUMNS
+			 " FROM spared_crashes JOIN crashes ON number = crash"
+			 " WHERE holding = $1 AND crash >"
+			 " (SELECT reviewed FROM retention WHERE holding = $1) ORDER BY crash",
+			 holding),
+		crashes);
+	for (const struct candidate_crash *crash = crashes; crash < crashes + count; crash++) {
+		if (!may_expire(pass, crash))
+			continue;
+		db_run(db, "DELETE FROM spared_crashes WHERE crash = $1 AND holding = $2",
+		       sql_int(crash->number), holding);
+		expire(pass, crash);
+		pass->step->has_more = true;
+	}
+	db_run(db, "UPDATE retention SET reviewed = $2 WHERE holding = $1", holding,
+	       sql_int(count == STEP ? crashes[STEP - 1].number : 0));
+}
+
+static void advance(struct pass *pass)
+{
+	struct db *db = pass->db;
+	struct value holding = sql_int(pass->holding);
+	struct candidate_crash crashes[STEP], *crash = crashes;
+	size_t count = read_candidates(
+		db_query(db,
+			 "SELECT " CANDIDATE_COLUMNS " FROM crashes WHERE number >"
+			 " (SELECT passed FROM retention WHERE holding = $1) ORDER BY number",
+			 holding),
+		crashes);
+	// One that came while the clock was ahead must not hold up those behind it.
+	for (; crash < crashes + count && (is_due(pass, crash) || crash->received > pass->now);
+	     crash++)
+		if (may_expire(pass, crash))
+			expire(pass, crash);
+		else
+			db_run(db, "INSERT INTO spared_crashes VALUES ($1, $2)",
+			       sql_int(crash->number), holding);
+	if (crash > crashes)
+		db_run(db, "UPDATE retention SET passed = $2 WHERE holding = $1", holding,
+		       sql_int(crash[-1].number));
+	pass->step->has_more |= crash == crashes + STEP;
+}
+
+// A group's size is that of its dumps and its reports together.
+static int64_t size_of(struct db *db, enum holding holding)
+{
+	int64_t dumps = db_int(db, "SELECT size FROM dump_total");
+	return holding == DUMPS ? dumps : db_int(db, "SELECT sum(size) FROM crash_groups") - dumps;
+}
+
+static bool is_set(struct retention_limit limit)
+{
+	return limit.age || limit.size;
+}
+
+static void enforce(struct db *db, struct step *step, enum holding holding,
+		    struct retention_limit limit)
+{
+	if (!is_set(limit))
+		return;
+	struct pass pass = {
+		.db = db,
+		.step = step,
+		.holding = holding,
+		.now = clock_now(),
+		.age = limit.age,
+		.excess = limit.size ? size_of(db, holding) - limit.size : 0,
+	};
+	review_spared(&pass);
+	advance(&pass);
+}
+
+// Arrivals are added up here, so that a server without a size limit pays nothing for the total.
+// Returns whether it is whole.
+static bool count_new_dumps(struct db *db)
+{
+	int64_t counted = db_int(db, "SELECT counted_through FROM dump_total");
+	int64_t last = db_int(db, "SELECT max(number) FROM crashes");
+	if (counted < last)
+		db_run(db,
+		       "UPDATE dump_total SET counted_through = $2, size = size +"
+		       " (SELECT " STORED_SIZE
+		       " FROM crash_files f WHERE crash > $1 AND crash <= $2)",
+		       sql_int(counted), sql_int(earliest(last, counted + COUNTING_STEP)));
+	return last <= counted + COUNTING_STEP;
+}
+
+static bool limits_size(const struct retention_settings *settings)
+{
+	return settings->dumps.size || settings->reports.size;
+}
+
+static void expire_crashes(struct db *db, void *context)
+{
+	struct step *step = context;
+	erasure_deinit(&step->erasure);
+	step->has_more = limits_size(step->settings) && !count_new_dumps(db);
+	if (step->has_more)
+		return;
+	enforce(db, step, REPORTS, step->settings->reports);
+	enforce(db, step, DUMPS, step->settings->dumps);
+}
+
+// Nothing outstays its age by much more than a tenth.
+static int64_t rest_time(const struct retention_settings *settings)
+{
+	const int64_t ages[] = { settings->dumps.age, settings->reports.age,
+				 settings->symbols_age };
+	int64_t rest = limits_size(settings) ? REST_WITH_SIZE_LIMIT : LONGEST_REST;
+	for (size_t i = 0; i < COUNT_OF(ages); i++)
+		if (ages[i])
+			rest = earliest(rest, ages[i] / 10);
+	return rest;
+}
+
+static void postpone(struct db *db, void *context)
+{
+	const struct step *step = context;
+	queue_postpone(db, step->job,
+		       clock_now() + (step->has_more ? 0 : rest_time(step->settings)));
+}
+
+static bool take_step(struct store *store, struct step *step, struct error *err)
+{
+	int64_t age = step->settings->symbols_age;
+	bool has_more_symbols = false;
+	if ((age && !symbols_expire_next(store, clock_now() - age, &has_more_symbols, err)) ||
+	    !catalog_write_unsynced(store->catalog, expire_crashes, step, err))
+		return false;
+	step->has_more |= has_more_symbols;
+	// Rows must be gone for good before their blobs go, and one sync covers earlier commits.
+	if (step->erasure.blobs.count == 0)
+		return catalog_write_unsynced(store->catalog, postpone, step, err);
+	if (!catalog_write(store->catalog, postpone, step, err))
+		return false;
+	erasure_finish(store, &step->erasure);
+	return true;
+}
+
+enum outcome retention_job(struct worker *worker, struct job *job, struct error *err)
+{
+	struct store *store = worker->store;
+	struct step step = { .settings = &store->settings.retention, .job = job };
+	bool ok = take_step(store, &step, err);
+	erasure_deinit(&step.erasure);
+	lane_expect_job(store, LANE_UPKEEP, 0);
+	return ok ? OUTCOME_DONE : OUTCOME_TROUBLE;
+}
+
+static void schedule(struct db *db, void *context)
+{
+	const struct retention_settings *settings = context;
+	modules_set_expiry(db, settings->symbols_age);
+	queue_cancel(db, JOB_RETAIN, 0);
+	if (is_set(settings->dumps) || is_set(settings->reports) || settings->symbols_age)
+		queue_add(db, LANE_UPKEEP, JOB_RETAIN, 0);
+}
+
+bool retention_begin(struct store *store, struct error *err)
+{
+	return catalog_write_unsynced(store->catalog, schedule, &store->settings.retention, err);
+}

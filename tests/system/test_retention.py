@@ -1,0 +1,220 @@
+"""Dumps, reports and symbols that expire."""
+
+import random
+import shutil
+
+import pytest
+from batch_kit import (
+    REPROCESS,
+    assert_sizes_are_true,
+    bug,
+    fates,
+    found,
+    group_counts,
+    history,
+    run_job,
+    submit_all,
+    submit_copies,
+)
+from daemon import Server, eventually
+from harness import UNSPOOLD, compile_program, documents, run, unspool
+from server_kit import (
+    CRASHES,
+    SYMBOLS,
+    download,
+    dump_part,
+    files_in,
+    form,
+    is_named,
+    problem,
+    settle,
+    sql,
+    submit,
+)
+
+pytest_plugins = ["server_fixtures"]
+
+DAY = 86_400_000
+
+
+def restart(server, *flags):
+    """Returns once whatever is due under those flags has expired."""
+    server.stop()
+    server.flags = list(flags)
+    server.start()
+    resting = "SELECT 1 FROM jobs WHERE kind = 'retain' AND lease > 0 AND due - created BETWEEN 2000 AND 600000"
+    eventually(lambda: not flags or sql(server, resting))
+
+
+def age(server, days):
+    sql(server, "UPDATE crashes SET received = received - ?", days * DAY)
+
+
+def send(server, name, n, size=1000):
+    log = ("log", "log", random.Random(n).randbytes(size))
+    return submit(server, *form(dump_part(bug(name, n=str(n))), log))
+
+
+def with_dumps(server, ids):
+    return [i for i in ids if server.request("HEAD", f"{CRASHES}/{i}/raw").status == 200]
+
+
+def test_nothing_expires_unless_it_is_configured(server, simple):
+    server.upload(simple.binary)
+    ids = submit_copies(server, simple.dump, 5)
+    restart(server, "--keep-dumps", "30d", "--keep-reports", "1y,1T", "--keep-symbols", "8w")
+    age(server, 20)
+    restart(server)
+    age(server, 5000)
+    sql(server, "UPDATE modules SET last_used = 1")
+    restart(server)
+    assert not sql(server, "SELECT 1 FROM jobs")
+    assert (with_dumps(server, ids), len(files_in(server, "symbols"))) == (ids, 1)
+
+
+def test_old_dumps_go_and_their_reports_and_a_few_samples_stay(server):
+    old = [send(server, "common", n, 2_000_000 if n == 0 else 1000) for n in range(6)]
+    rare = [send(server, "rare", 6)]
+    settle(server)
+    age(server, 31)
+    report, counts = server.crash(old[0]), group_counts(server)
+    fresh = [send(server, "common", 7)]
+    settle(server)
+    restart(server, "--keep-dumps", "30d")
+    assert with_dumps(server, old + rare + fresh) == old[-2:] + rare + fresh
+    assert not files_in(server, "crashes")
+    for file in ("raw", "attachments/log"):
+        assert "expired" in problem(server.request("GET", f"{CRASHES}/{old[0]}/{file}"), 404)
+    assert server.crash(old[0]) == report | {"attachments": []}
+    assert sum(group_counts(server).values()) == sum(counts.values()) + 1 == found(server)
+    assert fates(run_job(server, REPROCESS)) == {"skipped": 4, "unchanged": 4}
+    assert_sizes_are_true(server)
+
+    # Newer crashes take the samples' place.
+    server.crash(send(server, "common", 8))
+    restart(server, "--keep-dumps", "30d")
+    assert with_dumps(server, old + rare) == old[-1:] + rare
+
+
+def test_sweeps_and_upgrades_pass_over_a_crash_without_its_dump(server, simple):
+    expired, sample = (server.crash(submit(server, simple.dump, query=f"?n={n}")) for n in (1, 2))
+    restart(server, "--keep-dumps", "1K", "--keep-samples", "1")
+    sql(server, "UPDATE last_run SET version = 'older'")
+    restart(server)
+    server.upload(simple.binary)
+    settle(server)
+    assert is_named(server.crash(sample["id"]))
+    assert server.crash(expired["id"])["threads"] == expired["threads"]
+    assert "failed" not in server.log
+
+
+def test_old_reports_go_and_their_groups_go_on_counting_them(server):
+    submit_all(server, lambda n: send(server, f"bug{n % 3}", n, 10), 400)
+    counts = group_counts(server)
+    age(server, 8)
+    restart(server, "--keep-reports", "1w", "--keep-samples", "2")
+    assert (found(server), group_counts(server)) == (6, counts)
+    restart(server, "--keep-reports", "1w", "--keep-samples", "0")
+    assert (found(server), group_counts(server)) == (0, counts)
+    assert_sizes_are_true(server)
+
+
+def test_the_oldest_dumps_go_until_the_rest_fit(server):
+    ids = [send(server, "bug", n, 10_000) for n in range(20)]
+    settle(server)
+    restart(server, "--keep-dumps", "1y, 105K")
+    assert (with_dumps(server, ids), found(server)) == (ids[10:], 20)
+    assert server.request("DELETE", f"{CRASHES}/{ids.pop()}").status == 200
+    ids += [send(server, "bug", n, 10_000) for n in range(20, 23)]
+    eventually(lambda: with_dumps(server, ids) == ids[12:])
+    assert_sizes_are_true(server)
+
+
+def test_the_size_of_reports_leaves_out_their_dumps(server):
+    ids = [send(server, "bug", n, 10_000) for n in range(40)]
+    settle(server)
+    restart(server, "--keep-reports", "8K")
+    sizes = [
+        size
+        for (size,) in sql(
+            server,
+            "SELECT length(packed) + length(annotations) FROM reports JOIN submissions USING (crash)",
+        )
+    ]
+    assert 8192 - max(sizes) < sum(sizes) <= 8192
+    assert with_dumps(server, ids) == ids[-len(sizes) :]
+    assert list(group_counts(server).values()) == [40]
+
+
+def test_a_running_server_expires_what_comes_of_age(tmp_path):
+    environment = {"UNSPOOL_KEEP_DUMPS": "1s", "UNSPOOL_KEEP_SAMPLES": "1"}
+    with Server(tmp_path / "data", env=environment) as server:
+        ids = [send(server, "bug", n) for n in range(3)]
+        eventually(lambda: with_dumps(server, ids) == ids[2:])
+        assert download(server, ids[2]) == bug("bug", n="2")
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["30", "6M", "6m", "0d", "-1d", "1d,2d", "1G,2G", "30d,", "30 d", "1.5d", "9" * 30 + "d", ""],
+)
+def test_a_limit_that_could_be_misread_is_refused(tmp_path, value):
+    said = run(UNSPOOLD, "--data", tmp_path / "data", "--keep-dumps", value, status=2).stderr
+    assert "--keep-dumps takes an age" in said
+
+
+def held(server):
+    return sorted(item["name"] for item in server.request("GET", SYMBOLS).json()["items"])
+
+
+def leave_unused(server):
+    settle(server)
+    sql(server, "UPDATE modules SET last_used = last_used - ?", 100 * DAY)
+
+
+def test_symbols_expire_unless_they_are_used_or_pinned(remote, simple, tmp_path):
+    names = ["debugged", "idle", "pinned", "resent", "served"]
+    items = {
+        name: remote.upload(
+            compile_program(tmp_path / name, "simple.c", f"-Wl,--build-id=0x{n}{'7' * 39}")
+        )
+        for n, name in enumerate(names)
+    }
+    remote.upload(simple.binary)
+    leave_unused(remote)
+
+    assert is_named(remote.crash(submit(remote, simple.dump)))
+    assert remote.request("GET", f"/buildid/{items['debugged']['code_id']}/debuginfo").status == 200
+    assert remote.request("GET", f"/served/{items['served']['debug_id']}/served.sym").status == 200
+    assert remote.request("POST", SYMBOLS, (tmp_path / "resent").read_bytes()).status == 200
+    (pinned,) = documents("symbols", "pin", items["pinned"]["code_id"])
+    assert pinned["pinned"]
+    assert "no symbol file" in unspool("symbols", "pin", "abcd", status=1).stderr
+    assert history(remote)[0] == ("admin", "pin", items["pinned"]["code_id"])
+
+    restart(remote, "--keep-symbols", "90d")
+    assert held(remote) == ["debugged", "pinned", "resent", "served", "simple"]
+    assert len(files_in(remote, "symbols")) == len(files_in(remote, "indexes")) == 5
+    listed = {item["name"]: item for item in remote.request("GET", SYMBOLS).json()["items"]}
+    assert listed["pinned"]["last_used"] < listed["simple"]["last_used"]
+    assert [name for name, item in listed.items() if item["pinned"]] == ["pinned"]
+
+    assert remote.request("DELETE", f"{SYMBOLS}/{items['pinned']['sha256']}/pin").status == 200
+    restart(remote, "--keep-symbols", "90d")
+    assert "pinned" not in held(remote)
+
+
+def test_a_companion_lasts_as_long_as_its_user(server, tmp_path):
+    binary = compile_program(tmp_path / "app", "simple.c", "-gsplit-dwarf")
+    (dwo,) = tmp_path.glob("*.dwo")
+    server.upload(shutil.move(dwo, tmp_path / "app.dwo"))
+    pin = f"{SYMBOLS}/{server.upload(binary)['code_id']}/pin"
+    assert server.request("PUT", pin).status == 200
+    leave_unused(server)
+    restart(server, "--keep-symbols", "90d")
+    assert held(server) == ["app", "app.dwo"]
+    restart(server)
+    assert server.request("DELETE", pin).status == 200
+    leave_unused(server)
+    restart(server, "--keep-symbols", "90d")
+    assert held(server) == []
