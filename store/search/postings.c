@@ -36,7 +36,37 @@ static void check_memory(struct db *db, bool has_failed)
 		db_fail_for_memory(db);
 }
 
-static void post(struct db *db, bool are_traits, struct bytes terms, int64_t owner, bool adds)
+#define WHERE_TERM " WHERE kind = $1 AND name = $2 AND term = $3"
+
+// `row` has the kind, key, value, word and bit, from [1].
+static void add_row(struct db *db, const struct value *row)
+{
+	rows_changed(db_start(
+		db,
+		"INSERT INTO postings VALUES ($1, $2, $3, $4, $5)"
+		" ON CONFLICT (kind, name, term, word) DO UPDATE SET bits = postings.bits | $5",
+		row));
+	if (row[1].number == TERM_TRAIT)
+		rows_changed(db_start(
+			db, "INSERT INTO traits VALUES ($2, $3) ON CONFLICT DO NOTHING", row));
+}
+
+static void remove_row(struct db *db, const struct value *row)
+{
+	if (!rows_changed(db_start(
+		    db, "DELETE FROM postings" WHERE_TERM " AND word = $4 AND bits = $5", row)))
+		rows_changed(db_start(
+			db, "UPDATE postings SET bits = bits & ~$5" WHERE_TERM " AND word = $4",
+			row));
+	else if (row[1].number == TERM_TRAIT)
+		rows_changed(db_start(db,
+				      "DELETE FROM traits WHERE name = $2 AND term = $3"
+				      " AND NOT EXISTS (SELECT 1 FROM postings" WHERE_TERM ")",
+				      row));
+}
+
+static void post(struct db *db, bool are_traits, struct bytes terms, int64_t owner,
+		 void (*change)(struct db *db, const struct value *row))
 {
 	struct buffer key = { 0 }, value = { 0 };
 	for (const char *name; (name = pack_next(&terms));) {
@@ -54,17 +84,7 @@ static void post(struct db *db, bool are_traits, struct bytes terms, int64_t own
 			sql_int(owner / 64),
 			sql_int((int64_t)(UINT64_C(1) << owner % 64)),
 		};
-#define WHERE_ROW " WHERE kind = $1 AND name = $2 AND term = $3 AND word = $4"
-		if (adds)
-			rows_changed(db_start(db,
-					      "INSERT INTO postings VALUES ($1, $2, $3, $4, $5)"
-					      " ON CONFLICT (kind, name, term, word)"
-					      " DO UPDATE SET bits = postings.bits | $5",
-					      row));
-		else if (!rows_changed(db_start(
-				 db, "DELETE FROM postings" WHERE_ROW " AND bits = $5", row)))
-			rows_changed(db_start(db, "UPDATE postings SET bits = bits & ~$5" WHERE_ROW,
-					      row));
+		change(db, row);
 	}
 	check_memory(db, key.failed || value.failed);
 	buffer_deinit(&key);
@@ -73,12 +93,12 @@ static void post(struct db *db, bool are_traits, struct bytes terms, int64_t own
 
 void postings_add(struct db *db, bool are_traits, struct bytes terms, int64_t owner)
 {
-	post(db, are_traits, terms, owner, true);
+	post(db, are_traits, terms, owner, add_row);
 }
 
 void postings_remove(struct db *db, bool are_traits, struct bytes terms, int64_t owner)
 {
-	post(db, are_traits, terms, owner, false);
+	post(db, are_traits, terms, owner, remove_row);
 }
 
 struct range {
@@ -87,7 +107,12 @@ struct range {
 	struct buffer from, to; // the terms that can match, up to but not including `to`
 };
 
-static bool term_matches(const struct range *range, struct bytes term)
+static void add_word(struct bitset *owners, const struct rows *row)
+{
+	bitset_add_word(owners, (uint64_t)column_int(row, 0), (uint64_t)column_int(row, 1));
+}
+
+static bool trait_matches(const struct range *range, struct bytes term)
 {
 	if (!is_function(range->kind, range->key))
 		return pattern_matches(range->pattern, term);
@@ -99,7 +124,7 @@ static bool term_matches(const struct range *range, struct bytes term)
 static bool gather_some(struct db *db, struct range *range, struct bitset *owners)
 {
 	struct rows rows = db_query(db,
-				    "SELECT term, word, bits FROM postings WHERE kind = $1"
+				    "SELECT word, bits, term FROM postings WHERE kind = $1"
 				    " AND name = $2 AND term >= $3 AND term < $4 ORDER BY term",
 				    sql_int(range->kind), sql_bytes(range->key),
 				    sql_bytes(buffer_bytes(&range->from)),
@@ -108,21 +133,38 @@ static bool gather_some(struct db *db, struct range *range, struct bitset *owner
 	size_t repeats = 0;
 	bool matches = false;
 	while ((matches || repeats < ROWS_WORTH_A_SEEK) && rows_next(&rows)) {
-		struct bytes term = column_bytes(&rows, 0);
+		struct bytes term = column_bytes(&rows, 2);
 		if (repeats++ == 0 || !bytes_equal(term, buffer_bytes(&last))) {
-			matches = term_matches(range, term);
+			matches = pattern_matches(range->pattern, term);
 			repeats = 1;
 			last.size = 0;
 			buffer_append(&last, term.data, term.size);
 		}
 		if (matches)
-			bitset_add_word(owners, (uint64_t)column_int(&rows, 1),
-					(uint64_t)column_int(&rows, 2));
+			add_word(owners, &rows);
 	}
 	buffer_byte(&last, 0);
 	buffer_deinit(&range->from);
 	range->from = last;
 	return !matches && repeats == ROWS_WORTH_A_SEEK && !last.failed;
+}
+
+// A trait has a row for every 64 shapes that it is found among, but only one in the list of traits.
+static void gather_traits(struct db *db, const struct range *range, struct bitset *owners)
+{
+	struct value key = sql_bytes(range->key);
+	struct rows traits = db_query(
+		db, "SELECT term FROM traits WHERE name = $1 AND term >= $2 AND term < $3", key,
+		sql_bytes(buffer_bytes(&range->from)), sql_bytes(buffer_bytes(&range->to)));
+	while (rows_next(&traits)) {
+		struct bytes term = column_bytes(&traits, 0);
+		if (!trait_matches(range, term))
+			continue;
+		struct rows rows = db_query(db, "SELECT word, bits FROM postings" WHERE_TERM,
+					    sql_int(TERM_TRAIT), key, sql_bytes(term));
+		while (rows_next(&rows))
+			add_word(owners, &rows);
+	}
 }
 
 void postings_find(struct db *db, enum term_kind kind, struct bytes key, struct bytes pattern,
@@ -138,8 +180,11 @@ void postings_find(struct db *db, enum term_kind kind, struct bytes key, struct 
 		append_last_part(&range.from, pattern);
 	buffer_append(&range.to, range.from.data, range.from.size);
 	buffer_byte(&range.to, is_exact && !is_function(kind, key) ? 0 : WILDCARD);
-	while (!range.from.failed && gather_some(db, &range, owners))
-		continue;
+	if (kind == TERM_TRAIT)
+		gather_traits(db, &range, owners);
+	else
+		while (!range.from.failed && gather_some(db, &range, owners))
+			continue;
 	check_memory(db, range.from.failed || range.to.failed || owners->failed);
 	buffer_deinit(&range.from);
 	buffer_deinit(&range.to);

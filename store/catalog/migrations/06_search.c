@@ -44,6 +44,8 @@ const char add_search[] =
 	"  word BIGINT NOT NULL,"
 	"  bits BIGINT NOT NULL,"
 	"  PRIMARY KEY (kind, name, term, word))" CLUSTERED ";"
+	"CREATE TABLE traits (name BYTEA NOT NULL, term BYTEA NOT NULL, PRIMARY KEY (name, "
+	"term))" CLUSTERED ";"
 	"CREATE TABLE crash_terms (" // what each crash has posted
 	"  crash " NUMBER_KEY " REFERENCES crashes ON DELETE CASCADE,"
 	"  terms BYTEA NOT NULL);"
