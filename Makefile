@@ -7,7 +7,7 @@
 # make test-all   those, and the tests that need large packages
 # make sanitize   the quick tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make soak       the tests that run for minutes
-# make bench      the measurements
+# make bench      the measurements; CRASHES=50000 makes the long one short
 # make oracle     the unwinder's accuracy; RUNS='arm64 --verbose' picks runs and options
 # make lint       formatting, static analysis, warnings and the layout
 # make format     mends the formatting
@@ -122,6 +122,7 @@ bench:
 	@$(PACKAGES) install build bench
 	@$(MAKE) $(PARALLEL) --silent all
 	@python3 tests/bench/walk.py
+	@PYTHONPATH=tests/system python3 tests/bench/triage.py $(CRASHES)
 
 oracle:
 	@$(PACKAGES) install build large

@@ -20,7 +20,7 @@ static bool may_ask(struct call *call, struct query *query)
 void list_missing_symbols(struct call *call)
 {
 	struct query query;
-	struct wanted_list list = { .query = &query, .product = call->access.token.product };
+	struct wanted_list list = { .query = &query };
 	if (!list_read_paging(call, &list.page) || !search_read_query(call, NULL, &query) ||
 	    !may_ask(call, &query) || !search_run(call, &query, wanted_list_read, &list))
 		return;

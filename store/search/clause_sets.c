@@ -5,6 +5,7 @@
 #include "store/search/pattern.h"
 #include "store/search/postings.h"
 #include "store/versions.h"
+#include "unwind/include/unspool.h"
 
 #include <stdlib.h>
 
@@ -69,11 +70,31 @@ static void find_trait(struct lookup *l, const char *key, struct bytes pattern)
 	postings_find(l->db, TERM_TRAIT, bytes_of_string(key), pattern, &l->sets->shapes);
 }
 
+// A name that was pasted from a backtrace has its parameters and template arguments.
+static struct bytes plain_name(struct lookup *l)
+{
+	struct buffer plain = { 0 };
+	unspool_plain_name(&plain, l->clause->value);
+	struct bytes folded = between(l, "", fold(l, buffer_bytes(&plain)), "");
+	l->folded.failed |= plain.failed;
+	buffer_deinit(&plain);
+	return folded;
+}
+
+static void find_pasted_function(struct lookup *l)
+{
+	struct bytes plain = plain_name(l);
+	if (plain.size > 0 && !bytes_equal(plain, l->clause->pattern) && pattern_is_exact(plain))
+		find_trait(l, "function", plain);
+}
+
 static void find_named_trait(struct lookup *l)
 {
 	const char *key = l->clause->key;
 	struct bytes pattern = l->clause->pattern;
 	find_trait(l, key, pattern);
+	if (strcmp(key, "function") == 0)
+		find_pasted_function(l);
 	if (strcmp(key, "signal") == 0)
 		find_trait(l, key, between(l, "sig", pattern, ""));
 	if (strcmp(key, "module") == 0) // "libc" and "libc.so" find libc.so.6
@@ -232,6 +253,7 @@ static void find_text(struct lookup *l)
 	find_signatures(l, inside, pattern_matches);
 	for (size_t i = 0; i < COUNT_OF(searched_inside); i++)
 		find_trait(l, searched_inside[i], inside);
+	find_pasted_function(l);
 	find_trait(l, "os", pattern);
 	find_trait(l, "arch", pattern);
 }

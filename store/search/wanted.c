@@ -14,8 +14,7 @@ struct need {
 };
 
 struct gathering {
-	struct bitset lacking, releases;
-	bool is_for_one_product;
+	struct bitset lacking;
 	struct counter shapes;
 	struct interner modules;
 	VECTOR(struct need) needs;
@@ -24,8 +23,7 @@ struct gathering {
 static bool count_shape(void *context, const struct hit *hit)
 {
 	struct gathering *g = context;
-	if (bitset_has(&g->lacking, hit->shape) &&
-	    (!g->is_for_one_product || bitset_has(&g->releases, hit->release)))
+	if (bitset_has(&g->lacking, hit->shape))
 		counter_add(&g->shapes, hit->shape, 1);
 	return true;
 }
@@ -47,9 +45,8 @@ static void count_needs(struct gathering *g, struct bytes traits, int64_t crashe
 		if (strcmp(key, LACKS) != 0)
 			continue;
 		uint32_t number = intern(&g->modules, value);
-		if (number >= g->needs.count &&
-		    !vector_push(&g->needs, (struct need){ .number = number }))
-			return;
+		if (number == g->needs.count)
+			vector_push(&g->needs, (struct need){ .number = number });
 		if (number >= g->needs.count)
 			return;
 		bytes_take_until(&value, '/');
@@ -95,24 +92,19 @@ static void fill_page(struct db *db, struct wanted_list *list, const struct gath
 void wanted_list_read(struct db *db, void *context)
 {
 	struct wanted_list *list = context;
-	struct gathering g = { .is_for_one_product = list->product };
+	struct gathering g = { 0 };
 	struct filter filter;
 	filter_init(&filter, db, list->query);
 	postings_find(db, TERM_TRAIT, bytes_of_string(LACKS), bytes_of_string("\xff"), &g.lacking);
-	for (struct rows rows = db_query(db, "SELECT number FROM releases WHERE product = $1",
-					 sql_text(list->product));
-	     rows_next(&rows);)
-		bitset_add(&g.releases, (uint64_t)column_int(&rows, 0));
 	filter_scan(&filter, count_shape, &g);
 	counter_each(shape, &g.shapes)
 		count_needs(&g, shape_traits(db, (int64_t)shape->key), shape->count);
 	vector_sort(&g.needs, most_wanted_first);
-	if (g.releases.failed || g.shapes.failed || g.modules.failed || g.needs.failed)
+	if (g.shapes.failed || g.modules.failed || g.needs.failed)
 		db_fail_for_memory(db);
 	else
 		fill_page(db, list, &g);
 	bitset_deinit(&g.lacking);
-	bitset_deinit(&g.releases);
 	counter_deinit(&g.shapes);
 	interner_deinit(&g.modules);
 	vector_deinit(&g.needs);

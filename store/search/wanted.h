@@ -14,7 +14,6 @@ struct lacking_module {
 
 struct wanted_list {
 	struct query *query;
-	const char *product; // if not NULL, the only one
 	struct page page;
 
 	struct lacking_module *modules;

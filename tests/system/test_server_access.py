@@ -24,7 +24,8 @@ ANYONE = ROLES | {None}
 ADMINS = {"admin"}
 SENDERS = ADMINS | {"submit"}
 UPLOADERS = ADMINS | {"symbols"}
-READERS = ADMINS | {"read", "triage"}
+TRIAGERS = ADMINS | {"triage"}
+READERS = TRIAGERS | {"read"}
 # Who is meant to get in. A route that is added to the server's table has to be added here.
 WELCOME = {
     "GET /healthz": ANYONE,
@@ -42,6 +43,30 @@ WELCOME = {
     "POST /api/v1/unwind": READERS,
     "GET /api/v1/groups": READERS,
     "GET /api/v1/usage": READERS,
+    "GET /api/v1/symbols/missing": UPLOADERS | READERS,
+    "PUT /api/v1/symbols/*/pin": UPLOADERS,
+    "DELETE /api/v1/symbols/*/pin": ADMINS,
+    "DELETE /api/v1/crashes/*": ADMINS,
+    "GET /api/v1/fields": READERS,
+    "GET /api/v1/timeline": READERS,
+    "GET /api/v1/breakdown": READERS,
+    "GET /api/v1/compare": READERS,
+    "GET /api/v1/groups/*": READERS,
+    "PATCH /api/v1/groups/*": TRIAGERS,
+    "POST /api/v1/groups/*/notes": TRIAGERS,
+    "POST /api/v1/groups/*/merge": TRIAGERS,
+    "POST /api/v1/groups/*/unmerge": TRIAGERS,
+    "GET /api/v1/groups/*/history": READERS,
+    "GET /api/v1/history": ADMINS,
+    "POST /api/v1/reprocess": TRIAGERS,
+    "POST /api/v1/delete": ADMINS,
+    "GET /api/v1/jobs": READERS,
+    "GET /api/v1/jobs/*": READERS,
+    "DELETE /api/v1/jobs/*": TRIAGERS,
+    "POST /api/v1/webhooks": ADMINS,
+    "GET /api/v1/webhooks": ADMINS,
+    "DELETE /api/v1/webhooks/*": ADMINS,
+    "POST /api/v1/webhooks/*/test": ADMINS,
     "POST /api/v1/tokens": ADMINS,
     "GET /api/v1/tokens": ADMINS,
     "DELETE /api/v1/tokens/*": ADMINS,

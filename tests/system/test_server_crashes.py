@@ -284,7 +284,7 @@ def test_the_list_is_paged_newest_first(server):
 
 
 def test_mistakes_in_a_url_are_named(server):
-    for query in "limit=0", "limit=1001", "limit=1x", "cursor=-1", "q=signal:SIGSEGV":
+    for query in "limit=0", "limit=1001", "limit=1x", "cursor=-1", "q=signal:":
         assert query.split("=")[0] in problem(server.request("GET", f"{CRASHES}?{query}"), 400)
     for rest in uuid.uuid4(), f"{uuid.uuid4()}/raw", "..%2Fadmin-token", "';--/attachments/a":
         assert "no crash has the id" in problem(server.request("GET", f"{CRASHES}/{rest}"), 404)

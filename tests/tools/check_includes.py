@@ -14,6 +14,7 @@ BELOW = {
     "api/": ("store/", "unwind/"),
     "store/": (),
     "store/jobs/": ("store/", "packages/", "unwind/"),
+    "store/search/": ("store/", "unwind/include/"),
     "clients/": ("packages/", "unwind/", "arch/"),
     "clients/capture/": (),
     "packages/": ("unwind/include/",),
