@@ -17,38 +17,55 @@ static size_t key_size(const char *word)
 	return at[0] == ':' && at[1] != ':' ? (size_t)(at + 1 - word) : 0;
 }
 
-static bool is_clause(const char *word)
+static bool starts_with_any(const char *text, const char *const *starts)
 {
-	return key_size(word) > 0 || (strncmp(word, "OR", 2) == 0 && strspn(word + 2, SPACE) > 0);
+	for (; *starts; starts++)
+		if (bytes_start_with(bytes_of_string(text), *starts))
+			return true;
+	return false;
 }
 
-// True of "signature:parse_row | load", and not of "product:Demo version:1.0", a whole query.
-static bool is_one_value(const char *value)
+static bool is_clause(const char *word)
 {
-	const char *gap = strpbrk(value, SPACE);
-	if (!gap || *value == '"')
+	static const char *const keywords[] = { "OR ", "AND ", "NOT ", NULL };
+	return key_size(word) > 0 || starts_with_any(word, keywords) ||
+	       (word[0] == '-' && isalpha((unsigned char)word[1]));
+}
+
+// True of "signature:parse_row | load", and not of a whole query such as "os:Linux version:1.0".
+static bool has_lost_quotes(const char *operand)
+{
+	static const char *const one_word_fields[] = {
+		"since:",     "until:",		  "before:", "date:",	"id:",
+		"group:",     "status:",	  "state:",  "signal:", "arch:",
+		"diagnosis:", "missing_symbols:", NULL,
+	};
+	if (key_size(operand) == 0 ||
+	    starts_with_any(operand + (*operand == '-'), one_word_fields) || strchr(operand, '"') ||
+	    strstr(operand, "\u201c"))
 		return false;
-	for (; gap; gap = strpbrk(gap + 1, SPACE))
-		if (gap[1] && is_clause(gap + 1))
+	bool has_more_words = false;
+	for (const char *word = operand; (word = strpbrk(word, SPACE));) {
+		word += strspn(word, SPACE);
+		if (is_clause(word))
 			return false;
-	return true;
+		has_more_words |= *word != '\0';
+	}
+	return has_more_words;
 }
 
 static void append_operand(struct buffer *query, const char *operand)
 {
-	size_t key = key_size(operand);
-	if (key == 0 || !is_one_value(operand + key)) {
+	if (!has_lost_quotes(operand)) {
 		buffer_text(query, operand);
 		return;
 	}
-	buffer_append(query, operand, key);
-	buffer_byte(query, '"');
-	for (const char *c = operand + key; *c; c++) {
-		if (*c == '"')
-			buffer_byte(query, '\\');
-		buffer_byte(query, (uint8_t)*c);
-	}
-	buffer_byte(query, '"');
+	int key = (int)key_size(operand);
+	buffer_printf(query, "%.*s\"%s", key, operand, operand + key);
+	bool would_escape_quote = false;
+	for (const char *c = operand; *c; c++)
+		would_escape_quote = *c == '\\' && !would_escape_quote;
+	buffer_text(query, would_escape_quote ? "\\\"" : "\"");
 }
 
 const char *query_from_operands(struct remote *remote, char *const *operands)

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <time.h>
 
+#define JSON_LINE (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY)
 #define MAX_TRIES 10
 #define MAX_BROKEN_TRIES 3
 #define FIRST_PAUSE_MS 250
@@ -60,10 +61,22 @@ const char *remote_parameter(struct remote *remote, const char *name, const char
 		     : "";
 }
 
+static int append_piece(const char *piece, size_t size, void *out)
+{
+	buffer_append(out, piece, size);
+	return 0;
+}
+
+void append_json_line(struct buffer *out, const json_t *value)
+{
+	out->failed |= json_dump_callback(value, append_piece, out, JSON_LINE) != 0;
+	buffer_byte(out, '\n');
+}
+
 void print_json_line(const json_t *value)
 {
 	end_progress();
-	json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+	json_dumpf(value, stdout, JSON_LINE);
 	end_line();
 }
 
@@ -268,26 +281,51 @@ void remote_reply_deinit(struct remote_reply *reply)
 	reply->json = NULL;
 }
 
-bool remote_list(struct remote *remote, const char *route, const char *filter,
-		 item_printer *print_item, size_t *count)
+bool remote_pages(struct remote *remote, const char *route, const char *filter, uint64_t limit,
+		  page_taker *take, void *context)
 {
-	*count = 0;
-	for (const char *cursor = ""; cursor;) {
+	bool ok = true;
+	for (const char *cursor = ""; ok && cursor && limit > 0;) {
 		struct http_call call = {
-			.url = arena_printf(&remote->arena, "%s?cursor=%s%s", route, cursor,
+			.url = arena_printf(&remote->arena, "%s?limit=%ju&cursor=%s%s", route,
+					    (uintmax_t)min_u64(limit, MAX_PAGE_SIZE), cursor,
 					    filter),
 		};
 		struct remote_reply page;
 		if (!remote_call(remote, NULL, call, &page))
 			return false;
-		size_t i;
-		const json_t *item;
-		json_array_foreach(json_object_get(page.json, "items"), i, item)
-			print_item(remote, item);
-		const char *next = i > 0 ? member_text(page.json, "next") : NULL;
+		ok = take(context, page.json);
+		size_t count = json_array_size(json_object_get(page.json, "items"));
+		const char *next = count > 0 ? member_text(page.json, "next") : NULL;
 		cursor = next ? remote_escape(remote, next) : NULL;
-		*count += i;
+		limit -= min_u64(count, limit);
 		remote_reply_deinit(&page);
 	}
+	return ok;
+}
+
+struct printing {
+	const struct remote *remote;
+	item_printer *print_item;
+	size_t count;
+};
+
+static bool print_items(void *context, json_t *page)
+{
+	struct printing *printing = context;
+	size_t i;
+	const json_t *item;
+	json_array_foreach(json_object_get(page, "items"), i, item)
+		printing->print_item(printing->remote, item);
+	printing->count += i;
 	return true;
+}
+
+bool remote_list(struct remote *remote, const char *route, const char *filter,
+		 item_printer *print_item, size_t *count)
+{
+	struct printing printing = { remote, print_item, 0 };
+	bool ok = remote_pages(remote, route, filter, UINT64_MAX, print_items, &printing);
+	*count = printing.count;
+	return ok;
 }

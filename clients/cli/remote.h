@@ -73,10 +73,22 @@ void remote_complain(struct remote *remote, const char *subject, const struct re
 // EXIT_DONE, or EXIT_FAILED, or EXIT_MISUSED if the failure was a mistake in the query.
 int remote_exit_status(const struct remote *remote, bool ok);
 
+#define MAX_PAGE_SIZE 1000
+
+// Returns whether to go on. It keeps the page only by taking a reference.
+typedef bool page_taker(void *context, json_t *page);
+
+// Fetches a list as far as `limit` items. `filter` is "&NAME=VALUE"s, or empty. Returns false if a
+// call failed or the taker stopped it.
+bool remote_pages(struct remote *remote, const char *route, const char *filter, uint64_t limit,
+		  page_taker *take, void *context);
+
 typedef void item_printer(const struct remote *remote, const json_t *item);
 
-// Prints the items of every page of a list, and counts them. `filter` is "&NAME=VALUE"s, or empty.
+// Prints the items of every page of a list, and counts them.
 bool remote_list(struct remote *remote, const char *route, const char *filter,
 		 item_printer *print_item, size_t *count);
 
+// In ASCII, so that nothing in it can act on a terminal or pass for the end of a line.
+void append_json_line(struct buffer *out, const json_t *value); // from any thread
 void print_json_line(const json_t *value);

@@ -1,4 +1,5 @@
 // unspool show: one crash that the server holds.
+#include "base/text.h"
 #include "clients/cli/backtrace.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/remote.h"
@@ -6,19 +7,19 @@
 
 #include <strings.h>
 
-#define SPACE " \t\r\n"
+#define SURROUNDINGS " \t\r\n{}()<>\"'`.,;"
 
-// People paste whatever their reporter showed them: "CrashID=bp-ID", "bp-ID", "{ID}" or the id
-// alone.
+// People paste what they were shown: "CrashID=bp-ID", "{ID}", "pending/ID.dmp" or the id alone.
 static struct bytes bare_id(const char *pasted)
 {
-	static const char *const prefixes[] = { "CrashID=", "Crash ID:", "bp-", "{" };
+	static const char *const prefixes[] = { "CrashID=", "Crash ID:", "bp-" };
+	pasted = text_base_name(pasted);
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-		pasted += strspn(pasted, SPACE);
+		pasted += strspn(pasted, SURROUNDINGS);
 		if (strncasecmp(pasted, prefixes[i], strlen(prefixes[i])) == 0)
 			pasted += strlen(prefixes[i]);
 	}
-	struct bytes id = { (const uint8_t *)pasted, strcspn(pasted, SPACE "}") };
+	struct bytes id = { (const uint8_t *)pasted, strcspn(pasted, SURROUNDINGS) };
 	return strspn(pasted, "0123456789abcdefABCDEF-") == id.size ? id : (struct bytes){ 0 };
 }
 

@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #define GAP 2
 #define MIN_SHRUNK_WIDTH 12
 #define MAX_PADDED_WIDTH 100 // one long cell does not push all the other rows apart
@@ -23,13 +20,6 @@ void table_add(struct table *table, const char *format, ...)
 	va_start(args, format);
 	vector_push(&table->cells, arena_vprintf(&table->arena, format, args));
 	va_end(args);
-}
-
-// 0 if the output is not a terminal.
-static size_t terminal_width(void)
-{
-	struct winsize size;
-	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 static size_t total_width(const struct layout *layout)
@@ -61,12 +51,12 @@ static struct layout lay_out(const struct table *table)
 	while (layout.count < MAX_COLUMNS && table->columns[layout.count].heading)
 		layout.count++;
 	for (size_t i = 0; i < table->cells.count; i++) {
+		const struct column *column = &table->columns[i % layout.count];
 		size_t *width = &layout.widths[i % layout.count];
 		size_t wanted = text_width(bytes_of_string(table->cells.items[i]));
-		if (wanted > 0)
+		if (wanted > 0 && (room == 0 || room >= column->room_needed))
 			*width = max_u64(max_u64(*width, min_u64(wanted, room ?: MAX_PADDED_WIDTH)),
-					 text_width(bytes_of_string(
-						 table->columns[i % layout.count].heading)));
+					 text_width(bytes_of_string(column->heading)));
 	}
 	if (room > 0)
 		shrink(&layout, room);

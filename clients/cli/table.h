@@ -10,8 +10,9 @@
 struct column {
 	const char *heading;
 	enum style style;
-	bool is_number;	 // and so aligned to the right
-	bool may_shrink; // by cutting its cells short
+	bool is_number;	    // and so aligned to the right
+	bool may_shrink;    // by cutting its cells short
+	size_t room_needed; // it is left out on a narrower terminal
 };
 
 // Set the columns, which are borrowed and end with a zeroed one.

@@ -6,6 +6,7 @@
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -128,6 +129,12 @@ void complain(const char *format, ...)
 	va_end(args);
 	fputc('\n', stderr);
 	release_terminal();
+}
+
+size_t terminal_width(void)
+{
+	struct winsize size;
+	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 // Output is UTF-8 whatever the user's locale, and the program's own stays "C".

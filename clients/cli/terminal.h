@@ -33,5 +33,7 @@ void complain(const char *format, ...) PRINTF_LIKE(1, 2);
 // characters.
 void point_at(const char *text, size_t position, size_t length);
 
+// The columns of standard output, or 0 if that is no terminal.
+size_t terminal_width(void);
 // The columns that the text takes when it is printed.
 size_t text_width(struct bytes text);

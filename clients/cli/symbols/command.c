@@ -1,6 +1,7 @@
 // `unspool symbols`: its command line, and the two verbs that only ask the server.
 #include "clients/cli/commands.h"
 #include "clients/cli/members.h"
+#include "clients/cli/symbols/pin.h"
 #include "clients/cli/symbols/symbols.h"
 #include "clients/cli/terminal.h"
 
@@ -92,7 +93,8 @@ static void check_operands(const struct usage *usage, char **operands, bool has_
 	bool uploads = strcmp(operands[0], "upload") == 0,
 	     deletes = strcmp(operands[0], "delete") == 0;
 	if (!uploads && !deletes && strcmp(operands[0], "list") != 0)
-		usage_fail(usage, "expected upload, list or delete, not '%s'", operands[0]);
+		usage_fail(usage, "expected upload, list, missing, pin, unpin or delete, not '%s'",
+			   operands[0]);
 	if (uploads && !operands[1])
 		usage_fail(usage, "expected the files or folders to upload");
 	if (deletes && !operands[1] && !has_label)
@@ -107,7 +109,18 @@ static void check_operands(const struct usage *usage, char **operands, bool has_
 	}
 }
 
-int command_symbols(int argc, char **argv)
+// The first word that is neither an option nor its value, or 0.
+static int find_verb(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		if (*argv[i] != '-')
+			return i;
+		i += !strchr(argv[i], '=') && strcmp(argv[i], "--json") != 0;
+	}
+	return 0;
+}
+
+static int manage_files(int argc, char **argv)
 {
 	struct remote remote = { 0 };
 	struct upload_options upload = { 0 };
@@ -136,7 +149,9 @@ int command_symbols(int argc, char **argv)
 			 "those that it holds. Folders, archives and packages are searched for "
 			 "them, and\n"
 			 "their other files are passed over. An ID is a build id, a debug id or a "
-			 "SHA-256.",
+			 "SHA-256.\n\n"
+			 "`unspool symbols missing`, `pin` and `unpin` each have a --help of their "
+			 "own.",
 		.options = options,
 		.min_operands = 1,
 		.max_operands = SIZE_MAX,
@@ -167,4 +182,27 @@ int command_symbols(int argc, char **argv)
 	vector_deinit(&upload.excluded);
 	remote_deinit(&remote);
 	return ok ? EXIT_DONE : EXIT_FAILED;
+}
+
+int command_symbols(int argc, char **argv)
+{
+	// These have options of their own.
+	static const struct {
+		const char *name;
+		int (*run)(int argc, char **argv);
+	} verbs[] = {
+		{ "missing", symbols_missing },
+		{ "pin", symbols_pin },
+		{ "unpin", symbols_unpin },
+	};
+	int at = find_verb(argc, argv);
+	for (size_t i = 0; at && i < COUNT_OF(verbs); i++) {
+		if (strcmp(argv[at], verbs[i].name) != 0)
+			continue;
+		char *verb = argv[at];
+		memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof *argv);
+		argv[1] = verb;
+		return verbs[i].run(argc - 1, argv + 1);
+	}
+	return manage_files(argc, argv);
 }

@@ -14,6 +14,9 @@ struct upload_options {
 
 bool upload_symbols(struct remote *remote, char **operands, const struct upload_options *options);
 
+// Takes its own name and what follows it, and returns an exit status.
+int symbols_missing(int argc, char **argv);
+
 // These print one of the server's items. Its notes are its warnings and its advice.
 void print_symbol_file(const json_t *file, const char *outcome);
 bool has_notes(const json_t *file);
