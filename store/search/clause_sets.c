@@ -227,7 +227,9 @@ static void find_under_unknown_key(struct lookup *l)
 static void find_annotation(struct lookup *l)
 {
 	const char *key = l->clause->key;
-	if (l->clause->field->name || postings_have_key(l->db, bytes_of_string(key)))
+	if (l->clause->field == search_field_named("message"))
+		find_values(l, key, anywhere_inside(l, l->clause->pattern));
+	else if (l->clause->field->name || postings_have_key(l->db, bytes_of_string(key)))
 		find_values(l, key, l->clause->pattern);
 	else
 		find_under_unknown_key(l);

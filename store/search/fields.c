@@ -11,7 +11,7 @@ const struct search_field search_fields[] = {
 	{ "signal", FIELD_TRAIT, "the signal or exception, such as SIGSEGV", NULL },
 	{ "reason", FIELD_TRAIT, "the same, with its code", NULL },
 	{ "diagnosis", FIELD_TRAIT, "the kind of fault, such as null_dereference", NULL },
-	{ "message", FIELD_ANNOTATION, "what the program said as it died", NULL },
+	{ "message", FIELD_ANNOTATION, "part of what the program said as it died", NULL },
 	{ "os", FIELD_TRAIT, "the operating system", NULL },
 	{ "arch", FIELD_TRAIT, "the CPU", NULL },
 	{ "missing_symbols", FIELD_TRAIT, "whether the crashing thread lacks symbols", BOOLEAN },

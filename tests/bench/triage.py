@@ -146,7 +146,8 @@ class Bench:
     def top(self, name: str, query: str, where: str = "") -> None:
         peer = (
             "SELECT group_number, count(*) FROM (SELECT group_number, install_id FROM crashes"
-            f" WHERE {where}) GROUP BY 1 HAVING count(DISTINCT install_id) ORDER BY 2 DESC, 1 LIMIT 50"
+            f" WHERE {where}) GROUP BY 1 HAVING count(DISTINCT install_id)"
+            " ORDER BY 2 DESC, 1 LIMIT 50"
         )
         self.ask(
             name,

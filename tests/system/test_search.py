@@ -53,7 +53,14 @@ def held(tmp_path_factory):
                 comments="It froze while\nprinting, Ünal says",
                 **{"user.id": "4711", "build type": "debug", "status": "paid"},
             ),
-            "cat": send(server, TAKE, version="1.10", time=now - 10 * DAY, path="C:\\a*b\\c"),
+            "cat": send(
+                server,
+                TAKE,
+                version="1.10",
+                time=now - 10 * DAY,
+                message="out of bounds",
+                path="C:\\a*b\\c",
+            ),
             "dan": send(server, PAGE, product="Other", version="2.0-rc.1", os="android", note=""),
             "eve": send(server, program=Program("libplugin.so.1", FUNCTIONS), version="1.10"),
             "fay": submit(server, *form(dump_part(json_snapshot(), f"{REPORT}.dmp"))),
@@ -122,6 +129,7 @@ EVERYONE = "ann bob cat dan eve fay gus"
         ("annotation.status:paid", "bob"),
         ("comments:*printing*", "bob"),
         ("comments:printing", ""),
+        ("message:bounds", "cat"),
         (r"path:C:\a\*b\c", "cat"),
         (r"path:C:\\\*", ""),
         ("since:7d", "bob dan eve fay gus"),
@@ -291,7 +299,7 @@ def test_search_follows_a_report_that_is_made_again(server):
 
 
 def test_random_queries_agree_with_a_reading_of_every_crash(server):
-    """There are enough crashes for several rows of the ledger, and for common terms to be skipped."""
+    """With enough crashes for several rows of the ledger, and for common terms to be skipped."""
     rng, now = random.Random(6), int(time.time())
     upload(server)
     choices = {
