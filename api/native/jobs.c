@@ -89,7 +89,7 @@ static bool read_job(struct call *call, struct batch *batch)
 
 void get_job(struct call *call)
 {
-	struct batch batch;
+	struct batch batch = { 0 };
 	if (read_job(call, &batch))
 		respond_job(call, 200, &batch, NULL);
 }

@@ -1,6 +1,6 @@
-// For dumps and for reports, a cursor passes each crash once, in order of arrival, when it is too
-// old or the total is too large. A crash that is among the newest of its group is spared, and
-// listed. That short list is gone round and round, since newer crashes take the place of those on
+// For dumps and for reports, a cursor passes each crash once, the oldest first, when it is too old
+// or the total is too large. A crash that is among the last of its group to arrive is spared, and
+// listed. That short list is gone round and round, since later crashes take the place of those on
 // it.
 #include "store/jobs/retention.h"
 
@@ -11,7 +11,7 @@
 
 // Few enough that crashes which share the commit are not kept waiting.
 #define STEP 128
-#define COUNTING_STEP 4096
+#define SCAN_STEP 4096
 #define LONGEST_REST (60 * SECOND)
 #define REST_WITH_SIZE_LIMIT (2 * SECOND)
 
@@ -104,29 +104,64 @@ static void review_spared(struct pass *pass)
 	       sql_int(count == STEP ? crashes[STEP - 1].number : 0));
 }
 
-static void advance(struct pass *pass)
+static void expire_or_spare(struct pass *pass, const struct candidate_crash *crash)
+{
+	if (may_expire(pass, crash))
+		expire(pass, crash);
+	else
+		db_run(pass->db,
+		       "INSERT INTO spared_crashes VALUES ($1, $2) ON CONFLICT DO NOTHING",
+		       sql_int(crash->number), sql_int(pass->holding));
+}
+
+// An import keeps its dates, so it may land behind the cursor. Returns whether that was all of
+// them.
+static bool catch_latecomers(struct pass *pass)
+{
+	struct db *db = pass->db;
+	struct value holding = sql_int(pass->holding);
+	int64_t last = db_int(db, "SELECT max(number) FROM crashes");
+	int64_t seen = db_int(db, "SELECT seen FROM retention WHERE holding = $1", holding);
+	if (seen >= last)
+		return true;
+	int64_t end = earliest(last, seen + SCAN_STEP);
+	struct candidate_crash crashes[STEP];
+	size_t count = read_candidates(db_query(db,
+						"SELECT " CANDIDATE_COLUMNS
+						" FROM crashes WHERE number > $2 AND number <= $3"
+						" AND +received < (SELECT passed_received FROM "
+						"retention WHERE holding = $1)"
+						" ORDER BY number",
+						holding, sql_int(seen), sql_int(end)),
+				       crashes);
+	for (size_t i = 0; i < count; i++)
+		expire_or_spare(pass, &crashes[i]);
+	seen = count == STEP ? crashes[STEP - 1].number : end;
+	db_run(db, "UPDATE retention SET seen = $2 WHERE holding = $1", holding, sql_int(seen));
+	return seen == last;
+}
+
+// Returns whether it has come to a crash that is not due, or to the end.
+static bool advance(struct pass *pass)
 {
 	struct db *db = pass->db;
 	struct value holding = sql_int(pass->holding);
 	struct candidate_crash crashes[STEP], *crash = crashes;
 	size_t count = read_candidates(
 		db_query(db,
-			 "SELECT " CANDIDATE_COLUMNS " FROM crashes WHERE number >"
-			 " (SELECT passed FROM retention WHERE holding = $1) ORDER BY number",
+			 "SELECT " CANDIDATE_COLUMNS " FROM crashes WHERE (received, number) >"
+			 " (SELECT passed_received, passed_crash FROM retention WHERE holding = $1)"
+			 " ORDER BY received, number",
 			 holding),
 		crashes);
-	// One that came while the clock was ahead must not hold up those behind it.
-	for (; crash < crashes + count && (is_due(pass, crash) || crash->received > pass->now);
-	     crash++)
-		if (may_expire(pass, crash))
-			expire(pass, crash);
-		else
-			db_run(db, "INSERT INTO spared_crashes VALUES ($1, $2)",
-			       sql_int(crash->number), holding);
+	for (; crash < crashes + count && is_due(pass, crash); crash++)
+		expire_or_spare(pass, crash);
 	if (crash > crashes)
-		db_run(db, "UPDATE retention SET passed = $2 WHERE holding = $1", holding,
-		       sql_int(crash[-1].number));
-	pass->step->has_more |= crash == crashes + STEP;
+		db_run(db,
+		       "UPDATE retention SET passed_received = $2, passed_crash = $3 WHERE holding "
+		       "= $1",
+		       holding, sql_int(crash[-1].received), sql_int(crash[-1].number));
+	return crash < crashes + STEP;
 }
 
 // A group's size is that of its dumps and its reports together.
@@ -155,7 +190,7 @@ static void enforce(struct db *db, struct step *step, enum holding holding,
 		.excess = limit.size ? size_of(db, holding) - limit.size : 0,
 	};
 	review_spared(&pass);
-	advance(&pass);
+	step->has_more |= !catch_latecomers(&pass) || !advance(&pass);
 }
 
 // Arrivals are added up here, so that a server without a size limit pays nothing for the total.
@@ -169,8 +204,8 @@ static bool count_new_dumps(struct db *db)
 		       "UPDATE dump_total SET counted_through = $2, size = size +"
 		       " (SELECT " STORED_SIZE
 		       " FROM crash_files f WHERE crash > $1 AND crash <= $2)",
-		       sql_int(counted), sql_int(earliest(last, counted + COUNTING_STEP)));
-	return last <= counted + COUNTING_STEP;
+		       sql_int(counted), sql_int(earliest(last, counted + SCAN_STEP)));
+	return last <= counted + SCAN_STEP;
 }
 
 static bool limits_size(const struct retention_settings *settings)

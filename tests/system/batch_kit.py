@@ -78,7 +78,8 @@ def history(server):
 
 def assert_sizes_are_true(server):
     stored = """
-        coalesce((SELECT sum(coalesce(length(packed), size)) FROM crash_files WHERE crash = number), 0)
+        coalesce((SELECT sum(coalesce(length(packed), size))
+            FROM crash_files WHERE crash = number), 0)
         + (SELECT length(annotations) FROM submissions WHERE crash = number)
         + coalesce((SELECT length(packed) FROM reports WHERE crash = number), 0)"""
     assert not sql(server, f"SELECT number FROM crashes WHERE size <> {stored}")

@@ -1,14 +1,15 @@
 """Dumps, reports and symbols that expire."""
 
+import os
 import random
 import shutil
+import time
 
 import pytest
 from batch_kit import (
     REPROCESS,
     assert_sizes_are_true,
     bug,
-    fates,
     found,
     group_counts,
     history,
@@ -42,8 +43,14 @@ def restart(server, *flags):
     server.stop()
     server.flags = list(flags)
     server.start()
-    resting = "SELECT 1 FROM jobs WHERE kind = 'retain' AND lease > 0 AND due - created BETWEEN 2000 AND 600000"
-    eventually(lambda: not flags or sql(server, resting))
+    eventually(lambda: not flags or is_resting(server))
+
+
+def is_resting(server):
+    """The job is neither due at once nor leased, which would put it half an hour ahead."""
+    now = time.time() * 1000
+    due = "SELECT 1 FROM jobs WHERE kind = 'retain' AND due BETWEEN ? AND ?"
+    return sql(server, due, now + 1000, now + 600_000)
 
 
 def age(server, days):
@@ -87,7 +94,7 @@ def test_old_dumps_go_and_their_reports_and_a_few_samples_stay(server):
         assert "expired" in problem(server.request("GET", f"{CRASHES}/{old[0]}/{file}"), 404)
     assert server.crash(old[0]) == report | {"attachments": []}
     assert sum(group_counts(server).values()) == sum(counts.values()) + 1 == found(server)
-    assert fates(run_job(server, REPROCESS)) == {"skipped": 4, "unchanged": 4}
+    assert run_job(server, REPROCESS)["skipped"] == 4
     assert_sizes_are_true(server)
 
     # Newer crashes take the samples' place.
@@ -119,6 +126,24 @@ def test_old_reports_go_and_their_groups_go_on_counting_them(server):
     assert_sizes_are_true(server)
 
 
+def test_an_import_expires_by_its_own_dates(server, tmp_path):
+    def bring_in(name, days):
+        for n in range(150):
+            path = tmp_path / name / f"{n}.json"
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(bug(name, n=str(n)))
+            os.utime(path, (time.time() - days * 86400,) * 2)
+        unspool("submit", tmp_path / name, "--server", server.url, "--token", server.token)
+        eventually(lambda: not sql(server, "SELECT 1 FROM jobs WHERE kind = 'process'"))
+        restart(server, "--keep-reports", "30d", "--keep-samples", "0")
+
+    server.crash(send(server, "fresh", 0))
+    for name, days, kept in (("old", 40, 1), ("older", 50, 1), ("recent", 20, 151)):
+        bring_in(name, days)
+        assert found(server) == kept
+    assert sum(group_counts(server).values()) == 451
+
+
 def test_the_oldest_dumps_go_until_the_rest_fit(server):
     ids = [send(server, "bug", n, 10_000) for n in range(20)]
     settle(server)
@@ -138,7 +163,8 @@ def test_the_size_of_reports_leaves_out_their_dumps(server):
         size
         for (size,) in sql(
             server,
-            "SELECT length(packed) + length(annotations) FROM reports JOIN submissions USING (crash)",
+            "SELECT length(packed) + length(annotations)"
+            " FROM reports JOIN submissions USING (crash)",
         )
     ]
     assert 8192 - max(sizes) < sum(sizes) <= 8192

@@ -42,9 +42,12 @@ const char add_housekeeping[] =
 	"INSERT INTO dump_total VALUES (0, 0);"
 	"CREATE TABLE retention ("
 	"  holding " NUMBER_KEY ","
-	"  passed BIGINT NOT NULL,"
-	"  reviewed BIGINT NOT NULL);"
-	"INSERT INTO retention VALUES (0, 0, 0), (1, 0, 0);"
+	"  passed_received BIGINT NOT NULL DEFAULT 0,"
+	"  passed_crash BIGINT NOT NULL DEFAULT 0,"
+	"  seen BIGINT NOT NULL DEFAULT 0,"	 // the last arrival that has been looked at
+	"  reviewed BIGINT NOT NULL DEFAULT 0);" // the same, among those spared
+	"INSERT INTO retention (holding) VALUES (0), (1);"
+	"CREATE INDEX crashes_by_age ON crashes (received, number);"
 	"CREATE TABLE spared_crashes ("
 	"  crash BIGINT NOT NULL REFERENCES crashes ON DELETE CASCADE,"
 	"  holding BIGINT NOT NULL,"
