@@ -1,6 +1,7 @@
 #include "store/dropped.h"
 
 #include "store/search/tallies.h"
+#include "store/triage/succession.h"
 
 #define MAX_REMEMBERED 100000
 
@@ -59,7 +60,7 @@ bool dropped_forget(struct db *db, const char *id)
 	       sql_int(group));
 	if (group)
 		tally_forget_dropped(db, group);
-	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND kept + dropped + expired = 0",
-	       sql_int(group));
+	if (db_int(db, "SELECT kept = 0 FROM crash_groups WHERE number = $1", sql_int(group)))
+		succession_settle(db, group);
 	return group != 0;
 }

@@ -1,6 +1,9 @@
 #include "store/groups.h"
 
 #include "store/search/tallies.h"
+#include "store/triage/succession.h"
+
+#include <inttypes.h>
 
 void group_find(struct db *db, struct group *group)
 {
@@ -70,6 +73,8 @@ void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor
 		       "UPDATE crash_groups SET heir = CASE WHEN heir <> $2 THEN 0 ELSE $2 END"
 		       " WHERE number = $1",
 		       sql_int(number), sql_int(successor));
+	if (successor != number)
+		succession_count(db, number, successor);
 	if (db_int(db,
 		   "UPDATE crash_groups SET kept = kept - 1, size = size - $2"
 		   " WHERE number = $1 RETURNING kept",
@@ -77,18 +82,47 @@ void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor
 		return;
 	if (moves)
 		hand_over(db, number, successor);
-	db_run(db, "DELETE FROM crash_groups WHERE number = $1 AND dropped + expired = 0",
-	       sql_int(number));
+	succession_settle(db, number);
+}
+
+int64_t group_current(struct db *db, int64_t number)
+{
+	return db_int(db, "SELECT successor FROM former_groups WHERE number = $1", sql_int(number))
+		       ?: number;
+}
+
+int64_t group_head(struct db *db, int64_t number)
+{
+	return db_int(db,
+		      "SELECT coalesce(merged_into, number) FROM crash_groups WHERE number = $1",
+		      sql_int(number));
+}
+
+int64_t group_require(struct db *db, int64_t number)
+{
+	int64_t head = group_head(db, group_current(db, number));
+	struct error err;
+	if (!head) {
+		error_set(&err, ERR_NOT_FOUND, "no group has the id %" PRId64, number);
+		db_fail(db, &err);
+	}
+	return head;
+}
+
+void group_join(struct db *db, int64_t number, int64_t head)
+{
+	db_run(db, "UPDATE crash_groups SET merged_into = $2 WHERE number = $1 OR merged_into = $1",
+	       sql_int(number), sql_int(head));
+}
+
+void group_mark_triaged(struct db *db, int64_t number)
+{
+	db_run(db, "UPDATE crash_groups SET is_triaged = 1 WHERE number = $1", sql_int(number));
 }
 
 bool group_read(struct db *db, int64_t number, struct arena *arena, struct group *group)
 {
-	number =
-		db_int(db, "SELECT successor FROM former_groups WHERE number = $1", sql_int(number))
-			?: number;
-	number = db_int(db, "SELECT merged_into FROM crash_groups WHERE number = $1",
-			sql_int(number))
-			 ?: number;
+	number = group_head(db, group_current(db, number));
 	struct rows row =
 		db_query(db,
 			 "SELECT product, signature, status, fixed_in, regressed, assignee, link,"

@@ -8,6 +8,9 @@
 #define GROUP_UNREADABLE "(unreadable)"
 #define GROUP_OVERFLOW "(too many new groups)"
 
+// For SQL: the group $1, and those that are merged into it.
+#define GROUP_FAMILY "(SELECT number FROM crash_groups WHERE number = $1 OR merged_into = $1)"
+
 struct group {
 	int64_t number;			 // 0 if there is none
 	const char *product, *signature; // the product is empty if it is not known
@@ -27,8 +30,21 @@ void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped
 	       int64_t crashed_at);
 // Takes out a crash that was kept. If all move to one other group, as they do when symbols
 // arrive, the last takes the dropped ones along. `successor` is 0 for a crash that is erased.
+// See store/triage/succession.h for what becomes of a group that this empties.
 void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor);
 
 // Reads the group that a number leads to: its own, or the one that it was merged into or succeeded
 // by. The counts and times take in those merged into it. Returns false if there is none.
 bool group_read(struct db *db, int64_t number, struct arena *arena, struct group *group);
+// The number of the group that a number leads to; or 0, which fails the transaction with
+// ERR_NOT_FOUND.
+int64_t group_require(struct db *db, int64_t number);
+// The number itself, unless it is that of a group that has been succeeded.
+int64_t group_current(struct db *db, int64_t number);
+// The group that it is merged into, or else itself. It is 0 if there is no such group.
+int64_t group_head(struct db *db, int64_t number);
+
+// Merges a group, and those that were merged into it, into one that is not merged.
+void group_join(struct db *db, int64_t number, int64_t head);
+// From now on it has a state to hand on, and keeps its row even without crashes.
+void group_mark_triaged(struct db *db, int64_t number);

@@ -17,3 +17,15 @@ void history_add(struct db *db, const struct deed *deed);
 bool history_record(struct store *store, const struct deed *deed, struct error *err);
 // Keeps what was done to a crash that is being deleted, but not which crash it was.
 void history_forget_crash(struct db *db, const char *crash_id);
+
+struct history_entry {
+	struct deed deed;
+	int64_t time;
+};
+
+// The latest first, in the arena: those of the group that a number leads to and of the groups that
+// are merged into it, or if the number is 0, all.
+bool history_list(struct store *store, int64_t group, struct page *page, struct arena *arena,
+		  struct history_entry **entries, struct error *err);
+// For a group that takes another's place.
+void history_move(struct db *db, int64_t from_group, int64_t to_group);

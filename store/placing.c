@@ -2,10 +2,13 @@
 
 #include "base/log.h"
 #include "store/dropped.h"
+#include "store/jobs/lanes.h"
 #include "store/quotas.h"
 #include "store/search/entries.h"
 #include "store/search/tallies.h"
 #include "store/string_pack.h"
+#include "store/triage/regressions.h"
+#include "store/webhooks/alerts.h"
 
 #define MAX_LISTED_KEY_SIZE 255
 #define SMALL_GROUP_SIZE MIB
@@ -15,6 +18,7 @@ struct entry {
 	int64_t received, crashed_at, size;
 	int64_t old_group, old_size;
 	unsigned capped;
+	bool is_imported;
 };
 
 struct judgement {
@@ -49,7 +53,8 @@ static bool read_entry(struct db *db, int64_t crash, struct arena *arena, struct
 		" crashed_at, group_number, size, capped,"
 		" coalesce((SELECT sum(coalesce(length(f.packed), f.size)) FROM crash_files f"
 		"   WHERE f.crash = $1), 0) + length(annotations) +"
-		" coalesce((SELECT length(r.packed) FROM reports r WHERE r.crash = $1), 0)"
+		" coalesce((SELECT length(r.packed) FROM reports r WHERE r.crash = $1), 0),"
+		" is_imported"
 		" FROM crashes JOIN submissions ON crash = number WHERE number = $1",
 		sql_int(crash));
 	if (!rows_next(&row))
@@ -64,6 +69,7 @@ static bool read_entry(struct db *db, int64_t crash, struct arena *arena, struct
 		.old_group = column_int(&row, 6),
 		.old_size = column_int(&row, 7),
 		.size = column_int(&row, 9),
+		.is_imported = column_int(&row, 10),
 	};
 	// What symbols make of a crash that was let in whole is not its sender's doing.
 	if (entry->old_group && column_int(&row, 8) == 0)
@@ -82,16 +88,28 @@ static void enter_version(struct judgement *j, int64_t crash)
 {
 	struct entry *entry = &j->entry;
 	struct value product = sql_text(entry->product), version = sql_text(entry->version);
-	if (db_int(j->db, "SELECT 1 FROM versions WHERE product = $1 AND version = $2", product,
-		   version))
+	// A backlog arrives in no order, so only its dates can tell which hash came first.
+	int64_t seen =
+		entry->is_imported ? earliest(entry->received, entry->crashed_at) : entry->received;
+	struct rows known = db_query(
+		j->db, "SELECT first_received FROM versions WHERE product = $1 AND version = $2",
+		product, version);
+	if (rows_next(&known)) {
+		if (seen < column_int(&known, 0))
+			db_run(j->db,
+			       "UPDATE versions SET first_received = $3 WHERE product = $1 AND "
+			       "version = $2",
+			       product, version, sql_int(seen));
 		return;
+	}
 	if (admits(j, NEW_VERSION)) {
 		db_run(j->db, "INSERT INTO versions VALUES ($1, $2, $3)", product, version,
-		       sql_int(entry->received));
+		       sql_int(seen));
 		return;
 	}
 	if (!db_int(j->db, "SELECT 1 FROM versions WHERE product = $1 LIMIT 1", product))
 		entry->product = OTHER_NAME;
+	entry->version = OTHER_NAME;
 	db_run(j->db, "UPDATE crashes SET product = nullif($2, ''), version = $3 WHERE number = $1",
 	       sql_int(crash), sql_text(entry->product), sql_text(OTHER_NAME));
 }
@@ -117,22 +135,57 @@ static struct group choose_group(struct judgement *j)
 	return group;
 }
 
+// An unreadable snapshot shows no bug, and may be about to be withdrawn.
+static bool is_evidence(const struct entry *entry)
+{
+	return strcmp(entry->signature, GROUP_UNREADABLE) != 0;
+}
+
+static bool reopens(const struct judgement *j, int64_t crash, const struct group *group)
+{
+	const struct entry *entry = &j->entry;
+	struct suspect suspect = {
+		.crash = crash,
+		.received = entry->received,
+		.crashed_at = entry->crashed_at,
+		.version = *entry->version ? entry->version : NULL,
+		.is_quiet = entry->is_imported,
+	};
+	return is_evidence(entry) && group->number != entry->old_group &&
+	       regression_check(j->db, group->number, &suspect);
+}
+
+// Adds it to the counts of its group, which it may found.
+static void join(const struct judgement *j, struct group *group, bool is_kept)
+{
+	const struct entry *entry = &j->entry;
+	struct arrival arrival = {
+		.origin = entry->old_group,
+		.founds_group = !group->number,
+		.version = *entry->version ? entry->version : NULL,
+	};
+	group_add(j->db, group, is_kept, !is_kept, is_kept ? entry->size : 0, entry->crashed_at);
+	arrival.group = group->number;
+	if (is_evidence(entry) && (entry->old_group || !entry->is_imported))
+		alerts_follow(j->db, &arrival);
+}
+
 static void keep(struct judgement *j, const struct placing *placing, struct group *group)
 {
 	int64_t crash = placing->crash;
 	const struct entry *entry = &j->entry;
-	group_add(j->db, group, 1, 0, entry->size, entry->crashed_at);
-	group_remove(j->db, entry->old_group, entry->old_size, group->number);
+	join(j, group, true);
 	db_run(j->db,
 	       "UPDATE crashes SET group_number = $2, size = $3, capped = $4 WHERE number = $1",
 	       sql_int(crash), sql_int(group->number), sql_int(entry->size),
 	       sql_int(entry->capped));
+	group_remove(j->db, entry->old_group, entry->old_size, group->number);
 	entry_save(j->db, crash, placing->traits, placing->annotations);
 }
 
 static void drop(struct judgement *j, struct placing *placing, struct group *group)
 {
-	group_add(j->db, group, 0, 1, 0, j->entry.crashed_at);
+	join(j, group, false);
 	dropped_remember(j->db, placing->crash, group->number,
 			 group->signature == j->entry.signature ? NULL : j->entry.signature);
 	tally_add(j->db, placing->crash, group->number, true);
@@ -153,9 +206,11 @@ void placing_apply(struct db *db, struct placing *placing)
 	enter_keys(&j, placing->annotation_keys);
 	struct group group = choose_group(&j);
 	hour->capped += is_new && j.entry.capped;
+	// The crash that proves a fix wrong is worth keeping, whatever the quota.
+	bool is_regression = reopens(&j, placing->crash, &group);
 	if (!is_new) {
 		keep(&j, placing, &group);
-	} else if (hour_keeps(db, hour, j.quota, &group, placing->room)) {
+	} else if (is_regression || hour_keeps(db, hour, j.quota, &group, placing->room)) {
 		keep(&j, placing, &group);
 		hour_add_kept(db, hour, group.number, (struct usage_count){ 1, j.entry.size });
 	} else {
@@ -163,6 +218,7 @@ void placing_apply(struct db *db, struct placing *placing)
 		hour->dropped++;
 	}
 	hour_save(db, hour);
+	placing->alerts_due = alerts_queue(db, is_new && !j.entry.is_imported);
 	if (!was_limited && hour->dropped + hour->capped > 0)
 		placing->newly_limited = hour->sender;
 }
@@ -210,12 +266,15 @@ void placing_end(struct placing *placing)
 		log_warning("%s%s is over quota, or one of its groups is outgrowing the disk; "
 			    "GET /api/v1/usage has the counts",
 			    *sender ? "the token " : "--open-submit", sender);
+	if (placing->alerts_due)
+		lane_expect_job(placing->store, LANE_NOTIFY, placing->alerts_due);
 	erasure_finish(placing->store, &placing->erasure);
 }
 
 void placing_deinit(struct placing *placing)
 {
 	placing->newly_limited = NULL;
+	placing->alerts_due = 0;
 	erasure_deinit(&placing->erasure);
 	arena_deinit(&placing->arena);
 }

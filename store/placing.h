@@ -1,12 +1,11 @@
 // Counts a crash whose report or failure has just been saved: in its group, among the versions and
 // annotation keys that are known, and against its sender's quota. Only now is it known what bug the
 // crash is, so only now can it be judged one too many, and be dropped. That is judged once.
+// It may also reopen its group, or be news to webhooks.
 #pragma once
 
 #include "store/erasure.h"
-
-// In place of a product or a version that came when its sender had brought too many new ones.
-#define OTHER_NAME "(other)"
+#include "store/versions.h"
 
 // Belongs to one thread at a time.
 struct placing {
@@ -18,6 +17,7 @@ struct placing {
 	bool may_leave_blobs; // so commit durably, and end it on a thread that may block
 	struct erasure erasure;
 	struct arena arena;
+	int64_t alerts_due;	   // 0 if it has queued no job for webhooks
 	const char *newly_limited; // its sender, at the first crash in an hour that a quota touches
 };
 

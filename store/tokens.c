@@ -1,8 +1,10 @@
 #include "store/tokens.h"
 
+#include "base/buffer.h"
 #include "base/file.h"
 #include "store/blobs/spool.h"
 #include "store/clock.h"
+#include "store/history.h"
 
 #include <ctype.h>
 #include <openssl/crypto.h>
@@ -120,16 +122,27 @@ bool tokens_set_up_admin(struct store *store, bool *created, struct error *err)
 
 struct query {
 	struct digest digest;
-	const char *name;
+	const char *name, *actor;
 	struct arena *arena;
 	struct token *tokens;
 	struct page *page;
 };
 
+static void record(struct db *db, const struct query *query, const char *action)
+{
+	const struct token *token = query->tokens;
+	struct buffer detail = { 0 };
+	buffer_printf(&detail, "%s (%s%s)", token->name, token->role,
+		      token->may_download ? ", may download" : "");
+	history_add(db, &(struct deed){ query->actor, action, .detail = buffer_string(&detail) });
+	buffer_deinit(&detail);
+}
+
 static void add_token(struct db *db, void *context)
 {
 	const struct query *query = context;
 	struct error err;
+	record(db, query, "create_token");
 	if (is_secret_taken(db, &query->digest, query->tokens->name))
 		error_set(&err, ERR_CONFLICT, "another token has that value; revoke it first");
 	else if (!insert_token(db, query->tokens, &query->digest))
@@ -141,9 +154,10 @@ static void add_token(struct db *db, void *context)
 	db_fail(db, &err);
 }
 
-bool token_create(struct store *store, struct token *token, const char *secret, struct error *err)
+bool token_create(struct store *store, const char *actor, struct token *token, const char *secret,
+		  struct error *err)
 {
-	struct query query = { .tokens = token };
+	struct query query = { .actor = actor, .tokens = token };
 	token->created = clock_now();
 	return digest_of(bytes_of_string(secret), &query.digest, err) &&
 	       catalog_write(store->catalog, add_token, &query, err);
@@ -204,14 +218,16 @@ static void delete_by_name(struct db *db, void *context)
 		db_query(db, "DELETE FROM tokens WHERE name = $1 RETURNING " TOKEN_COLUMNS,
 			 sql_text(query->name));
 	*query->tokens = rows_next(&row) ? read_token(&row, query->arena) : (struct token){ 0 };
+	if (query->tokens->name)
+		record(db, query, "revoke_token");
 }
 
-bool token_revoke(struct store *store, const char *name, struct arena *arena, struct token *token,
-		  struct error *err)
+bool token_revoke(struct store *store, const char *actor, const char *name, struct arena *arena,
+		  struct token *token, struct error *err)
 {
 	// The file comes first, or a restart would bring the old token back.
 	bool is_admin = strcmp(name, ADMIN_TOKEN_NAME) == 0;
-	struct query query = { .name = name, .arena = arena, .tokens = token };
+	struct query query = { .name = name, .actor = actor, .arena = arena, .tokens = token };
 	if ((is_admin && !write_token_file(store, err)) ||
 	    !catalog_write(store->catalog, delete_by_name, &query, err) ||
 	    (is_admin && !adopt_token_file(store, err)))

@@ -29,13 +29,14 @@ bool secret_is_sound(struct bytes secret, size_t min_size);
 // if the file is absent.
 bool tokens_set_up_admin(struct store *store, bool *created, struct error *err);
 
-// Fails with ERR_CONFLICT if the name or the secret is taken.
-bool token_create(struct store *store, struct token *token, const char *secret, struct error *err);
+// Fails with ERR_CONFLICT if the name or the secret is taken. `actor` is as in store/history.h.
+bool token_create(struct store *store, const char *actor, struct token *token, const char *secret,
+		  struct error *err);
 bool token_find(struct store *store, const char *secret, struct arena *arena, struct token *token,
 		struct error *err);
 // By name.
 bool tokens_list(struct store *store, struct page *page, struct arena *arena, struct token **tokens,
 		 struct error *err);
 // The server is never left without its admin token: a new one takes its place in the file.
-bool token_revoke(struct store *store, const char *name, struct arena *arena, struct token *token,
-		  struct error *err);
+bool token_revoke(struct store *store, const char *actor, const char *name, struct arena *arena,
+		  struct token *token, struct error *err);

@@ -3,8 +3,11 @@
 #include "api/native/native.h"
 #include "api/native/symbol_item.h"
 #include "api/symbol_intake.h"
+#include "store/history.h"
 #include "store/jobs/removal.h"
 #include "store/jobs/upload.h"
+
+#define MAX_FILES_NAMED 5
 
 struct upload_call {
 	struct spool spool;
@@ -168,6 +171,30 @@ static bool read_deletion(struct call *call, struct symbol_filter *filter)
 			       "say what to delete: /api/v1/symbols/ID, or ?product= or ?version=");
 }
 
+static bool record_deletion(struct call *call, const struct symbol_filter *filter,
+			    const struct removal *removal, struct error *err)
+{
+	size_t count = removal->deleted.count;
+	struct buffer detail = { 0 };
+	buffer_printf(&detail, "%zu file%s", count, count == 1 ? "" : "s");
+	for (size_t i = 0; i < count && i < MAX_FILES_NAMED; i++)
+		buffer_printf(&detail, "%s %s", i ? "," : ":", removal->deleted.items[i].file.name);
+	buffer_text(&detail, count > MAX_FILES_NAMED ? "...; by" : "; by");
+	const char *const terms[][2] = {
+		{ "id", filter->id },
+		{ "product", filter->label.product },
+		{ "version", filter->label.version },
+	};
+	for (size_t i = 0; i < COUNT_OF(terms); i++)
+		if (terms[i][1])
+			buffer_printf(&detail, " %s %s", terms[i][0], terms[i][1]);
+	struct deed deed = { call->access.token.name, "delete_symbols",
+			     .detail = buffer_string(&detail) };
+	bool ok = count + removal->kept == 0 || history_record(call->store, &deed, err);
+	buffer_deinit(&detail);
+	return ok;
+}
+
 void delete_symbols(struct call *call)
 {
 	struct symbol_filter filter;
@@ -175,7 +202,9 @@ void delete_symbols(struct call *call)
 	struct error err;
 	if (!read_deletion(call, &filter))
 		return;
-	if (!symbols_delete(call->store, &filter, call->arena, &removal, &err)) {
+	// Some may be gone even after a failure.
+	bool ok = symbols_delete(call->store, &filter, call->arena, &removal, &err);
+	if (!record_deletion(call, &filter, &removal, &err) || !ok) {
 		respond_error(call->response, &err);
 	} else if (removal.deleted.count + removal.kept == 0) {
 		respond_problem(call->response, 404,

@@ -119,7 +119,7 @@ void post_token(struct call *call)
 	if (!read_request(call, &token, &value))
 		return;
 	value = value ?: random.text;
-	if (!token_create(call->store, &token, value, &err)) {
+	if (!token_create(call->store, call->access.token.name, &token, value, &err)) {
 		respond_error(call->response, &err);
 		return;
 	}
@@ -157,7 +157,8 @@ void delete_token(struct call *call)
 {
 	struct token token;
 	struct error err;
-	if (!token_revoke(call->store, call->captures[0], call->arena, &token, &err)) {
+	if (!token_revoke(call->store, call->access.token.name, call->captures[0], call->arena,
+			  &token, &err)) {
 		respond_error(call->response, &err);
 		return;
 	}

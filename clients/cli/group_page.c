@@ -1,0 +1,124 @@
+#include "clients/cli/group_page.h"
+
+#include "clients/cli/members.h"
+#include "clients/cli/terminal.h"
+
+#define MAX_VALUES_SHOWN 5
+
+static void begin_field(const char *label)
+{
+	print(STYLE_FAINT, "  %-13s ", label);
+}
+
+static void print_field(const char *label, const char *text)
+{
+	if (!text)
+		return;
+	begin_field(label);
+	print(STYLE_PLAIN, "%s", text);
+	end_line();
+}
+
+static void print_status(const json_t *group)
+{
+	const char *fixed_in = member_text(group, "fixed_in"),
+		   *regressed = member_text(group, "regressed");
+	begin_field("Status");
+	print(STYLE_PLAIN, "%s", member_text(group, "status") ?: "?");
+	if (regressed)
+		print(STYLE_ALARM, ", regressed at %s", regressed);
+	if (fixed_in)
+		print(STYLE_PLAIN, "%s in %s", regressed ? " though resolved" : "", fixed_in);
+	end_line();
+}
+
+void print_group_state(const json_t *group)
+{
+	print(STYLE_PLACE, "Group %jd", member_number(group, "id"));
+	print(STYLE_STRONG, "  %s", member_text(group, "signature") ?: "?");
+	end_line();
+	print_field("Product", member_text(group, "product"));
+	print_status(group);
+	print_field("Assignee", member_text(group, "assignee"));
+	print_field("Link", member_text(group, "link"));
+}
+
+static void print_counts(const json_t *group)
+{
+	intmax_t count = member_number(group, "count"), dropped = member_number(group, "dropped"),
+		 installations = member_number(group, "installations"),
+		 all = member_number(json_object_get(group, "all_time"), "count");
+	bool is_estimate = json_is_true(json_object_get(group, "installations_is_estimate"));
+	begin_field("Crashes");
+	print(STYLE_STRONG, "%jd", count);
+	if (all > count)
+		print(STYLE_PLAIN, " of %jd", all);
+	if (dropped > 0)
+		print(STYLE_PLAIN, " (%jd dropped over quota)", dropped);
+	if (installations > 0)
+		print(STYLE_PLAIN, ", on %s%jd installation%s", is_estimate ? "about " : "",
+		      installations, installations == 1 ? "" : "s");
+	end_line();
+	print_field("First seen", member_text(group, "first_seen"));
+	print_field("Last seen", member_text(group, "last_seen"));
+	print_field("Latest crash", member_text(group, "latest_crash"));
+}
+
+static void print_timeline(const json_t *timeline)
+{
+	static const char *const bars[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	const json_t *counts = json_object_get(timeline, "counts"), *count;
+	size_t i;
+	double peak = 0;
+	json_array_foreach(counts, i, count)
+		peak = json_number_value(count) > peak ? json_number_value(count) : peak;
+	if (peak <= 0)
+		return;
+	begin_field("Timeline");
+	json_array_foreach(counts, i, count) {
+		double height = json_number_value(count) / peak;
+		print(STYLE_PLACE, "%s", height > 0 ? bars[(size_t)(height * 7)] : "·");
+	}
+	print(STYLE_FAINT, "  since %s", member_text(timeline, "start") ?: "?");
+	end_line();
+}
+
+static void print_breakdown(const json_t *breakdown)
+{
+	const json_t *values = json_object_get(breakdown, "values");
+	double crashes = (double)member_number(breakdown, "crashes");
+	size_t shown = min_u64(json_array_size(values), MAX_VALUES_SHOWN);
+	if (shown == 0 || crashes <= 0)
+		return;
+	begin_field(member_text(breakdown, "field") ?: "?");
+	for (size_t i = 0; i < shown; i++) {
+		const json_t *value = json_array_get(values, i);
+		print(STYLE_PLAIN, "%s%s", i ? ", " : "", member_text(value, "value") ?: "(none)");
+		print(STYLE_FAINT, " %.0f%%",
+		      100 * (double)member_number(value, "count") / crashes);
+	}
+	intmax_t others =
+		member_number(breakdown, "others") + (intmax_t)(json_array_size(values) - shown);
+	if (others > 0)
+		print(STYLE_FAINT, ", and %jd more", others);
+	if (json_is_true(json_object_get(breakdown, "is_sample")))
+		print(STYLE_FAINT, " (in a sample of %.0f)", crashes);
+	end_line();
+}
+
+void print_group_page(const json_t *group)
+{
+	const json_t *item;
+	size_t i;
+	print_group_state(group);
+	json_array_foreach(json_object_get(group, "merged"), i, item) {
+		begin_field(i == 0 ? "Merged" : "");
+		print(STYLE_PLACE, "%jd", member_number(item, "id"));
+		print(STYLE_PLAIN, "  %s", member_text(item, "signature") ?: "?");
+		end_line();
+	}
+	print_counts(group);
+	print_timeline(json_object_get(group, "timeline"));
+	json_array_foreach(json_object_get(group, "breakdowns"), i, item)
+		print_breakdown(item);
+}

@@ -1,0 +1,157 @@
+// Sets each webhook's latest window against those before it. The job is queued by a new crash, so
+// a quiet server does not poll.
+#include "base/log.h"
+#include "store/jobs/notify.h"
+#include "store/webhooks/alerts.h"
+#include "store/webhooks/outbox.h"
+
+#include <inttypes.h>
+
+#define BASELINE_WINDOWS 24
+
+// One webhook's turn. Its times are Unix seconds, as search has them.
+struct turn {
+	struct store *store;
+	int64_t after; // the number of the webhook whose turn came before
+	struct arena arena;
+	struct webhook webhook; // zeroed when all have had theirs
+
+	struct period baseline, window;
+	int64_t first;			     // of the baseline's crashes
+	struct counter ignored, before, now; // by group
+	struct news news;		     // zeroed if there is no spike
+};
+
+// Crashes that are only counted are taken to be spread evenly over their time.
+static int64_t share_in(const struct hit *hit, struct period period)
+{
+	int64_t overlap = earliest(hit->last + 1, period.until) - latest(hit->first, period.since);
+	return overlap > 0 ? hit->count * overlap / (hit->last + 1 - hit->first) : 0;
+}
+
+static bool count_hit(void *context, const struct hit *hit)
+{
+	struct turn *turn = context;
+	if (!hit->group || counter_get(&turn->ignored, hit->group))
+		return true;
+	turn->first = earliest(turn->first, hit->first);
+	counter_add(&turn->before, hit->group, share_in(hit, turn->baseline));
+	if (!hit->is_imported)
+		counter_add(&turn->now, hit->group, share_in(hit, turn->window));
+	return true;
+}
+
+static void count(struct db *db, struct turn *turn)
+{
+	int64_t length = turn->webhook.spike.window, end = clock_now() / SECOND + 1;
+	turn->window = (struct period){ end - length, end };
+	turn->baseline = (struct period){ end - (BASELINE_WINDOWS + 1) * length, end - length };
+	turn->first = turn->window.since;
+	struct rows rows = db_query(
+		db,
+		"SELECT number FROM crash_groups WHERE status = 'ignored' AND merged_into IS NULL");
+	while (rows_next(&rows))
+		counter_add(&turn->ignored, (uint64_t)column_int(&rows, 0), 1);
+	struct filter filter;
+	webhook_filter(db, &turn->webhook, &turn->arena, &filter);
+	filter.period = (struct period){ turn->baseline.since, end };
+	filter_scan(&filter, count_hit, turn);
+	filter_deinit(&filter);
+}
+
+static void judge(struct turn *turn)
+{
+	const struct spike_rule *rule = &turn->webhook.spike;
+	// A product that began to report two hours ago has not had a quiet day.
+	int64_t span = turn->baseline.until - latest(turn->first, turn->baseline.since);
+	double windows = (double)latest(span, rule->window) / (double)rule->window;
+	double usual = 0, greatest_rise = 0;
+	struct news news = { .event = EVENT_SPIKE, .time = clock_now() };
+	counter_each(group, &turn->now) {
+		double group_usual = (double)counter_get(&turn->before, group->key) / windows;
+		news.crashes += group->count;
+		if ((double)group->count - group_usual > greatest_rise) {
+			greatest_rise = (double)group->count - group_usual;
+			news.group.number = (int64_t)group->key;
+		}
+	}
+	counter_each(group, &turn->before)
+		usual += (double)group->count / windows;
+	news.usual_crashes = (int64_t)(usual + 0.5);
+	if (news.crashes >= rule->minimum && (double)news.crashes >= (double)rule->factor * usual)
+		turn->news = news;
+}
+
+static void examine(struct db *db, void *context)
+{
+	struct turn *turn = context;
+	int64_t number = db_int(
+		db, "SELECT min(number) FROM webhooks WHERE number > $1 AND events & $2 <> 0",
+		sql_int(turn->after), sql_int(EVENT_SPIKE));
+	if (!webhook_read(db, number, &turn->arena, &turn->webhook))
+		return;
+	count(db, turn);
+	if (!turn->ignored.failed && !turn->before.failed && !turn->now.failed)
+		judge(turn);
+}
+
+// An episode lasts until a whole window has passed without a spike.
+static void announce(struct db *db, void *context)
+{
+	struct turn *turn = context;
+	struct news news = turn->news;
+	struct value number = sql_int(turn->webhook.number);
+	bool is_new = db_int(db, "SELECT spiked < $2 FROM webhooks WHERE number = $1", number,
+			     sql_int(news.time - turn->webhook.spike.window * SECOND));
+	db_run(db, "UPDATE webhooks SET spiked = $2 WHERE number = $1", number, sql_int(news.time));
+	if (is_new && group_read(db, news.group.number, &turn->arena, &news.group))
+		outbox_add(db, turn->store, &turn->webhook, &news);
+}
+
+static bool take_turn(struct turn *turn, struct error *err)
+{
+	struct catalog *catalog = turn->store->catalog;
+	bool ok = catalog_read(catalog, examine, turn, err) &&
+		  (!turn->news.event || catalog_write_unsynced(catalog, announce, turn, err));
+	counter_deinit(&turn->ignored);
+	counter_deinit(&turn->before);
+	counter_deinit(&turn->now);
+	arena_deinit(&turn->arena);
+	return ok;
+}
+
+struct start {
+	const struct job *job;
+	bool is_held;
+};
+
+// The job ends before it looks, so that a crash which it is too early to see queues another.
+static void begin(struct db *db, void *context)
+{
+	struct start *start = context;
+	int64_t now = clock_now();
+	start->is_held = now < start->job->created + MAX_HOLD && regrouping_is_pending(db);
+	if (start->is_held)
+		queue_postpone(db, start->job, now + HOLD_POLL);
+	else
+		queue_finish(db, start->job);
+}
+
+enum outcome spikes_job(struct worker *worker, struct job *job, struct error *err)
+{
+	struct store *store = worker->store;
+	struct start start = { .job = job };
+	if (!catalog_write_unsynced(store->catalog, begin, &start, err))
+		return OUTCOME_TROUBLE;
+	for (int64_t after = 0; !start.is_held;) {
+		struct turn turn = { .store = store, .after = after };
+		if (!take_turn(&turn, err))
+			log_warning("cannot look for a spike for webhook %" PRId64 ": %s",
+				    turn.webhook.number, err->message);
+		after = turn.webhook.number;
+		if (!after)
+			break;
+	}
+	lane_expect_job(store, LANE_NOTIFY, 0);
+	return OUTCOME_DONE;
+}

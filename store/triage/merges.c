@@ -1,0 +1,97 @@
+#include "store/triage/merges.h"
+
+#include "store/history.h"
+#include "store/triage/regressions.h"
+
+#include <inttypes.h>
+
+struct merging {
+	struct triage *triage;
+	const struct group_numbers *others;
+};
+
+static void record(struct db *db, const struct triage *triage, const char *action, int64_t head,
+		   int64_t member)
+{
+	struct rows row = db_query(db, "SELECT signature FROM crash_groups WHERE number = $1",
+				   sql_int(member));
+	const char *detail = arena_printf(triage->arena, "group %" PRId64 ": %s", member,
+					  rows_next(&row) ? column_text(&row, 0) ?: "" : "");
+	history_add(db, &(struct deed){ triage->actor, action, head, .detail = detail });
+	group_mark_triaged(db, head);
+	group_mark_triaged(db, member);
+}
+
+static void merge(struct db *db, void *context)
+{
+	const struct merging *m = context;
+	struct triage *triage = m->triage;
+	int64_t head = group_require(db, triage->number);
+	triage->warning = NULL;
+	for (size_t i = 0; i < m->others->count; i++) {
+		int64_t other = group_require(db, m->others->items[i]);
+		if (other == head) {
+			triage->warning = arena_printf(
+				triage->arena, "group %" PRId64 " is part of this one already",
+				m->others->items[i]);
+			continue;
+		}
+		group_join(db, other, head);
+		record(db, triage, "merge", head, other);
+	}
+	regression_review(db, head, true);
+	group_read(db, head, triage->arena, &triage->group);
+}
+
+bool groups_merge(struct store *store, struct triage *triage, const struct group_numbers *others,
+		  struct error *err)
+{
+	return catalog_write(store->catalog, merge, &(struct merging){ triage, others }, err);
+}
+
+static void release(struct db *db, const struct triage *triage, int64_t head, int64_t member)
+{
+	struct error err;
+	if (db_run(db,
+		   "UPDATE crash_groups SET merged_into = NULL WHERE number = $1 AND merged_into = "
+		   "$2",
+		   sql_int(member), sql_int(head))) {
+		record(db, triage, "unmerge", head, member);
+		regression_review(db, member, true);
+		return;
+	}
+	error_set(&err, ERR_CONFLICT, "group %" PRId64 " is not merged into group %" PRId64, member,
+		  head);
+	db_fail(db, &err);
+}
+
+static int64_t first_member(struct db *db, int64_t head)
+{
+	return db_int(db, "SELECT min(number) FROM crash_groups WHERE merged_into = $1",
+		      sql_int(head));
+}
+
+static void unmerge(struct db *db, void *context)
+{
+	const struct merging *m = context;
+	struct triage *triage = m->triage;
+	int64_t head = group_require(db, triage->number), named = group_current(db, triage->number);
+	if (m->others->count > 0) {
+		for (size_t i = 0; i < m->others->count; i++)
+			release(db, triage, head, group_current(db, m->others->items[i]));
+	} else if (named != head) {
+		release(db, triage, head, named);
+	} else if (!first_member(db, head)) {
+		triage->warning = "no group is merged into this one, so nothing has changed";
+	} else {
+		for (int64_t member; (member = first_member(db, head));)
+			release(db, triage, head, member);
+	}
+	group_read(db, named, triage->arena, &triage->group);
+}
+
+bool groups_unmerge(struct store *store, struct triage *triage, const struct group_numbers *others,
+		    struct error *err)
+{
+	return catalog_write(store->catalog, unmerge, &(struct merging){ triage, others }, err);
+}
