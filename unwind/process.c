@@ -1,7 +1,6 @@
 // The whole way from a snapshot's bytes to its report.
 #include "base/decompress.h"
 #include "base/file.h"
-#include "unwind/analysis/signature.h"
 #include "unwind/report/report.h"
 #include "unwind/report/traits.h"
 #include "unwind/walk/wanted.h"
@@ -77,14 +76,16 @@ static bool walk_and_report(struct unspool *processor, const struct crash_input 
 	const struct grouping_rules *rules = rules_for(processor, input);
 	if (!stacks || !rules)
 		return false;
-	struct calls calls = calls_of(s, stacks, rules);
 	struct annotation_set set = summarize_annotations(s, input, metadata, summary);
-	summary->signature = signature_of(s, stacks);
+	struct findings findings;
+	findings_make(&findings, s, stacks, rules, set);
+	summary->signature = findings.signature.text;
+	summary->message = findings.diagnosis.message;
 	summary->report_id = s->report_id;
 	summary->crashed_at = crash_time(s->time, input->received);
 	summary->wanted = wanted_modules(s, stacks, &summary->wanted_count);
-	report_write(report, s, stacks, set, metadata, summary);
-	summary->traits = traits_of(s, &calls, NULL, &summary->trait_count);
+	report_write(report, s, stacks, set, metadata, &findings, summary->crashed_at);
+	summary->traits = traits_of(s, &findings, &summary->trait_count);
 	return !s->arena->failed && !report->out->failed;
 }
 

@@ -161,6 +161,11 @@ static void write_memory(struct writer *w)
 		memory_list_want(&w->memory, wanted.interrupted_stack);
 		memory_list_want(&w->memory, wanted.interrupted_code);
 	}
+	for (size_t i = 0; i < min_u64(process->extra_count, CAPTURE_MAX_EXTRAS); i++) {
+		struct capture_extra extra = process->extras[i];
+		memory_list_want(&w->memory,
+				 (struct range){ extra.address, extra.address + extra.size });
+	}
 	// No file holds the vDSO, so its unwind tables travel in the dump.
 	const struct mapping *vdso = mapping_at(&w->space, w->space.vdso);
 	if (vdso && vdso->range.end - vdso->range.start <= MIB)
@@ -272,7 +277,7 @@ static size_t lay_out(struct writer *w, const struct capture_process *process)
 {
 	size_t threads = process->thread_count, mappings = address_space_measure(process);
 	size_t ranges = RANGES_PER_THREAD * threads + 1 /* the vDSO */ + DELETED_IMAGE_RANGES +
-			MEMORY_LIST_SPARE;
+			CAPTURE_MAX_EXTRAS + MEMORY_LIST_SPARE;
 	size_t size = sizeof *w;
 #define PLACE(array, count)                          \
 	do {                                         \

@@ -10,6 +10,7 @@
 
 #define CAPTURE_MAX_THREADS 32768
 #define CAPTURE_MAX_MAPPINGS 262144
+#define CAPTURE_MAX_EXTRAS 16
 
 struct capture_memory {
 	// Returns how many bytes it could read from the start of the range.
@@ -33,6 +34,10 @@ struct capture_annotation {
 	struct bytes key, value;
 };
 
+struct capture_extra {
+	uint64_t address, size;
+};
+
 struct capture_process {
 	uint32_t pid;
 	uint8_t report_id[16]; // a UUID, in the order in which it is printed
@@ -43,6 +48,8 @@ struct capture_process {
 	struct capture_memory memory;
 	const struct capture_annotation *annotations;
 	size_t annotation_count;
+	struct capture_extra extras[CAPTURE_MAX_EXTRAS]; // more memory to include
+	size_t extra_count;
 };
 
 // Writes to an empty, seekable file. Fails with errno set.

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/interner.h"
+#include "clients/cli/explanation.h"
 #include "clients/cli/members.h"
 #include "clients/cli/stack_text.h"
 #include "clients/cli/terminal.h"
@@ -40,6 +41,23 @@ static void print_headline(const json_t *report)
 	end_line();
 	if (member_text(report, "id")) {
 		print(STYLE_FAINT, "id %s", member_text(report, "id"));
+		end_line();
+	}
+}
+
+static void print_diagnosis(const json_t *diagnosis)
+{
+	const char *summary = member_text(diagnosis, "summary");
+	if (!summary)
+		return;
+	end_line();
+	struct bytes message = bytes_of_string(member_text(diagnosis, "message") ?: "");
+	print(STYLE_CAUTION, "%s%s", summary, message.size > 0 ? ":" : ".");
+	end_line();
+	while (message.size > 0) {
+		struct bytes line = bytes_take_until(&message, '\n');
+		print(STYLE_PLAIN, "  %.*s", (int)line.size,
+		      line.size ? (const char *)line.data : "");
 		end_line();
 	}
 }
@@ -281,7 +299,7 @@ static void keep_parsed(void *memory)
 	(void)memory;
 }
 
-bool print_backtrace(struct bytes text, struct error *err)
+static bool print_report(struct bytes text, bool explains, struct error *err)
 {
 	json_set_alloc_funcs(allocate_parsed, keep_parsed);
 	json_t *report = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
@@ -290,6 +308,9 @@ bool print_backtrace(struct bytes text, struct error *err)
 	     has_state = json_object_get(report, "state");
 	if (has_threads) {
 		print_headline(report);
+		print_diagnosis(json_object_get(report, "diagnosis"));
+		if (explains)
+			print_explanation(report);
 		print_threads(report);
 		print_annotations(report);
 		print_breadcrumbs(report);
@@ -300,4 +321,14 @@ bool print_backtrace(struct bytes text, struct error *err)
 	arena_deinit(&parsed);
 	return has_threads || has_state ||
 	       error_set(err, ERR_MALFORMED, "the answer is not a crash report");
+}
+
+bool print_backtrace(struct bytes report, struct error *err)
+{
+	return print_report(report, false, err);
+}
+
+bool print_explained_backtrace(struct bytes report, struct error *err)
+{
+	return print_report(report, true, err);
 }

@@ -86,7 +86,7 @@ def report_through(server, folder, *flags):
     database = make_database(folder / "database", CLIENT_ID)
     reply = crash_and_upload(client, database, "--no-rate-limit", *flags)
     report = server.crash(reply.removeprefix("CrashID=").strip())
-    assert report["signature"] == "store_cell | fill_table"
+    assert report["signature"] == "store_cell"
     assert report["annotations"]["install_id"] == str(CLIENT_ID)
     return report
 

@@ -39,7 +39,7 @@ def assert_layers(report):
     assert report["warnings"] == []
     assert report["crash_info"]["type"] == "SIGSEGV / SEGV_MAPERR"
     assert report["crash_info"]["address"] == "0x0000000000000045"
-    assert report["signature"] == "store_cell | store_row"
+    assert report["signature"] == "store_cell"
     crashed = report["threads"][report["crash_info"]["crashing_thread"]]
     assert report["crashing_thread"] == crashed | {
         "threads_index": report["threads"].index(crashed)
@@ -95,7 +95,7 @@ def test_cxx_names(server, tmp_path, compiler, level):
     stack = places(thrown["crashing_thread"])
     thrower = stack.index(at("shapes.cpp", "refuse", "table::refuse()"))
     assert stack[thrower + 1] == at("shapes.cpp", "main_refuse", "main")
-    assert thrown["signature"] == "table::refuse | main"
+    assert thrown["signature"] == "table::refuse"
 
 
 def test_a_core_and_the_same_crash_as_json(server, tmp_path):

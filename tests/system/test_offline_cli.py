@@ -31,7 +31,9 @@ def layers(tmp_path_factory):
 
 def test_the_text_of_a_backtrace(layers):
     lines = unspool("walk", layers[1], cwd=PROGRAMS).stdout.splitlines()
-    assert lines[0] == "SIGSEGV / SEGV_MAPERR at 0x45 in store_cell | store_row"
+    assert lines[0] == "SIGSEGV / SEGV_MAPERR at 0x45 in store_cell"
+    assert lines[2:4] == ["", "A null pointer was dereferenced."]
+    del lines[2:4]
     assert re.fullmatch(r'Thread \d+ "worker" crashed', lines[3])
     assert [line.split() for line in lines[4:8]] == [
         ["0", "store_cell", "(inlined)", f"layers.c:{marked_line('layers.c', 'store_cell')}"],

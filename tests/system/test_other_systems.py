@@ -177,20 +177,17 @@ def calling_through(platform, exception, *libraries):
         (ANDROID, (6, 2**32 - 6), (11, 1), ["libc.so"]),
     ],
 )
-def test_signatures_pass_over_the_system_unless_it_faulted(
-    tmp_path, platform, raised, fault, libraries
-):
+def test_signatures_pass_over_the_system(tmp_path, platform, raised, fault, libraries):
     path = tmp_path / "crash.dmp"
-    report = walk(calling_through(platform, raised, *libraries).write(path))
-    assert report["signature"] == "app+0x100 | app+0x200"
-    report = walk(calling_through(platform, fault, *libraries).write(path))
-    assert report["signature"].startswith(f"{libraries[0]}+0x11 | ")
+    for ending in raised, fault:
+        report = walk(calling_through(platform, ending, *libraries).write(path))
+        assert report["signature"] == "app+0x100"
 
 
 def test_a_stack_that_is_all_the_systems_keeps_its_top(tmp_path):
     dump = calling_through(WINDOWS, (THROW, 1), "KERNELBASE.dll", "ntdll.dll")
     report = walk(replace(dump, calls=dump.calls[:2]).write(tmp_path / "crash.dmp"))
-    assert report["signature"] == "KERNELBASE.dll+0x11 | ntdll.dll+0x10"
+    assert report["signature"] == "KERNELBASE.dll+0x11"
 
 
 def test_signatures_pass_over_a_runtime_that_is_linked_in(tmp_path):
@@ -200,7 +197,7 @@ def test_signatures_pass_over_a_runtime_that_is_linked_in(tmp_path):
     symbols.write_text("\r\n".join([f"MODULE windows x86 {ID}1A app.pdb", *lines, ""]))
     modules, calls = [Module("app.exe", rsds(b"app.pdb", 26))], range(PC + 1, PC + 0x400, 0x100)
     dump = Dump(WINDOWS, "x86", modules=modules, calls=tuple(calls), exception=(FAST_FAIL, 1, 7))
-    assert walk(dump.write(tmp_path / "crash.dmp"), symbols)["signature"] == "Shape::~Shape | main"
+    assert walk(dump.write(tmp_path / "crash.dmp"), symbols)["signature"] == "Shape::~Shape"
 
 
 def test_the_text_form_asks_for_the_pdb(tmp_path):

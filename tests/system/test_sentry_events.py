@@ -21,7 +21,7 @@ from server_kit import download, submit, total
 
 pytest_plugins = ["server_fixtures"]
 
-SIGNATURE = "next_cell | sum_row"
+SIGNATURE = "next_cell"
 
 
 @pytest.fixture(scope="module")

@@ -465,7 +465,7 @@ def test_sentry_cli_sends_envelopes_and_events(server, tmp_path):
 
     crashes = [server.crash(each["id"]) for each in server.request("GET", CRASHES).json()["items"]]
     assert [(crash["signature"], crash["annotations"]["version"]) for crash in crashes] == [
-        ("next_cell | sum_row", "1.2.0+45")
+        ("next_cell", "1.2.0+45")
     ] * 2
     assert [crash["modules"][crash["main_module"]]["filename"] for crash in crashes] == [
         "walker"

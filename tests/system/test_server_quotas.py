@@ -193,8 +193,8 @@ def test_the_dropped_follow_their_group_when_symbols_rename_it(tmp_path, simple)
         assert groups(server) == {crashes[0]["signature"]: (14, 4)}
         server.upload(simple.binary)
         settle(server)
-        assert groups(server) == {"parse_row | load": (14, 4)}
-        assert server.crash(crashes[-1]["id"])["signature"] == "parse_row | load"
+        assert groups(server) == {"parse_row": (14, 4)}
+        assert server.crash(crashes[-1]["id"])["signature"] == "parse_row"
 
 
 def test_the_dropped_stay_where_they_were_when_symbols_part_their_group(tmp_path):

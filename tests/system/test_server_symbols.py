@@ -188,7 +188,7 @@ def test_an_index_of_another_version_is_replaced(server, simple):
     assert is_named(server.crash(submit(server, simple.dump, query="?made=now")))
     assert files_in(server, "indexes") == [index]
     settle(server)
-    assert sql(server, "SELECT signature FROM crashes") == [("parse_row | load",)] * 2
+    assert sql(server, "SELECT signature FROM crashes") == [("parse_row",)] * 2
 
 
 @pytest.mark.parametrize("remedy", ["upload", "restore"])

@@ -174,7 +174,7 @@ def test_a_failed_assertion(awkward):
     report = awkward("assert")
     assert at("awkward.c", "failed_assertion") in places(report["crashing_thread"])
     assert {"raise", "abort"} <= set(functions(report["crashing_thread"]))
-    assert report["signature"] == "failed_assertion | main"
+    assert report["signature"] == "failed_assertion"
 
 
 def test_a_realigned_stack(awkward):

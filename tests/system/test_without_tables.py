@@ -83,7 +83,7 @@ def test_every_stack_of_a_stripped_static_program_is_seen_to_end(target, folder)
 def test_an_abort_is_signed_by_the_program(target, folder):
     program = build_for(target, folder / "unaided", "unaided.c", "-static")
     report = walk(crash_on(target, folder / "crash", program, "littered"), program)
-    assert report["signature"] == "give_up | littered"
+    assert report["signature"] == "give_up"
 
 
 @pytest.mark.large

@@ -2,6 +2,10 @@
 
 #include "base/interner.h"
 #include "base/text.h"
+#include "unwind/analysis/traces.h"
+
+#define MAX_INNER_CALLS 4096 // past these, only the outermost frames are listed
+#define MAX_CALLS (MAX_INNER_CALLS + 1024)
 
 struct lister {
 	const struct snapshot *snapshot;
@@ -10,6 +14,8 @@ struct lister {
 	struct interner keys;
 	VECTOR(struct callee *) callees; // in the same order
 	struct buffer plain, key;
+	size_t trace_count;
+	bool has_suspect;
 };
 
 // dump_syms makes up names for code that has none: <unknown in app>, <.plt ELF section in app>.
@@ -45,12 +51,36 @@ static struct callee *callee_of(struct lister *l, const struct frame *frame, str
 	return callee;
 }
 
-static void add_call(struct lister *l, const struct frame *frame, struct bytes function,
-		     bool is_inlined)
+static void add_call(struct lister *l, struct call call)
 {
-	struct callee *callee = callee_of(l, frame, function);
-	if (callee && vector_push(&l->calls, (struct call){ callee, frame, is_inlined }))
-		callee->call_count++;
+	if (!call.callee || !vector_push(&l->calls, call))
+		return;
+	call.callee->call_count++;
+	l->has_suspect |= call_is_suspect(&call);
+}
+
+static void add_function(struct lister *l, const struct frame *frame, struct bytes function)
+{
+	add_call(l, (struct call){ .callee = callee_of(l, frame, function), .frame = frame });
+}
+
+// Past the first suspect they matter only for a recursion that the walk could not follow.
+static void add_traces(struct lister *l, const struct frame *frame, const struct frame *caller)
+{
+	if (l->has_suspect && caller)
+		return;
+	struct trace_search search = traces_above(l->snapshot, frame, caller);
+	for (struct frame trace; l->trace_count < MAX_TRACES && trace_next(&search, &trace);) {
+		struct call call = { callee_of(l, &trace, (struct bytes){ 0 }), &trace, true };
+		if (!call.callee || !call_is_suspect(&call))
+			continue;
+		call.frame = arena_copy(l->snapshot->arena, &trace, sizeof trace);
+		if (!call.frame)
+			return;
+		trace.module->has_frames |= !l->has_suspect; // the signature needs its symbols
+		add_call(l, call);
+		l->trace_count++;
+	}
 }
 
 struct calls calls_of(const struct snapshot *s, const struct stack *stacks,
@@ -58,13 +88,17 @@ struct calls calls_of(const struct snapshot *s, const struct stack *stacks,
 {
 	const struct stack *stack = &stacks[s->has_crashing_thread ? s->crashing_thread : 0];
 	struct lister l = { .snapshot = s, .rules = rules };
-	for (size_t i = 0; i < stack->count && l.calls.count + MAX_INLINES < MAX_CALLS; i++) {
+	for (size_t i = 0; i < stack->count && l.calls.count < MAX_CALLS; i++) {
+		if (l.calls.count >= MAX_INNER_CALLS && i + OUTERMOST_KEPT < stack->count)
+			continue;
 		struct symbol symbol;
 		frame_symbol(&stack->frames[i], &symbol);
 		for (size_t j = 0; j < symbol.inline_count; j++)
 			if (is_real_name(symbol.inlines[j].function))
-				add_call(&l, &stack->frames[i], symbol.inlines[j].function, true);
-		add_call(&l, &stack->frames[i], symbol.place.function, false);
+				add_function(&l, &stack->frames[i], symbol.inlines[j].function);
+		add_function(&l, &stack->frames[i], symbol.place.function);
+		add_traces(&l, &stack->frames[i],
+			   i + 1 < stack->count ? &stack->frames[i + 1] : NULL);
 	}
 
 	struct calls calls = { .stack = stack };

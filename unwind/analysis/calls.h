@@ -5,8 +5,6 @@
 #include "unwind/analysis/rules.h"
 #include "unwind/walk/walk.h"
 
-#define MAX_CALLS 4096
-
 // One for each distinct plain name in a module. Every nameless address has its own.
 struct callee {
 	const char *name;		  // valid UTF-8; NULL if it has none
@@ -17,7 +15,7 @@ struct callee {
 struct call {
 	struct callee *callee;
 	const struct frame *frame;
-	bool is_inlined;
+	bool is_trace; // so `frame` is none of the stack's: see traces.h
 };
 
 struct calls {
@@ -29,6 +27,12 @@ struct calls {
 static inline enum action call_action(const struct call *call)
 {
 	return call->callee->rule ? call->callee->rule->action : ACTION_KEEP;
+}
+
+// Whether the rules let it name a bug.
+static inline bool call_is_suspect(const struct call *call)
+{
+	return call->frame->module && call_action(call) <= ACTION_PREFIX;
 }
 
 struct calls calls_of(const struct snapshot *snapshot, const struct stack *stacks,

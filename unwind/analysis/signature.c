@@ -1,185 +1,248 @@
+// A bug is named after one function, because any more would split it by its callers.
 #include "unwind/analysis/signature.h"
 
+#include "base/interner.h"
 #include "base/text.h"
 #include "unwind/analysis/crash_reason.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
-#define SIGNATURE_FRAMES 2
+#define MAX_PARTS 6
 #define MAX_PART_SIZE 200
+#define MAX_PATH_FRAMES 16
+#define MIN_RECURRENCES 3
+#define RAREST_IN_CYCLE 8 // a cycle's member is called at least an eighth as often as any other
 
-// What stands between a bug and the end of the process. A star stands for the rest of a name.
-// clang-format off
-static const char *const *const common_messengers = NAMES(
-	"raise", "abort", "pthread_kill", "__pthread_kill*", "std::terminate*", "std::__terminate*",
-	"__cxxabiv1::*", "__cxa_*", "__gnu_cxx::__verbose_terminate*", "abort_message",
-	"__abort_message", "demangling_terminate_handler*", "__clang_call_terminate");
-
-static const struct messengers {
-	const char *const *functions;
-	const char *const *modules; // passed over whole, as their symbols are seldom at hand
-} messengers[SYSTEM_OTHER + 1] = {
-	[SYSTEM_LINUX] = {
-		NAMES("__assert_*", "__libc_message*", "__restore_rt*", "__kernel_rt_sigreturn*",
-		      "gsignal", "__kernel_vsyscall*", "__libc_do_syscall*", "art::Runtime::Abort*",
-		      "android::base::LogMessage::~LogMessage*"),
-		NAMES("libc.so", "liblog.so"), // Android's
-	},
-	[SYSTEM_WINDOWS] = {
-		NAMES("DebugBreak", "DbgBreakPoint", "KiUserExceptionDispatch*", "_CxxThrowException",
-		      "__CxxFrameHandler*", "__scrt_unhandled_exception_filter", "terminate",
-		      "__std_terminate", "_wassert", "_assert", "common_assert*", "_invoke_watson",
-		      "_invalid_parameter*", "_purecall", "__report_gsfailure",
-		      "__report_rangecheckfailure", "__report_securityfailure"),
-		NAMES("ntdll.dll", "kernelbase.dll", "kernel32.dll", "ucrtbase*", "vcruntime*",
-		      "msvcr*", "msvcp*"),
-	},
-	[SYSTEM_APPLE] = {
-		NAMES("__abort", "__assert_rtn", "_sigtramp", "_objc_fatal*", "_swift_runtime_on_report",
-		      "Swift._assertionFailure*", "_assertionFailure*", "-[NSAssertionHandler *"),
-		NAMES("libsystem_*", "libc++abi.dylib", "libc++.1.dylib", "libobjc.A.dylib",
-		      "CoreFoundation"),
-	},
-};
-// clang-format on
-
-struct signature {
+struct signer {
 	const struct snapshot *snapshot;
-	struct buffer text;
-	unsigned parts;
+	const struct calls *calls;
+	const struct delivery *delivery;
+	struct signature *signature;
+	const char *parts[MAX_PARTS];
+	size_t part_count;
+	const char *suffix;
 };
 
-static struct bytes without_parameters(struct bytes name)
+const char *reason_name(enum verdict_reason reason)
 {
-	const uint8_t *close = memrchr(name.data, ')', name.size);
-	if (!close || memchr(close, ':', name.size - (size_t)(close - name.data)))
-		return name; // as in "(anonymous namespace)::f"
-	unsigned depth = 0;
-	for (const uint8_t *at = close; at > name.data; at--) {
-		depth += (*at == ')') - (*at == '(');
-		if (depth > 0)
-			continue;
-		struct bytes before = bytes_clip(name, 0, (size_t)(at - name.data));
-		bool is_the_name = bytes_without_suffix(before, "::operator").size < before.size;
-		return is_the_name ? name : before;
-	}
-	return name;
+	static const char *const names[] = {
+		[REASON_MACHINERY] = "machinery",
+		[REASON_CALLED_BY_MACHINERY] = "called_by_machinery",
+		[REASON_SIGNAL_HANDLER] = "signal_handler",
+		[REASON_HELPER] = "helper",
+		[REASON_NO_MODULE] = "no_module",
+		[REASON_OUTSIDE_RECURSION] = "outside_recursion",
+		[REASON_CULPRIT] = "culprit",
+		[REASON_PREFIX] = "prefix",
+		[REASON_RECURSION] = "recursion",
+		[REASON_PATH] = "path",
+		[REASON_LAST_RESORT] = "last_resort",
+	};
+	return names[reason];
 }
 
-static bool is_listed(const char *const *patterns, struct bytes name,
-		      int (*compare)(const char *, const char *, size_t))
+static uint64_t offset_of(const struct frame *frame)
 {
-	for (; patterns && *patterns; patterns++) {
-		size_t fixed = strcspn(*patterns, "*");
-		if (((*patterns)[fixed] ? name.size >= fixed : name.size == fixed) &&
-		    compare((const char *)name.data, *patterns, fixed) == 0)
-			return true;
-	}
-	return false;
+	return frame_address(frame) - frame->module->base;
 }
 
-static bool is_messenger(const struct snapshot *s, struct bytes name)
+static const char *label_of(struct arena *arena, const struct call *call)
 {
-	if (!name.data)
+	const struct module *module = call->frame->module;
+	if (!module) // its address would differ from run to run
+		return "(unknown)";
+	struct buffer label = { 0 };
+	const char *name = call->callee->name ?: text_base_name(module->path);
+	text_append_repaired(&label, utf8_prefix(bytes_of_string(name), MAX_PART_SIZE));
+	if (!call->callee->name)
+		buffer_printf(&label, "+0x%" PRIx64, offset_of(call->frame));
+	const char *kept = arena_string(arena, buffer_bytes(&label));
+	arena->failed |= label.failed;
+	buffer_deinit(&label);
+	return kept;
+}
+
+// Returns whether the function is new. Room is kept for those that are used.
+static bool judge(struct signer *s, const struct call *call, enum verdict_reason reason)
+{
+	struct signature *signature = s->signature;
+	bool is_use = reason_is_use(reason);
+	for (size_t i = 0; i < signature->verdict_count; i++)
+		if (signature->verdicts[i].call->callee == call->callee &&
+		    reason_is_use(signature->verdicts[i].reason) == is_use)
+			return false;
+	if (signature->verdict_count >= MAX_VERDICTS - (is_use ? 0 : MAX_PARTS + MAX_PATH_FRAMES))
 		return false;
-	if (s->system == SYSTEM_WINDOWS) // a PDB may give even a C function its parameters
-		name = without_parameters(name);
-	return is_listed(common_messengers, name, strncmp) ||
-	       is_listed(messengers[s->system].functions, name, strncmp);
-}
-
-static bool is_in_any(const char *const *modules, const struct frame *frame)
-{
-	return frame->module &&
-	       is_listed(modules, bytes_of_string(text_base_name(frame->module->path)),
-			 strncasecmp);
-}
-
-static bool begin_part(struct signature *s)
-{
-	if (s->parts == SIGNATURE_FRAMES)
-		return false;
-	if (s->parts++ > 0)
-		buffer_text(&s->text, " | ");
+	signature->verdicts[signature->verdict_count++] =
+		(struct call_verdict){ call, label_of(s->snapshot->arena, call), reason };
 	return true;
 }
 
-static void add_name(struct signature *s, struct bytes name)
+static void use(struct signer *s, const struct call *call, enum verdict_reason reason)
 {
-	if (name.data && !is_messenger(s->snapshot, name) && begin_part(s))
-		text_append_repaired(&s->text,
-				     utf8_prefix(without_parameters(name), MAX_PART_SIZE));
+	if (s->part_count < MAX_PARTS && judge(s, call, reason))
+		s->parts[s->part_count++] =
+			s->signature->verdicts[s->signature->verdict_count - 1].name;
 }
 
-static void add_frame(struct signature *s, const struct frame *frame)
+static void pass_over(struct signer *s, const struct call *call)
 {
-	const struct module *module = frame->module;
-	if (!module) { // its address would differ from run to run
-		if (begin_part(s))
-			buffer_text(&s->text, "(unknown)");
-		return;
-	}
-	uint64_t offset = frame_address(frame) - module->base;
-	struct symbol symbol;
-	frame_symbol(frame, &symbol);
-	for (size_t i = 0; i < symbol.inline_count; i++)
-		add_name(s, symbol.inlines[i].function);
-	add_name(s, symbol.place.function);
-	if (!symbol.place.function.data && begin_part(s)) {
-		struct bytes name = bytes_of_string(text_base_name(module->path));
-		text_append_repaired(&s->text, utf8_prefix(name, MAX_PART_SIZE));
-		buffer_printf(&s->text, "+0x%" PRIx64, offset);
-	}
+	size_t position = (size_t)(call - s->calls->items);
+	enum verdict_reason reason = REASON_OUTSIDE_RECURSION;
+	if (!call->frame->module)
+		reason = REASON_NO_MODULE;
+	else if (call_action(call) == ACTION_MACHINERY)
+		reason = REASON_MACHINERY;
+	else if (call_action(call) == ACTION_HELPER)
+		reason = REASON_HELPER;
+	else if (position < s->delivery->handler_end)
+		reason = REASON_SIGNAL_HANDLER;
+	else if (position < s->delivery->machinery_end)
+		reason = REASON_CALLED_BY_MACHINERY;
+	judge(s, call, reason);
 }
 
-// Everything inside the outermost messenger goes with it, nameless or not.
-static size_t pass_messengers(const struct snapshot *s, const struct stack *stack,
-			      const char *const *modules)
+// Returns the last call that was used, or NULL.
+static const struct call *blame_from(struct signer *s, size_t first)
 {
-	size_t first = 0;
-	for (size_t i = 0; i < stack->count && i <= first + SIGNATURE_FRAMES; i++) {
-		struct symbol symbol;
-		frame_symbol(&stack->frames[i], &symbol);
-		bool is_passed = is_messenger(s, symbol.place.function) ||
-				 (i == first && is_in_any(modules, &stack->frames[i]));
-		if (is_passed && i + 1 < stack->count)
-			first = i + 1;
-		else if (symbol.place.function.data)
+	const struct call *last = NULL;
+	for (size_t i = 0; i < s->calls->count; i++) {
+		const struct call *call = &s->calls->items[i];
+		if (i < first || !call_is_suspect(call)) {
+			pass_over(s, call);
+			continue;
+		}
+		bool goes_on = call_action(call) == ACTION_PREFIX;
+		use(s, last = call, goes_on ? REASON_PREFIX : REASON_CULPRIT);
+		if (!goes_on || s->part_count == MAX_PARTS)
 			break;
 	}
-	return first;
+	return last;
 }
 
-// The system's modules are suspects if they faulted, or if there is no other.
-static size_t first_suspect(const struct snapshot *s, const struct stack *stack)
+// A stripped program that has its runtime linked in raises every crash from the same address. The
+// way there is all that tells its bugs apart.
+static void add_path(struct signer *s, const struct call *from)
 {
-	const char *const *modules = crash_was_raised(s) ? messengers[s->system].modules : NULL;
-	size_t first = pass_messengers(s, stack, modules);
-	return first > 0 && is_in_any(modules, &stack->frames[first])
-		       ? pass_messengers(s, stack, NULL)
-		       : first;
+	const struct call *end = s->calls->items + s->calls->count;
+	uint64_t hash = 0;
+	size_t left = MAX_PATH_FRAMES;
+	for (const struct call *call = from + 1; call < end && left > 0; call++) {
+		if (call->frame->module != from->frame->module || !judge(s, call, REASON_PATH))
+			continue;
+		hash = (hash ^ offset_of(call->frame)) * UINT64_C(0x9e3779b97f4a7c15);
+		left--;
+	}
+	if (hash)
+		s->suffix = arena_printf(s->snapshot->arena, " (path %08" PRIx64 ")", hash >> 32);
 }
 
-// A scan passes over whatever it cannot check, and so tends to land in libc's first frames.
-static bool is_telling(const struct frame *frame)
+static int by_text(const void *left, const void *right)
 {
-	return frame->method != BY_SCAN || (frame->module && frame->module->is_main);
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-const char *signature_of(const struct snapshot *snapshot, const struct stack *stacks)
+static size_t recurrence_threshold(const struct calls *calls)
 {
-	const struct stack *stack =
-		&stacks[snapshot->has_crashing_thread ? snapshot->crashing_thread : 0];
-	struct arena *arena = snapshot->arena;
-	struct signature s = { .snapshot = snapshot };
-	for (size_t i = first_suspect(snapshot, stack);
-	     i < stack->count && s.parts < SIGNATURE_FRAMES &&
-	     (s.parts == 0 || is_telling(&stack->frames[i]));
-	     i++)
-		add_frame(&s, &stack->frames[i]);
-	const char *text = s.parts ? arena_string(arena, buffer_bytes(&s.text)) : "(no frames)";
-	arena->failed |= s.text.failed;
-	buffer_deinit(&s.text);
-	return text;
+	size_t most = 0;
+	for (size_t i = 0; i < calls->count; i++)
+		most = max_u64(most, calls->items[i].callee->call_count);
+	return max_u64(MIN_RECURRENCES, most / RAREST_IN_CYCLE);
+}
+
+// Where a stack gives out is chance, so the cycle's members go in the order of their names, and of
+// a long cycle the first few of those.
+static void use_cycle(struct signer *s, size_t threshold)
+{
+	struct member {
+		const char *label;
+		const struct callee *callee;
+	};
+	VECTOR(struct member) members = { 0 };
+	struct interner seen = { 0 };
+	const struct call *calls = s->calls->items, *end = calls + s->calls->count;
+	for (const struct call *call = calls; call < end; call++)
+		if (call->callee->call_count >= threshold && call_is_suspect(call) &&
+		    intern_u64_is_new(&seen, (uintptr_t)call->callee))
+			vector_push(&members, (struct member){ label_of(s->snapshot->arena, call),
+							       call->callee });
+	vector_sort(&members, by_text);
+	size_t count = min_u64(members.count, MAX_PARTS);
+	for (const struct call *call = calls; call < end && s->part_count < count; call++) {
+		size_t place = 0;
+		while (place < count && members.items[place].callee != call->callee)
+			place++;
+		if (place < count)
+			use(s, call, REASON_RECURSION);
+		else if (call->callee->call_count < threshold || !call_is_suspect(call))
+			pass_over(s, call);
+	}
+	qsort(s->parts, s->part_count, sizeof *s->parts, by_text);
+	s->snapshot->arena->failed |= members.failed || seen.failed;
+	vector_deinit(&members);
+	interner_deinit(&seen);
+}
+
+// If only helpers recur, as in a regular expression's matcher, their caller is to blame.
+static void sign_overflow(struct signer *s)
+{
+	size_t threshold = recurrence_threshold(s->calls), first = s->delivery->culprit;
+	s->suffix = " (stack overflow)";
+	use_cycle(s, threshold);
+	if (s->part_count > 0)
+		return;
+	for (size_t i = first; i < s->calls->count; i++)
+		if (s->calls->items[i].callee->call_count >= threshold)
+			first = i + 1;
+	blame_from(s, first);
+}
+
+// With no suspect, a helper is better than machinery, and a name better than none.
+static void use_last_resort(struct signer *s)
+{
+	const struct call *best = NULL;
+	int best_worth = -1;
+	for (size_t i = 0; i < s->calls->count; i++) {
+		const struct call *call = &s->calls->items[i];
+		int worth = 4 * (call->frame->module != NULL) +
+			    2 * (i >= s->delivery->machinery_end) + (call->callee->name != NULL);
+		if (worth > best_worth) {
+			best = call;
+			best_worth = worth;
+		}
+	}
+	s->signature->verdict_count = 0;
+	for (const struct call *call = s->calls->items; best && call < best; call++)
+		pass_over(s, call);
+	if (best)
+		use(s, best, REASON_LAST_RESORT);
+}
+
+static bool may_be_runtime(const struct signer *s, const struct call *call, enum cause cause)
+{
+	bool raised_it = crash_was_raised(s->snapshot) &&
+			 call->frame->module == s->calls->items->frame->module;
+	return !call->callee->name &&
+	       (cause == CAUSE_PANIC || (cause != CAUSE_SIGNAL && raised_it));
+}
+
+void signature_make(struct signature *signature, const struct snapshot *snapshot,
+		    const struct calls *calls, const struct delivery *delivery, enum cause cause)
+{
+	struct signer s = { snapshot, calls, delivery, signature, .suffix = "" };
+	signature->verdict_count = 0;
+	if (cause == CAUSE_STACK_OVERFLOW) {
+		sign_overflow(&s);
+	} else {
+		const struct call *culprit = blame_from(&s, delivery->culprit);
+		if (culprit && may_be_runtime(&s, culprit, cause))
+			add_path(&s, culprit);
+	}
+	if (s.part_count == 0)
+		use_last_resort(&s);
+
+	const char *text = s.part_count > 0 ? s.parts[0] : "(no frames)";
+	for (size_t i = 1; i < s.part_count; i++)
+		text = arena_printf(snapshot->arena, "%s | %s", text, s.parts[i]);
+	signature->text = arena_printf(snapshot->arena, "%s%s", text, s.suffix);
 }

@@ -259,15 +259,15 @@ static void write_circumstances(const struct reporter *r)
 
 void report_write(struct json_writer *w, const struct snapshot *s, const struct stack *stacks,
 		  struct annotation_set annotations, const struct metadata *metadata,
-		  const struct crash_summary *summary)
+		  const struct findings *findings, int64_t crashed_at)
 {
 	struct reporter r = { w, s, .digits = 2 * s->arch->word_size, .start = w->out->size };
 	jw_string(w, "status", "OK");
-	if (summary->crashed_at)
-		jw_time(w, "crashed_at", summary->crashed_at);
+	if (crashed_at)
+		jw_time(w, "crashed_at", crashed_at);
 	else
 		jw_null(w, "crashed_at");
-	jw_string(w, "signature", summary->signature);
+	findings_write(w, findings);
 	write_annotations(&r, annotations);
 	breadcrumbs_write(w, metadata->breadcrumbs, s->warnings);
 	write_circumstances(&r);

@@ -42,9 +42,9 @@ static void add_stack(struct trait_list *list, const struct calls *calls)
 		added += add(list, "function", calls->items[i].callee->name);
 
 	bool lacks_symbols = false;
-	for (size_t i = 0, added = 0; i < calls->stack->count; i++) {
-		const struct module *module = calls->stack->frames[i].module;
-		if (module && added < MAX_MODULES)
+	for (size_t i = 0, added = 0; i < calls->count; i++) {
+		const struct module *module = calls->items[i].frame->module;
+		if (module && module->has_frames && added < MAX_MODULES)
 			added += add(list, "module", text_base_name(module->path));
 		lacks_symbols |= module && module_lacks_symbols(module);
 	}
@@ -64,16 +64,17 @@ static void add_lacking(struct trait_list *list, const struct snapshot *s)
 	}
 }
 
-const struct annotation *traits_of(const struct snapshot *s, const struct calls *calls,
-				   const char *diagnosis, size_t *count)
+const struct annotation *traits_of(const struct snapshot *s, const struct findings *findings,
+				   size_t *count)
 {
 	struct trait_list list = { .arena = s->arena };
 	add_text(&list, "signal", crash_signal(s));
 	add(&list, "reason", crash_type(s));
 	add(&list, "os", s->os);
 	add(&list, "arch", s->cpu_is_unstated ? NULL : s->arch->name);
-	add(&list, "diagnosis", diagnosis);
-	add_stack(&list, calls);
+	if (findings->diagnosis.cause)
+		add(&list, "diagnosis", cause_name(findings->diagnosis.cause));
+	add_stack(&list, &findings->calls);
 	add_lacking(&list, s);
 
 	const struct annotation *traits =

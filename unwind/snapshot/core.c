@@ -59,7 +59,8 @@ static void read_signal(struct core *core, struct cursor c)
 	uint64_t address = read_word(core, &c);
 	if (c.failed || s->has_code || s->ending != ENDING_SIGNAL || signal != s->signal)
 		return;
-	s->has_code = s->has_fault_address = true;
+	s->has_code = true;
+	s->has_fault_address = code != 0; // kill() leaves the sender's ids there
 	s->code = code;
 	s->fault_address = address;
 }

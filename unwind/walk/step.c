@@ -19,7 +19,7 @@ void describe_frame(struct walker *w, const struct state *state, struct frame *f
 }
 
 // A caller is looked up at the last byte of its call, which may be the last of its function.
-static const struct rule *rule_of(const struct frame *frame)
+const struct rule *rule_of(const struct frame *frame)
 {
 	const struct index *index = index_of(frame);
 	return index ? index_rule(index, frame->pc - (frame->step_back > 0) - frame->module->base)

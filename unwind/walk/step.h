@@ -62,6 +62,7 @@ static inline uint32_t arguments_size_of(const struct frame *frame)
 
 void describe_frame(struct walker *w, const struct state *state, struct frame *frame);
 // What its address alone says of a frame.
+const struct rule *rule_of(const struct frame *frame);
 bool frame_is_outermost(const struct frame *frame);
 bool frame_is_trampoline(const struct frame *frame);
 
@@ -128,7 +129,8 @@ bool step_by_finding_register(struct walker *w, const struct rule *rule, unsigne
 			      struct state *to);
 
 // A handler that never returns may keep no return address, and then no frame either. The kernel's
-// lies right at its sp. So it does for a trampoline that a Breakpad file leaves out.
+// lies right at its sp. So it does for a trampoline that a Breakpad file leaves out, or that lies
+// in a library that is not at hand.
 bool step_from_bare_handler(struct walker *w, const struct frame *frame, const struct state *from,
 			    struct state *to);
 

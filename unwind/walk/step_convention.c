@@ -256,8 +256,9 @@ bool step_by_convention(struct walker *w, const struct frame *frame, const struc
 	struct state nearer;
 	uint64_t below = to->registers.value[arch->sp] - arch->register_size;
 	bool is_unlikely = w->platform->seldom_keeps_records && frame->module;
+	bool is_unseen = frame->module && !index_of(frame) && w->platform->has_linux_signals;
 	if (!arch->back_chain_link &&
-	    (is_unlikely || call_fit(w, frame, pc_of(w, to)) == FIT_ELSEWHERE) &&
+	    (is_unlikely || is_unseen || call_fit(w, frame, pc_of(w, to)) == FIT_ELSEWHERE) &&
 	    step_by_scan(w, frame, from, below, &nearer) >=
 		    (is_unlikely ? PLAUSIBLE : CONVINCING) &&
 	    pc_of(w, &nearer) != pc_of(w, to))

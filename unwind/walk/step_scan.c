@@ -86,6 +86,31 @@ static bool is_function_pointer(struct walker *w, const struct state *candidate)
 	return function && function->start == address - module->base;
 }
 
+// A call that ends its function never returns, so its return address cannot be a leftover.
+static bool follows_last_call(struct walker *w, const struct state *candidate)
+{
+	uint64_t address = pc_of(w, candidate) & w->code_mask;
+	const struct module *module = bound_module_at(w->binder, address - 1);
+	return module && module->index && module->index->returns.count > 0 &&
+	       index_function(module->index, address - 1 - module->base) &&
+	       !index_function(module->index, address - module->base);
+}
+
+// Code that is not at hand may have saved fp anywhere, so a wrong guess at it proves nothing.
+static bool leads_on_by_saved_fp(struct walker *w, const struct frame *callee,
+				 const struct state *candidate)
+{
+	struct state from = *candidate, next;
+	struct frame frame;
+	describe_frame(w, &from, &frame);
+	from.lowest_sp = callee->sp;
+	const struct rule *rule = rule_of(&frame);
+	return rule && rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == w->arch->fp &&
+	       !from.sp_is_a_guess &&
+	       step_by_finding_register(w, rule, w->arch->fp, &frame, &from, &next) &&
+	       call_fit(w, &frame, pc_of(w, &next)) >= FIT_POSSIBLE;
+}
+
 static enum verdict judge(struct walker *w, const struct frame *frame, enum call_fit fit,
 			  const struct state *candidate)
 {
@@ -94,6 +119,9 @@ static enum verdict judge(struct walker *w, const struct frame *frame, enum call
 				     (pc_of(w, candidate) & w->code_mask) == frame->pc))
 		return REJECTED;
 	enum verdict verdict = look_ahead(w, frame, *candidate);
+	if (verdict < CONVINCING && fit == FIT_POSSIBLE && !index_of(frame) &&
+	    (follows_last_call(w, candidate) || leads_on_by_saved_fp(w, frame, candidate)))
+		return CONVINCING;
 	if (fit == FIT_EXACT)
 		return verdict >= PLAUSIBLE ? CONVINCING : PLAUSIBLE;
 	if ((fit == FIT_POSSIBLE && !is_function_pointer(w, candidate)) || verdict == CONVINCING)
@@ -224,13 +252,17 @@ bool step_from_bare_handler(struct walker *w, const struct frame *frame, const s
 			    struct state *to)
 {
 	const struct index *index = index_of(frame);
-	if (!index || (w->arch->link == NO_REGISTER && !index_rests_on_breakpad(index)) ||
-	    from->sp_is_a_guess || step_through_signal(w, NULL, 0, from, to) != KEEP_WALKING)
+	bool is_unseen = !index && frame->module && from->method < SOURCE_COUNT &&
+			 w->arch->link == NO_REGISTER;
+	bool is_bare = index && (w->arch->link != NO_REGISTER || index_rests_on_breakpad(index));
+	if (!(is_unseen || is_bare) || from->sp_is_a_guess ||
+	    step_through_signal(w, NULL, 0, from, to) != KEEP_WALKING)
 		return false;
 	to->method = BY_SCAN;
 	uint64_t size = to->registers.value[w->arch->sp] - frame->sp;
-	return size >= SMALLEST_SIGNAL_FRAME && size <= MAX_FRAME_SIZE &&
-	       look_ahead(w, frame, *to) == CONVINCING;
+	bool is_near = size >= SMALLEST_SIGNAL_FRAME && size <= MAX_FRAME_SIZE;
+	bool is_elsewhere = size > memory_at(&w->snapshot->memory, frame->sp).size;
+	return (is_near || (is_unseen && is_elsewhere)) && look_ahead(w, frame, *to) == CONVINCING;
 }
 
 bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp)

@@ -2,6 +2,7 @@
 
 #include "clients/capture/address_space.h"
 #include "clients/capture/signal_frame.h"
+#include "clients/cli/supervisor/evidence.h"
 #include "clients/cli/supervisor/proc.h"
 
 #include <stdio.h>
@@ -114,6 +115,24 @@ static void blame_first_signal(struct postmortem *pm, const struct tracee *trace
 	}
 }
 
+// Where the last mapping ends of the file that the crashing thread was running in; or 0.
+static uint64_t end_of_running_file(const struct capture_process *process)
+{
+	struct mapping *room = calloc(address_space_measure(process) + 1, sizeof *room);
+	if (!room)
+		return 0;
+	struct address_space space;
+	address_space_init(&space, process, room);
+	const struct mapping *last =
+		mapping_at(&space, process->threads[process->crashing_thread].context.pc);
+	while (last && last + 1 < space.mappings + space.mapping_count &&
+	       last[1].inode == last->inode)
+		last++;
+	uint64_t end = last ? last->range.end : 0;
+	free(room);
+	return end;
+}
+
 static bool read_threads(struct postmortem *pm, const struct tracee *tracee,
 			 const struct traced_thread *doomed, struct error *err)
 {
@@ -156,6 +175,8 @@ bool postmortem_init(struct postmortem *pm, const struct tracee *tracee,
 	process->auxv = buffer_bytes(&pm->auxv);
 	process->memory = (struct capture_memory){ read_memory, &pm->memory_fd };
 	blame_first_signal(pm, tracee, &fatal);
+	if (process->signal.number == SIGABRT)
+		evidence_gather(process, end_of_running_file(process));
 	return true;
 }
 
