@@ -94,7 +94,7 @@ static bool read_others(struct call *call, struct triage *triage, struct group_n
 	bool is_sound = !list || (size > 0 && size <= MAX_MERGED_AT_ONCE);
 	others->count = 0;
 	json_array_foreach(list, i, item) {
-		int64_t number = json_integer_value(item);
+		int64_t number = whole_number(item);
 		is_sound &= number > 0;
 		bool is_repeat = false;
 		for (size_t j = 0; j < others->count; j++)

@@ -98,14 +98,21 @@ bool typed_url(struct call *call, const json_t *body, const char *key, const cha
 		       "%s must begin with http:// or https:// and a host, and hold no space", key);
 }
 
+int64_t whole_number(const json_t *value)
+{
+	double real = json_real_value(value);
+	bool is_whole = real > -0x1p63 && real < 0x1p63 && real == (double)(int64_t)real;
+	return json_integer_value(value) ?: is_whole ? (int64_t)real : 0;
+}
+
 bool typed_number(struct call *call, const json_t *body, const char *key, int64_t least,
 		  int64_t most, int64_t *number)
 {
 	const json_t *value = json_object_get(body, key);
 	if (!value)
 		return true;
-	*number = json_integer_value(value);
-	return (json_is_integer(value) && *number >= least && *number <= most) ||
+	*number = whole_number(value);
+	return (*number >= least && *number <= most) ||
 	       respond_problem(call->response, 400,
 			       "%s must be a whole number from %" PRId64 " to %" PRId64, key, least,
 			       most);

@@ -18,6 +18,8 @@ bool typed_line(struct call *call, const json_t *body, const char *key, size_t m
 // With the scheme http or https, and a host.
 bool typed_url(struct call *call, const json_t *body, const char *key, const char **url);
 
-// Leaves the number alone if the member is absent.
+// JSON does not tell 3 from 3.0. Yields 0 for what is no whole number.
+int64_t whole_number(const json_t *value);
+// Leaves the number alone if the member is absent. `least` is above 0.
 bool typed_number(struct call *call, const json_t *body, const char *key, int64_t least,
 		  int64_t most, int64_t *number);

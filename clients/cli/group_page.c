@@ -1,5 +1,6 @@
 #include "clients/cli/group_page.h"
 
+#include "clients/cli/cells.h"
 #include "clients/cli/members.h"
 #include "clients/cli/terminal.h"
 
@@ -57,7 +58,7 @@ static void print_counts(const json_t *group)
 		print(STYLE_PLAIN, " (%jd dropped over quota)", dropped);
 	if (installations > 0)
 		print(STYLE_PLAIN, ", on %s%jd installation%s", is_estimate ? "about " : "",
-		      installations, installations == 1 ? "" : "s");
+		      installations, plural(installations, "s"));
 	end_line();
 	print_field("First seen", member_text(group, "first_seen"));
 	print_field("Last seen", member_text(group, "last_seen"));

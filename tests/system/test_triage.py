@@ -160,7 +160,7 @@ def test_merged_groups_share_a_state_and_get_their_own_back(server):
     change(server, b, status="ignored", assignee="bob")
     change(server, c, fixed_in="3")
     merge(server, b, c)
-    merge(server, a, b, b, a)
+    assert "already" in merge(server, a, b, float(b), a)["warning"]
     assert sorted(item["id"] for item in get(server, c)["merged"]) == [b, c]
     assert change(server, c, fixed_in="2")["id"] == a
     assert ("assign", "bob") in deeds(server, a)
