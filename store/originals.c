@@ -8,9 +8,12 @@ static void open_file(struct store *store, const struct rows *row, struct conten
 {
 	struct error err;
 	const char *key = column_text(row, 0);
-	if (!(key ? blob_open(store, key, content, &err)
-		  : content_unpack(column_bytes(row, 1), &content->memory, &err)))
-		db_fail(row->db, &err);
+	if (key ? blob_open(store, key, content, &err)
+		: content_unpack(column_bytes(row, 1), &content->memory, &err))
+		return;
+	if (!key && err.code == ERR_IO) // it is damaged, and no retry will mend that
+		err.code = ERR_NOT_FOUND;
+	db_fail(row->db, &err);
 }
 
 static struct rows attachment_row(struct db *db, int64_t crash, const char *name)

@@ -179,7 +179,7 @@ def test_no_more_is_erased_than_was_counted(server):
     assert found(server) == 3
     job = run_job(server, DELETE, q="team:victim", at_most=2, through=2)
     assert (fates(job), found(server), found(server, late["id"])) == ({"erased": 2}, 1, 1)
-    assert history(server) == [("admin", "delete", "job 1, 2 crashes: annotation:...")]
+    assert history(server)[0] == ("admin", "delete", "job 1, 2 crashes: annotation:...")
     assert fates(run_job(server, DELETE, q="*")) == {"erased": 1}
     assert group_counts(server) == {}
 

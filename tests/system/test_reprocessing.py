@@ -61,6 +61,7 @@ def test_crashes_from_before_during_and_after_their_symbols_end_in_one_group(
     assert reports[0]["signature"] != nameless
     assert found(server, "function:parse_row") == len(ids)
     assert current(server, batch)["state"] == "done"
+    assert fates(run_job(server, REPROCESS, dry_run=True)) == {"unchanged": len(ids)}
     assert_sizes_are_true(server)
 
 
@@ -151,11 +152,13 @@ def test_what_cannot_be_made_again_is_counted_and_left_alone(server, simple):
     held = server.upload(simple.binary)
     named = server.crash(submit(server, simple.dump))
     assert server.crash(submit(server, b"MDMP and no more"))["state"] == "failed"
+    server.crash(submit(server, bug("damaged")))
+    sql(server, "UPDATE crash_files SET packed = x'00' WHERE crash = 3")
     server.crash(submit(server, bug("fine")))
     assert server.request("DELETE", f"{SYMBOLS}/{held['sha256']}").status == 200
     for dry_run in (True, False):
         job = run_job(server, REPROCESS, dry_run=dry_run)
-        assert fates(job) == {"skipped": 1, "failed": 1, "unchanged": 1}
+        assert fates(job) == {"skipped": 1, "failed": 2, "unchanged": 1}
     assert is_named(server.crash(named["id"]))
 
 
