@@ -1,15 +1,24 @@
 #include "clients/cli/backlog.h"
 
 #include "base/interner.h"
+#include "base/text.h"
 #include "clients/cli/paths.h"
 #include "clients/cli/sidecars.h"
 #include "clients/cli/terminal.h"
 
 #include <fnmatch.h>
 
+// Part of a dump, as an export that was interrupted leaves it: ".ID.dmp.XXXXXX".
+static bool is_draft(const char *path)
+{
+	return fnmatch(".*-*-*-*-*.dmp.??????", text_base_name(path), 0) == 0;
+}
+
 static bool add_entry(void *context, const char *path, bool named)
 {
 	struct backlog *backlog = context;
+	if (!named && is_draft(path))
+		return true;
 	vector_push(&backlog->entries,
 		    (struct backlog_entry){ arena_string(&backlog->arena, bytes_of_string(path)),
 					    named });

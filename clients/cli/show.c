@@ -23,10 +23,26 @@ static struct bytes bare_id(const char *pasted)
 	return strspn(pasted, "0123456789abcdefABCDEF-") == id.size ? id : (struct bytes){ 0 };
 }
 
+static bool print_crash(const struct remote_reply *reply, bool explains)
+{
+	struct error err;
+	bool ok = (explains ? print_explained_backtrace
+			    : print_backtrace)(buffer_bytes(&reply->http.body), &err);
+	if (!ok)
+		complain("%s", err.message);
+	return ok;
+}
+
 int command_show(int argc, char **argv)
 {
 	struct remote remote = { 0 };
-	const struct option_spec options[] = { REMOTE_OPTIONS(&remote), { 0 } };
+	bool explains = false;
+	const struct option_spec options[] = {
+		{ "explain", NULL, "say why each frame is in the signature, or is not",
+		  .flag = &explains },
+		REMOTE_OPTIONS(&remote),
+		{ 0 },
+	};
 	const struct usage usage = {
 		.command = "unspool show",
 		.operands = "ID",
@@ -50,12 +66,11 @@ int command_show(int argc, char **argv)
 				    (const char *)id.data),
 	};
 	struct remote_reply reply;
-	struct error err;
 	bool ok = remote_call(&remote, NULL, call, &reply);
 	if (ok && remote.json)
 		print_json_line(reply.json);
-	else if (ok && !(ok = print_backtrace(buffer_bytes(&reply.http.body), &err)))
-		complain("%s", err.message);
+	else if (ok)
+		ok = print_crash(&reply, explains);
 	remote_reply_deinit(&reply);
 	remote_deinit(&remote);
 	return ok ? EXIT_DONE : EXIT_FAILED;

@@ -12,7 +12,7 @@
 struct batch {
 	struct walker walker;
 	struct backlog backlog;
-	bool json, prints_backtraces;
+	bool json, prints_backtraces, explains;
 	// print_backtrace swaps jansson's allocator, so no walk may run meanwhile.
 	pthread_rwlock_t jansson;
 
@@ -37,7 +37,8 @@ static bool print_in_full(struct batch *batch, const char *path, struct walk *wa
 		print(STYLE_STRONG, "==> %s", path);
 		end_line();
 	}
-	bool ok = print_backtrace(buffer_bytes(&walk->report), &walk->err);
+	bool ok = (batch->explains ? print_explained_backtrace
+				   : print_backtrace)(buffer_bytes(&walk->report), &walk->err);
 	pthread_rwlock_unlock(&batch->jansson);
 	return ok;
 }
@@ -108,7 +109,7 @@ static bool walk_all(struct batch *batch, char **operands, unsigned jobs)
 {
 	bool ok = backlog_list(&batch->backlog, operands);
 	batch->walker.is_batch = operands[1] || batch->backlog.has_folder;
-	batch->prints_backtraces |= !batch->backlog.has_folder;
+	batch->prints_backtraces |= batch->explains || !batch->backlog.has_folder;
 	if (!pipeline_run(&(struct pipeline){ batch->backlog.entries.count, jobs,
 					      sizeof(struct walk), walk_entry, take_walk,
 					      tell_progress, batch })) {
@@ -148,6 +149,8 @@ int command_walk(int argc, char **argv)
 		LOCAL_SYMBOLS_OPTIONS(&batch.walker.symbols),
 		{ "grouping-rules", "FILE", "rules for signatures, to add to the built-in ones",
 		  "UNSPOOL_GROUPING_RULES", .text = &rules_path },
+		{ "explain", NULL, "say why each frame is in the signature, or is not",
+		  .flag = &batch.explains },
 		{ "full", NULL, "print the backtrace of each crash in a folder",
 		  .flag = &batch.prints_backtraces },
 		{ "jobs", "N", "how many to walk at once (default: one for each CPU)",
