@@ -161,7 +161,7 @@ static struct diagnosis diagnose_raised(const struct snapshot *s, const struct c
 					const char *reported)
 {
 	struct death_note note = death_note_of(s, calls, d, reported);
-	if (d->handler_end > 0 && !d->cause && seems_to_overflow(calls, d))
+	if (d->handler_end > 0 && d->cause != CAUSE_STACK_OVERFLOW && seems_to_overflow(calls, d))
 		return probable_overflow;
 	enum cause by_frames = d->cause;
 	if (!by_frames && by_type == CAUSE_ABORT)
@@ -174,11 +174,12 @@ static struct diagnosis diagnose_raised(const struct snapshot *s, const struct c
 	return found;
 }
 
-// Code 0 marks a signal from kill(), and is also what old reporters left for a fault.
-static bool may_have_been_sent(const struct snapshot *s)
+// Code 0 marks a signal from kill(), and is also what old versions of Breakpad left for a fault.
+// Those gave their reports no ids.
+static bool was_sent_by_kill(const struct snapshot *s)
 {
 	return s->ending == ENDING_SIGNAL && s->has_code && s->code == 0 &&
-	       (!s->has_fault_address || s->fault_address == 0);
+	       (!s->has_fault_address || s->report_id);
 }
 
 struct diagnosis diagnose(const struct snapshot *s, const struct calls *calls,
@@ -186,12 +187,13 @@ struct diagnosis diagnose(const struct snapshot *s, const struct calls *calls,
 {
 	const char *type = crash_type(s) ?: "";
 	enum cause by_type = cause_by_type(type);
+	if (by_type != CAUSE_ABORT && was_sent_by_kill(s))
+		by_type = CAUSE_SIGNAL;
 	switch (by_type) {
 	case CAUSE_BAD_ACCESS:
-		return may_have_been_sent(s) ? diagnose_raised(s, calls, d, CAUSE_UNKNOWN, NULL)
-					     : diagnose_fault(s, calls, d, type);
-	case CAUSE_SIGNAL:
-		return d->handler_end > 0 && strstr(type, "SI_TKILL")
+		return diagnose_fault(s, calls, d, type);
+	case CAUSE_SIGNAL: // unless a handler raised it again, it came from outside
+		return d->handler_end > 0 && call_action(calls->items) != ACTION_KEEP
 			       ? diagnose_raised(s, calls, d, by_type, NULL)
 			       : plainly(by_type);
 	case CAUSE_UNKNOWN:

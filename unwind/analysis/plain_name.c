@@ -234,7 +234,7 @@ static void read_angles(struct namer *n)
 	if (bytes_start_with(n->rest, "<lambda_")) {
 		take_group(n, '>');
 		put_lambda(n);
-	} else if (written(n).size == 0 || has_just_written(n, "<") ||
+	} else if (written(n).size == 0 || (n->depth > 0 && has_just_written(n, "<")) ||
 		   bytes_start_with(n->rest, "<impl ")) {
 		n->depth++;
 		copy(n, 1);
@@ -309,7 +309,7 @@ static void read_part(struct namer *n)
 // Its brackets and spaces are all part of the name: -[NSArray objectAtIndex:].
 static size_t objective_c_size(struct bytes name)
 {
-	const uint8_t *open = memchr(name.data, '[', name.size);
+	const uint8_t *open = name.size ? memchr(name.data, '[', name.size) : NULL;
 	if (!open || open == name.data || (open[-1] != '-' && open[-1] != '+'))
 		return 0;
 	const uint8_t *close = memrchr(name.data, ']', name.size);
@@ -327,7 +327,7 @@ void unspool_plain_name(struct buffer *out, struct bytes name)
 
 	struct namer n = { .rest = name, .out = out, .start = out->size, .word = out->size };
 	take_text(&n, "__GI_");
-	copy(&n, objective_c_size(name) ? objective_c_size(n.rest) : 0);
+	copy(&n, objective_c_size(n.rest));
 	while (n.rest.size > 0 && !out->failed)
 		read_part(&n);
 	if (written(&n).size == 0)
