@@ -68,11 +68,12 @@ void table_add_sparkline(struct table *table, const json_t *counts)
 		highest = sums[used - 1] > highest ? sums[used - 1] : highest;
 	}
 	struct buffer line = { 0 };
-	const double steps = COUNT_OF(sparks) - 2;
+	const size_t steps = COUNT_OF(sparks) - 2;
 	while (used-- > 0)
 		buffer_text(
 			&line,
-			sparks[sums[used] > 0 ? 1 + (size_t)(sums[used] / highest * steps) : 0]);
+			sparks[sums[used] > 0 ? 1 + (size_t)(sums[used] / highest * (double)steps)
+					      : 0]);
 	table_add(table, "%s", buffer_string(&line));
 	buffer_deinit(&line);
 }

@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 // An RFC 3339 time or NULL, to the minute in UTC; on a terminal, where room is short, as an age.
-void table_add_time(struct table *table, const char *time);
+void table_add_time(struct table *table, const char *text);
 // A group's status: "open", "regressed", "resolved in 1.2".
 void table_add_status(struct table *table, const json_t *group);
 // A fraction of one, as a percentage.

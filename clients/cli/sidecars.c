@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 #define EXTRA_SUFFIX ".extra"
-#define MEMORY_REPORT "memory.json.gz"
+#define MEMORY_SUFFIX ".memory.json.gz"
 #define MAX_KEPT_NAME_SIZE 200
 #define SECONDS_DIGITS 10
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
@@ -62,8 +62,8 @@ struct bytes snapshot_stem(const char *path)
 
 struct bytes sidecar_owner(const char *path)
 {
-	static const char *const suffixes[] = { EXTRA_SUFFIX, "." MEMORY_REPORT,
-						EXPORTED_REPORT_SUFFIX, ".meta", NULL };
+	static const char *const suffixes[] = { EXTRA_SUFFIX, MEMORY_SUFFIX, EXPORTED_REPORT_SUFFIX,
+						".meta", NULL };
 	struct bytes whole = bytes_of_string(path), folder = parent_of(whole);
 	if (bytes_equal(last_part(parent_of(folder)), bytes_of_string(ATTACHMENTS_FOLDER)) &&
 	    is_crash_id(last_part(folder)))
@@ -161,7 +161,7 @@ static bool list_attachments(const struct reading *r, const char *way_up, struct
 // Firefox sends the file as it is. Its older releases wrote lines of KEY=VALUE, and sent fields.
 static bool read_extra(const struct reading *r, const char *path, struct error *err)
 {
-	struct bytes mapping, text;
+	struct bytes mapping, text = { 0 };
 	if (!map_text(path, &mapping, &text, err))
 		return false;
 	if (unspool_file_type(text).kind == FILE_JSON) {
@@ -192,7 +192,7 @@ static void restore_attachment_names(const struct reading *r, const json_t *list
 
 static bool read_report(const struct reading *r, const char *path, struct error *err)
 {
-	struct bytes mapping, text;
+	struct bytes mapping, text = { 0 };
 	if (!map_text(path, &mapping, &text, err))
 		return false;
 	json_error_t mistake;
@@ -231,10 +231,10 @@ bool sidecars_read(struct sidecars *sidecars, const char *snapshot_path, struct 
 	    !(list_attachments(&r, "", err) && list_attachments(&r, "../", err)))
 		return false;
 	const char *extra = file_beside(&r, EXTRA_SUFFIX);
-	const char *memory = file_beside(&r, "." MEMORY_REPORT);
+	const char *memory = file_beside(&r, MEMORY_SUFFIX);
 	const char *report = file_beside(&r, EXPORTED_REPORT_SUFFIX);
 	if (memory)
-		attach(&r, MEMORY_REPORT, memory);
+		attach(&r, "memory.json.gz", memory);
 	if ((extra && !read_extra(&r, extra, err)) || (report && !read_report(&r, report, err)))
 		return false;
 	return !(arena->failed || sidecars->annotations.failed || sidecars->attachments.failed) ||

@@ -175,10 +175,8 @@ def test_systemd_cores_are_dated_by_their_names(remote, simple):
     tools = {"xz": "xz", "lz4": "lz4"}
     for pid, (suffix, tool) in enumerate(tools.items()):
         packed = run(tool, "-1", input=core + bytes(pid), text=False).stdout
-        put(
-            f"coredump/core.my.app.1000.{'ab' * 16}.{pid}.{JUNE}{'000000' * (1 + pid % 2)}.{suffix}",
-            packed,
-        )
+        time = f"{JUNE}000000" + "000000" * (pid % 2)
+        put(f"coredump/core.my.app.1000.{'ab' * 16}.{pid}.{time}.{suffix}", packed)
     put("coredump/notes.xz", run("xz", "-1", input=b"private", text=False).stdout)
     remote.upload(simple.binary)
     for reports in imported(remote, "coredump"), walked("coredump"):
