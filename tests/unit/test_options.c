@@ -26,7 +26,8 @@ static void parse(const char *line, bool operands_end_options)
 	int argc = 0;
 	for (char *rest = text; (argv[argc] = strsep(&rest, " "));)
 		argc++;
-	const struct usage usage = { "tool", "FILE...", "", options, 1, 3, operands_end_options };
+	const struct usage usage = { "tool", "FILE...", "", options, 1, 3, operands_end_options,
+				     false };
 	vector_deinit(&parsed.tags);
 	parsed = (struct parsed){ 0 };
 	parsed.operands = argv + options_parse(&usage, argc, argv);
