@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "store/clock.h"
+#include "store/search/entries.h"
 #include "store/symbol_use.h"
 #include "store/watches.h"
 #include "unwind/include/unspool.h"
@@ -22,13 +23,13 @@ void result_fetch_symbols(struct db *db, struct result *result)
 					    &result->unwinding.wishes);
 }
 
-void result_save(struct db *db, struct result *result)
+// Returns false if the crash keeps the report that it has.
+static bool replace_report(struct db *db, const struct result *result)
 {
 	const struct unwinding *unwinding = &result->unwinding;
 	int64_t crash = result->crash;
-	result->is_saved = true;
 	if (lookups_note_losses(db, crash, unwinding->lookups.items, unwinding->lookups.count))
-		return;
+		return false;
 	bool has_changed = true;
 	if (result->failure.code)
 		has_changed =
@@ -36,8 +37,17 @@ void result_save(struct db *db, struct result *result)
 	else
 		report_save(db, crash, &unwinding->report);
 	lookups_save(db, crash, unwinding->lookups.items, unwinding->lookups.count);
-	if (has_changed)
-		placing_apply(db, &result->placing);
+	return has_changed;
+}
+
+void result_save(struct db *db, struct result *result)
+{
+	struct placing *placing = &result->placing;
+	result->is_saved = true;
+	if (replace_report(db, result))
+		placing_apply(db, placing);
+	else
+		entry_complete(db, result->crash, placing->traits, placing->annotations);
 }
 
 static void end_job(struct db *db, void *context)

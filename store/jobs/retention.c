@@ -7,6 +7,7 @@
 #include "store/clock.h"
 #include "store/erasure.h"
 #include "store/jobs/removal.h"
+#include "store/search/entries.h"
 #include "store/symbol_use.h"
 
 // Few enough that crashes which share the commit are not kept waiting.
@@ -217,6 +218,10 @@ static void expire_crashes(struct db *db, void *context)
 {
 	struct step *step = context;
 	erasure_deinit(&step->erasure);
+	step->has_more = false;
+	if (entries_are_partial(db))
+		return; // without its dump, such a crash could never be found, nor deleted on
+			// request
 	step->has_more = limits_size(step->settings) && !count_new_dumps(db);
 	if (step->has_more)
 		return;

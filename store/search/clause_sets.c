@@ -220,6 +220,7 @@ static void find_under_unknown_key(struct lookup *l)
 		db_fail(l->db, &err);
 		return;
 	}
+	l->query->is_doubtful |= clause->is_negated; // then it matches every crash
 	l->query->warning = arena_printf(l->query->arena, "no crash has the field '%s'%s",
 					 clause->key, advice ?: "");
 }

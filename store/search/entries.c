@@ -10,6 +10,8 @@
 #include "store/search/shapes.h"
 #include "store/string_pack.h"
 
+#define PARTIAL "partial" // a trait of the crashes that entries_add_stored has entered
+
 #define FROM_CRASHES                                                                             \
 	"SELECT number, crashed_at, group_number, coalesce(product, ''), coalesce(version, '')," \
 	" install_id, report_id, state, capped, is_imported, annotations"                        \
@@ -110,7 +112,7 @@ struct bytes entry_terms(struct db *db, int64_t crash)
 static void replace_terms(struct db *db, int64_t crash, struct bytes terms)
 {
 	struct bytes old = entry_terms(db, crash);
-	if (bytes_equal(old, terms))
+	if (old.size > 0 && bytes_equal(old, terms))
 		return;
 	postings_remove(db, false, old, crash);
 	postings_add(db, false, terms, crash);
@@ -143,12 +145,26 @@ void entry_remove(struct db *db, int64_t crash)
 
 void entries_add_stored(struct db *db)
 {
+	static const char partial[] = PARTIAL "\0true";
+	struct bytes traits = { (const uint8_t *)partial, sizeof partial };
 	if (db_int(db, "SELECT 1 FROM ledger LIMIT 1"))
 		return;
 	for (struct rows rows = db_query(db, FROM_CRASHES " ORDER BY number"); rows_next(&rows);)
 		if (column_int(&rows, GROUP))
-			write_line(db, &rows, (struct bytes){ 0 });
+			write_line(db, &rows, traits);
 		else
 			entry_add_queued(db, column_int(&rows, NUMBER),
 					 column_int(&rows, CRASHED_AT));
+}
+
+void entry_complete(struct db *db, int64_t crash, struct bytes traits, struct bytes annotations)
+{
+	if (!db_int(db, "SELECT 1 FROM crash_terms WHERE crash = $1", sql_int(crash)))
+		entry_save(db, crash, traits, annotations);
+}
+
+bool entries_are_partial(struct db *db)
+{
+	return db_int(db, "SELECT 1 FROM traits WHERE name = $1",
+		      sql_bytes(bytes_of_string(PARTIAL)));
 }

@@ -19,3 +19,7 @@ struct bytes entry_terms(struct db *db, int64_t crash);
 // At start: enters the crashes that were stored before there was search. Their reports
 // are made again by the upgrade, which adds the rest.
 void entries_add_stored(struct db *db);
+// The same as entry_save, if the crash is such a one; for when its old report is to stay.
+void entry_complete(struct db *db, int64_t crash, struct bytes traits, struct bytes annotations);
+// Whether any such crash is still waiting for the upgrade.
+bool entries_are_partial(struct db *db);

@@ -1,8 +1,8 @@
 #include "store/search/filter.h"
 
-#include "store/catalog/queue.h"
 #include "store/clock.h"
 #include "store/search/clause_sets.h"
+#include "store/search/entries.h"
 #include "store/search/ledger.h"
 
 #include <stdlib.h>
@@ -41,11 +41,15 @@ void filter_init(struct filter *filter, struct db *db, struct query *query)
 		counter_add(&filter->merges, (uint64_t)column_int(&rows, 0), column_int(&rows, 1));
 	if (!filter->tests || filter->merges.failed)
 		db_fail_for_memory(db);
-	if (filter->test_count > 0 &&
-	    db_int(db, "SELECT 1 FROM jobs WHERE kind IN ($1, $2)", sql_text(JOB_UPGRADE_MODULE),
-		   sql_text(JOB_UPGRADE_CRASHES)))
+	bool needs_reports = false;
+	for (size_t i = 0; i < filter->test_count; i++)
+		needs_reports |=
+			filter->tests[i].sets.needs_report && !filter->tests[i].sets.period.until;
+	if (needs_reports && entries_are_partial(db)) {
 		query->warning = "the server is reading its crashes again after an upgrade, and "
 				 "until that ends a search may miss some";
+		query->is_doubtful = true;
+	}
 }
 
 void filter_deinit(struct filter *filter)

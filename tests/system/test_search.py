@@ -252,6 +252,8 @@ def test_a_field_that_no_crash_has_finds_nothing_and_says_so(held):
         assert page["total"] == 0
         assert advice in page["warning"]
     assert "warning" not in ask(held.server, "crashes", q="email:nobody")
+    erasing = held.server.request("POST", "/api/v1/delete", '{"q": "-emial:x"}')
+    assert "did you mean email?" in problem(erasing, 409)
     assert "4096" in refusal(held.server, "crashes", q="a" * 4097)
 
 

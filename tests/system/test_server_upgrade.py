@@ -251,6 +251,23 @@ def test_crashes_from_before_there_were_groups_are_counted_in_them(old, tmp_path
     with old.server() as server:
         finish(server)
         assert counts() == {"of old": 2, "another": 1, "(unreadable)": 1}
+        page = server.request("GET", "/api/v1/crashes?q=prod:Demo").json()
+        assert (page["total"], page.get("warning")) == (4, None)
         assert server.request("POST", SYMBOLS, lost.content).status == 200
         settle(server)
         assert counts() == {"lost": 3, "(unreadable)": 1}
+
+
+def test_nothing_is_erased_by_a_search_that_the_upgrade_has_left_short(old):
+    old.add_crash(json_snapshot(), "of old")
+    server = old.server()
+    with server:
+        finish(server)
+    # Back to before there was search, with no job to come and mend it.
+    for table in "ledger", "crash_terms", "postings", "traits", "shapes", "releases":
+        sql(server, f"DELETE FROM {table}")
+    with server:
+        assert "upgrade" in server.request("GET", "/api/v1/crashes?q=prod:Demo").json()["warning"]
+        reply = server.request("POST", "/api/v1/delete", json.dumps({"q": "prod:Demo"}))
+        assert (reply.status, "upgrade" in reply.json()["detail"]) == (409, True)
+        assert "warning" not in server.request("GET", "/api/v1/crashes?q=since:1y").json()
