@@ -2,12 +2,13 @@
 
 #include "base/text.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <strings.h>
 
-#define MAX_OPTIONS 32
+#define MAX_OPTIONS 64
 #define LETTERS "+:h"
 #define MAX_SIZE (UINT64_C(1) << 50)
 #define FIRST_OPTION 256 // above every character that getopt can return
@@ -90,12 +91,14 @@ int options_parse(const struct usage *usage, int argc, char **argv)
 	struct option table[MAX_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
 	bool given[MAX_OPTIONS] = { 0 };
 	int count = 0;
-	for (; count < MAX_OPTIONS && usage->options[count].name; count++)
+	for (; usage->options[count].name; count++) {
+		assert(count < MAX_OPTIONS);
 		table[count + 1] = (struct option){
 			.name = usage->options[count].name,
 			.has_arg = usage->options[count].flag ? no_argument : required_argument,
 			.val = FIRST_OPTION + count,
 		};
+	}
 
 	int passed = 0;
 	optind = 0;

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "store/clock.h"
 #include "store/search/entries.h"
-#include "store/symbol_use.h"
 #include "store/watches.h"
 #include "unwind/include/unspool.h"
 
@@ -162,9 +161,8 @@ enum outcome process_crash(struct worker *worker, struct job *job, int64_t crash
 
 static void take_result(struct db *db, struct result *result)
 {
-	vector_each(lookup, &result->unwinding.lookups)
-		if (lookup->answer && result->job.lane == LANE_LIVE)
-			key_note_use(db, lookup->key);
+	if (result->job.lane == LANE_LIVE)
+		unwinding_note_uses(db, &result->unwinding);
 	result_fetch_symbols(db, result);
 	result_save(db, result);
 }

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "store/clock.h"
 #include "store/jobs/index.h"
+#include "store/symbol_use.h"
 #include "unwind/include/unspool.h"
 
 #include <errno.h>
@@ -239,6 +240,14 @@ static void save_wishes(struct db *db, void *context)
 	wishing->is_new = fetches_queue(db, &wishing->store->settings.fetch, 0, wishing->wishes);
 }
 
+void unwinding_note_uses(struct db *db, void *context)
+{
+	const struct unwinding *unwinding = context;
+	vector_each(lookup, &unwinding->lookups)
+		if (lookup->answer)
+			key_note_use(db, lookup->key);
+}
+
 // This report does without what is fetched for it, and the next one gains.
 static enum outcome run_for_request(struct worker *worker, void *context, struct error *err)
 {
@@ -246,6 +255,8 @@ static enum outcome run_for_request(struct worker *worker, void *context, struct
 	struct unwinding *unwinding = context;
 	struct wishing wishing = { .store = store, .wishes = &unwinding->wishes };
 	enum outcome outcome = unwinding_run(worker, unwinding, err);
+	if (outcome == OUTCOME_DONE)
+		catalog_read(store->catalog, unwinding_note_uses, unwinding, &(struct error){ 0 });
 	if (outcome == OUTCOME_DONE && store->settings.fetch.upstream_count > 0 &&
 	    unwinding->wishes.count > 0 &&
 	    catalog_write_unsynced(store->catalog, save_wishes, &wishing, err) && wishing.is_new)

@@ -28,4 +28,6 @@ enum outcome unwinding_run(struct worker *worker, struct unwinding *unwinding, s
 // The same for a request, beside live crashes.
 void unwinding_start(struct store *store, struct unwinding *unwinding,
 		     struct completion *completion);
+// Records that the modules which it found have been of use. It takes the unwinding.
+transaction unwinding_note_uses;
 void unwinding_deinit(struct unwinding *unwinding);

@@ -248,7 +248,8 @@ size_t census_telling_annotations(struct census *census, struct db *db, const ch
 	for (uint32_t i = 0; source && i < source->counts.count; i++) {
 		struct bytes term = interned(&source->terms, i), key = bytes_take_until(&term, 0);
 		int64_t count = source->counts.items[i];
-		if (count < 2 || count * 20 < source->crashes)
+		if (bytes_equal(key, bytes_of_string(OTHER_KEY)) || count < 2 ||
+		    count * 20 < source->crashes)
 			continue;
 		uint32_t number = intern(&keys, key);
 		if (number >= all.count)

@@ -1,6 +1,7 @@
 #include "store/search/clause_sets.h"
 
 #include "store/groups.h"
+#include "store/search/entries.h"
 #include "store/search/ids.h"
 #include "store/search/pattern.h"
 #include "store/search/postings.h"
@@ -190,15 +191,18 @@ static void find_group(struct lookup *l)
 		bitset_add(&l->sets->groups, (uint64_t)column_int(&rows, 0));
 }
 
+static struct bytes with_key(struct lookup *l, struct bytes pattern)
+{
+	return between(l, arena_printf(l->query->arena, "%s:", l->clause->key), pattern, "");
+}
+
 // The name may be no field at all, but the start of something like AA:BB:CC.
 static void find_under_unknown_key(struct lookup *l)
 {
 	const struct clause *clause = l->clause;
 	if (!clause->is_surely_a_key)
-		find_values(l, NULL,
-			    between(l, arena_printf(l->query->arena, "%s:", clause->key),
-				    clause->pattern, ""));
-	if (l->sets->crashes.word_count > 0)
+		find_values(l, NULL, with_key(l, clause->pattern));
+	if (l->sets->crashes.words)
 		return;
 	const char *advice = NULL;
 	struct rows rows = db_query(l->db, "SELECT name FROM annotation_keys");
@@ -227,12 +231,14 @@ static void find_under_unknown_key(struct lookup *l)
 
 static void find_annotation(struct lookup *l)
 {
-	const char *key = l->clause->key;
-	if (l->clause->field == search_field_named("message"))
-		find_values(l, key, anywhere_inside(l, l->clause->pattern));
-	else if (l->clause->field->name || postings_have_key(l->db, bytes_of_string(key)))
-		find_values(l, key, l->clause->pattern);
-	else
+	const struct clause *clause = l->clause;
+	struct bytes pattern = clause->field == search_field_named("message")
+				       ? anywhere_inside(l, clause->pattern)
+				       : clause->pattern;
+	find_values(l, clause->key, pattern);
+	find_values(l, OTHER_KEY, with_key(l, pattern));
+	if (!clause->field->name && !l->sets->crashes.words &&
+	    !postings_have_key(l->db, bytes_of_string(clause->key)))
 		find_under_unknown_key(l);
 }
 

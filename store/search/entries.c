@@ -90,16 +90,24 @@ static bool has_own_key(struct db *db, const struct rows *row, const char *key)
 static void pack_terms(struct db *db, const struct rows *row, struct bytes annotations,
 		       struct buffer *terms)
 {
+	struct arena scratch = { 0 };
 	pack_term(terms, "install_id", column_text(row, INSTALL_ID));
 	pack_term(terms, "report_id", column_text(row, REPORT_ID));
 	for (const char *key; (key = pack_next(&annotations));) {
 		const char *value = pack_next(&annotations);
-		if (strcmp(key, "product") != 0 && strcmp(key, "version") != 0 &&
-		    strcmp(key, "install_id") != 0)
-			pack_term(terms, has_own_key(db, row, key) ? key : OTHER_KEY, value);
+		if (!value || strcmp(key, "product") == 0 || strcmp(key, "version") == 0 ||
+		    strcmp(key, "install_id") == 0)
+			continue;
+		if (has_own_key(db, row, key)) {
+			pack_term(terms, key, value);
+			continue;
+		}
+		pack_term(terms, OTHER_KEY, value);
+		pack_term(terms, OTHER_KEY, arena_printf(&scratch, "%s:%s", key, value));
 	}
-	if (terms->failed)
+	if (terms->failed || scratch.failed)
 		db_fail_for_memory(db);
+	arena_deinit(&scratch);
 }
 
 struct bytes entry_terms(struct db *db, int64_t crash)

@@ -4,7 +4,8 @@
 
 #include "store/catalog/db.h"
 
-// The key under which annotations go that have no place among `annotation_keys`.
+// An annotation whose key is not among `annotation_keys` goes under this one, both as VALUE and as
+// KEY:VALUE.
 #define OTHER_KEY "(other)"
 
 // For a crash that has just been filed. It is found by its id, its state and its time.

@@ -172,7 +172,7 @@ def test_firefox_annotations_lie_beside_the_dump(remote, simple, extra):
 
 def test_systemd_cores_are_dated_by_their_names(remote, simple):
     core = crash_to_core(Path("crashed"), simple.binary).read_bytes()
-    tools = {"xz": "xz", "lz4": "lz4"}
+    tools = {"zst": "zstd", "gz": "gzip", "xz": "xz", "lz4": "lz4"}
     for pid, (suffix, tool) in enumerate(tools.items()):
         packed = run(tool, "-1", input=core + bytes(pid), text=False).stdout
         time = f"{JUNE}000000" + "000000" * (pid % 2)

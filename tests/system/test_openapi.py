@@ -22,6 +22,7 @@ from server_kit import (
     route_table,
     submit,
 )
+from triage_kit import Receiver
 
 pytest_plugins = ["server_fixtures"]
 
@@ -65,6 +66,34 @@ def package(*members):
     return packed.getvalue()
 
 
+def check_triage(check):
+    for name in "groups", "timeline", "symbols/missing":
+        check("GET", f"/api/v1/{name}", query={"q": "since:1d -colour:red"})
+    check("GET", "/api/v1/fields")
+    check("GET", "/api/v1/breakdown", query={"by": "os"})
+    check("GET", "/api/v1/compare", query={"from": "0", "to": "(other)"})
+
+    group = "/api/v1/groups/{id}"
+    check("PATCH", group, json.dumps({"status": "resolved", "fixed_in": "2"}), id=1)
+    check("POST", f"{group}/notes", json.dumps({"text": "a note"}), id=1)
+    check("POST", f"{group}/merge", json.dumps({"groups": [2]}), id=1)
+    check("GET", group, id=1)
+    check("POST", f"{group}/unmerge", "{}", id=1)
+    check("GET", f"{group}/history", id=1)
+
+    with Receiver() as receiver:
+        check("POST", "/api/v1/webhooks", json.dumps({"url": receiver.url}))
+        check("POST", "/api/v1/webhooks/{id}/test", id=1)
+        check("GET", "/api/v1/webhooks")
+        check("DELETE", "/api/v1/webhooks/{id}", id=1)
+
+    check("POST", "/api/v1/delete", json.dumps({"q": "*", "dry_run": True}))
+    check("POST", "/api/v1/delete", json.dumps({"q": "colour:red"}))
+    job = check("POST", "/api/v1/reprocess", json.dumps({"dry_run": True})).json()["id"]
+    check("GET", "/api/v1/jobs/{id}", id=job)
+    check("DELETE", "/api/v1/jobs/{id}", id=job)
+
+
 @pytest.mark.large
 def test_real_answers_have_the_described_members_and_no_others(tmp_path, simple):
     import schemathesis
@@ -81,6 +110,7 @@ def test_real_answers_have_the_described_members_and_no_others(tmp_path, simple)
             assert response.status_code < 300, response.text
             operation.validate_response(response)
             answered.add(operation.label)
+            return response
 
         binary = simple.binary.read_bytes()
         members = package(("simple", binary), ("cut", binary[:100]))
@@ -103,7 +133,11 @@ def test_real_answers_have_the_described_members_and_no_others(tmp_path, simple)
         check("GET", f"{CRASHES}/{{id}}/attachments/{{name}}", id=ids[-2], name="log")
         for crash_id in ids:
             check("GET", f"{CRASHES}/{{id}}", id=crash_id)
-        for name in "crashes", "groups", "usage", "tokens", "openapi.json":
+        check_triage(check)
+        check("PUT", f"{SYMBOLS}/{{id}}/pin", id=hashlib.sha256(binary).hexdigest())
+        check("DELETE", f"{SYMBOLS}/{{id}}/pin", id=hashlib.sha256(binary).hexdigest())
+        check("DELETE", f"{CRASHES}/{{id}}", id=ids[-1])
+        for name in "crashes", "usage", "tokens", "history", "jobs", "openapi.json":
             check("GET", f"/api/v1/{name}")
         check("GET", "/healthz")
         check("DELETE", "/api/v1/tokens/{name}", name="submit")
@@ -129,7 +163,9 @@ def test_schemathesis_finds_no_mismatch(server, simple, tmp_path):
     server.upload(simple.binary)
     server.crash(submit(server, *form(dump_part(simple.dump), ("log", "log", b"text"))))
     header = f"Authorization: Bearer {server.token}"
-    schemathesis_run(server, tmp_path, "-H", header, "--exclude-operation-id", "revokeToken")
+    # With a webhook at a generated URL, the server would post to somebody's host.
+    left_out = "--exclude-operation-id-regex", "revokeToken|addWebhook"
+    schemathesis_run(server, tmp_path, "-H", header, *left_out)
 
 
 @pytest.mark.large

@@ -281,12 +281,14 @@ def test_a_long_value_is_found_whole(server):
     assert found(server, "blob:" + "é" * 1500) == {crash}
 
 
-def test_keys_over_the_quota_are_found_as_free_text_and_add_no_field(tmp_path):
+def test_keys_over_the_quota_are_found_and_add_no_field(tmp_path):
     with Server(tmp_path, "--open-submit", "--quota-keys", 1) as server:
         keys = {f"key{number}": f"value{number}" for number in range(5)}
         crash = submit(server, json_snapshot(annotations=keys), {"Authorization": None})
         settle(server)
         assert all(found(server, value) == {crash} for value in keys.values())
+        assert all(found(server, f"{key}:{value}") == {crash} for key, value in keys.items())
+        assert found(server, "key3:value4") == set()
         assert len(sql(server, "SELECT DISTINCT name FROM postings WHERE kind = 0")) == 2
 
 

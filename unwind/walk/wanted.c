@@ -32,7 +32,10 @@ static void consider_stack(struct wish_list *list, const struct stack *stack)
 				.debug_id = module->identity.debug_id,
 				.build_id =
 					s->system == SYSTEM_LINUX ? module->identity.code_id : NULL,
-				.debug_file = text_base_name(module->debug_file ?: module->path),
+				// A core's paths lie in its own bytes, which are unmapped first.
+				.debug_file = arena_string(
+					s->arena, bytes_of_string(text_base_name(
+							  module->debug_file ?: module->path))),
 			};
 	}
 }
