@@ -78,6 +78,7 @@ TEST(other_languages)
 	assert_plain("app::main::{closure#3}", "app::main::{closure}");
 	assert_plain("<app::Id<T> as core::ops::Index<usize>>::index",
 		     "<app::Id as core::ops::Index>::index");
+	assert_plain("<u8 as <app::Id<T>>::new::Seed>::get", "<u8 as <app::Id>::new::Seed>::get");
 	assert_plain("core::slice::<impl [T]>::split_at", "core::slice::<impl [T]>::split_at");
 	assert_plain("main.(*Table[go.shape.int]).Get.func2.1", "main.(*Table).Get.func");
 	assert_plain("-[NSArray(Extras) objectAtIndex:]", "-[NSArray(Extras) objectAtIndex:]");

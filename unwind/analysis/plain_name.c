@@ -70,12 +70,17 @@ static void copy(struct namer *n, size_t size)
 
 static struct bytes written(const struct namer *n)
 {
-	return bytes_from(buffer_bytes(n->out), n->start);
+	return n->out->data ? bytes_from(buffer_bytes(n->out), n->start) : (struct bytes){ 0 };
 }
 
 static bool has_just_written(const struct namer *n, const char *text)
 {
 	return bytes_without_suffix(written(n), text).size < written(n).size;
+}
+
+static uint8_t last_written(const struct namer *n)
+{
+	return byte_at(written(n), written(n).size - 1);
 }
 
 static void take_back(struct namer *n, const char *text)
@@ -234,7 +239,8 @@ static void read_angles(struct namer *n)
 	if (bytes_start_with(n->rest, "<lambda_")) {
 		take_group(n, '>');
 		put_lambda(n);
-	} else if (written(n).size == 0 || (n->depth > 0 && has_just_written(n, "<")) ||
+	} else if (written(n).size == 0 ||
+		   (n->depth > 0 && !is_name_byte(last_written(n)) && last_written(n) != ':') ||
 		   bytes_start_with(n->rest, "<impl ")) {
 		n->depth++;
 		copy(n, 1);
@@ -295,7 +301,7 @@ static void read_part(struct namer *n)
 			take_group(n, ')');
 		put_lambda(n);
 	} else if (c == '[' && written(n).size > 0 && !has_just_written(n, "<") &&
-		   (n->depth == 0 || is_name_byte(n->out->data[n->out->size - 1]))) {
+		   (n->depth == 0 || is_name_byte(last_written(n)))) {
 		take_back(n, " ");
 		take_group(n, ']'); // an ABI tag, a clone, Go's type arguments or a crate's hash
 	} else {

@@ -263,9 +263,12 @@ static bool read_rules(struct parser *p, struct bytes text, const char *file, bo
 struct grouping_rules *unspool_parse_rules(struct bytes text, const char *file, struct error *err)
 {
 	struct parser p = { .rules = calloc(1, sizeof *p.rules), .err = err };
-	bool ok = p.rules ? read_rules(&p, bytes_of_string(built_in_rules), "built-in", true) &&
-				    read_rules(&p, text, file, false)
-			  : error_no_memory(err);
+	if (!p.rules) {
+		error_no_memory(err);
+		return NULL;
+	}
+	bool ok = read_rules(&p, bytes_of_string(built_in_rules), "built-in", true) &&
+		  read_rules(&p, text, file, false);
 	if (ok && (p.plain.failed || p.rules->all.failed || p.rules->arena.failed))
 		ok = error_no_memory(err);
 	buffer_deinit(&p.plain);
