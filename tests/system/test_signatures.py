@@ -18,7 +18,7 @@ from harness import (
     unspool,
     walk,
 )
-from server_kit import UNWIND, settle, submit
+from server_kit import CRASHES, UNWIND, settle, submit
 from snapshots import crash_to_core
 from targets import TARGETS
 
@@ -292,6 +292,24 @@ def test_a_report_says_why_and_by_which_rule(program, tmp_path):
     frame = report["crashing_thread"]["frames"][blamed.pop("frame")]
     assert blamed == {"name": frame["function"], "used": True, "reason": "culprit"}
     assert (report["signature"], report["diagnosis"]["kind"]) == ("main", "assertion")
+
+
+def test_the_reasons_in_words(failed_assertion):
+    text = unspool("walk", "--explain", failed_assertion).stdout
+    assert "Why the signature is check_width\n" in text
+    assert re.search(r"abort +passed over: .+ \(machinery abort, line \d+ of the built-in", text)
+    assert re.search(r"\d  check_width +used: it is the first", text)
+
+
+def test_a_diagnosis_and_its_message_can_be_searched_for(failed_assertion, tmp_path):
+    with Server(tmp_path / "data") as server:
+        crash_id = server.crash(submit(server, failed_assertion.read_bytes()))["id"]
+        for query, found in (
+            ("diagnosis:assertion+signal:SIGABRT+message:*width*", [crash_id]),
+            ("diagnosis:abort", []),
+        ):
+            items = server.request("GET", f"{CRASHES}?q={query}").json()["items"]
+            assert [item["id"] for item in items] == found
 
 
 @pytest.mark.parametrize(
