@@ -249,13 +249,13 @@ bool http_client_call(struct http_client *client, const struct http_call *call,
 {
 	*answer = (struct http_answer){ 0 };
 	struct transfer transfer = { .easy = client->easy, .call = call, .reply = &answer->body };
-	bool ok = (!call->token ||
-		   add_joined(&transfer, "Authorization: Bearer ", call->token, err)) &&
-		  (!call->header || add_header(&transfer, call->header, err)) &&
-		  (!call->body || add_bytes(client->easy, &transfer, err)) &&
-		  (!call->body_path || add_file(client->easy, &transfer, err)) &&
-		  (!call->form || add_form(client->easy, &transfer, err)) &&
-		  perform(client, &transfer, err);
+	bool ok = !call->token || add_joined(&transfer, "Authorization: Bearer ", call->token, err);
+	for (size_t i = 0; ok && i < COUNT_OF(call->headers); i++)
+		ok = !call->headers[i] || add_header(&transfer, call->headers[i], err);
+	ok = ok && (!call->body || add_bytes(client->easy, &transfer, err)) &&
+	     (!call->body_path || add_file(client->easy, &transfer, err)) &&
+	     (!call->form || add_form(client->easy, &transfer, err)) &&
+	     perform(client, &transfer, err);
 	curl.easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &answer->status);
 	curl_off_t retry_after = 0;
 	curl.easy_getinfo(client->easy, CURLINFO_RETRY_AFTER, &retry_after);

@@ -20,9 +20,9 @@ struct http_form_part {
 // A GET, unless it has something to POST. Files are streamed, and may be pipes.
 struct http_call {
 	const char *url;
-	const char *method; // NULL for the usual one
-	const char *token;  // a bearer token, or NULL
-	const char *header; // one more, as "Name: value", or NULL
+	const char *method;	// NULL for the usual one
+	const char *token;	// a bearer token, or NULL
+	const char *headers[4]; // more, each as "Name: value", or NULL
 	const struct bytes *body;
 	const char *body_type; // NULL for application/octet-stream
 	const char *body_path;

@@ -54,26 +54,31 @@ void table_add_share(struct table *table, double share)
 		table_add(table, "%.1f%%", 100 * share);
 }
 
-void table_add_sparkline(struct table *table, const json_t *counts)
+void append_sparkline(struct buffer *line, const json_t *counts, size_t width)
 {
 	static const char *const sparks[] = { "·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	// Counted from the end, so that it is the oldest spark that may cover less time.
-	size_t size = json_array_size(counts), each = (size + MAX_SPARKS - 1) / MAX_SPARKS,
-	       used = 0;
-	double sums[MAX_SPARKS] = { 0 }, highest = 1;
+	width = min_u64(width, WIDEST_SPARKLINE);
+	size_t size = json_array_size(counts), each = (size + width - 1) / width, used = 0;
+	double sums[WIDEST_SPARKLINE] = { 0 }, highest = 1;
 	for (size_t age = 0; age < size; age++) {
 		double count = json_number_value(json_array_get(counts, size - 1 - age));
 		used = age / each + 1;
 		sums[used - 1] += count > 0 ? count : 0;
 		highest = sums[used - 1] > highest ? sums[used - 1] : highest;
 	}
-	struct buffer line = { 0 };
 	const size_t steps = COUNT_OF(sparks) - 2;
 	while (used-- > 0)
 		buffer_text(
-			&line,
+			line,
 			sparks[sums[used] > 0 ? 1 + (size_t)(sums[used] / highest * (double)steps)
 					      : 0]);
+}
+
+void table_add_sparkline(struct table *table, const json_t *counts)
+{
+	struct buffer line = { 0 };
+	append_sparkline(&line, counts, MAX_SPARKS);
 	table_add(table, "%s", buffer_string(&line));
 	buffer_deinit(&line);
 }

@@ -1,6 +1,7 @@
 // The server's facts as cells of a table. For the main thread only.
 #pragma once
 
+#include "base/buffer.h"
 #include "clients/cli/table.h"
 
 #include <jansson.h>
@@ -11,7 +12,11 @@ void table_add_time(struct table *table, const char *text);
 void table_add_status(struct table *table, const json_t *group);
 // A fraction of one, as a percentage.
 void table_add_share(struct table *table, double share);
+
+#define WIDEST_SPARKLINE 50
+
 // An array of counts, scaled to its own highest.
+void append_sparkline(struct buffer *line, const json_t *counts, size_t width);
 void table_add_sparkline(struct table *table, const json_t *counts);
 
 // "" for a count of one, or else the ending.

@@ -67,19 +67,11 @@ static void print_counts(const json_t *group)
 
 static void print_timeline(const json_t *timeline)
 {
-	static const char *const bars[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
-	const json_t *counts = json_object_get(timeline, "counts"), *count;
-	size_t i;
-	double peak = 0;
-	json_array_foreach(counts, i, count)
-		peak = json_number_value(count) > peak ? json_number_value(count) : peak;
-	if (peak <= 0)
-		return;
+	struct buffer line = { 0 };
+	append_sparkline(&line, json_object_get(timeline, "counts"), WIDEST_SPARKLINE);
 	begin_field("Timeline");
-	json_array_foreach(counts, i, count) {
-		double height = json_number_value(count) / peak;
-		print(STYLE_PLACE, "%s", height > 0 ? bars[(size_t)(height * 7)] : "·");
-	}
+	print(STYLE_PLACE, "%s", buffer_string(&line));
+	buffer_deinit(&line);
 	print(STYLE_FAINT, "  since %s", member_text(timeline, "start") ?: "?");
 	end_line();
 }

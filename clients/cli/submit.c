@@ -66,7 +66,7 @@ static bool post(struct submission *s, const struct backlog_entry *entry,
 	if (s->imports_all || (!entry->is_named && !s->imports_none)) {
 		char time[TEXT_TIME_SIZE];
 		text_time(time, snapshot_file_time(file));
-		call.header = arena_printf(&file->arena, "Unspool-Import: %s", time);
+		call.headers[0] = arena_printf(&file->arena, "Unspool-Import: %s", time);
 	}
 	bool ok =
 		parts.failed || file->arena.failed

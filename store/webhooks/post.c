@@ -1,12 +1,13 @@
 #include "store/webhooks/post.h"
 
 #include "base/base64.h"
-#include "base/http_post.h"
+#include "base/http_client.h"
 #include "store/clock.h"
 #include "store/digest.h"
 
 #include <inttypes.h>
 #include <openssl/hmac.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -47,26 +48,45 @@ static bool sign(const struct posting *posting, struct arena *arena, const char 
 	return !arena->failed || error_no_memory(err);
 }
 
+struct cancellation {
+	int fd;
+	bool has_come;
+};
+
+static bool may_go_on(void *context, uint64_t bytes_sent)
+{
+	(void)bytes_sent;
+	struct cancellation *cancellation = context;
+	cancellation->has_come = poll(&(struct pollfd){ cancellation->fd, POLLIN, 0 }, 1, 0) > 0;
+	return !cancellation->has_come;
+}
+
+// A receiver is not trusted to answer briefly, so its body is refused and only its status counts.
 void post_message(struct posting *posting, int cancel_fd)
 {
 	struct arena arena = { 0 };
-	struct error err;
-	const char *headers[5] = { "Content-Type: application/json" };
-	struct http_post post = {
+	struct error err = { 0 };
+	struct cancellation cancellation = { .fd = cancel_fd };
+	struct http_answer answer = { 0 };
+	struct http_call call = {
 		.url = posting->url,
-		.headers = headers,
-		.body = posting->body,
+		.body = &posting->body,
+		.body_type = "application/json",
 		.max_seconds = POST_SECONDS,
-		.cancel_fd = cancel_fd,
+		.progress = may_go_on,
+		.context = &cancellation,
 	};
-	bool is_answered = (!posting->secret || sign(posting, &arena, headers + 1, &err)) &&
-			   http_post(&post, &err);
-	posting->is_delivered = is_answered && post.status / 100 == 2;
-	posting->was_interrupted = post.was_cancelled;
-	if (is_answered)
-		snprintf(posting->result, sizeof posting->result, "HTTP %ld%s", post.status,
-			 post.status / 100 == 3 ? ", a redirect, which is not followed" : "");
+	struct http_client *client = http_client_create(&err);
+	if (client && (!posting->secret || sign(posting, &arena, call.headers, &err)))
+		http_client_call(client, &call, &answer, &err);
+	posting->is_delivered = answer.status / 100 == 2;
+	posting->was_interrupted = cancellation.has_come;
+	if (answer.status >= 200)
+		snprintf(posting->result, sizeof posting->result, "HTTP %ld%s", answer.status,
+			 answer.status / 100 == 3 ? ", a redirect, which is not followed" : "");
 	else
 		snprintf(posting->result, sizeof posting->result, "%.120s", err.message);
+	buffer_deinit(&answer.body);
+	http_client_destroy(client);
 	arena_deinit(&arena);
 }
