@@ -78,7 +78,8 @@ static inline bool passes(const struct test *test, const struct hit *hit)
 }
 
 // The tests see its own group, and the visitor the one that it is merged into.
-static inline bool admit(const struct filter *filter, struct hit *hit)
+__attribute__((always_inline)) static inline bool admit(const struct filter *filter,
+							struct hit *hit)
 {
 	if (!is_during(filter->period, hit))
 		return false;

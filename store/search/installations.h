@@ -4,28 +4,24 @@
 // zero bits, and scales their number up; the standard error is then at most 1.5%.
 #pragma once
 
-#include "base/counter.h"
+#include "base/vector.h"
 
-#define MAX_EXACT_INSTALLATIONS 10000
+#define MAX_EXACT_INSTALLATIONS ((size_t)10000)
 
 struct installations {
-	struct counter seen;
+	// Repeats are weeded out in bulk. One pass feeds many sets, and a table for each would miss
+	// the cache at every crash.
+	VECTOR(uint64_t) hashes;
 	uint64_t mask; // the bits that must be zero; not 0 once the count is an estimate
 };
 
-void installations_thin(struct installations *set);
+// Weeds the set first.
+int64_t installations_count(struct installations *set);
 
 // The hash 0 is ignored.
 static inline void installations_add(struct installations *set, uint64_t hash)
 {
-	if (hash & set->mask)
-		return;
-	counter_add(&set->seen, hash, 1);
-	if (set->seen.key_count > MAX_EXACT_INSTALLATIONS)
-		installations_thin(set);
-}
-
-static inline int64_t installations_count(const struct installations *set)
-{
-	return (int64_t)(set->seen.key_count * (set->mask + 1));
+	if (hash && !(hash & set->mask) && vector_push(&set->hashes, hash) &&
+	    set->hashes.count == 3 * MAX_EXACT_INSTALLATIONS)
+		installations_count(set);
 }

@@ -1,5 +1,7 @@
 #include "store/search/ledger.h"
 
+#include "store/clock.h"
+
 #define ROW_SIZE (LEDGER_ROW_LINES * sizeof(struct packed_line))
 
 static struct packed_line pack_line(struct line line)
@@ -13,58 +15,59 @@ static struct packed_line pack_line(struct line line)
 	};
 }
 
-static struct rows select_row(struct db *db, int64_t first_crash)
+const uint8_t *ledger_lines(struct db *db, int64_t first_crash)
 {
-	return db_query(db, "SELECT lines, held FROM ledger WHERE first_crash = $1",
-			sql_int(first_crash));
-}
-
-static const uint8_t *lines_of(const struct rows *row)
-{
-	struct bytes lines = column_bytes(row, 0);
+	struct rows row = db_query(db, "SELECT lines FROM ledger WHERE first_crash = $1",
+				   sql_int(first_crash));
+	if (!rows_next(&row))
+		return NULL;
+	struct bytes lines = column_bytes(&row, 0);
 	if (lines.size == ROW_SIZE)
 		return lines.data;
 	struct error err;
 	error_set(&err, ERR_IO, "the catalog's ledger is damaged");
-	db_fail(row->db, &err);
+	db_fail(db, &err);
 	return NULL;
 }
 
-// A row's period only ever widens, which costs a search a little time and no crash.
+static void save_row(struct db *db, int64_t first_crash, const uint8_t *lines)
+{
+	int64_t first = INT64_MAX, last = 0;
+	for (size_t i = 0; i < LEDGER_ROW_LINES; i++) {
+		struct line line = ledger_line(lines, i);
+		first = earliest(first, line.is_held ? line.crashed_at : INT64_MAX);
+		last = latest(last, line.crashed_at);
+	}
+	if (first == INT64_MAX)
+		db_run(db, "DELETE FROM ledger WHERE first_crash = $1", sql_int(first_crash));
+	else
+		db_run(db,
+		       "INSERT INTO ledger (first_crash, earliest, latest, lines) VALUES ($1, $2, "
+		       "$3, $4)"
+		       " ON CONFLICT (first_crash) DO UPDATE SET earliest = $2, latest = $3, lines "
+		       "= $4",
+		       sql_int(first_crash), sql_int(first), sql_int(last),
+		       sql_bytes((struct bytes){ lines, ROW_SIZE }));
+}
+
 struct line ledger_write(struct db *db, int64_t crash, struct line line)
 {
 	size_t position = (size_t)crash % LEDGER_ROW_LINES;
-	int64_t first = crash - (int64_t)position, held = 0;
+	int64_t first_crash = crash - (int64_t)position;
 	uint8_t lines[ROW_SIZE];
-	struct rows row = select_row(db, first);
-	const uint8_t *stored = rows_next(&row) ? lines_of(&row) : NULL;
-	if (stored) {
+	const uint8_t *stored = ledger_lines(db, first_crash);
+	if (stored)
 		memcpy(lines, stored, sizeof lines);
-		held = column_int(&row, 1);
-		rows_next(&row);
-	} else {
+	else
 		memset(lines, 0, sizeof lines);
-	}
 
 	struct line old = ledger_line(lines, position);
 	struct packed_line packed = pack_line(line);
 	uint8_t *place = lines + position * sizeof packed;
-	if (memcmp(place, &packed, sizeof packed) == 0)
-		return old;
-	memcpy(place, &packed, sizeof packed);
-	held += line.is_held - old.is_held;
-	if (held == 0)
-		db_run(db, "DELETE FROM ledger WHERE first_crash = $1", sql_int(first));
-	else
-		db_run(db,
-		       "INSERT INTO ledger VALUES ($1, $2, $3, $3, $4) ON CONFLICT (first_crash)"
-		       " DO UPDATE SET held = $2, lines = $4,"
-		       " earliest = CASE WHEN ledger.earliest < $3 THEN ledger.earliest ELSE $3 "
-		       "END,"
-		       " latest = CASE WHEN ledger.latest > $3 THEN ledger.latest ELSE $3 END",
-		       sql_int(first), sql_int(held),
-		       sql_int(line.is_held ? line.crashed_at : old.crashed_at),
-		       sql_bytes((struct bytes){ lines, sizeof lines }));
+	if (memcmp(place, &packed, sizeof packed) != 0) {
+		memcpy(place, &packed, sizeof packed);
+		save_row(db, first_crash, lines);
+	}
 	return old;
 }
 
@@ -74,12 +77,6 @@ struct rows ledger_rows(struct db *db, struct period period, int64_t last_crash)
 			"SELECT first_crash FROM ledger WHERE first_crash <= $3"
 			" AND latest >= $1 AND earliest < $2 ORDER BY first_crash DESC",
 			sql_int(period.since), sql_int(period.until), sql_int(last_crash));
-}
-
-const uint8_t *ledger_lines(struct db *db, int64_t first_crash)
-{
-	struct rows row = select_row(db, first_crash);
-	return rows_next(&row) ? lines_of(&row) : NULL;
 }
 
 int64_t ledger_earliest(struct db *db)

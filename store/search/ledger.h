@@ -45,7 +45,7 @@ struct line ledger_write(struct db *db, int64_t crash, struct line line);
 // The rows that may hold crashes of the period, from the one that holds `last_crash` down. The
 // first column of each is the number of its first crash.
 struct rows ledger_rows(struct db *db, struct period period, int64_t last_crash);
-// Its LEDGER_ROW_LINES lines, until the next call; or NULL, which fails the transaction.
+// Its LEDGER_ROW_LINES lines, until the next call; or NULL, if there is no such row.
 const uint8_t *ledger_lines(struct db *db, int64_t first_crash);
 // No crash that is kept or counted is earlier. It is 0 if there are none.
 int64_t ledger_earliest(struct db *db);

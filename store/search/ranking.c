@@ -1,77 +1,74 @@
 #include "store/search/ranking.h"
 
-#include "base/vector.h"
 #include "store/clock.h"
 #include "store/search/ledger.h"
 
-struct contender {
-	uint32_t group;
-	int64_t score, previous_count;
-	struct totals totals;
-	int64_t *timeline;
+// What the first pass keeps of every group. It is small, so that the busy ones stay in the cache.
+struct standing {
+	int64_t count, previous_count;
+	int64_t score;
 };
 
-// The first pass counts every group. The second works out what is costly, for the page alone.
+struct contender {
+	uint32_t group;
+	struct standing standing;
+};
+
+// The first pass finds the order. The second works out the figures, for the page alone.
 struct contest {
 	struct ranking *ranking;
 	struct filter filter;
 	int64_t since;
-	struct counter places; // by group: its position among the contenders, plus one
+
+	size_t group_limit; // these are by a group's number, which is less
+	struct standing *standings;
+	struct installations *installations; // only to sort by
+	uint16_t *places;		     // on the page, plus one
+
 	VECTOR(struct contender) contenders;
+	struct totals *totals; // by place
 };
 
 static bool count_hit(void *context, const struct hit *hit)
 {
 	struct contest *c = context;
-	if (!hit->group)
+	if (hit->group >= c->group_limit)
 		return true;
-	int64_t place = counter_get(&c->places, hit->group);
-	if (!place) {
-		if (!vector_push(&c->contenders, (struct contender){ .group = hit->group }))
-			return false;
-		place = (int64_t)c->contenders.count;
-		counter_add(&c->places, hit->group, place);
-	}
-	struct contender *contender = &c->contenders.items[place - 1];
+	struct standing *standing = &c->standings[hit->group];
+	enum ranking_order order = c->ranking->order;
 	if (hit->last < c->since) {
-		contender->previous_count += hit->count;
+		standing->previous_count += hit->count;
 		return true;
 	}
-	totals_add(&contender->totals, hit);
-	if (c->ranking->order == BY_INSTALLATIONS)
-		installations_add(&contender->totals.installations, hit->installation);
+	if (order == BY_INSTALLATIONS)
+		installations_add(&c->installations[hit->group], hit->installation);
+	else if (order == BY_FIRST_SEEN)
+		standing->score =
+			standing->count ? earliest(standing->score, hit->first) : hit->first;
+	else if (order == BY_LAST_SEEN)
+		standing->score = latest(standing->score, hit->last);
+	standing->count += hit->count;
 	return true;
 }
 
 static bool add_details(void *context, const struct hit *hit)
 {
 	struct contest *c = context;
-	int64_t place = counter_get(&c->places, hit->group);
-	if (!place)
+	size_t place = hit->group < c->group_limit ? c->places[hit->group] : 0;
+	if (place-- == 0)
 		return true;
-	struct contender *contender = &c->contenders.items[place - 1];
-	contender->timeline[time_axis_position(&c->ranking->axis, hit->last)] += hit->count;
-	if (c->ranking->order != BY_INSTALLATIONS)
-		installations_add(&contender->totals.installations, hit->installation);
+	struct ranking *ranking = c->ranking;
+	ranking->groups[place].timeline[time_axis_position(&ranking->axis, hit->last)] +=
+		hit->count;
+	totals_add(&c->totals[place], hit);
 	return true;
-}
-
-static int64_t score_of(const struct totals *totals, enum ranking_order order)
-{
-	const int64_t scores[] = {
-		[BY_COUNT] = totals->count,
-		[BY_INSTALLATIONS] = installations_count(&totals->installations),
-		[BY_FIRST_SEEN] = totals->first,
-		[BY_LAST_SEEN] = totals->last,
-	};
-	return scores[order];
 }
 
 static int by_score(const void *left, const void *right)
 {
 	const struct contender *a = left, *b = right;
-	return COMPARE(b->score, a->score)		 ?:
-	       COMPARE(b->totals.count, a->totals.count) ?: COMPARE(a->group, b->group);
+	return COMPARE(b->standing.score, a->standing.score) ?:
+	       COMPARE(b->standing.count, a->standing.count) ?: COMPARE(a->group, b->group);
 }
 
 static void rank(struct contest *c)
@@ -84,10 +81,19 @@ static void rank(struct contest *c)
 		period->since -= latest(earliest(period->until, ranking->query->now) - c->since, 0);
 	filter_scan(&c->filter, count_hit, c);
 	period->since = c->since;
-	vector_each(contender, &c->contenders) {
-		contender->score = score_of(&contender->totals, ranking->order);
-		ranking->page.total += contender->totals.count > 0;
-		ranking->crashes += contender->totals.count;
+	for (size_t group = 0; group < c->group_limit; group++) {
+		struct standing standing = c->standings[group];
+		if (standing.count > 0 && c->installations) {
+			struct installations *set = &c->installations[group];
+			standing.score = installations_count(set);
+			c->contenders.failed |= set->hashes.failed;
+			vector_deinit(&set->hashes);
+		}
+		if (standing.count > 0 && group > 0) { // a queued crash is in none
+			vector_push(&c->contenders,
+				    (struct contender){ (uint32_t)group, standing });
+			ranking->crashes += standing.count;
+		}
 	}
 	vector_sort(&c->contenders, by_score);
 }
@@ -97,27 +103,30 @@ static void fill_page(struct contest *c, struct db *db)
 	struct ranking *ranking = c->ranking;
 	struct page *page = &ranking->page;
 	struct arena *arena = ranking->query->arena;
-	size_t start = (size_t)earliest(page->cursor, page->total);
-	size_t end = min_u64(start + page->limit, (size_t)page->total), steps = ranking->axis.count;
-	ranking->groups = db_array(db, arena, end - start + 1, sizeof *ranking->groups);
-	int64_t *timelines = db_array(db, arena, (end - start + 1) * steps, sizeof *timelines);
-	if (!ranking->groups || !timelines || start == end)
+	page->total = (int64_t)c->contenders.count;
+	size_t start = (size_t)earliest(page->cursor, page->total), steps = ranking->axis.count;
+	size_t count = min_u64(page->limit, c->contenders.count - start);
+	if (count == 0)
 		return;
-	counter_deinit(&c->places);
-	for (size_t i = start; i < end; i++) {
-		c->contenders.items[i].timeline = timelines + (i - start) * steps;
-		counter_add(&c->places, c->contenders.items[i].group, (int64_t)i + 1);
+	ranking->groups = db_array(db, arena, count, sizeof *ranking->groups);
+	c->totals = db_array(db, arena, count, sizeof *c->totals);
+	int64_t *timelines = db_array(db, arena, count * steps, sizeof *timelines);
+	if (!ranking->groups || !c->totals || !timelines)
+		return;
+	const struct contender *chosen = c->contenders.items + start;
+	for (size_t i = 0; i < count; i++) {
+		c->places[chosen[i].group] = (uint16_t)(i + 1);
+		ranking->groups[i].timeline = timelines + i * steps;
+		ranking->groups[i].previous_count = chosen[i].standing.previous_count;
 	}
 	filter_scan(&c->filter, add_details, c);
-	for (size_t i = start; i < end; i++) {
-		struct contender *contender = &c->contenders.items[i];
-		struct ranked_group *ranked = &ranking->groups[page->count];
-		ranked->figures = totals_finish(&contender->totals, db);
-		ranked->previous_count = contender->previous_count;
-		ranked->timeline = contender->timeline;
-		page->count += group_read(db, contender->group, arena, &ranked->group);
+	for (size_t i = 0; i < count; i++) {
+		struct ranked_group ranked = ranking->groups[i];
+		ranked.figures = totals_finish(&c->totals[i], db);
+		if (group_read(db, chosen[i].group, arena, &ranked.group))
+			ranking->groups[page->count++] = ranked;
 	}
-	page->next = (int64_t)end < page->total ? (int64_t)end : 0;
+	page->next = start + count < c->contenders.count ? (int64_t)(start + count) : 0;
 }
 
 void ranking_read(struct db *db, void *context)
@@ -127,14 +136,22 @@ void ranking_read(struct db *db, void *context)
 	filter_init(&c.filter, db, query);
 	c.filter.wants_counted = true;
 	c.ranking->axis = time_axis_for(&c.filter, ledger_earliest(db), query->now, 0);
-	rank(&c);
-	if (!c.places.failed)
+	c.group_limit = (size_t)db_int(db, "SELECT max(number) FROM crash_groups") + 1;
+	c.standings = calloc(c.group_limit, sizeof *c.standings);
+	c.places = calloc(c.group_limit, sizeof *c.places);
+	if (c.ranking->order == BY_INSTALLATIONS)
+		c.installations = calloc(c.group_limit, sizeof *c.installations);
+	bool has_room = c.standings && c.places &&
+			(c.installations || c.ranking->order != BY_INSTALLATIONS);
+	if (has_room)
+		rank(&c);
+	if (has_room && !c.contenders.failed)
 		fill_page(&c, db);
-	if (c.places.failed || c.contenders.failed)
+	else
 		db_fail_for_memory(db);
-	vector_each(contender, &c.contenders)
-		totals_finish(&contender->totals, db);
+	free(c.standings);
+	free(c.installations);
+	free(c.places);
 	vector_deinit(&c.contenders);
-	counter_deinit(&c.places);
 	filter_deinit(&c.filter);
 }

@@ -22,7 +22,6 @@ static bool add_hit(void *context, const struct hit *hit)
 	s->survey->timeline[position] += hit->count;
 	counter_add(&s->cells, (uint64_t)hit->release << 32 | (position + 1), hit->count);
 	totals_add(&s->totals, hit);
-	installations_add(&s->totals.installations, hit->installation);
 	census_add(&s->census, hit);
 	return true;
 }

@@ -29,17 +29,18 @@ struct time_axis time_axis_for(const struct filter *filter, int64_t first, int64
 
 struct figures totals_finish(struct totals *totals, struct db *db)
 {
+	struct installations *set = &totals->installations;
+	int64_t installations = installations_count(set);
 	struct figures figures = {
 		.count = totals->count,
 		.dropped = totals->dropped,
-		.installations =
-			earliest(installations_count(&totals->installations), totals->count),
-		.installations_is_estimate = totals->installations.mask != 0,
+		.installations = earliest(installations, totals->count),
+		.installations_is_estimate = set->mask != 0,
 		.first = totals->first,
 		.last = totals->last,
 	};
-	if (totals->installations.seen.failed)
+	if (set->hashes.failed)
 		db_fail_for_memory(db);
-	counter_deinit(&totals->installations.seen);
+	vector_deinit(&set->hashes);
 	return figures;
 }

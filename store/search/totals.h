@@ -39,6 +39,7 @@ static inline void totals_add(struct totals *totals, const struct hit *hit)
 		totals->last = hit->last;
 	totals->count += hit->count;
 	totals->dropped += hit->is_dropped ? hit->count : 0;
+	installations_add(&totals->installations, hit->installation);
 }
 
 // What is left of them for a caller.

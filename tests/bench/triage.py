@@ -166,6 +166,7 @@ class Bench:
         self.top("top groups of a version", "product:App version:1.9", "version = '1.9'")
         self.top("top groups of a week, and the week before", "since:7d")
         self.top("top groups by trait and annotation", "signal:SIGSEGV channel:stable")
+        self.ask("top groups, by installations", ["/api/v1/groups?sort=installations"])
         self.ask("the largest group's page", [f"/api/v1/groups/{largest['id']}"])
         self.ask("other groups' pages", [f"/api/v1/groups/{g['id']}" for g in groups["items"][1:]])
         self.search("a group's crashes", [f"group:{g['id']}" for g in groups["items"]])

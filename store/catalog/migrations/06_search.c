@@ -22,7 +22,6 @@ const char add_search[] =
 	// See the files of these names in store/search/. Their times are Unix seconds.
 	"CREATE TABLE ledger ("
 	"  first_crash " NUMBER_KEY ","
-	"  held BIGINT NOT NULL,"
 	"  earliest BIGINT NOT NULL,"
 	"  latest BIGINT NOT NULL,"
 	"  lines BYTEA NOT NULL);"
