@@ -94,14 +94,17 @@ static bool method_suits(const char *method, const struct route *route)
 static bool find_route(struct call *call)
 {
 	const char *method = call->request->method, *allowed = NULL;
+	bool is_spelt_out = false; // a path that the table has in full is no id
 	// A reporter that is given /submit/ would lose every crash, and nobody would see the 404.
 	struct target *target = &call->target;
 	if (strcmp(method, "POST") == 0 && target->segment_count > 1 &&
 	    !*target->segments[target->segment_count - 1])
 		target->segment_count--;
 	for (const struct route *route = routes; route->pattern; route++) {
-		if (!target_matches(target, route->pattern, call->captures))
+		if (!target_matches(target, route->pattern, call->captures) ||
+		    (is_spelt_out && call->captures[0]))
 			continue;
+		is_spelt_out = !call->captures[0];
 		if (method_suits(method, route)) {
 			call->route = route;
 			return true;
