@@ -28,7 +28,10 @@ static bool starts_with_any(const char *text, const char *const *starts)
 static bool is_clause(const char *word)
 {
 	static const char *const keywords[] = { "OR ", "AND ", "NOT ", NULL };
-	return key_size(word) > 0 || starts_with_any(word, keywords) ||
+	size_t key = key_size(word); // "failed: " is prose, as no value follows the colon
+	if (key > 0)
+		return !strchr(SPACE, word[key]);
+	return starts_with_any(word, keywords) ||
 	       (word[0] == '-' && isalpha((unsigned char)word[1]));
 }
 
@@ -74,7 +77,9 @@ const char *query_from_operands(struct remote *remote, char *const *operands)
 	for (char *const *operand = operands; *operand; operand++) {
 		if (query.size > 0)
 			buffer_byte(&query, ' ');
-		append_operand(&query, *operand);
+		// Without an unset variable's term the query would match more, so it is a mistake.
+		bool is_blank = operands[1] && !(*operand)[strspn(*operand, SPACE)];
+		append_operand(&query, is_blank ? "\"\"" : *operand);
 	}
 	remote->query = arena_string(&remote->arena, buffer_bytes(&query));
 	// A query that was cut would match more than was meant.

@@ -7,7 +7,7 @@
 
 #include <strings.h>
 
-#define SURROUNDINGS " \t\r\n{}()<>\"'`.,;"
+#define SURROUNDINGS " \t\r\n{}()<>\"'`.,;!?#"
 
 // People paste what they were shown: "CrashID=bp-ID", "{ID}", "pending/ID.dmp" or the id alone.
 static struct bytes bare_id(const char *pasted)

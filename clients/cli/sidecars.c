@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/moment.h"
 #include "base/text.h"
+#include "base/trim.h"
 #include "clients/cli/members.h"
 
 #include <ctype.h>
@@ -169,7 +170,7 @@ static bool read_extra(const struct reading *r, const char *path, struct error *
 		text.size = 0;
 	}
 	for (text = bytes_clip(text, 0, UNSPOOL_MAX_METADATA_SIZE); text.size > 0;) {
-		struct bytes line = bytes_without_suffix(bytes_take_until(&text, '\n'), "\r");
+		struct bytes line = bytes_trim(bytes_take_until(&text, '\n'));
 		struct bytes value = line, key = bytes_take_until(&value, '=');
 		bool may_hold_a_key = bytes_equal(key, bytes_of_string("ServerURL"));
 		if (key.size < line.size && !may_hold_a_key)

@@ -1,5 +1,6 @@
 #include "store/search/clause_sets.h"
 
+#include "base/trim.h"
 #include "store/groups.h"
 #include "store/search/entries.h"
 #include "store/search/ids.h"
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 
 #define MIN_BARE_PREFIX 6 // of an id in free text; fewer digits are in too many ids
+#define MAX_SUGGESTIONS 16
 
 struct lookup {
 	struct db *db;
@@ -47,6 +49,14 @@ static struct bytes anywhere_inside(struct lookup *l, struct bytes pattern)
 	return between(l, "\xff", pattern, "\xff");
 }
 
+// The negation of a slip matches every crash, so nothing is to be erased by it.
+static void warn_of_slip(struct lookup *l, const char *warning)
+{
+	if (!l->query->is_doubtful)
+		l->query->warning = warning;
+	l->query->is_doubtful |= l->clause->is_negated;
+}
+
 // With no key, under every key.
 static void find_values(struct lookup *l, const char *key, struct bytes pattern)
 {
@@ -62,7 +72,9 @@ static void find_values(struct lookup *l, const char *key, struct bytes pattern)
 	if (key)
 		postings_find(l->db, TERM_PROSE, bytes_of_string(key), pattern, &l->sets->crashes);
 	else
-		postings_find_anywhere(l->db, TERM_PROSE, anywhere_inside(l, pattern),
+		postings_find_anywhere(l->db, TERM_PROSE,
+				       pattern_is_exact(pattern) ? pattern
+								 : anywhere_inside(l, pattern),
 				       &l->sets->crashes);
 }
 
@@ -89,6 +101,33 @@ static void find_pasted_function(struct lookup *l)
 		find_trait(l, "function", plain);
 }
 
+// These have several spellings in the world, and one here: x86_64 is amd64.
+static bool is_easily_misspelled(const char *key)
+{
+	static const char *const keys[] = { "os", "arch", "signal", "diagnosis" };
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (strcmp(key, keys[i]) == 0)
+			return true;
+	return false;
+}
+
+static void check_trait_is_known(struct lookup *l)
+{
+	const struct clause *clause = l->clause;
+	if (!is_easily_misspelled(clause->key) || l->sets->shapes.words ||
+	    !pattern_is_exact(clause->pattern))
+		return;
+	const char *known = "";
+	struct rows rows =
+		db_query(l->db, "SELECT term FROM traits WHERE name = $1 ORDER BY term LIMIT $2",
+			 sql_bytes(bytes_of_string(clause->key)), sql_int(MAX_SUGGESTIONS));
+	while (rows_next(&rows))
+		known = arena_printf(l->query->arena, "%s%s%.40s", known, *known ? ", " : "; try ",
+				     arena_string(l->query->arena, column_bytes(&rows, 0)));
+	warn_of_slip(l, arena_printf(l->query->arena, "no crash has the %s '%s'%s", clause->key,
+				     (const char *)clause->value.data, known));
+}
+
 static void find_named_trait(struct lookup *l)
 {
 	const char *key = l->clause->key;
@@ -104,30 +143,50 @@ static void find_named_trait(struct lookup *l)
 		find_trait(l, key, between(l, "", pattern, " \xff"));
 	if (strcmp(key, "state") == 0 && pattern_matches(pattern, bytes_of_string("queued")))
 		bitset_add(&l->sets->shapes, 0);
+	check_trait_is_known(l);
 }
 
-static bool version_passes(struct lookup *l, const struct rows *row)
+// A name that a product has never had, perhaps a mistyped one, has no place in its order. Nor has a
+// crash whose version is not known.
+static void find_by_order(struct lookup *l)
 {
-	const char *version = column_text(row, 2) ?: "";
-	int order = versions_compare(l->db, column_text(row, 1) ?: "", version,
-				     (const char *)l->clause->value.data);
-	return *version && l->clause->orderings & ORDER_LESS << (COMPARE(order, 0) + 1);
+	const char *bound = (const char *)l->clause->value.data, *product = NULL;
+	bool has_place = false, has_any_place = false;
+	struct rows rows = db_query(l->db,
+				    "SELECT number, product, version FROM releases"
+				    " WHERE version NOT IN ('', $1) ORDER BY product",
+				    sql_text(OTHER_NAME));
+	while (rows_next(&rows)) {
+		if (!product || !bytes_equal(bytes_of_string(product), column_bytes(&rows, 1))) {
+			product = arena_string(l->query->arena, column_bytes(&rows, 1));
+			has_place = !version_awaits_sighting(l->db, product, bound);
+			has_any_place |= has_place;
+		}
+		if (!has_place)
+			continue;
+		int order = versions_compare(l->db, product, column_text(&rows, 2), bound);
+		if (l->clause->orderings & ORDER_LESS << (COMPARE(order, 0) + 1))
+			bitset_add(&l->sets->releases, (uint64_t)column_int(&rows, 0));
+	}
+	if (product && !has_any_place)
+		warn_of_slip(l,
+			     arena_printf(l->query->arena,
+					  "no crash has the version '%s', and as it is no number, "
+					  "none is known to be earlier or later",
+					  bound));
 }
 
 static void find_releases(struct lookup *l, bool by_product, bool by_version)
 {
-	struct bytes pattern = l->clause->pattern;
+	struct bytes pattern = bytes_trim(l->clause->pattern);
 	for (struct rows rows = db_query(l->db, "SELECT number, product, version FROM releases");
 	     rows_next(&rows);) {
-		bool matches = l->clause->orderings && version_passes(l, &rows);
 		for (int column = 2 - by_product; column <= 1 + by_version; column++) {
-			struct bytes text = fold(l, column_bytes(&rows, column));
+			struct bytes text = fold(l, bytes_trim(column_bytes(&rows, column)));
 			// `version:*` asks for those that have one.
-			matches |= !l->clause->orderings && (text.size > 0) == (pattern.size > 0) &&
-				   pattern_matches(pattern, text);
+			if ((text.size > 0) == (pattern.size > 0) && pattern_matches(pattern, text))
+				bitset_add(&l->sets->releases, (uint64_t)column_int(&rows, 0));
 		}
-		if (matches)
-			bitset_add(&l->sets->releases, (uint64_t)column_int(&rows, 0));
 	}
 }
 
@@ -196,12 +255,16 @@ static struct bytes with_key(struct lookup *l, struct bytes pattern)
 	return between(l, arena_printf(l->query->arena, "%s:", l->clause->key), pattern, "");
 }
 
-// The name may be no field at all, but the start of something like AA:BB:CC.
+// The name may be no field at all, but the start of something like AA:BB:CC or C:\ID.dmp.
 static void find_under_unknown_key(struct lookup *l)
 {
 	const struct clause *clause = l->clause;
-	if (!clause->is_surely_a_key)
-		find_values(l, NULL, with_key(l, clause->pattern));
+	bool is_address = strcmp(clause->key, "mailto") == 0 && pattern_is_exact(clause->pattern);
+	struct bytes whole = is_address ? clause->pattern : with_key(l, clause->pattern);
+	if (!clause->is_surely_a_key) {
+		find_values(l, NULL, whole);
+		ids_find(l->db, whole, MIN_BARE_PREFIX, &l->sets->crashes);
+	}
 	if (l->sets->crashes.words)
 		return;
 	const char *advice = NULL;
@@ -224,17 +287,16 @@ static void find_under_unknown_key(struct lookup *l)
 		db_fail(l->db, &err);
 		return;
 	}
-	l->query->is_doubtful |= clause->is_negated; // then it matches every crash
-	l->query->warning = arena_printf(l->query->arena, "no crash has the field '%s'%s",
-					 clause->key, advice ?: "");
+	warn_of_slip(l, arena_printf(l->query->arena, "no crash has the field '%s'%s", clause->key,
+				     advice ?: ""));
 }
 
 static void find_annotation(struct lookup *l)
 {
 	const struct clause *clause = l->clause;
-	struct bytes pattern = clause->field == search_field_named("message")
-				       ? anywhere_inside(l, clause->pattern)
-				       : clause->pattern;
+	struct bytes pattern = bytes_trim(clause->pattern);
+	if (clause->field == search_field_named("message"))
+		pattern = anywhere_inside(l, pattern);
 	find_values(l, clause->key, pattern);
 	find_values(l, OTHER_KEY, with_key(l, pattern));
 	if (!clause->field->name && !l->sets->crashes.words &&
@@ -242,9 +304,11 @@ static void find_annotation(struct lookup *l)
 		find_under_unknown_key(l);
 }
 
-static void find_id(struct lookup *l, size_t min_digits)
+// Whether it has parameters, template arguments or scopes. The plain name of main@example.com would
+// be main.
+static bool is_written_as_code(const char *text)
 {
-	ids_find(l->db, l->clause->pattern, min_digits, &l->sets->crashes);
+	return (strpbrk(text, "(<") || strstr(text, "::")) && !strchr(text, '@');
 }
 
 static void find_text(struct lookup *l)
@@ -252,17 +316,17 @@ static void find_text(struct lookup *l)
 	static const char *const searched_inside[] = { "function", "module", "reason",
 						       "diagnosis" };
 	struct bytes pattern = l->clause->pattern, inside = anywhere_inside(l, pattern);
-	if (pattern.size == 1 && *pattern.data == WILDCARD) {
-		l->sets->period = ALL_TIME;
-		return;
-	}
-	find_id(l, MIN_BARE_PREFIX);
-	find_values(l, NULL, pattern);
+	struct bytes trimmed = bytes_trim(pattern), bare = without_punctuation(trimmed);
+	ids_find(l->db, pattern, MIN_BARE_PREFIX, &l->sets->crashes);
+	find_values(l, NULL, trimmed);
+	if (bare.size > 0 && bare.size < trimmed.size && pattern_is_exact(bare))
+		postings_find_anywhere(l->db, TERM_WORD, bare, &l->sets->crashes);
 	find_releases(l, true, true);
 	find_signatures(l, inside, pattern_matches);
 	for (size_t i = 0; i < COUNT_OF(searched_inside); i++)
 		find_trait(l, searched_inside[i], inside);
-	find_pasted_function(l);
+	if (is_written_as_code((const char *)pattern.data))
+		find_pasted_function(l);
 	find_trait(l, "os", pattern);
 	find_trait(l, "arch", pattern);
 }
@@ -275,14 +339,18 @@ void clause_sets_fill(struct clause_sets *sets, struct db *db, struct query *que
 	sets->period = clause->period;
 	sets->needs_report = kind == FIELD_TEXT || kind == FIELD_ANNOTATION ||
 			     kind == FIELD_TRAIT || kind == FIELD_ID;
-	if (kind == FIELD_TEXT)
+	if (clause_matches_all(clause))
+		sets->period = ALL_TIME;
+	else if (kind == FIELD_TEXT)
 		find_text(&l);
 	else if (kind == FIELD_ANNOTATION)
 		find_annotation(&l);
 	else if (kind == FIELD_TRAIT)
 		find_named_trait(&l);
 	else if (kind == FIELD_ID)
-		find_id(&l, 1);
+		ids_find(db, clause->pattern, 1, &sets->crashes);
+	else if (clause->orderings)
+		find_by_order(&l);
 	else if (kind == FIELD_PRODUCT || kind == FIELD_VERSION)
 		find_releases(&l, kind == FIELD_PRODUCT, kind == FIELD_VERSION);
 	else if (kind == FIELD_SIGNATURE)

@@ -2,6 +2,7 @@
 
 #include "base/interner.h"
 #include "base/text.h"
+#include "base/trim.h"
 #include "store/clock.h"
 #include "store/quotas.h"
 #include "store/search/ledger.h"
@@ -46,7 +47,7 @@ static void pack_term(struct buffer *terms, const char *key, const char *value)
 {
 	if (!value)
 		return;
-	struct bytes start = utf8_prefix(bytes_of_string(value), MAX_TERM_SIZE);
+	struct bytes start = utf8_prefix(bytes_trim(bytes_of_string(value)), MAX_TERM_SIZE);
 	pack_string(terms, key);
 	buffer_append(terms, start.data, start.size);
 	buffer_byte(terms, 0);
@@ -103,7 +104,8 @@ static void pack_terms(struct db *db, const struct rows *row, struct bytes annot
 			continue;
 		}
 		pack_term(terms, OTHER_KEY, value);
-		pack_term(terms, OTHER_KEY, arena_printf(&scratch, "%s:%s", key, value));
+		const char *trimmed = arena_string(&scratch, bytes_trim(bytes_of_string(value)));
+		pack_term(terms, OTHER_KEY, arena_printf(&scratch, "%s:%s", key, trimmed));
 	}
 	if (terms->failed || scratch.failed)
 		db_fail_for_memory(db);

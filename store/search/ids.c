@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define UUID_SIZE 36
+#define UUID_DIGITS 32
 
 // Hyphens may be left out, but not misplaced.
 static struct id_prefix hyphenate(struct bytes text, size_t min_digits)
@@ -27,19 +28,9 @@ static struct id_prefix hyphenate(struct bytes text, size_t min_digits)
 	return digits >= min_digits ? prefix : (struct id_prefix){ 0 };
 }
 
-// What a sentence or a log puts around an id.
-static struct bytes without_punctuation(struct bytes text)
-{
-	while (text.size > 0 && strchr("{([<'`", text.data[0]))
-		text = bytes_from(text, 1);
-	while (text.size > 0 && strchr("})]>'`.,;/\xff", text.data[text.size - 1]))
-		text.size--;
-	return text;
-}
-
 struct spellings spellings_of(struct bytes text)
 {
-	struct id_prefix id = hyphenate(without_punctuation(text), 32);
+	struct id_prefix id = hyphenate(without_punctuation(text), UUID_DIGITS);
 	if (!*id.text)
 		return (struct spellings){ 0 };
 	struct spellings spellings = { .count = 3 };
@@ -50,24 +41,43 @@ struct spellings spellings_of(struct bytes text)
 	return spellings;
 }
 
-struct id_prefix id_prefix_in(struct bytes text, size_t min_digits)
+// Takes the text up to the end of the next whole id in it, or else all of it.
+static struct id_prefix take_whole_id(struct bytes *text)
+{
+	struct bytes all = *text;
+	for (size_t start = 0; start < all.size; start++) {
+		if (start > 0 && isxdigit(all.data[start - 1]))
+			continue;
+		bool has_hyphens = bytes_start_with(bytes_from(all, start + 8), "-");
+		size_t size = has_hyphens ? UUID_SIZE : UUID_DIGITS;
+		struct id_prefix id = hyphenate(bytes_clip(all, start, size), UUID_DIGITS);
+		*text = bytes_from(all, start + size);
+		if (*id.text && !(text->size > 0 && isxdigit(*text->data)))
+			return id;
+	}
+	text->size = 0;
+	return (struct id_prefix){ 0 };
+}
+
+static struct id_prefix leading_digits(struct bytes text, size_t min_digits)
 {
 	static const char *const leads[] = { "crashid=", "bp-" };
-	text = bytes_without_suffix(without_punctuation(text), ".dmp");
-	const uint8_t *slash = text.size ? memrchr(text.data, '/', text.size) : NULL;
-	if (slash) {
-		text = bytes_from(text, (size_t)(slash + 1 - text.data));
-		min_digits = 32;
-	}
+	text = bytes_without_suffix(without_punctuation(text), "\xff");
+	text = bytes_without_suffix(text, ".dmp");
 	for (size_t i = 0; i < COUNT_OF(leads); i++)
 		if (bytes_start_with(text, leads[i]))
 			text = bytes_from(text, strlen(leads[i]));
 	return hyphenate(text, min_digits);
 }
 
-void ids_find(struct db *db, struct bytes text, size_t min_digits, struct bitset *crashes)
+struct id_prefix id_prefix_in(struct bytes text, size_t min_digits)
 {
-	struct id_prefix prefix = id_prefix_in(text, min_digits);
+	struct id_prefix prefix = leading_digits(text, min_digits);
+	return *prefix.text ? prefix : take_whole_id(&text);
+}
+
+static void find_prefix(struct db *db, struct id_prefix prefix, struct bitset *crashes)
+{
 	if (!*prefix.text)
 		return;
 	char beyond[sizeof prefix.text + 1];
@@ -79,4 +89,12 @@ void ids_find(struct db *db, struct bytes text, size_t min_digits, struct bitset
 	beyond[strlen(prefix.text)] = (char)WILDCARD;
 	postings_find(db, TERM_WORD, bytes_of_string("report_id"), bytes_of_string(beyond),
 		      crashes);
+}
+
+void ids_find(struct db *db, struct bytes text, size_t min_digits, struct bitset *crashes)
+{
+	struct id_prefix prefix = leading_digits(text, min_digits);
+	find_prefix(db, prefix, crashes);
+	while (!*prefix.text && text.size > 0)
+		find_prefix(db, take_whole_id(&text), crashes);
 }

@@ -13,13 +13,13 @@ struct spellings {
 
 struct spellings spellings_of(struct bytes text);
 
-// The start of a UUID as it is stored, from "CrashID=bp-ID", a URL that ends in the id, or just
-// some digits. It is empty if the text is nothing like that, or has fewer digits than `min_digits`.
+// The start of a UUID as it is stored, from "CrashID=bp-ID" or just some digits; or else the first
+// whole id anywhere in the text, as in a URL. It is empty if there are not `min_digits` of either.
 struct id_prefix {
 	char text[37];
 };
 
 struct id_prefix id_prefix_in(struct bytes text, size_t min_digits);
 
-// Adds the crashes whose id or whose reporter's own id begins so.
+// Adds the crashes whose id or whose reporter's own id begins so, or is any whole one in the text.
 void ids_find(struct db *db, struct bytes text, size_t min_digits, struct bitset *crashes);

@@ -29,3 +29,8 @@ bool pattern_matches(struct bytes pattern, struct bytes text);
 // The same for any run of the text's parts, such as "b::c" of "a::b::c": one that starts after any
 // of `separators`, and ends at the end.
 bool pattern_matches_tail(struct bytes pattern, struct bytes text, const char *separators);
+// Whether the text holds the phrase, neither starting nor ending in the middle of a word or number.
+bool has_phrase(struct bytes phrase, struct bytes text);
+
+// What is left once the brackets, quotes and stops of a sentence around it are gone.
+struct bytes without_punctuation(struct bytes text);

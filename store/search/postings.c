@@ -1,6 +1,7 @@
 #include "store/search/postings.h"
 
 #include "base/text.h"
+#include "base/trim.h"
 #include "store/search/pattern.h"
 #include "store/string_pack.h"
 
@@ -22,12 +23,14 @@ static void append_last_part(struct buffer *out, struct bytes name)
 	buffer_byte(out, 0);
 }
 
+// Chinese and Japanese put no spaces between words. These bytes lead U+3000 to U+9FFF.
 static enum term_kind kind_of_annotation(struct bytes value)
 {
-	return value.size && (memchr(value.data, ' ', value.size) ||
-			      memchr(value.data, '\n', value.size))
-		       ? TERM_PROSE
-		       : TERM_WORD;
+	for (size_t i = 0; i < value.size; i++)
+		if (is_blank_byte(value.data[i]) ||
+		    (value.data[i] >= 0xe3 && value.data[i] <= 0xe9))
+			return TERM_PROSE;
+	return TERM_WORD;
 }
 
 static void check_memory(struct db *db, bool has_failed)
@@ -104,6 +107,7 @@ void postings_remove(struct db *db, bool are_traits, struct bytes terms, int64_t
 struct range {
 	enum term_kind kind;
 	struct bytes key, pattern;
+	bool (*matches)(struct bytes pattern, struct bytes term);
 	struct buffer from, to; // the terms that can match, up to but not including `to`
 };
 
@@ -112,12 +116,10 @@ static void add_word(struct bitset *owners, const struct rows *row)
 	bitset_add_word(owners, (uint64_t)column_int(row, 0), (uint64_t)column_int(row, 1));
 }
 
-static bool trait_matches(const struct range *range, struct bytes term)
+static bool function_matches(struct bytes pattern, struct bytes term)
 {
-	if (!is_function(range->kind, range->key))
-		return pattern_matches(range->pattern, term);
 	bytes_take_until(&term, 0);
-	return pattern_matches_tail(range->pattern, term, NAME_SEPARATORS);
+	return pattern_matches_tail(pattern, term, NAME_SEPARATORS);
 }
 
 // Stops at a common term that does not match, and returns true with `from` set just past it.
@@ -129,24 +131,26 @@ static bool gather_some(struct db *db, struct range *range, struct bitset *owner
 				    sql_int(range->kind), sql_bytes(range->key),
 				    sql_bytes(buffer_bytes(&range->from)),
 				    sql_bytes(buffer_bytes(&range->to)));
-	struct buffer last = { 0 };
+	uint8_t room[MAX_TERM_SIZE];
+	struct bytes last = { room, 0 };
 	size_t repeats = 0;
 	bool matches = false;
 	while ((matches || repeats < ROWS_WORTH_A_SEEK) && rows_next(&rows)) {
 		struct bytes term = column_bytes(&rows, 2);
-		if (repeats++ == 0 || !bytes_equal(term, buffer_bytes(&last))) {
-			matches = pattern_matches(range->pattern, term);
+		if (repeats++ == 0 || !bytes_equal(term, last)) {
+			matches = range->matches(range->pattern, term);
 			repeats = 1;
-			last.size = 0;
-			buffer_append(&last, term.data, term.size);
+			last.size = min_u64(term.size, sizeof room);
+			if (last.size > 0)
+				memcpy(room, term.data, last.size);
 		}
 		if (matches)
 			add_word(owners, &rows);
 	}
-	buffer_byte(&last, 0);
-	buffer_deinit(&range->from);
-	range->from = last;
-	return !matches && repeats == ROWS_WORTH_A_SEEK && !last.failed;
+	range->from.size = 0;
+	buffer_append(&range->from, last.data, last.size);
+	buffer_byte(&range->from, 0);
+	return !matches && repeats == ROWS_WORTH_A_SEEK;
 }
 
 // A trait has a row for every 64 shapes that it is found among, but only one in the list of traits.
@@ -158,7 +162,7 @@ static void gather_traits(struct db *db, const struct range *range, struct bitse
 		sql_bytes(buffer_bytes(&range->from)), sql_bytes(buffer_bytes(&range->to)));
 	while (rows_next(&traits)) {
 		struct bytes term = column_bytes(&traits, 0);
-		if (!trait_matches(range, term))
+		if (!range->matches(range->pattern, term))
 			continue;
 		struct rows rows = db_query(db, "SELECT word, bits FROM postings" WHERE_TERM,
 					    sql_int(TERM_TRAIT), key, sql_bytes(term));
@@ -167,27 +171,50 @@ static void gather_traits(struct db *db, const struct range *range, struct bitse
 	}
 }
 
+// Releases the range.
+static void gather(struct db *db, struct range *range, struct bitset *owners)
+{
+	if (range->kind == TERM_TRAIT)
+		gather_traits(db, range, owners);
+	else
+		while (!range->from.failed && gather_some(db, range, owners))
+			continue;
+	check_memory(db, range->from.failed || range->to.failed || owners->failed);
+	buffer_deinit(&range->from);
+	buffer_deinit(&range->to);
+}
+
 void postings_find(struct db *db, enum term_kind kind, struct bytes key, struct bytes pattern,
 		   struct bitset *owners)
 {
 	bool is_exact = pattern_is_exact(pattern);
 	if (is_exact)
 		pattern = utf8_prefix(pattern, MAX_TERM_SIZE);
-	struct range range = { kind, key, pattern, { 0 }, { 0 } };
+	struct range range = {
+		.kind = kind,
+		.key = key,
+		.pattern = pattern,
+		.matches = is_function(kind, key) ? function_matches : pattern_matches,
+	};
 	if (!is_function(kind, key))
 		append_folded(&range.from, pattern_prefix(pattern));
 	else if (is_exact)
 		append_last_part(&range.from, pattern);
 	buffer_append(&range.to, range.from.data, range.from.size);
 	buffer_byte(&range.to, is_exact && !is_function(kind, key) ? 0 : WILDCARD);
-	if (kind == TERM_TRAIT)
-		gather_traits(db, &range, owners);
-	else
-		while (!range.from.failed && gather_some(db, &range, owners))
-			continue;
-	check_memory(db, range.from.failed || range.to.failed || owners->failed);
-	buffer_deinit(&range.from);
-	buffer_deinit(&range.to);
+	gather(db, &range, owners);
+}
+
+static void find_phrase(struct db *db, struct bytes key, struct bytes phrase, struct bitset *owners)
+{
+	struct range range = {
+		.kind = TERM_PROSE,
+		.key = key,
+		.pattern = utf8_prefix(phrase, MAX_TERM_SIZE),
+		.matches = has_phrase,
+	};
+	buffer_byte(&range.to, WILDCARD);
+	gather(db, &range, owners);
 }
 
 static struct rows first_key_from(struct db *db, enum term_kind kind, struct bytes key)
@@ -209,7 +236,10 @@ void postings_find_anywhere(struct db *db, enum term_kind kind, struct bytes pat
 			return;
 		size = next.size;
 		memcpy(key, next.data, size);
-		postings_find(db, kind, (struct bytes){ key, size }, pattern, owners);
+		if (kind == TERM_PROSE && pattern_is_exact(pattern))
+			find_phrase(db, (struct bytes){ key, size }, pattern, owners);
+		else
+			postings_find(db, kind, (struct bytes){ key, size }, pattern, owners);
 		key[size++] = 0;
 	}
 }

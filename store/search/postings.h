@@ -11,9 +11,8 @@
 
 // The numbers are stored.
 enum term_kind {
-	TERM_WORD = 0, // an annotation of a crash
-	TERM_PROSE =
-		1, // the same with a space in its value, kept apart as free text looks inside it
+	TERM_WORD = 0,	// an annotation of a crash
+	TERM_PROSE = 1, // the same of several words, kept apart as free text looks inside it
 	TERM_TRAIT = 2, // of a shape
 };
 
@@ -25,7 +24,7 @@ void postings_remove(struct db *db, bool are_traits, struct bytes terms, int64_t
 // matches by any tail of its name.
 void postings_find(struct db *db, enum term_kind kind, struct bytes key, struct bytes pattern,
 		   struct bitset *owners);
-// The same, under every key.
+// The same, under every key. Prose need only hold an exact pattern, as whole words.
 void postings_find_anywhere(struct db *db, enum term_kind kind, struct bytes pattern,
 			    struct bitset *owners);
 // Whether any crash has an annotation with that key, which is folded.

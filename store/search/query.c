@@ -1,20 +1,17 @@
 #include "store/search/query.h"
 
 #include "base/text.h"
+#include "base/trim.h"
+#include "base/utf8.h"
 #include "store/clock.h"
 #include "store/search/dates.h"
+#include "store/search/ids.h"
 #include "store/search/pattern.h"
 
-#include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define MAX_QUOTED_SIZE 60
-
-// Queries are pasted from tickets and mail, whose editors have their own ideas of both.
-static const char *const spaces[] = {
-	" ", "\t", "\r", "\n", "\u00a0", "\u200b", "\u202f", "\u3000", UTF8_BYTE_ORDER_MARK, NULL,
-};
-static const char *const quotes[] = { "\"", "\u201c", "\u201d", "\u201e", NULL };
 
 struct parser {
 	struct query *query;
@@ -41,24 +38,44 @@ bool query_fail(struct query *query, const struct clause *clause, struct error *
 			 shown.size < whole.size ? "..." : "", cause);
 }
 
-static size_t size_of_any(const char *at, const char *const *marks)
+// Queries are pasted from tickets and mail, whose editors have their own ideas of spaces and
+// quotes, and put unseen marks of direction around what is copied.
+static size_t size_of_space(const char *at)
 {
-	for (; *marks; marks++)
-		if (strncmp(at, *marks, strlen(*marks)) == 0)
-			return strlen(*marks);
+	static const uint32_t ranges[][2] = {
+		{ '\t', '\r' },	    { ' ', ' ' },	{ 0xa0, 0xa0 },
+		{ 0x2000, 0x200b }, { 0x200e, 0x200f }, { 0x2028, 0x202f },
+		{ 0x2066, 0x2069 }, { 0x3000, 0x3000 }, { 0xfeff, 0xfeff },
+	};
+	uint32_t code;
+	size_t size = utf8_decode((struct bytes){ (const uint8_t *)at, strnlen(at, 4) }, &code);
+	for (size_t i = 0; size > 0 && i < COUNT_OF(ranges); i++)
+		if (code >= ranges[i][0] && code <= ranges[i][1])
+			return size;
 	return 0;
 }
 
-static bool take_any(struct parser *p, const char *const *marks)
+static void skip_spaces(struct parser *p)
 {
-	size_t size = size_of_any(p->at, marks);
-	p->at += size;
-	return size > 0;
+	for (size_t size; (size = size_of_space(p->at));)
+		p->at += size;
+}
+
+static bool take_quote(struct parser *p)
+{
+	static const char *const quotes[] = { "\"", "\u201c", "\u201d", "\u201e" };
+	for (size_t i = 0; i < COUNT_OF(quotes); i++) {
+		if (strncmp(p->at, quotes[i], strlen(quotes[i])) == 0) {
+			p->at += strlen(quotes[i]);
+			return true;
+		}
+	}
+	return false;
 }
 
 static bool ends_word(const char *at)
 {
-	return !*at || size_of_any(at, spaces);
+	return !*at || size_of_space(at);
 }
 
 // "std::vector" and "https://" begin no field.
@@ -73,7 +90,7 @@ static bool read_word(struct parser *p, bool may_be_name)
 	bool is_quoted = false;
 	p->word.size = 0;
 	while (*p->at && (is_quoted || !(ends_word(p->at) || (may_be_name && *p->at == ':')))) {
-		if (take_any(p, quotes)) {
+		if (take_quote(p)) {
 			is_quoted = !is_quoted;
 			continue;
 		}
@@ -136,6 +153,10 @@ static bool read_period(struct parser *p, struct clause *clause)
 {
 	enum field_kind kind = clause->field->kind;
 	struct period named;
+	if (strchr((const char *)clause->value.data,
+		   'M')) // folded, six months would be six minutes
+		return query_fail(p->query, clause, p->err,
+				  "an age has no M; write minutes as 6m, and months as 180d");
 	if (kind == FIELD_DATE)
 		return read_range(clause->pattern, p->query->now, &clause->period) ||
 		       query_fail(p->query, clause, p->err,
@@ -163,14 +184,21 @@ static bool is_among(struct bytes pattern, const char *choices)
 	return false;
 }
 
+bool clause_matches_all(const struct clause *clause)
+{
+	return (clause->field->kind == FIELD_TEXT || clause->field->kind == FIELD_ID) &&
+	       bytes_equal(clause->pattern, bytes_of_string("\xff"));
+}
+
 static bool check_value(struct parser *p, struct clause *clause, bool is_absent)
 {
 	const struct search_field *field = clause->field;
 	const char *text = (const char *)clause->pattern.data;
 	if (is_absent && clause->key)
 		return query_fail(p->query, clause, p->err,
-				  "a value must follow the colon, with no space between");
-	if (!*text && !clause->key)
+				  "a value must follow the colon, with no space between; to look "
+				  "for text that has a colon, quote it");
+	if (!clause->key && bytes_trim(clause->pattern).size == 0)
 		return query_fail(p->query, clause, p->err, "there is nothing here to look for");
 	if (field->choices && !is_among(clause->pattern, field->choices))
 		return query_fail(p->query, clause, p->err, "%s is one of: %s", field->name,
@@ -178,15 +206,47 @@ static bool check_value(struct parser *p, struct clause *clause, bool is_absent)
 	if (field->kind == FIELD_GROUP &&
 	    (!*text || text[strspn(text, "0123456789")] || strlen(text) > 18))
 		return query_fail(p->query, clause, p->err, "group takes a group's id, a number");
-	if (clause->orderings && !pattern_is_exact(clause->pattern))
-		return query_fail(p->query, clause, p->err, "a comparison takes no *");
+	if (field->kind == FIELD_ID && !clause_matches_all(clause) &&
+	    !*id_prefix_in(clause->pattern, 1).text)
+		return query_fail(p->query, clause, p->err,
+				  "id takes a UUID or the start of one; for an annotation of that "
+				  "name, write annotation.id");
+	if (clause->orderings && (!*text || !pattern_is_exact(clause->pattern)))
+		return query_fail(p->query, clause, p->err,
+				  "a comparison takes a version, and no *");
 	return !field_is_time(field) || read_period(p, clause);
+}
+
+// A ticket's "Crash ID: bp-ID" would be taken for a field with no value.
+static void skip_label(struct parser *p)
+{
+	static const char *const labels[] = { "crash id:", "crashid:" };
+	for (size_t i = 0; i < COUNT_OF(labels); i++) {
+		size_t size = strlen(labels[i]);
+		if (strncasecmp(p->at, labels[i], size) == 0 && ends_word(p->at + size)) {
+			p->at += size;
+			skip_spaces(p);
+		}
+	}
+}
+
+// Taken as text, the brackets of "NOT (a OR b)" would make it match every crash.
+static bool opens_group(const char *at, const char *end)
+{
+	if (*at != '(' || bytes_start_with(bytes_of_string(at), "(anonymous namespace)"))
+		return false;
+	int depth = 0;
+	for (; at < end; at++)
+		depth += (*at == '(') - (*at == ')');
+	return depth > 0;
 }
 
 static bool read_clause(struct parser *p, struct clause *clause)
 {
 	clause->is_negated = *p->at == '-';
 	p->at += clause->is_negated;
+	skip_label(p);
+	const char *start = p->at;
 	read_name(p, clause);
 	if (clause->field->kind == FIELD_VERSION)
 		clause->orderings = read_comparison(p);
@@ -196,6 +256,10 @@ static bool read_clause(struct parser *p, struct clause *clause)
 	clause->pattern = keep_word(p, true);
 	if (!is_closed)
 		return query_fail(p->query, clause, p->err, "a quote is not closed");
+	if (opens_group(start, p->at))
+		return query_fail(p->query, clause, p->err,
+				  "brackets do not group terms, and OR binds more tightly than a "
+				  "space; to look for a bracket, quote it");
 	return check_value(p, clause, is_absent);
 }
 
@@ -212,8 +276,7 @@ static bool read_clauses(struct parser *p)
 	struct query *query = p->query;
 	struct clause keyword = { 0 }; // the one that awaits a clause, and what it says of it
 	for (;;) {
-		while (take_any(p, spaces))
-			continue;
+		skip_spaces(p);
 		struct clause clause = { .start = (size_t)(p->at - query->text) };
 		bool is_or = take_keyword(p, "OR"), is_and = !is_or && take_keyword(p, "AND");
 		bool is_not = !is_or && !is_and && take_keyword(p, "NOT");
@@ -268,9 +331,8 @@ const char *query_redacted(const struct query *query)
 	for (size_t i = 0; i < query->count; i++) {
 		const struct clause *clause = &query->clauses[i];
 		enum field_kind kind = clause->field->kind;
-		bool is_everything = clause->pattern.size == 1 && *clause->pattern.data == WILDCARD;
 		bool is_private = kind == FIELD_ANNOTATION || kind == FIELD_ID ||
-				  (kind == FIELD_TEXT && !is_everything);
+				  (kind == FIELD_TEXT && !clause_matches_all(clause));
 		const char *start = query->text + clause->start, *name = clause->field->name;
 		start += *start == '-';
 		text = arena_printf(query->arena, "%s%s%s", text,

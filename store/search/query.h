@@ -52,5 +52,7 @@ bool query_parse(const char *text, struct arena *arena, struct query *query, str
 // Fails like that, at a clause. Returns false.
 bool query_fail(struct query *query, const struct clause *clause, struct error *err,
 		const char *format, ...) PRINTF_LIKE(4, 5);
+// "*" and "id:*" do, before any negation.
+bool clause_matches_all(const struct clause *clause);
 // The text without any value that could name a person or a crash, for records that outlast them.
 const char *query_redacted(const struct query *query);

@@ -156,7 +156,7 @@ def test_a_crashpad_database(remote, simple):
         '{"ProductName": "Firefox", "Version": "128.0", "ServerURL": "x", "URL": "a=b"}',
         '\ufeff{"ProductName": "Firefox",\r\n"Version": "128.0", "URL": "a=b"}\r\n',
         "ProductName=Firefox\nVersion=128.0\nServerURL=x\nURL=a=b",
-        "\ufeffProductName=Firefox\r\n\r\nVersion=128.0\r\nURL=a=b\r\n",
+        "\ufeffProductName=Firefox \r\n\r\nVersion=128.0\t\r\nURL=a=b\r\n",
     ],
 )
 def test_firefox_annotations_lie_beside_the_dump(remote, simple, extra):

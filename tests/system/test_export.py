@@ -63,6 +63,11 @@ def test_csv_has_the_chosen_columns(remote):
     assert table("--columns", "id", "version:9") == [["id"]]
 
 
+def test_the_message_column_has_what_a_search_by_message_finds(remote):
+    remote.crash(send(remote, message="out of bounds"))
+    assert table("--columns", "message", "message:bounds") == [["message"], ["out of bounds"]]
+
+
 def test_a_cell_stays_text(remote):
     formulas = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1", '=A("a","b")']
     plain = ['say "é"', "a,b", "two\r\nlines", "a;=1", "1-1", "\x1b[2J"]

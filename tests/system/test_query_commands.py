@@ -74,11 +74,17 @@ def width(line):
         (["version:1.2 -render_font"], 20),
         (["version:1.3 "], 2),
         (["since:2024-03-03 render_font"], 20),
+        (["-message:assertion failed: x > 0"], 126),
         (["nonce:a&q=b#c%41+"], 0),
     ],
 )
 def test_operands_make_one_query(server, operands, count):
     assert len(unspool("search", "--json", *operands).stdout.splitlines()) == count
+
+
+def test_an_unset_variable_does_not_widen_a_query(server):
+    for command in ["search"], ["delete", "--dry-run"]:
+        assert "nothing here" in unspool(*command, "", "product:Demo", status=2).stderr
 
 
 def test_search_lists_crashes_and_says_how_many_more(server):
@@ -102,7 +108,9 @@ def test_search_lists_crashes_and_says_how_many_more(server):
 
 def test_whatever_a_ticket_holds_shows_its_crash(server):
     odd = server.odd
-    for pasted in odd[:8], f"Crash ID: bp-{odd}.", f"{{{odd.upper()}}}", odd.replace("-", ""):
+    forms = f"Crash ID: bp-{odd}.", f"{{{odd.upper()}}}", f"https://example.com/{odd}#top"
+    for pasted in odd[:8], odd.replace("-", ""), *forms:
+        assert [crash["id"] for crash in documents("search", pasted)] == [odd]
         assert documents("show", pasted)[0]["id"] == odd
     assert unspool("show", "--explain", odd).stdout.count("flush") > unspool(
         "show", odd

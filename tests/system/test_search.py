@@ -2,6 +2,7 @@
 
 import calendar
 import fnmatch
+import json
 import random
 import time
 import uuid
@@ -167,6 +168,22 @@ EVERYONE = "ann bob cat dan eve fay gus"
         (DEVICE.replace("-", ""), "ann"),
         (REPORT.replace("-", ""), "fay"),
         (f"id:{REPORT[:4]}", "fay"),
+        ("main@example.com", ""),
+        ("main.cold", ""),
+        ("function:main.cold", "ann bob cat dan"),
+        ("<ann@example.com>,", "ann"),
+        ("mailto:ann@example.com", "ann"),
+        ("mailto:*", ""),
+        ("\u202a4711\u202c", "bob"),
+        ("(471).", ""),
+        ("...", ""),
+        ("printing", "bob"),
+        ("print", ""),
+        ("rinting", ""),
+        ("print*", "bob"),
+        ("(anonymous namespace)::load", ""),
+        ("id:*", EVERYONE),
+        ("-id:*", ""),
         ("%", ""),
         ("' OR 1=1;--", ""),
     ],
@@ -184,6 +201,12 @@ def test_a_query_finds_what_it_says(held, query, expected):
         "id:{}".format,
         "https://crashes.example.com/crashes/{}".format,
         "{}.dmp".format,
+        "C:\\dumps\\{}.dmp.gz".format,
+        "Crash ID:\tbp-{}".format,
+        "CrashID:{}".format,
+        "crash_id={}!".format,
+        f"https://example.com/{uuid.UUID(int=1)}/{{}}?tab=1#top".format,
+        lambda crash: f"\u2018{crash[:8]}\u2026\u2019",
         lambda crash: crash.upper(),
         lambda crash: crash.replace("-", ""),
         lambda crash: crash[:8],
@@ -224,6 +247,13 @@ def test_an_id_that_fits_two_crashes_reads_neither(server):
         ("", "missing_symbols:yes", "", "true, false"),
         ("", "status:closed", "", "resolved"),
         ("", "group:abc", "", "a number"),
+        ("", "before:6M", "", "180d"),
+        ("", "-id:ticket-7", "", "a UUID"),
+        ("", 'version:>""', "", "takes a version"),
+        ("NOT ", "(a", " OR b)", "brackets"),
+        ("", "-(f(x)", " OR os:linux)", "brackets"),
+        ("", "Crash ID:", "", "nothing here"),
+        ("a ", '" "', "", "nothing here"),
         ("", "version:>1.*", "", "no *"),
         ("a ", "-", " b", "nothing here"),
         ("a ", '""', "", "nothing here"),
@@ -255,6 +285,48 @@ def test_a_field_that_no_crash_has_finds_nothing_and_says_so(held):
     erasing = held.server.request("POST", "/api/v1/delete", '{"q": "-emial:x"}')
     assert "did you mean email?" in problem(erasing, 409)
     assert "4096" in refusal(held.server, "crashes", q="a" * 4097)
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        ("arch:x86_64", "try amd64"),
+        ("os:linux,android", "try android, linux"),
+        ("signal:11", "sigsegv"),
+        ("version:<latest", "earlier or later"),
+    ],
+)
+def test_a_value_that_no_crash_has_gets_a_warning_and_erases_nothing(held, slip, advice):
+    page = ask(held.server, "crashes", q=slip)
+    assert page["total"] == 0
+    assert advice in page["warning"]
+    order = json.dumps({"q": f"-{slip} colour:red OR *"})
+    assert advice in problem(held.server.request("POST", "/api/v1/delete", order), 409)
+
+
+def test_a_hash_is_compared_only_within_its_product(server):
+    old = send(server, version="3f2a9c1")
+    settle(server)
+    send(server, version="b71e0d4")
+    send(server, product="Other", version="9.0")
+    settle(server)
+    assert found(server, "version:<b71e0d4") == {old}
+
+
+def test_a_value_is_found_without_the_space_around_it(server):
+    crash = send(server, version="1.0\n", serial="SN1\r\n", email=" ann@example.com")
+    settle(server)
+    for query in "version:1.0", "serial:SN1", 'serial:"SN1 "', "email:ann@example.com":
+        assert found(server, query) == {crash}, query
+
+
+def test_free_text_finds_whole_words_in_prose(server):
+    ann = send(server, comments="I am user 4711 (ann@example.com).")
+    send(server, comments="joann@example.com, user 14711 or 47110")
+    kei = send(server, comments="印刷中にフリーズしました")
+    settle(server)
+    assert found(server, "ann@example.com") == found(server, "4711") == {ann}
+    assert found(server, "フリーズ") == {kei}
 
 
 def test_the_fields_are_listed_for_completion(held):

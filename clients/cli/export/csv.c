@@ -153,7 +153,10 @@ static const json_t *find_value(const struct csv_column *column, const json_t *i
 	if (!field)
 		return find_annotation(report, column->name);
 	const json_t *value = json_object_get(field->is_in_report ? report : item, field->path[0]);
-	return field->path[1] ? json_object_get(value, field->path[1]) : value;
+	value = field->path[1] ? json_object_get(value, field->path[1]) : value;
+	// As in a query, a reporter's own message stands in for the program's.
+	bool takes_annotation = field == field_named("message") && !json_is_string(value);
+	return takes_annotation ? find_annotation(report, field->name) : value;
 }
 
 void csv_write_row(struct csv *csv, const json_t *item, const json_t *report, struct buffer *out)
