@@ -8,6 +8,7 @@
 #include "store/search/pattern.h"
 #include "store/search/postings.h"
 #include "store/string_pack.h"
+#include "store/versions.h"
 
 #define PURGE_TRIES 8
 
@@ -23,12 +24,25 @@ static void forget_unused_keys(struct db *db, struct bytes terms)
 	buffer_deinit(&folded);
 }
 
+static bool is_named_by_a_resolution(struct db *db, const char *version)
+{
+	struct rows rows =
+		db_query(db, "SELECT DISTINCT coalesce(fixed_in, fixed_after) FROM crash_groups"
+			     " WHERE coalesce(fixed_in, fixed_after) IS NOT NULL");
+	while (rows_next(&rows))
+		if (versions_share_name(version, column_text(&rows, 0) ?: ""))
+			return true;
+	return false;
+}
+
+// Without its first sighting a hash would be yet to come, and no crash could reopen its group.
 static void forget_unused_version(struct db *db, const char *product, const char *version)
 {
-	db_run(db,
-	       "DELETE FROM versions WHERE product = $1 AND version = $2"
-	       " AND NOT EXISTS (SELECT 1 FROM releases WHERE product = $1 AND version = $2)",
-	       sql_text(product ?: ""), sql_text(version ?: ""));
+	if (!db_int(db, "SELECT 1 FROM releases WHERE product = $1 AND version = $2",
+		    sql_text(product), sql_text(version)) &&
+	    !is_named_by_a_resolution(db, version))
+		db_run(db, "DELETE FROM versions WHERE product = $1 AND version = $2",
+		       sql_text(product), sql_text(version));
 }
 
 bool crash_delete(struct db *db, int64_t crash, struct erasure *erasure)
@@ -49,7 +63,7 @@ bool crash_delete(struct db *db, int64_t crash, struct erasure *erasure)
 	crash_erase(db, crash, erasure);
 	if (terms.data)
 		forget_unused_keys(db, terms);
-	forget_unused_version(db, product, version);
+	forget_unused_version(db, product ?: "", version ?: "");
 	arena_deinit(&arena);
 	return true;
 }

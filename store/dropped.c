@@ -61,6 +61,6 @@ bool dropped_forget(struct db *db, const char *id)
 	if (group)
 		tally_forget_dropped(db, group);
 	if (db_int(db, "SELECT kept = 0 FROM crash_groups WHERE number = $1", sql_int(group)))
-		succession_settle(db, group);
+		succession_settle(db, group, ENDED_BY_ERASURE);
 	return group != 0;
 }

@@ -12,6 +12,19 @@ void erasure_deinit(struct erasure *erasure)
 	vector_deinit(&erasure->blobs);
 }
 
+static bool has_dump(struct db *db, int64_t crash)
+{
+	return db_int(db, "SELECT 1 FROM crash_files WHERE crash = $1", sql_int(crash));
+}
+
+static void count_dumpless(struct db *db, int64_t crash, int64_t more)
+{
+	db_run(db,
+	       "UPDATE crash_groups SET dumpless = dumpless + $2"
+	       " WHERE number = (SELECT group_number FROM crashes WHERE number = $1)",
+	       sql_int(crash), sql_int(more));
+}
+
 // Returns their size.
 static int64_t erase_files(struct db *db, int64_t crash, struct erasure *erasure)
 {
@@ -36,6 +49,9 @@ static int64_t erase_files(struct db *db, int64_t crash, struct erasure *erasure
 // Without its lookups, no sweep comes to it.
 int64_t dump_expire(struct db *db, int64_t crash, struct erasure *erasure)
 {
+	if (!has_dump(db, crash))
+		return 0;
+	count_dumpless(db, crash, 1);
 	int64_t size = erase_files(db, crash, erasure);
 	db_run(db, "DELETE FROM lookups WHERE crash = $1", sql_int(crash));
 	int64_t group = db_int(
@@ -48,6 +64,8 @@ int64_t dump_expire(struct db *db, int64_t crash, struct erasure *erasure)
 
 void crash_erase(struct db *db, int64_t crash, struct erasure *erasure)
 {
+	if (!has_dump(db, crash))
+		count_dumpless(db, crash, -1);
 	erase_files(db, crash, erasure);
 	entry_remove(db, crash);
 	struct rows rows =

@@ -36,17 +36,24 @@ void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped
 	       sql_int(crashed_at));
 }
 
-// Those only counted can be known to be like the rest only if those were of one bug, and went one
-// way.
-static void hand_over(struct db *db, int64_t number, int64_t successor)
+// Crashes that cannot be processed again can be known to be like the rest only if those were of one
+// bug, and went one way.
+static bool have_all_gone_to(struct db *db, int64_t number, int64_t successor)
+{
+	return db_int(db,
+		      "SELECT 1 FROM crash_groups WHERE number = $1 AND heir = $2"
+		      " AND signature NOT IN ($3, $4)",
+		      sql_int(number), sql_int(successor), sql_text(GROUP_OVERFLOW),
+		      sql_text(GROUP_UNREADABLE));
+}
+
+static void hand_over_counts(struct db *db, int64_t number, int64_t successor)
 {
 	struct rows row =
 		db_query(db,
 			 "SELECT dropped, first_seen, last_seen, expired FROM crash_groups"
-			 " WHERE number = $1 AND dropped + expired > 0 AND heir = $2"
-			 " AND signature NOT IN ($3, $4)",
-			 sql_int(number), sql_int(successor), sql_text(GROUP_OVERFLOW),
-			 sql_text(GROUP_UNREADABLE));
+			 " WHERE number = $1 AND dropped + expired > 0",
+			 sql_int(number));
 	if (!rows_next(&row))
 		return;
 	int64_t dropped = column_int(&row, 0), first = column_int(&row, 1),
@@ -63,26 +70,37 @@ static void hand_over(struct db *db, int64_t number, int64_t successor)
 	       sql_int(number));
 }
 
+static void note_move(struct db *db, int64_t number, int64_t successor)
+{
+	succession_count(db, number, successor);
+	bool more_can_move =
+		db_int(db,
+		       "UPDATE crash_groups SET heir = CASE WHEN heir <> $2 THEN 0 ELSE $2 END"
+		       " WHERE number = $1 RETURNING kept > dumpless",
+		       sql_int(number), sql_int(successor));
+	if (more_can_move)
+		return;
+	bool went_one_way = have_all_gone_to(db, number, successor);
+	if (went_one_way)
+		hand_over_counts(db, number, successor);
+	succession_settle(db, number, went_one_way ? ENDED_BY_MOVING_AS_ONE : ENDED_BY_PARTING);
+}
+
 void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor)
 {
 	if (!number)
 		return;
-	bool moves = successor && successor != number;
-	if (moves)
-		db_run(db,
-		       "UPDATE crash_groups SET heir = CASE WHEN heir <> $2 THEN 0 ELSE $2 END"
-		       " WHERE number = $1",
-		       sql_int(number), sql_int(successor));
-	if (successor != number)
-		succession_count(db, number, successor);
-	if (db_int(db,
-		   "UPDATE crash_groups SET kept = kept - 1, size = size - $2"
-		   " WHERE number = $1 RETURNING kept",
-		   sql_int(number), sql_int(size)) > 0)
-		return;
-	if (moves)
-		hand_over(db, number, successor);
-	succession_settle(db, number);
+	int64_t kept = db_int(db,
+			      "UPDATE crash_groups SET kept = kept - 1, size = size - $2"
+			      " WHERE number = $1 RETURNING kept",
+			      sql_int(number), sql_int(size));
+	if (!successor) {
+		succession_count(db, number, 0);
+		if (kept == 0)
+			succession_settle(db, number, ENDED_BY_ERASURE);
+	} else if (successor != number) {
+		note_move(db, number, successor);
+	}
 }
 
 int64_t group_current(struct db *db, int64_t number)

@@ -5,11 +5,12 @@
 
 #define ENTRY_COLUMNS "number, happened, actor, action, group_number, crash_id, detail"
 
+// A download is recorded after the file has been opened, by when its crash may have been erased.
 void history_add(struct db *db, const struct deed *deed)
 {
 	db_run(db,
 	       "INSERT INTO history (happened, actor, action, group_number, crash_id, detail)"
-	       " VALUES ($1, $2, $3, nullif($4, 0), $5, $6)",
+	       " VALUES ($1, $2, $3, nullif($4, 0), (SELECT id FROM crashes WHERE id = $5), $6)",
 	       sql_int(clock_now()), sql_text(deed->actor), sql_text(deed->action),
 	       sql_int(deed->group), sql_text(deed->crash_id), sql_text(deed->detail));
 }

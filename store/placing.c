@@ -8,6 +8,7 @@
 #include "store/search/tallies.h"
 #include "store/string_pack.h"
 #include "store/triage/regressions.h"
+#include "store/versions.h"
 #include "store/webhooks/alerts.h"
 
 #define MAX_LISTED_KEY_SIZE 255
@@ -103,8 +104,7 @@ static void enter_version(struct judgement *j, int64_t crash)
 		return;
 	}
 	if (admits(j, NEW_VERSION)) {
-		db_run(j->db, "INSERT INTO versions VALUES ($1, $2, $3)", product, version,
-		       sql_int(seen));
+		version_add(j->db, entry->product, entry->version, seen);
 		return;
 	}
 	if (!db_int(j->db, "SELECT 1 FROM versions WHERE product = $1 LIMIT 1", product))

@@ -183,6 +183,23 @@ static bool are_one_name(struct bytes a, struct bytes b)
 	return compare_letters(a, b) == 0;
 }
 
+// For SQL: what the spellings of one name have in common. An upgrade leaves some stems empty.
+#define STEM_OF(name) "lower(substr(" name ", 1, 7))"
+
+static struct value sql_name(const struct version *version)
+{
+	struct value value = sql_text(version->text);
+	value.bytes = version->name;
+	return value;
+}
+
+void version_add(struct db *db, const char *product, const char *version, int64_t seen)
+{
+	struct version parsed = parse(version);
+	db_run(db, "INSERT INTO versions VALUES ($1, $2, $3, " STEM_OF("$4") ")", sql_text(product),
+	       sql_text(version), sql_int(seen), sql_name(&parsed));
+}
+
 static int64_t first_sighting(struct db *db, const char *product, const struct version *version)
 {
 	struct rows rows = db_query(
@@ -191,8 +208,10 @@ static int64_t first_sighting(struct db *db, const char *product, const struct v
 	if (rows_next(&rows))
 		return column_int(&rows, 0);
 	int64_t first = NEVER;
-	rows = db_query(db, "SELECT first_received, version FROM versions WHERE product = $1",
-			sql_text(product));
+	rows = db_query(db,
+			"SELECT first_received, version FROM versions"
+			" WHERE product = $1 AND stem IN (" STEM_OF("$2") ", '')",
+			sql_text(product), sql_name(version));
 	while (rows_next(&rows))
 		if (are_one_name(version->name, parse(column_text(&rows, 1) ?: "").name))
 			first = earliest(first, column_int(&rows, 0));
@@ -258,6 +277,11 @@ int versions_compare(struct db *db, const char *product, const char *a, const ch
 	return is_commit(left.build) || is_commit(right.build)
 		       ? compare_sightings(db, product, &left, &right)
 		       : compare_words(left.build, right.build);
+}
+
+bool versions_share_name(const char *a, const char *b)
+{
+	return are_one_name(parse(a).name, parse(b).name);
 }
 
 bool version_awaits_sighting(struct db *db, const char *product, const char *version)

@@ -60,14 +60,15 @@ static void print_webhook(const struct remote *remote, const json_t *webhook)
 	print_health(webhook);
 }
 
-// "90s", "10m", "1h" or "1d".
+// "90s", "10m" or "10min", "1h" or "1d".
 static json_int_t read_seconds(const struct usage *usage, const char *text)
 {
 	static const json_int_t seconds[] = { 1, 60, 3600, 86400 };
 	static const char units[] = "smhd";
 	size_t digits = strspn(text, "0123456789");
 	const char *unit = text[digits] ? strchr(units, text[digits]) : NULL;
-	if (digits == 0 || digits > 9 || !unit || text[digits + 1])
+	if (digits == 0 || digits > 9 || !unit ||
+	    (text[digits + 1] && strcmp(text + digits, "min") != 0))
 		usage_fail(usage,
 			   "--spike-window takes a time such as 90s, 10m, 1h or 1d, not '%s'",
 			   text);
@@ -164,6 +165,16 @@ static bool remove_webhook(struct remote *remote, const char *id, const char *ro
 	return true;
 }
 
+static bool list(struct remote *remote)
+{
+	size_t count;
+	if (!remote_list(remote, ROUTE, "", print_webhook, &count))
+		return false;
+	if (count == 0 && !remote->json)
+		complain("there are no webhooks; add one with: unspool webhook add URL");
+	return true;
+}
+
 static bool run(struct remote *remote, const struct usage *usage, char **operands,
 		const struct wanted_webhook *wanted)
 {
@@ -181,7 +192,7 @@ static bool run(struct remote *remote, const struct usage *usage, char **operand
 	if (wanted->events || wanted->format || wanted->window || wanted->minimum || wanted->factor)
 		usage_fail(usage, "--events, --format and the options for spikes are for add");
 	if (lists)
-		return remote_list(remote, ROUTE, "", print_webhook, &(size_t){ 0 });
+		return list(remote);
 	bool ok = true;
 	for (; *operands; operands++)
 		ok &= (tests ? test

@@ -1,6 +1,7 @@
 // Tries each webhook's query on its alerts, and turns those that match into messages.
 #include "base/log.h"
 #include "store/jobs/notify.h"
+#include "store/triage/regressions.h"
 #include "store/webhooks/alerts.h"
 #include "store/webhooks/outbox.h"
 
@@ -52,35 +53,88 @@ static void read_alerts(struct db *db, struct turn *turn)
 
 struct matching {
 	struct counter groups, crashes; // of the alerts: 1 each, and more once it has matched
+	struct counter witnesses;	// by group and release, the last matching crash to arrive
 };
 
 static bool note_hit(void *context, const struct hit *hit)
 {
 	struct matching *wanted = context;
-	if (!hit->is_imported && counter_get(&wanted->groups, hit->group) == 1)
-		counter_add(&wanted->groups, hit->group, 1);
-	if (counter_get(&wanted->crashes, (uint64_t)hit->crash) == 1)
+	if (counter_get(&wanted->crashes, (uint64_t)hit->crash))
 		counter_add(&wanted->crashes, (uint64_t)hit->crash, 1);
+	if (hit->is_imported || !counter_get(&wanted->groups, hit->group))
+		return true;
+	counter_add(&wanted->groups, hit->group, 1);
+	uint64_t key = (uint64_t)hit->group << 32 | hit->release;
+	if (hit->crash && !counter_get(&wanted->witnesses, key))
+		counter_add(&wanted->witnesses, key, hit->crash);
 	return true;
+}
+
+// The earliest of the witnesses that bear the alert out; or one that is zeroed.
+static struct suspect find_witness(struct db *db, struct arena *arena, const struct alert *alert,
+				   const struct counter *witnesses)
+{
+	struct suspect first = { 0 };
+	counter_each(witness, witnesses) {
+		if ((int64_t)(witness->key >> 32) != alert->group ||
+		    (first.crash && first.crash < witness->count))
+			continue;
+		struct rows row = db_query(
+			db, "SELECT received, crashed_at, version FROM crashes WHERE number = $1",
+			sql_int(witness->count));
+		if (!rows_next(&row))
+			continue;
+		struct suspect suspect = {
+			.crash = witness->count,
+			.received = column_int(&row, 0),
+			.crashed_at = column_int(&row, 1),
+			.version = column_copy_text(&row, 2, arena),
+		};
+		if (!alert->crash || regression_is_shown_by(db, alert->group, &suspect))
+			first = suspect;
+	}
+	return first;
+}
+
+static bool is_stale(const struct alert *alert)
+{
+	return alert->raised < clock_now() - ALERT_LIFETIME;
+}
+
+static void judge(struct db *db, struct arena *arena, struct alert *alert,
+		  const struct matching *wanted)
+{
+	alert->matches = counter_get(alert->crash ? &wanted->crashes : &wanted->groups,
+				     (uint64_t)(alert->crash ?: alert->group)) > 1;
+	if (alert->crash && (alert->matches || is_stale(alert)))
+		return;
+	struct suspect witness = find_witness(db, arena, alert, &wanted->witnesses);
+	if (witness.crash) {
+		alert->matches = true;
+		alert->version = witness.version;
+	}
 }
 
 static void try_query(struct db *db, struct turn *turn)
 {
 	struct matching wanted = { 0 };
 	struct filter filter;
-	for (struct alert *alert = turn->alerts; alert < turn->alerts + turn->count; alert++)
-		counter_add(alert->crash ? &wanted.crashes : &wanted.groups,
-			    (uint64_t)(alert->crash ?: alert->group), 1);
+	for (struct alert *alert = turn->alerts; alert < turn->alerts + turn->count; alert++) {
+		counter_add(&wanted.crashes, (uint64_t)alert->crash,
+			    !counter_get(&wanted.crashes, (uint64_t)alert->crash));
+		counter_add(&wanted.groups, (uint64_t)alert->group,
+			    !counter_get(&wanted.groups, (uint64_t)alert->group));
+	}
 	webhook_filter(db, &turn->webhook, &turn->arena, &filter);
 	filter_scan(&filter, note_hit, &wanted);
 	filter_deinit(&filter);
 	for (struct alert *alert = turn->alerts; alert < turn->alerts + turn->count; alert++)
-		alert->matches = counter_get(alert->crash ? &wanted.crashes : &wanted.groups,
-					     (uint64_t)(alert->crash ?: alert->group)) > 1;
-	if (wanted.groups.failed || wanted.crashes.failed)
+		judge(db, &turn->arena, alert, &wanted);
+	if (wanted.groups.failed || wanted.crashes.failed || wanted.witnesses.failed)
 		db_fail_for_memory(db);
 	counter_deinit(&wanted.groups);
 	counter_deinit(&wanted.crashes);
+	counter_deinit(&wanted.witnesses);
 }
 
 static void examine(struct db *db, void *context)
@@ -116,7 +170,7 @@ static void conclude(struct db *db, void *context)
 	for (size_t i = turn->count; i-- > 0;) {
 		const struct alert *alert = &turn->alerts[i];
 		struct value number = sql_int(alert->number);
-		if (!alert->matches && !alert->crash)
+		if (!alert->matches && !is_stale(alert))
 			db_run(db, "UPDATE alerts SET stirs = stirs - $2 WHERE number = $1", number,
 			       sql_int(alert->stirs));
 		else if (db_run(db, "DELETE FROM alerts WHERE number = $1", number) &&
@@ -142,10 +196,11 @@ struct round {
 	int64_t rest; // 0 if there was nothing to do
 };
 
+// A regression is tried at least once, however long the server was down.
 static void expire(struct db *db, void *unused)
 {
 	(void)unused;
-	db_run(db, "DELETE FROM alerts WHERE crash IS NULL AND raised < $1",
+	db_run(db, "DELETE FROM alerts WHERE raised < $1 AND (crash IS NULL OR stirs = 0)",
 	       sql_int(clock_now() - ALERT_LIFETIME));
 }
 

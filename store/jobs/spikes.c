@@ -17,9 +17,9 @@ struct turn {
 	struct webhook webhook; // zeroed when all have had theirs
 
 	struct period baseline, window;
-	int64_t first;			     // of the baseline's crashes
-	struct counter ignored, before, now; // by group
-	struct news news;		     // zeroed if there is no spike
+	int64_t first;				       // of the baseline's crashes
+	struct counter ignored, imported, before, now; // by group
+	struct news news;			       // zeroed if there is no spike
 };
 
 // Crashes that are only counted are taken to be spread evenly over their time.
@@ -36,7 +36,10 @@ static bool count_hit(void *context, const struct hit *hit)
 		return true;
 	turn->first = earliest(turn->first, hit->first);
 	counter_add(&turn->before, hit->group, share_in(hit, turn->baseline));
-	if (!hit->is_imported)
+	// Those that are only counted come last, and do not say whether they were imported.
+	if (hit->is_imported)
+		counter_add(&turn->imported, hit->group, 1);
+	else if (hit->crash || !counter_get(&turn->imported, hit->group))
 		counter_add(&turn->now, hit->group, share_in(hit, turn->window));
 	return true;
 }
@@ -47,9 +50,11 @@ static void count(struct db *db, struct turn *turn)
 	turn->window = (struct period){ end - length, end };
 	turn->baseline = (struct period){ end - (BASELINE_WINDOWS + 1) * length, end - length };
 	turn->first = turn->window.since;
-	struct rows rows = db_query(
-		db,
-		"SELECT number FROM crash_groups WHERE status = 'ignored' AND merged_into IS NULL");
+	struct rows rows =
+		db_query(db,
+			 "SELECT number FROM crash_groups"
+			 " WHERE (status = 'ignored' OR signature = $1) AND merged_into IS NULL",
+			 sql_text(GROUP_UNREADABLE));
 	while (rows_next(&rows))
 		counter_add(&turn->ignored, (uint64_t)column_int(&rows, 0), 1);
 	struct filter filter;
@@ -91,7 +96,8 @@ static void examine(struct db *db, void *context)
 	if (!webhook_read(db, number, &turn->arena, &turn->webhook))
 		return;
 	count(db, turn);
-	if (!turn->ignored.failed && !turn->before.failed && !turn->now.failed)
+	if (!turn->ignored.failed && !turn->imported.failed && !turn->before.failed &&
+	    !turn->now.failed)
 		judge(turn);
 }
 
@@ -114,6 +120,7 @@ static bool take_turn(struct turn *turn, struct error *err)
 	bool ok = catalog_read(catalog, examine, turn, err) &&
 		  (!turn->news.event || catalog_write_unsynced(catalog, announce, turn, err));
 	counter_deinit(&turn->ignored);
+	counter_deinit(&turn->imported);
 	counter_deinit(&turn->before);
 	counter_deinit(&turn->now);
 	arena_deinit(&turn->arena);

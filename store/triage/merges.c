@@ -36,10 +36,10 @@ static void merge(struct db *db, void *context)
 				m->others->items[i]);
 			continue;
 		}
-		group_join(db, other, head);
 		record(db, triage, "merge", head, other);
+		regression_review(db, head, other, true);
+		group_join(db, other, head);
 	}
-	regression_review(db, head, true);
 	group_read(db, head, triage->arena, &triage->group);
 }
 
@@ -57,7 +57,7 @@ static void release(struct db *db, const struct triage *triage, int64_t head, in
 		   "$2",
 		   sql_int(member), sql_int(head))) {
 		record(db, triage, "unmerge", head, member);
-		regression_review(db, member, true);
+		regression_review(db, member, member, true);
 		return;
 	}
 	error_set(&err, ERR_CONFLICT, "group %" PRId64 " is not merged into group %" PRId64, member,
@@ -69,6 +69,17 @@ static int64_t first_member(struct db *db, int64_t head)
 {
 	return db_int(db, "SELECT min(number) FROM crash_groups WHERE merged_into = $1",
 		      sql_int(head));
+}
+
+// It may have been one of the members, and then nobody is asking to let the others go.
+static void refuse_former(struct db *db, int64_t former, int64_t head)
+{
+	struct error err;
+	error_set(&err, ERR_CONFLICT,
+		  "the crashes of group %" PRId64 " have moved to group %" PRId64
+		  "; to unmerge all that is merged into that one, give its id",
+		  former, head);
+	db_fail(db, &err);
 }
 
 static void unmerge(struct db *db, void *context)
@@ -83,6 +94,8 @@ static void unmerge(struct db *db, void *context)
 		release(db, triage, head, named);
 	} else if (!first_member(db, head)) {
 		triage->warning = "no group is merged into this one, so nothing has changed";
+	} else if (named != triage->number) {
+		refuse_former(db, triage->number, head);
 	} else {
 		for (int64_t member; (member = first_member(db, head));)
 			release(db, triage, head, member);

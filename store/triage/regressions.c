@@ -6,6 +6,11 @@
 #include "store/versions.h"
 #include "store/webhooks/alerts.h"
 
+enum standing {
+	HOLDING,
+	DISPROVED,
+};
+
 struct resolution {
 	int64_t group, decided;
 	const char *product, *fixed_in, *fixed_after;
@@ -13,15 +18,17 @@ struct resolution {
 };
 
 // That of the group, or of the one that it is merged into. Returns false if there is none.
-static bool read_resolution(struct db *db, int64_t group, struct resolution *resolution)
+static bool read_resolution(struct db *db, int64_t group, enum standing standing,
+			    struct resolution *resolution)
 {
 	struct rows row = db_query(
 		db,
 		"SELECT head.number, head.decided, g.product, head.fixed_in, head.fixed_after"
 		" FROM crash_groups g JOIN crash_groups head"
 		" ON head.number = coalesce(g.merged_into, g.number)"
-		" WHERE g.number = $1 AND head.status = 'resolved'",
-		sql_int(group));
+		" WHERE g.number = $1 AND CASE $2 WHEN 1 THEN head.regressed IS NOT NULL"
+		" ELSE head.status = 'resolved' END",
+		sql_int(group), sql_int(standing == DISPROVED));
 	if (!rows_next(&row))
 		return false;
 	*resolution = (struct resolution){ column_int(&row, 0), .decided = column_int(&row, 1) };
@@ -65,7 +72,7 @@ static void reopen(struct db *db, struct resolution *resolution, const struct su
 bool regression_check(struct db *db, int64_t group, const struct suspect *suspect)
 {
 	struct resolution resolution;
-	if (!read_resolution(db, group, &resolution))
+	if (!read_resolution(db, group, HOLDING, &resolution))
 		return false;
 	bool regresses = disproves(db, suspect, &resolution);
 	if (regresses)
@@ -74,10 +81,20 @@ bool regression_check(struct db *db, int64_t group, const struct suspect *suspec
 	return regresses;
 }
 
-void regression_review(struct db *db, int64_t group, bool is_quiet)
+bool regression_is_shown_by(struct db *db, int64_t group, const struct suspect *suspect)
 {
 	struct resolution resolution;
-	if (!read_resolution(db, group, &resolution))
+	if (!read_resolution(db, group, DISPROVED, &resolution))
+		return false;
+	bool is_shown = disproves(db, suspect, &resolution);
+	arena_deinit(&resolution.arena);
+	return is_shown;
+}
+
+void regression_review(struct db *db, int64_t group, int64_t newcomer, bool is_quiet)
+{
+	struct resolution resolution;
+	if (!read_resolution(db, group, HOLDING, &resolution))
 		return;
 	// One crash stands for each version. Those that may be announced come first.
 	struct rows rows = db_query(
@@ -85,10 +102,10 @@ void regression_review(struct db *db, int64_t group, bool is_quiet)
 		"SELECT max(number), max(received), max(crashed_at), version, is_imported"
 		" FROM crashes JOIN submissions ON crash = number WHERE group_number "
 		"IN " GROUP_FAMILY
-		" AND number > (SELECT coalesce(last_crash, 0) FROM crash_groups WHERE number = $1)"
+		" AND number > (SELECT coalesce(last_crash, 0) FROM crash_groups WHERE number = $3)"
 		" AND received >= $2 AND state = 'processed'"
 		" GROUP BY is_imported, version ORDER BY is_imported, min(number)",
-		sql_int(group), sql_int(resolution.decided));
+		sql_int(newcomer), sql_int(resolution.decided), sql_int(resolution.group));
 	while (rows_next(&rows)) {
 		struct suspect suspect = {
 			.crash = column_int(&rows, 0),

@@ -13,5 +13,8 @@ struct suspect {
 
 // For a crash that is joining a group. Returns whether that has reopened.
 bool regression_check(struct db *db, int64_t group, const struct suspect *suspect);
-// For a group that has just come under a resolution, with the crashes that it has.
-void regression_review(struct db *db, int64_t group, bool is_quiet);
+// For a group that has regressed: whether this crash would have reopened it too.
+bool regression_is_shown_by(struct db *db, int64_t group, const struct suspect *suspect);
+// Tries the crashes of `newcomer`, and of those merged into it, on the resolution of `group`, which
+// they are coming under. The two may be one. It reads each crash since the resolution.
+void regression_review(struct db *db, int64_t group, int64_t newcomer, bool is_quiet);

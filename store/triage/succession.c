@@ -11,7 +11,8 @@
 
 void succession_count(struct db *db, int64_t origin, int64_t destination)
 {
-	// Erasures matter only in that they can outvote the few crashes that moved before them.
+	// Erasures matter only if they empty the group, when they can outvote the few that had
+	// moved.
 	if (!destination &&
 	    !db_int(db, "SELECT 1 FROM departures WHERE origin = $1 LIMIT 1", sql_int(origin)))
 		return;
@@ -42,18 +43,19 @@ static bool has_decisions(struct db *db, int64_t group)
 		      sql_int(group));
 }
 
-// What has been decided about the heir stands.
-static void bequeath(struct db *db, int64_t group, int64_t heir)
+// What has been decided about the heir stands. Returns whether it has taken the group's status.
+static bool bequeath(struct db *db, int64_t group, int64_t heir)
 {
-	db_run(db,
-	       "UPDATE crash_groups SET (" STATUS_COLUMNS ") = (SELECT " STATUS_COLUMNS
-	       "  FROM crash_groups WHERE number = $1) WHERE number = $2 AND decided IS NULL",
-	       sql_int(group), sql_int(heir));
 	db_run(db,
 	       "UPDATE crash_groups AS heir SET (assignee, link) ="
 	       " (SELECT coalesce(heir.assignee, g.assignee), coalesce(heir.link, g.link)"
 	       "  FROM crash_groups g WHERE g.number = $1) WHERE number = $2",
 	       sql_int(group), sql_int(heir));
+	return db_run(
+		db,
+		"UPDATE crash_groups SET (" STATUS_COLUMNS ") = (SELECT " STATUS_COLUMNS
+		"  FROM crash_groups WHERE number = $1) WHERE number = $2 AND decided IS NULL",
+		sql_int(group), sql_int(heir));
 }
 
 // It had been merged into the group, and so lived under the group's state, not its own.
@@ -85,35 +87,53 @@ static void hand_on_triage(struct db *db, int64_t group, int64_t successor)
 	if (group_head(db, successor) == group)
 		promote(db, successor);
 	int64_t heir = group_head(db, successor);
+	record(db, group, successor);
 	if (head == group) {
-		bequeath(db, group, heir);
+		regression_review(db, heir, bequeath(db, group, heir) ? heir : group, false);
 		db_run(db, "UPDATE crash_groups SET merged_into = $2 WHERE merged_into = $1",
 		       sql_int(group), sql_int(heir));
 	} else if (heir == successor && heir != head && !has_decisions(db, heir)) {
 		bequeath(db, group, heir);
+		regression_review(db, head, heir, false);
 		group_join(db, heir, head);
-		heir = head;
 	}
-	record(db, group, successor);
-	regression_review(db, heir, false);
 }
 
-void succession_settle(struct db *db, int64_t group)
+// Crashes without dumps keep their signature for ever, so only a merge can take them along.
+static void merge_remains(struct db *db, int64_t group, int64_t successor)
 {
+	int64_t heir = group_head(db, successor);
+	if (group_head(db, group) != group || heir == group)
+		return;
+	group_join(db, group, heir);
+	group_mark_triaged(db, group);
+	group_mark_triaged(db, heir);
+}
+
+void succession_settle(struct db *db, int64_t group, enum ending ending)
+{
+	if (ending != ENDED_BY_ERASURE)
+		db_run(db, "DELETE FROM departures WHERE origin = $1 AND destination = 0",
+		       sql_int(group));
 	int64_t successor = elect(db, group);
 	db_run(db, "DELETE FROM departures WHERE origin = $1", sql_int(group));
 	struct rows row = db_query(
-		db, "SELECT is_triaged, dropped + expired FROM crash_groups WHERE number = $1",
+		db,
+		"SELECT is_triaged, kept, dropped + expired FROM crash_groups WHERE number = $1",
 		sql_int(group));
 	if (!rows_next(&row))
 		return;
-	bool is_triaged = column_int(&row, 0), still_counts = column_int(&row, 1) > 0;
+	bool is_triaged = column_int(&row, 0), keeps_some = column_int(&row, 1) > 0;
+	bool still_counts = keeps_some || column_int(&row, 2) > 0;
+	bool merges = successor && keeps_some && ending == ENDED_BY_MOVING_AS_ONE;
 	if (successor) {
 		history_move(db, group, successor);
 		alerts_move_regressions(db, group, successor);
 	}
-	if (successor && is_triaged)
+	if (successor && (is_triaged || merges))
 		hand_on_triage(db, group, successor);
+	if (merges)
+		merge_remains(db, group, successor);
 	if (still_counts || (is_triaged && !successor))
 		return;
 	if (successor) {

@@ -6,6 +6,14 @@
 
 // For each crash that leaves a group. `destination` is 0 if it is erased.
 void succession_count(struct db *db, int64_t origin, int64_t destination);
-// For a group that keeps no crash any more. Its row goes, unless it still counts some, or has been
-// triaged and has no successor.
-void succession_settle(struct db *db, int64_t group);
+
+// How the last crash left.
+enum ending {
+	ENDED_BY_ERASURE,
+	ENDED_BY_PARTING,	// it moved, and not where all the others did
+	ENDED_BY_MOVING_AS_ONE, // so those that cannot move are of that bug too
+};
+
+// For a group that has no crash left that could move. Its row goes, unless it still counts some, or
+// has been triaged and has no successor.
+void succession_settle(struct db *db, int64_t group, enum ending ending);

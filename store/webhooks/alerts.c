@@ -18,6 +18,9 @@ static void raise_alerts(struct db *db, enum event event, int64_t group, int64_t
 
 void alerts_raise_regression(struct db *db, int64_t group, int64_t crash, const char *version)
 {
+	// A webhook whose query passed over the last regression must not hear of this one twice.
+	db_run(db, "DELETE FROM alerts WHERE group_number = $1 AND crash IS NOT NULL",
+	       sql_int(group));
 	raise_alerts(db, EVENT_REGRESSION, group, crash, version);
 }
 
@@ -53,7 +56,9 @@ void alerts_follow(struct db *db, const struct arrival *arrival)
 	else if (arrival->founds_group)
 		raise_alerts(db, EVENT_NEW, arrival->group, 0, arrival->version);
 	if (!arrival->founds_group)
-		db_run(db, "UPDATE alerts SET stirs = stirs + 1 WHERE group_number = $1",
+		db_run(db,
+		       "UPDATE alerts SET stirs = stirs + 1 WHERE group_number IN"
+		       " ($1, (SELECT merged_into FROM crash_groups WHERE number = $1))",
 		       sql_int(arrival->group));
 }
 

@@ -1,6 +1,6 @@
-// What each webhook has yet to hear of, if its query matches. A regression is tried once, on the
-// crash that reopened the group. A new group is tried again as crashes join it, for a day: the
-// first may have come from another channel than the webhook's, or before its symbols.
+// What each webhook has yet to hear of, if its query matches. A new or regressed group is tried
+// again as crashes join it, for a day: the first may have come from another channel than the
+// webhook's, or before its symbols.
 //
 // Every function runs in its caller's transaction.
 #pragma once

@@ -90,6 +90,11 @@ def assert_sizes_are_true(server):
     )
     assert not sql(
         server,
+        "SELECT number FROM crash_groups g WHERE dumpless <> (SELECT count(*) FROM crashes"
+        " WHERE group_number = g.number AND number NOT IN (SELECT crash FROM crash_files))",
+    )
+    assert not sql(
+        server,
         "SELECT 1 FROM dump_total WHERE size <> (SELECT coalesce(sum(coalesce(length(packed),"
         " size)), 0) FROM crash_files WHERE crash <= counted_through)",
     )

@@ -6,6 +6,7 @@ import random
 import re
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 
 import pytest
@@ -109,6 +110,17 @@ def test_one_crash_takes_along_all_that_only_it_brought(server):
     assert found(server, "version:1.0 email:bystander*") == 1
     assert server.crash(kept)["state"] == "processed"
     assert send_as(server, "victim", 1, version="victim-build", Victim_Key="1") != doomed
+
+
+def test_a_download_that_races_with_a_deletion_leaves_no_id(server):
+    doomed = server.crash(send_as(server, "victim"))["id"]
+    with closing(sqlite3.connect(server.data / "catalog.db")) as lock, ThreadPoolExecutor() as pool:
+        lock.execute("BEGIN IMMEDIATE")
+        for method, what in (("DELETE", ""), ("GET", "/raw")):
+            wait([pool.submit(server.request, method, f"{CRASHES}/{doomed}{what}")], 0.2)
+        lock.rollback()
+    assert found(server) == 0
+    assert doomed.encode() not in every_byte(server)
 
 
 @contextmanager

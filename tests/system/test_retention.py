@@ -32,6 +32,7 @@ from server_kit import (
     sql,
     submit,
 )
+from triage_kit import change, crash, get, name_places
 
 pytest_plugins = ["server_fixtures"]
 
@@ -113,6 +114,27 @@ def test_sweeps_and_upgrades_pass_over_a_crash_without_its_dump(server, simple):
     assert is_named(server.crash(sample["id"]))
     assert server.crash(expired["id"])["threads"] == expired["threads"]
     assert "failed" not in server.log
+
+
+@pytest.mark.parametrize("is_triaged", [True, False])
+def test_crashes_without_dumps_follow_their_samples_to_a_successor(server, is_triaged):
+    reports = [crash(server, 1) for _ in range(6)]
+    old = reports[0]["group"]["id"]
+    if is_triaged:
+        change(server, old, fixed_in="2", assignee="ann")
+    age(server, 40)
+    restart(server, "--keep-dumps", "30d")
+    restart(server)
+    assert server.request("DELETE", f"{CRASHES}/{reports[0]['id']}").status < 300
+    name_places(server, {1: "parse"})
+    assert group_counts(server) == {"parse": 5}
+    page = get(server, old)
+    assert (page["signature"], page["assignee"]) == ("parse", "ann" if is_triaged else None)
+    assert bool(crash(server, 1, "2")["group"]["regressed"]) == is_triaged
+
+    name_places(server, {1: "parse_row\n100 100 7 0\nFILE 0 a.c"})
+    assert group_counts(server) == {"parse_row": 6}
+    assert_sizes_are_true(server)
 
 
 def test_old_reports_go_and_their_groups_go_on_counting_them(server):

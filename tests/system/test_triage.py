@@ -173,6 +173,14 @@ def test_merged_groups_share_a_state_and_get_their_own_back(server):
     assert [get(server, group)["count"] for group in (a, b, c)] == [2, 1, 2]
 
 
+def test_a_merge_can_show_that_a_fix_has_failed(server):
+    group, old = group_of(server, 1), group_of(server, 2, "2")
+    change(server, group, fixed_in="2")
+    assert merge(server, group, old)["status"] == "resolved"
+    other = merge(server, group_of(server, 3), group_of(server, 4, "2"))["id"]
+    assert merge(server, group, other)["regressed"]
+
+
 def test_an_emptied_group_hands_on_its_state(server):
     old = group_of(server, 1)
     change(server, old, fixed_in="2", assignee="ann", link=LINK)
@@ -246,12 +254,47 @@ def test_a_stray_crash_does_not_take_a_deleted_groups_state(server):
     stray, rest = crash(server, 1), [crash(server, 1, build="22") for _ in range(2)]
     group = change(server, stray["group"]["id"], status="ignored")["id"]
     name_places(server, {1: "parse\n100 100 7 0\nFILE 0 a.c"})
-    for report in rest:
-        assert server.request("DELETE", f"{CRASHES}/{report['id']}").status < 300
+    erase(server, *rest)
     settle(server)
     moved = server.crash(stray["id"])["group"]
     assert (moved["signature"], moved["status"]) == ("parse", "open")
     assert state(server, group)[0] == "ignored"
+
+
+def erase(server, *reports):
+    for report in reports:
+        assert server.request("DELETE", f"{CRASHES}/{report['id']}").status < 300
+
+
+def test_erasures_do_not_keep_the_state_from_a_group_that_took_all_the_rest(server):
+    group = change(server, group_of(server, 1), assignee="ann")["id"]
+    crash(server, 1, build="22")
+    doomed = [crash(server, 1, build="33") for _ in range(3)]
+    name_places(server, {1: "parse"})
+    erase(server, *doomed)
+    name_places(server, {1: "parse"}, "22")
+    page = get(server, group)
+    assert (page["signature"], page["count"], page["assignee"]) == ("parse", 2, "ann")
+
+
+def test_a_resolution_by_hash_outlasts_the_crashes_of_that_hash(server):
+    only = crash(server, 1, "ccccccc")
+    fix = crash(server, 3, "bbbbbbb" + "0" * 33)
+    change(server, only["group"]["id"], status="resolved")
+    change(server, group_of(server, 2, "ccccccc"), fixed_in="bbbbbbb")
+    erase(server, fix, *call(server, "GET", f"{CRASHES}?q=version:ccccccc")["items"])
+    assert [status_after(server, place, "aaaaaaa") for place in (1, 2)] == ["open", "open"]
+
+
+def test_unmerging_a_member_that_has_dissolved_leaves_the_others(server):
+    name_places(server, {1: "parse"}, "22")
+    head, member, other = group_of(server, 1, build="22"), group_of(server, 1), group_of(server, 2)
+    crash(server, 2, build="33")
+    merge(server, head, member, other)
+    name_places(server, {1: "parse"})
+    reply = server.request("POST", f"{GROUPS}/{member}/unmerge", "{}")
+    assert f"moved to group {head}" in problem(reply, 409)
+    assert get(server, other)["id"] == head
 
 
 def test_tokens_and_symbol_deletions_are_recorded(server):

@@ -7,7 +7,7 @@ import time
 import pytest
 from daemon import Server, eventually
 from harness import documents, unspool
-from server_kit import CRASHES, problem, settle, sql
+from server_kit import CRASHES, problem, settle, sql, submit
 from triage_kit import (
     WEBHOOKS,
     Receiver,
@@ -19,7 +19,9 @@ from triage_kit import (
     hold_first_sweep,
     imported,
     is_signed,
+    merge,
     name_places,
+    snapshot,
 )
 
 pytest_plugins = ["server_fixtures"]
@@ -83,6 +85,56 @@ def test_a_query_and_events_choose_the_news(server, receiver):
         crash(server, place, "2", channel=channel)
     assert receiver.news(server)[2:] == [(REGRESSION, late)]
     assert receiver.news(server, "/regressions") == [(REGRESSION, early), (REGRESSION, late)]
+
+
+def test_a_regression_is_told_once_it_reaches_the_query(server, receiver):
+    group, member = group_of(server, 1, channel="stable"), group_of(server, 2)
+    merge(server, group, member)
+    receiver.subscribe(server, q="channel:stable")
+    change(server, group, fixed_in="2")
+    crash(server, 1, "2.1-beta", channel="beta")
+    crash(server, 1, "1.0", channel="stable")
+    crash(server, 1, "2.1", channel="stable", headers=imported("2099-01-01T00:00:00Z"))
+    assert receiver.news(server) == []
+    for _ in range(2):
+        crash(server, 2, "2.1", channel="stable")
+        assert receiver.news(server) == [(REGRESSION, group)]
+    assert receiver.messages()[0]["data"]["version"] == "2.1"
+
+    for version, channel in (("3", "beta"), ("4", "stable")):
+        change(server, group, fixed_in=version)
+        crash(server, 1, version, channel=channel)
+        settle(server)
+    assert [told["data"]["version"] for told in receiver.messages()] == ["2.1", "4"]
+
+    change(server, group, fixed_in="5")
+    crash(server, 1, "5", channel="beta")
+    settle(server)
+    sql(server, "UPDATE alerts SET raised = raised - 86400001")
+    crash(server, 1, "5", channel="stable")
+    assert (len(receiver.news(server)), sql(server, "SELECT * FROM alerts")) == (2, [])
+
+
+def test_a_new_group_is_told_with_a_version_that_matches(server, receiver):
+    receiver.subscribe(server, q="channel:stable")
+    crash(server, 1, "2.0-beta", channel="beta")
+    crash(server, 1, "1.9", channel="stable")
+    settle(server)
+    assert [told["data"]["version"] for told in receiver.messages()] == ["1.9"]
+
+
+def test_unreadable_files_and_dropped_imports_make_no_spike(tmp_path, receiver):
+    with Server(tmp_path, "--quota-crashes", 1) as server:
+        receiver.subscribe(server, events=["spike"], spike_minimum=5)
+        key = {"Authorization": f"Bearer {server.issue('submit')['token']}"}
+        for _ in range(30):
+            server.request("POST", CRASHES, snapshot(1), key | imported("2099-01-01T00:00:00Z"))
+        for n in range(5):
+            assert server.crash(submit(server, b"MDMP and no more %d" % n))["state"] == "failed"
+        assert sql(server, "SELECT sum(dropped) FROM crash_groups")[0][0] >= 5
+        crash(server, 1)
+        server.stop()
+        assert receiver.news(server.start()) == []
 
 
 def test_imports_and_unreadable_files_are_no_news(server, receiver):
@@ -265,8 +317,9 @@ def test_mistakes_are_named(remote):
             "did you mean version" in unspool("webhook", "add", url, "verison:1", status=2).stderr
         )
         unspool("webhook", "add", url, "--spike-window", "soon", status=2)
-        assert listed(remote) == []
-        added = unspool("webhook", "add", url, "-colour:red")
+        assert "no webhooks" in unspool("webhook", "list").stderr
+        added = unspool("webhook", "add", url, "-colour:red", "--spike-window", "15min")
+        assert listed(remote)[0]["spike_window"] == 900
         assert "whsec_" in added.stdout
         assert "no crash has the field 'colour'" in added.stderr
         assert "HTTP 500" in unspool("webhook", "test", 1, status=1).stderr

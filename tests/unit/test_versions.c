@@ -22,8 +22,7 @@ static int close_catalog(void **state)
 static void sight(struct db *db, const char *product, const char *const *versions)
 {
 	for (int64_t i = 0; versions[i]; i++)
-		db_run(db, "INSERT INTO versions VALUES ($1, $2, $3)", sql_text(product),
-		       sql_text(versions[i]), sql_int(i + 1));
+		version_add(db, product, versions[i], i + 1);
 }
 
 // Checks every pair, both ways. `step` is 1 if the versions rise, and 0 if they are all one.
