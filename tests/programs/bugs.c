@@ -1,11 +1,15 @@
 // A program with many bugs, of which its first argument picks one. With a second argument, a bug
 // that has several callers is reached through another.
 #include <assert.h>
+#include <dirent.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <time.h>
 
 // NOLINTBEGIN: every finding here is meant
 
@@ -155,6 +159,44 @@ APART static void set_label(void)
 	sink = label[zero];
 }
 
+// What FD_SET() calls under _FORTIFY_SOURCE.
+long __fdelt_chk(long descriptor);
+
+APART static void watch_socket(void)
+{
+	sink = __fdelt_chk(many * 1000);
+}
+
+APART static void list_folder(void)
+{
+	block = readdir((DIR *)no_text);
+}
+
+APART static void format_date(void)
+{
+	sink = mktime((struct tm *)no_text);
+}
+
+void missing_tracer(void) __attribute__((weak));
+
+APART static void trace(void)
+{
+	missing_tracer();
+	STAY();
+}
+
+// Leaves pointers to code on the stack with a small number in their lower halves, as a struct's
+// padding may. Where they point depends on where the program was loaded, which the route mimics.
+APART static void litter(void)
+{
+	volatile uintptr_t words[4];
+	for (int i = 0; i < 4; i++)
+		words[i] = ((uintptr_t)litter | 0xfff) + 1 + 0x1000 * (uintptr_t)route +
+			   (i < 2 ? 1 : 0x123);
+	refuse_licence();
+	sink = (long)words[0];
+}
+
 APART static void average(void)
 {
 	sink = many / zero;
@@ -292,8 +334,10 @@ int main(int argc, char **argv)
 		BUG(grow_table),   BUG(read_line),     BUG(set_label),	    BUG(average),
 		BUG(notify),	   BUG(call_plugin),   BUG(capitalise),	    BUG(give_up),
 		BUG(sort_rows),	   BUG(find_last),     BUG(recurse),	    BUG(parse),
-		BUG(save_row),
+		BUG(save_row),	   BUG(watch_socket),  BUG(list_folder),    BUG(format_date),
+		BUG(trace),	   BUG(litter),
 	};
+	setrlimit(RLIMIT_STACK, &(struct rlimit){ 1 << 20, 1 << 20 }); // for quicker overflows
 	route = argc > 2;
 	for (size_t i = 0; argc > 1 && i < sizeof bugs / sizeof *bugs; i++)
 		if (strcmp(argv[1], bugs[i].name) == 0)

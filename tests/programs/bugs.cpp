@@ -5,6 +5,7 @@
 #include <functional>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 // NOLINTBEGIN: every finding here is meant
@@ -57,6 +58,12 @@ struct Shape {
 	}
 	virtual long area() = 0;
 };
+
+void work()
+{
+	if (many)
+		std::abort();
+}
 
 namespace
 {
@@ -123,6 +130,12 @@ void drop_shape()
 	static Shape *volatile shape = new Square;
 	delete shape;
 }
+
+// At -O2 it is called straight from libstdc++, as a terminate handler is.
+void start_worker()
+{
+	std::thread(work).join();
+}
 } // namespace
 
 int main(int argc, char **argv)
@@ -137,6 +150,7 @@ int main(int argc, char **argv)
 		{ "sort_rows", sort_rows },
 		{ "run_task", run_task },
 		{ "drop_shape", drop_shape },
+		{ "start_worker", start_worker },
 	};
 	route = argc > 2;
 	for (const auto &bug : bugs)

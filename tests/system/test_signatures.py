@@ -1,8 +1,10 @@
 """One bug, one group: real bugs, built in several ways and crashed. And what each is said to be."""
 
 import codecs
+import functools
 import re
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
@@ -52,6 +54,9 @@ BUGS = {
         "grow_table": Bug("grow_table", HEAP, "corrupted top size"),
         "read_line": Bug("read_line", "stack_smashing", "stack smashing detected"),
         "set_label": Bug("set_label", "buffer_overflow", "buffer overflow detected"),
+        "watch_socket": Bug("watch_socket", "buffer_overflow", "terminated"),
+        "list_folder": Bug("list_folder", NULL),
+        "format_date": Bug("format_date", NULL),
         "average": Bug("average", "division_by_zero"),
         "notify": Bug("notify", "bad_jump"),
         "call_plugin": Bug("call_plugin", "bad_jump"),
@@ -63,7 +68,7 @@ BUGS = {
         ),
     },
     "bugs.cpp": {
-        "open": Bug("core::open_account", THROWN, "std::invalid_argument: no account named bob"),
+        "open": Bug("core::open_account", THROWN, "invalid_argument: no account named bob", 2),
         "charge": Bug("core::charge", THROWN, "_error: over quota"),
         "pick_column": Bug("pick_column", THROWN, OUT_OF_RANGE),
         "pick_row": Bug("pick_row", THROWN, OUT_OF_RANGE),
@@ -71,6 +76,7 @@ BUGS = {
         "index_grid": Bug("core::Grid::operator()", NULL, routes=2),
         "sort_rows": Bug("sort_rows::{lambda}", NULL),
         "run_task": Bug("run_task::{lambda}", NULL),
+        "start_worker": Bug("work", "abort"),
         "drop_shape": Bug("Shape::describe", "pure_virtual_call"),
     },
     "bugs.rs": {
@@ -96,13 +102,14 @@ def build(folder, source, compiler, level):
 
 def crash(program, name, route=0):
     dump = program.with_name(f"{program.name}.{name}.{route}.dmp")
+    dump.unlink(missing_ok=True)
     return crash_to_minidump(dump, program, name, *["again"] * route)
 
 
-def crash_every_way(folder, sources):
+def crash_every_way(built, sources):
     """Returns the programs, and the bug that each dump is of."""
     ways = [(s, c, level) for s in sources for c in COMPILERS[s] for level in (0, 2)]
-    programs = {build(folder, *way): way[0] for way in ways}
+    programs = {built(*way): way[0] for way in ways}
     return programs, {
         crash(program, name, route): bug
         for program, source in programs.items()
@@ -127,8 +134,19 @@ def plain_panics(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("bugs"), "bugs.c", "gcc", 2)
+def built(tmp_path_factory):
+    """Builds each program once."""
+    return functools.cache(functools.partial(build, tmp_path_factory.mktemp("bugs")))
+
+
+@pytest.fixture(scope="module")
+def program(built):
+    return built("bugs.c", "gcc", 2)
+
+
+@pytest.fixture(scope="module")
+def static(program):
+    return compile_program(program.with_name("static"), "bugs.c", PROTECTED, "-static")
 
 
 @pytest.mark.parametrize(
@@ -138,8 +156,8 @@ def program(tmp_path_factory):
         pytest.param(list(BUGS), id="rust_too", marks=pytest.mark.large),
     ],
 )
-def test_each_bug_is_exactly_one_group(tmp_path, sources):
-    programs, dumps = crash_every_way(tmp_path, sources)
+def test_each_bug_is_exactly_one_group(built, tmp_path, sources):
+    programs, dumps = crash_every_way(built, sources)
     counts = defaultdict(int)
     for bug in dumps.values():
         counts[bug.signature] += 1
@@ -154,15 +172,18 @@ def test_each_bug_is_exactly_one_group(tmp_path, sources):
                 assert unwind(server, dump)["signature"] == bug.signature, dump.name
         for path in LIBRARIES:
             server.upload(path)
-        for dump, bug in dumps.items():
-            assert_is(server.crash(submit(server, dump.read_bytes(), query="?product=bugs")), bug)
+        with ThreadPoolExecutor(8) as pool:  # so that they share commits
+            ids = list(
+                pool.map(lambda d: submit(server, d.read_bytes(), query="?product=b"), dumps)
+            )
         settle(server)
+        for crash_id, bug in zip(ids, dumps.values(), strict=True):
+            assert_is(server.crash(crash_id), bug)
         groups = server.request("GET", "/api/v1/groups?limit=100").json()["items"]
     assert sorted((g["signature"], g["count"]) for g in groups) == sorted(counts.items())
 
 
-def test_libc_may_have_debug_symbols_or_be_linked_in(program, tmp_path):
-    static = compile_program(tmp_path / "static", "bugs.c", PROTECTED, "-static")
+def test_libc_may_have_debug_symbols_or_be_linked_in(program, static):
     for binary in program, static:
         dumps = [crash(binary, name) for name in C_BUGS]
         for report, bug in zip(documents("walk", *dumps), C_BUGS.values(), strict=True):
@@ -188,12 +209,19 @@ def test_a_stripped_static_program_is_signed_by_the_path_to_its_abort(tmp_path):
     assert re.fullmatch(r"static\+0x\w+ \(path \w{8}\)", first)
 
 
+def test_a_half_overwritten_pointer_on_the_stack_is_no_part_of_a_path(static, tmp_path):
+    with Server(tmp_path / "data") as server:
+        first, second = (unwind(server, crash(static, "litter", route)) for route in (0, 1))
+    assert "(path " in first["signature"]
+    assert first["signature"] == second["signature"]
+
+
 def test_a_core_tells_as_much_as_a_minidump(program, tmp_path):
     for name in "assert_width", "close_file", "recurse", "notify":
         assert_is(walk(crash_to_core(tmp_path / name, program, name)), C_BUGS[name])
 
 
-def test_the_programs_own_handlers_are_passed_over(program, tmp_path):
+def test_the_programs_own_handlers_are_passed_over(built, program, tmp_path):
     direct, handled = (crash(program, "save_row", route) for route in (0, 1))
     assert walk(direct)["signature"] == walk(handled)["signature"] == "save_row"
     reasons = {frame["name"]: frame["reason"] for frame in walk(handled)["signature_frames"]}
@@ -202,14 +230,26 @@ def test_the_programs_own_handlers_are_passed_over(program, tmp_path):
         server.upload(program)
         assert unwind(server, handled)["signature"] == "save_row"
 
-    thrower = build(tmp_path, "bugs.cpp", "g++", 0)
-    assert_is(walk(crash(thrower, "open", route=1)), BUGS["bugs.cpp"]["open"])
+    thrower = built("bugs.cpp", "g++", 0)
     assert_is(walk(crash_to_core(tmp_path / "core", thrower, "open")), BUGS["bugs.cpp"]["open"])
 
 
-@pytest.mark.parametrize("name", ["SEGV", "QUIT"])
-def test_a_signal_that_was_sent_is_no_fault(tmp_path, name):
-    command = "sh", "-c", f"kill -{name} $$"
+def test_a_sanitizers_handler_is_passed_over_without_its_library(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "abort_on_error=1:symbolize=0")
+    binary = compile_program(tmp_path / "asan", "bugs.c", "-O0", "-fsanitize=address")
+    with Server(tmp_path / "data") as server:
+        server.upload(binary)
+        for name in "copy_header", "find_last", "notify", "recurse":
+            assert unwind(server, crash(binary, name))["signature"] == C_BUGS[name].signature
+
+
+def test_a_call_to_a_weak_function_that_is_missing_has_its_caller(static):
+    assert_is(walk(crash(static, "trace")), Bug("trace", "bad_jump"))
+
+
+@pytest.mark.parametrize("script", ["kill -SEGV $$", "kill -QUIT $$", "(kill -ABRT $$); exit"])
+def test_a_signal_that_was_sent_is_no_fault(tmp_path, script):
+    command = "sh", "-c", script
     for snapshot in (
         crash_to_minidump(tmp_path / "crash.dmp", *command),
         crash_to_core(tmp_path / "core", *command),
@@ -229,6 +269,20 @@ def test_a_reporter_may_send_the_message(program, tmp_path):
     text = unspool("walk", tmp_path / "crash.dmp").stdout
     assert text.splitlines()[3:5] == ["An assertion failed:", "  " + message.splitlines()[0]]
     assert "\x1b" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "message", "kind"),
+    [
+        ("copy_header", "MOZ_CRASH(no window)", "abort"),
+        ("copy_header", "assertion failed: n > 0", "assertion"),
+        ("average", "MOZ_CRASH(no window)", "division_by_zero"),
+    ],
+)
+def test_a_reporters_message_goes_with_a_fault_too(program, tmp_path, name, message, kind):
+    command = "--annotate", f"MozCrashReason={message}", "--", program, name
+    unspool("run", "--output", tmp_path / "crash.dmp", *command, status=None)
+    assert_is(walk(tmp_path / "crash.dmp"), Bug(name, kind, message))
 
 
 @pytest.mark.parametrize("name", EVERY_TARGET)
@@ -268,6 +322,7 @@ def under_rules(dump, rules):
         (b'helper "void check_width(unsigned long)"  # as pasted', "widen_column"),
         (b"[windows]\nhelper check_width", "check_width"),
         (b"helper module:GCC-*\nkeep main", "main"),
+        (b"helper module:gcc-o2\nkeep main", "main"),
         (b"keep __assert_fail", "__assert_fail"),
         (codecs.BOM_UTF8 + b"# ours \r\n\r\n\thelper\tcheck_width \r\n", "widen_column"),
         (b"# ours\rhelper check_width\r", "widen_column"),

@@ -18,6 +18,12 @@ struct lister {
 	bool has_suspect;
 };
 
+bool module_is_libstdcxx(const struct module *module)
+{
+	return module &&
+	       bytes_start_with(bytes_of_string(text_base_name(module->path)), "libstdc++");
+}
+
 // dump_syms makes up names for code that has none: <unknown in app>, <.plt ELF section in app>.
 static bool is_real_name(struct bytes name)
 {

@@ -35,5 +35,8 @@ static inline bool call_is_suspect(const struct call *call)
 	return call->frame->module && call_action(call) <= ACTION_PREFIX;
 }
 
+// `module` may be NULL.
+bool module_is_libstdcxx(const struct module *module);
+
 struct calls calls_of(const struct snapshot *snapshot, const struct stack *stacks,
 		      const struct grouping_rules *rules);

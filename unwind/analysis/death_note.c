@@ -21,6 +21,7 @@ static const struct {
 	{ "stack smashing detected", CAUSE_STACK_SMASHING },
 	{ "stack corruption detected", CAUSE_STACK_SMASHING },
 	{ "buffer overflow detected", CAUSE_BUFFER_OVERFLOW },
+	{ "FD_SETSIZE", CAUSE_BUFFER_OVERFLOW },
 	{ "-byte buffer", CAUSE_BUFFER_OVERFLOW },
 	{ "Pure virtual function called", CAUSE_PURE_VIRTUAL_CALL },
 	{ "Sanitizer: ", CAUSE_SANITIZER },
@@ -144,10 +145,7 @@ static bool is_uncaught(const struct snapshot *s, const struct delivery *d,
 {
 	if (d->cause)
 		return d->cause == CAUSE_UNCAUGHT_EXCEPTION || d->cause == CAUSE_TERMINATE;
-	const struct module *catcher = snapshot_module_at(s, thrown->catcher);
-	return thrown->catcher == 0 ||
-	       (catcher &&
-		bytes_start_with(bytes_of_string(text_base_name(catcher->path)), "libstdc++"));
+	return thrown->catcher == 0 || module_is_libstdcxx(snapshot_module_at(s, thrown->catcher));
 }
 
 // What is found on a stack may be left over, so it counts only where the frames do not gainsay it.

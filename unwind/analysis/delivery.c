@@ -12,6 +12,19 @@ static bool was_interrupted(const struct calls *calls, size_t i)
 	       frame != calls->items[i - 1].frame;
 }
 
+// Without libstdc++'s names there is only this to know std::terminate by: the library calls a
+// function of the program's, on behalf of another. At the start of a thread there is no other.
+static bool may_have_called_hook(const struct calls *calls, size_t i)
+{
+	const struct call *call = &calls->items[i], *end = calls->items + calls->count;
+	if (i == 0 || !module_is_libstdcxx(call->frame->module) || call->frame->module->index ||
+	    !call[-1].callee->name || !call_is_suspect(&call[-1]))
+		return false;
+	while (call < end && !call_is_suspect(call))
+		call++;
+	return call < end && !call->is_trace;
+}
+
 // Machinery calls the program's own hooks, such as a terminate handler or a handler for SIGSEGV,
 // and those that go on to abort are part of it. One that faults, or fails an assertion, has a bug
 // of its own.
@@ -36,7 +49,9 @@ static void pass_machinery(const struct snapshot *s, const struct calls *calls, 
 			d->machinery_end = i + 1;
 			d->cause = call->callee->rule->cause ?: d->cause;
 		}
-		is_in_hook = !is_machinery && (is_in_hook || call_is_suspect(call));
+		if (is_in_hook && may_have_called_hook(calls, i))
+			d->machinery_end = i + 1;
+		is_in_hook = d->machinery_end <= i && (is_in_hook || call_is_suspect(call));
 	}
 }
 

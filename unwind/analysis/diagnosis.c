@@ -156,6 +156,14 @@ static struct diagnosis diagnose_fault(const struct snapshot *s, const struct ca
 		       : found;
 }
 
+// Code 0 marks a signal from kill(), and is also what old versions of Breakpad left for a fault.
+// Those gave their reports no ids.
+static bool was_sent_by_kill(const struct snapshot *s)
+{
+	return s->ending == ENDING_SIGNAL && s->has_code && s->code == 0 &&
+	       (!s->has_fault_address || s->report_id);
+}
+
 static struct diagnosis diagnose_raised(const struct snapshot *s, const struct calls *calls,
 					const struct delivery *d, enum cause by_type,
 					const char *reported)
@@ -163,6 +171,9 @@ static struct diagnosis diagnose_raised(const struct snapshot *s, const struct c
 	struct death_note note = death_note_of(s, calls, d, reported);
 	if (d->handler_end > 0 && d->cause != CAUSE_STACK_OVERFLOW && seems_to_overflow(calls, d))
 		return probable_overflow;
+	// abort() never uses kill(). A watchdog does, and may find the program anywhere.
+	if (was_sent_by_kill(s) && d->machinery_end == 0 && !note.text)
+		return plainly(CAUSE_SIGNAL);
 	enum cause by_frames = d->cause;
 	if (!by_frames && by_type == CAUSE_ABORT)
 		by_frames = d->helpers_cause;
@@ -174,16 +185,8 @@ static struct diagnosis diagnose_raised(const struct snapshot *s, const struct c
 	return found;
 }
 
-// Code 0 marks a signal from kill(), and is also what old versions of Breakpad left for a fault.
-// Those gave their reports no ids.
-static bool was_sent_by_kill(const struct snapshot *s)
-{
-	return s->ending == ENDING_SIGNAL && s->has_code && s->code == 0 &&
-	       (!s->has_fault_address || s->report_id);
-}
-
-struct diagnosis diagnose(const struct snapshot *s, const struct calls *calls,
-			  const struct delivery *d, const char *reported)
+static struct diagnosis diagnose_ending(const struct snapshot *s, const struct calls *calls,
+					const struct delivery *d, const char *reported)
 {
 	const char *type = crash_type(s) ?: "";
 	enum cause by_type = cause_by_type(type);
@@ -204,4 +207,20 @@ struct diagnosis diagnose(const struct snapshot *s, const struct calls *calls,
 	default:
 		return plainly(by_type);
 	}
+}
+
+struct diagnosis diagnose(const struct snapshot *s, const struct calls *calls,
+			  const struct delivery *d, const char *reported)
+{
+	struct diagnosis found = diagnose_ending(s, calls, d, reported);
+	if (!reported || found.message)
+		return found;
+	// Firefox says why it gives up, and then does so by writing to a null pointer.
+	struct death_note note = death_note_of(s, calls, d, reported);
+	if (note.text && found.cause == CAUSE_NULL_DEREFERENCE)
+		found = note.cause ? plainly(note.cause)
+				   : in_words(CAUSE_ABORT, "The program gave a reason, and ended "
+							   "itself by using a null pointer");
+	found.message = note.text;
+	return found;
 }

@@ -9,6 +9,7 @@
 #define MAX_PATTERN_SIZE 256
 #define MODULE_MARK "module:"
 #define ALL_SYSTEMS 0xff
+#define CASE_BIT 0x20
 #define QUOTED(text) (int)utf8_prefix(text, 80).size, (text).size ? (const char *)(text).data : ""
 
 __asm__(".pushsection .rodata\n"
@@ -81,10 +82,11 @@ static bool matches(struct bytes pattern, struct bytes text, bool ignores_case)
 const struct grouping_rule *rules_match(const struct grouping_rules *rules, enum system system,
 					struct bytes function, struct bytes module)
 {
-	uint64_t head = head_of(function);
+	uint64_t heads[] = { head_of(function), head_of(module) };
 	for (size_t i = rules->all.count; i-- > 0;) {
 		const struct grouping_rule *rule = &rules->all.items[i];
-		if ((head & rule->head_mask) != rule->head || !(rule->systems >> system & 1))
+		if (((heads[rule->is_for_module] ^ rule->head) & rule->head_mask) ||
+		    !(rule->systems >> system & 1))
 			continue;
 		struct bytes name = rule->is_for_module ? module : function;
 		if (name.size > 0 && matches(rule->pattern, name, rule->is_for_module))
@@ -212,11 +214,10 @@ static bool read_pattern(struct parser *p, struct bytes word)
 	if (p->rules->all.count == MAX_RULES)
 		return mistake(p, "there are more than %d patterns; join some with stars",
 			       MAX_RULES);
-	if (!rule.is_for_module) {
-		struct bytes rest = rule.pattern, fixed = bytes_take_until(&rest, '*');
-		rule.head = head_of(fixed);
-		memset(&rule.head_mask, 0xff, min_u64(fixed.size, sizeof rule.head_mask));
-	}
+	struct bytes rest = rule.pattern, fixed = bytes_take_until(&rest, '*');
+	rule.head = head_of(fixed);
+	memset(&rule.head_mask, rule.is_for_module ? ~CASE_BIT : 0xff,
+	       min_u64(fixed.size, sizeof rule.head_mask));
 	vector_push(&p->rules->all, rule);
 	return true;
 }

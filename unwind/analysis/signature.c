@@ -4,6 +4,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "unwind/analysis/crash_reason.h"
+#include "unwind/analysis/traces.h"
 
 #include <inttypes.h>
 
@@ -130,7 +131,9 @@ static void add_path(struct signer *s, const struct call *from)
 	for (const struct call *call = from + 1; call < end && left > 0; call++) {
 		if (call->frame->module != from->frame->module || !judge(s, call, REASON_PATH))
 			continue;
-		hash = (hash ^ offset_of(call->frame)) * UINT64_C(0x9e3779b97f4a7c15);
+		// Only this much is the same in every run, if the word is partly overwritten.
+		hash = (hash ^ offset_of(call->frame) % SMALLEST_PAGE) *
+		       UINT64_C(0x9e3779b97f4a7c15);
 		left--;
 	}
 	if (hash)

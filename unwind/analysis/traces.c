@@ -4,6 +4,7 @@
 #define CALL_ALIGNMENT 16 // of the stack, where a call pushes its return address
 #define FUNCTION_ALIGNMENT 16
 #define HEADERS_SIZE (4 * KIB)
+#define SMALL_NUMBER 16
 
 static bool is_unseen(const struct module *module)
 {
@@ -27,12 +28,20 @@ struct trace_search traces_above(const struct snapshot *s, const struct frame *f
 	return search;
 }
 
+// An old pointer whose lower half was overwritten by a flag or a count still points into its
+// module, at a page that differs from run to run.
+static bool looks_half_overwritten(uint64_t word)
+{
+	return word % SMALLEST_PAGE < SMALL_NUMBER;
+}
+
 // Functions are aligned, so such an address is far likelier a pointer to one.
 static bool could_be_return(const struct trace_search *search, uint64_t slot, uint64_t word)
 {
 	const struct snapshot *s = search->snapshot;
 	bool is_pushed = s->arch->link == NO_REGISTER;
-	return (word % FUNCTION_ALIGNMENT != 0 || (is_pushed && slot == search->leaf_slot)) &&
+	bool is_likely = word % FUNCTION_ALIGNMENT != 0 && !looks_half_overwritten(word);
+	return (is_likely || (is_pushed && slot == search->leaf_slot)) &&
 	       (!is_pushed || (slot + s->arch->register_size) % CALL_ALIGNMENT == 0) &&
 	       (s->executable.count == 0 || snapshot_is_executable(s, word));
 }

@@ -6,6 +6,7 @@
 #include "unwind/walk/walk.h"
 
 #define MAX_TRACES 64
+#define SMALLEST_PAGE (4 * KIB)
 
 struct trace_search {
 	const struct snapshot *snapshot;

@@ -264,8 +264,14 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 	// From a pc that is in no code, a scan would only paper over whatever smashed the stack. So
 	// might it past a rule that found no return address.
 	enum verdict needed = result == KEEP_WALKING ? PLAUSIBLE : DOUBTFUL;
-	if (is_code(w, frame_address(frame)) &&
-	    step_by_scan(w, frame, from, UINT64_MAX, to) >= needed)
+	enum verdict scanned = is_code(w, frame_address(frame))
+				       ? step_by_scan(w, frame, from, UINT64_MAX, to)
+				       : REJECTED;
+	uint64_t sound_at = scanned == CONVINCING
+				    ? to->registers.value[w->arch->sp] - w->arch->register_size
+				    : UINT64_MAX;
+	if ((!index_of(frame) && step_off_alternate_stack(w, frame, sound_at, to)) ||
+	    scanned >= needed)
 		return KEEP_WALKING;
 	if (has_fallback)
 		return step_by_knowledge(w, frame, from, to);

@@ -134,6 +134,11 @@ bool step_by_finding_register(struct walker *w, const struct rule *rule, unsigne
 bool step_from_bare_handler(struct walker *w, const struct frame *frame, const struct state *from,
 			    struct state *to);
 
+// For a handler on an alternate stack: goes straight to what it interrupted, if the kernel's
+// frame lies below `limit`.
+bool step_off_alternate_stack(struct walker *w, const struct frame *frame, uint64_t limit,
+			      struct state *to);
+
 // Whether a back chain ends at `sp`, and above lie neither more frames nor the zeros that wiped
 // them.
 bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp);

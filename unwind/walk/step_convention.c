@@ -7,9 +7,11 @@
 #define MAX_SAVED_REGISTERS 6
 #define MAX_SPILLED_ARGUMENTS 16 // bytes
 
+// A weak function that was never linked in is called at 0, which nothing else takes for a call.
 static bool could_return_to(struct walker *w, const struct frame *frame, uint64_t address)
 {
-	return call_fit(w, frame, address) >= FIT_UNSEEN;
+	enum call_fit fit = call_fit(w, frame, address);
+	return fit >= FIT_UNSEEN || (fit == FIT_NO_CALL && frame->pc == 0);
 }
 
 static bool points_up_the_stack(struct walker *w, uint64_t address, uint64_t *pointer)

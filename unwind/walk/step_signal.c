@@ -2,6 +2,7 @@
 #include "unwind/walk/step.h"
 
 #define CREDIBLE 2
+#define GUARD_SIZE (4 * KIB)
 
 const struct trampoline *trampoline_in_memory(struct walker *w, uint64_t address,
 					      bool may_be_inside, uint64_t *into)
@@ -33,12 +34,19 @@ static bool read_signal_frame(struct walker *w, const struct trampoline *trampol
 				   memory->big_endian, out);
 }
 
-// The pc may be wild, sp in a guard page or the handler on another stack, but seldom two at once.
+// An overflow leaves sp a little below the stack.
+static bool could_be_sp(struct walker *w, uint64_t sp)
+{
+	struct memory_range held = memory_from(&w->snapshot->memory, sp);
+	return sp % w->arch->register_size == 0 && held.contents.size > 0 &&
+	       held.address - sp < GUARD_SIZE;
+}
+
+// The pc may be wild, sp lost or the handler on another stack, but seldom two at once.
 static unsigned credibility(struct walker *w, uint64_t handlers_sp, const struct registers *r)
 {
-	uint64_t sp = r->value[w->arch->sp], word;
-	return is_code(w, r->value[w->arch->pc] & w->code_mask) +
-	       (sp % w->arch->register_size == 0 && read_word(w, sp, &word)) +
+	uint64_t sp = r->value[w->arch->sp];
+	return is_code(w, r->value[w->arch->pc] & w->code_mask) + could_be_sp(w, sp) +
 	       (sp - handlers_sp >= SMALLEST_SIGNAL_FRAME && sp - handlers_sp <= MAX_FRAME_SIZE);
 }
 
@@ -106,4 +114,48 @@ enum stop_reason step_through_signal(struct walker *w, const struct trampoline *
 			     ? find_above(w, trampoline, &from->registers, &to->registers)
 			     : guess_layout(w, sp, &to->registers);
 	return found ? KEEP_WALKING : STOP_NO_UNWIND_INFO;
+}
+
+// amd64's signal frame starts so, with the bounds of the alternate stack that it tops.
+enum {
+	RESTORER,
+	FLAGS,
+	LINK,
+	STACK_BASE,
+	STACK_FLAGS,
+	STACK_SIZE,
+	HEAD_WORDS
+};
+
+static bool leads_off_alternate_stack(struct walker *w, uint64_t slot, uint64_t sp,
+				      struct registers *out)
+{
+	uint64_t head[HEAD_WORDS];
+	for (size_t i = 0; i < HEAD_WORDS; i++)
+		if (!read_word(w, slot + i * sizeof *head, &head[i]))
+			return false;
+	uint64_t base = head[STACK_BASE], size = head[STACK_SIZE];
+	return head[FLAGS] <= UINT8_MAX && head[LINK] == 0 && size < GIB && sp - base < size &&
+	       base + size - slot < MAX_FRAME_SIZE && is_code(w, head[RESTORER]) &&
+	       read_signal_frame(w, w->arch->trampolines, slot + sizeof *head, out) &&
+	       out->value[w->arch->sp] - base >= size;
+}
+
+bool step_off_alternate_stack(struct walker *w, const struct frame *frame, uint64_t limit,
+			      struct state *to)
+{
+	const struct arch *arch = w->arch;
+	uint64_t size = sizeof(uint64_t), held = memory_at(&w->snapshot->memory, frame->sp).size;
+	if (!w->platform->has_linux_signals || arch->link != NO_REGISTER || !frame->has_sp ||
+	    arch->trampolines->registers_at != (HEAD_WORDS - FLAGS) * size)
+		return false;
+	uint64_t end = min_u64(limit, add_saturating(frame->sp, min_u64(held, MAX_FRAME_SIZE)));
+	struct state found = { .method = BY_SCAN, .interrupted = true };
+	for (uint64_t slot = frame->sp; slot < end && may_guess(w); slot += size) {
+		if (leads_off_alternate_stack(w, slot, frame->sp, &found.registers)) {
+			*to = found;
+			return true;
+		}
+	}
+	return false;
 }
