@@ -42,7 +42,7 @@ const struct route routes[] = {
 	{ "POST", "/api/v1/delete", MAY_DELETE, prepare_batch, post_delete },
 	{ "GET", "/api/v1/jobs", MAY_READ, NULL, list_jobs },
 	{ "GET", "/api/v1/jobs/*", MAY_READ, NULL, get_job },
-	{ "DELETE", "/api/v1/jobs/*", MAY_TRIAGE, NULL, cancel_job },
+	{ "POST", "/api/v1/jobs/*/cancel", MAY_TRIAGE, NULL, cancel_job },
 
 	{ "POST", "/api/v1/webhooks", MAY_ADMINISTER, prepare_webhook, post_webhook },
 	{ "GET", "/api/v1/webhooks", MAY_ADMINISTER, NULL, list_webhooks },

@@ -46,8 +46,12 @@ static void write_figures(struct json_writer *w, const struct group *group,
 	if (figures->installations_is_estimate)
 		jw_bool(w, "installations_is_estimate", true);
 	jw_object(w, "all_time");
-	write_seen(w, group->kept + group->dropped + group->expired, group->first_seen / SECOND,
-		   group->last_seen / SECOND);
+	// A group's own dates still cover the crashes that have left it, so they are second best.
+	int64_t all = group->kept + group->dropped + group->expired;
+	if (all == figures->count)
+		write_seen(w, all, figures->first, figures->last);
+	else
+		write_seen(w, all, group->first_seen / SECOND, group->last_seen / SECOND);
 	jw_end_object(w);
 }
 

@@ -1,6 +1,7 @@
 #include "api/native/typed.h"
 
 #include "base/text.h"
+#include "base/trim.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -39,11 +40,7 @@ static struct bytes trim(struct bytes text)
 {
 	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
 		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
-	while (text.size > 0 && isspace(text.data[0]))
-		text = bytes_from(text, 1);
-	while (text.size > 0 && isspace(text.data[text.size - 1]))
-		text.size--;
-	return text;
+	return bytes_trim(text);
 }
 
 bool typed_text(struct call *call, const json_t *body, const char *key, size_t max_length,

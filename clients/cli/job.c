@@ -115,12 +115,12 @@ static void say_it_goes_on(intmax_t id)
 	complain("job %jd goes on in the server; follow it with: unspool jobs %jd", id, id);
 }
 
-static bool ask(struct remote *remote, const char *method, const char *id,
-		struct remote_reply *reply)
+static bool ask(struct remote *remote, const char *id, bool cancels, struct remote_reply *reply)
 {
 	struct http_call call = {
-		.method = method,
-		.url = arena_printf(&remote->arena, JOBS_ROUTE "/%s", remote_escape(remote, id)),
+		.body = cancels ? &(struct bytes){ 0 } : NULL,
+		.url = arena_printf(&remote->arena, JOBS_ROUTE "/%s%s", remote_escape(remote, id),
+				    cancels ? "/cancel" : ""),
 	};
 	return remote_call(remote, NULL, call, reply);
 }
@@ -142,7 +142,7 @@ static bool await_end(struct remote *remote, struct remote_reply *reply, bool is
 		if (is_interrupted && !is_ours)
 			break;
 		remote_reply_deinit(reply);
-		ok = ask(remote, cancels ? "DELETE" : NULL, name, reply);
+		ok = ask(remote, name, cancels, reply);
 	}
 	if (ok && member_text(reply->json, "ended"))
 		return true;
@@ -187,7 +187,7 @@ bool job_start(struct remote *remote, const char *route, json_t *body, bool wait
 bool job_cancel(struct remote *remote, const char *id)
 {
 	struct remote_reply reply;
-	if (!ask(remote, "DELETE", id, &reply))
+	if (!ask(remote, id, true, &reply))
 		return false;
 	if (member_is(reply.json, "state", "done"))
 		complain("job %s had ended already", id);
@@ -197,7 +197,7 @@ bool job_cancel(struct remote *remote, const char *id)
 bool job_watch(struct remote *remote, const char *id)
 {
 	struct remote_reply reply;
-	return ask(remote, NULL, id, &reply) && follow(remote, &reply, false);
+	return ask(remote, id, false, &reply) && follow(remote, &reply, false);
 }
 
 json_t *query_as_json(struct remote *remote, const struct usage *usage, char *const *operands)

@@ -77,6 +77,8 @@ static void expire(struct pass *pass, const struct candidate_crash *crash)
 	int64_t dump_size = dump_expire(pass->db, crash->number, erasure);
 	if (pass->holding == REPORTS)
 		crash_expire(pass->db, crash->number, erasure);
+	else
+		entry_forget_needs(pass->db, crash->number);
 	pass->excess -= pass->holding == DUMPS ? dump_size : crash->size - dump_size;
 }
 

@@ -145,6 +145,26 @@ void entry_save(struct db *db, int64_t crash, struct bytes traits, struct bytes 
 	buffer_deinit(&terms);
 }
 
+void entry_forget_needs(struct db *db, int64_t crash)
+{
+	size_t position = (size_t)crash % LEDGER_ROW_LINES;
+	const uint8_t *lines = ledger_lines(db, crash - (int64_t)position);
+	struct line line = lines ? ledger_line(lines, position) : (struct line){ 0 };
+	struct bytes traits = shape_traits(db, line.shape), rest = traits;
+	struct buffer kept = { 0 };
+	for (const char *key; (key = pack_next(&rest));) {
+		const char *value = pack_next(&rest);
+		pack_term(&kept, key, strcmp(key, LACKS) != 0 ? value : NULL);
+	}
+	if (kept.failed) {
+		db_fail_for_memory(db);
+	} else if (kept.size < traits.size) {
+		line.shape = (uint32_t)shape_take(db, buffer_bytes(&kept));
+		shape_give_back(db, ledger_write(db, crash, line).shape);
+	}
+	buffer_deinit(&kept);
+}
+
 void entry_remove(struct db *db, int64_t crash)
 {
 	postings_remove(db, false, entry_terms(db, crash), crash);
@@ -177,4 +197,13 @@ bool entries_are_partial(struct db *db)
 {
 	return db_int(db, "SELECT 1 FROM traits WHERE name = $1",
 		      sql_bytes(bytes_of_string(PARTIAL)));
+}
+
+void warn_of_partial_entries(struct db *db, struct query *query)
+{
+	if (!entries_are_partial(db))
+		return;
+	query->warning = "the server is reading its crashes again after an upgrade, and until that "
+			 "ends a search may miss some";
+	query->is_doubtful = true;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/catalog/db.h"
+#include "store/search/query.h"
 
 // An annotation whose key is not among `annotation_keys` goes under this one, both as VALUE and as
 // KEY:VALUE.
@@ -13,6 +14,8 @@ void entry_add_queued(struct db *db, int64_t crash, int64_t received);
 // For one that has just been given its group. The packs are its report's, as in store/reports.h;
 // with no report both are empty, and the annotations that were sent with it serve.
 void entry_save(struct db *db, int64_t crash, struct bytes traits, struct bytes annotations);
+// For one whose dump has expired: no symbols can mend it now, so it asks for none.
+void entry_forget_needs(struct db *db, int64_t crash);
 void entry_remove(struct db *db, int64_t crash);
 // Its annotations as they are searched: key, value, key, value... They last until the next call.
 struct bytes entry_terms(struct db *db, int64_t crash);
@@ -24,3 +27,5 @@ void entries_add_stored(struct db *db);
 void entry_complete(struct db *db, int64_t crash, struct bytes traits, struct bytes annotations);
 // Whether any such crash is still waiting for the upgrade.
 bool entries_are_partial(struct db *db);
+// If so, says it in the warning of a query whose answer depends on reports.
+void warn_of_partial_entries(struct db *db, struct query *query);

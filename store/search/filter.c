@@ -45,11 +45,8 @@ void filter_init(struct filter *filter, struct db *db, struct query *query)
 	for (size_t i = 0; i < filter->test_count; i++)
 		needs_reports |=
 			filter->tests[i].sets.needs_report && !filter->tests[i].sets.period.until;
-	if (needs_reports && entries_are_partial(db)) {
-		query->warning = "the server is reading its crashes again after an upgrade, and "
-				 "until that ends a search may miss some";
-		query->is_doubtful = true;
-	}
+	if (needs_reports)
+		warn_of_partial_entries(db, query);
 }
 
 void filter_deinit(struct filter *filter)

@@ -6,6 +6,8 @@
 
 #include "store/catalog/db.h"
 
+#define LACKS "lacks" // a trait for each module without symbols: "DEBUG_ID/CODE_ID/NAME"
+
 // `traits` is a pack: key, value, key, value... Counts one more crash that has the shape, and
 // returns its number.
 int64_t shape_take(struct db *db, struct bytes traits);

@@ -1,6 +1,7 @@
 #include "store/search/survey.h"
 
 #include "store/clock.h"
+#include "store/search/entries.h"
 #include "store/search/ledger.h"
 #include "store/search/releases.h"
 
@@ -98,6 +99,8 @@ static void break_down(struct db *db, struct survey *survey, struct census *cens
 			census_telling_annotations(census, db, survey->fields + COUNT_OF(usual),
 						   MAX_BREAKDOWNS - COUNT_OF(usual), arena);
 	}
+	if (survey->field_count > 0)
+		warn_of_partial_entries(db, survey->query);
 	for (size_t i = 0; i < survey->field_count; i++)
 		survey->breakdowns[i] =
 			census_break_down(census, db, survey->fields[i], survey->max_shares, arena);

@@ -1,12 +1,11 @@
 #include "store/search/wanted.h"
 
 #include "base/interner.h"
+#include "store/search/entries.h"
 #include "store/search/filter.h"
 #include "store/search/postings.h"
 #include "store/search/shapes.h"
 #include "store/string_pack.h"
-
-#define LACKS "lacks" // a trait: "DEBUG_ID/CODE_ID/NAME"
 
 struct need {
 	uint32_t number; // among the interned
@@ -96,6 +95,7 @@ void wanted_list_read(struct db *db, void *context)
 	struct filter filter;
 	filter_init(&filter, db, list->query);
 	postings_find(db, TERM_TRAIT, bytes_of_string(LACKS), bytes_of_string("\xff"), &g.lacking);
+	warn_of_partial_entries(db, list->query);
 	filter_scan(&filter, count_shape, &g);
 	counter_each(shape, &g.shapes)
 		count_needs(&g, shape_traits(db, (int64_t)shape->key), shape->count);

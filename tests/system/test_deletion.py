@@ -204,7 +204,9 @@ def test_only_an_admin_cancels_a_deletion(server):
     )
     job = start(server, DELETE, q="*")
     triage = {"Authorization": f"Bearer {server.issue('triage')['token']}"}
-    assert "admin" in problem(server.request("DELETE", f"{JOBS}/{job['id']}", None, triage), 403)
+    assert "admin" in problem(
+        server.request("POST", f"{JOBS}/{job['id']}/cancel", None, triage), 403
+    )
     said = unspool("jobs", "cancel", job["id"], "--server", server.url, "--token", server.token)
     assert said.stdout == "erased 0 crashes of 1, and was then cancelled\n"
     assert found(server) == 1

@@ -91,7 +91,7 @@ def check_triage(check):
     check("POST", "/api/v1/delete", json.dumps({"q": "colour:red"}))
     job = check("POST", "/api/v1/reprocess", json.dumps({"dry_run": True})).json()["id"]
     check("GET", "/api/v1/jobs/{id}", id=job)
-    check("DELETE", "/api/v1/jobs/{id}", id=job)
+    check("POST", "/api/v1/jobs/{id}/cancel", id=job)
 
 
 @pytest.mark.large

@@ -198,12 +198,12 @@ def test_a_crash_that_is_deleted_meanwhile_is_skipped(crowd):
 def test_a_batch_can_be_cancelled(crowd):
     with workers_paused(crowd):
         job, bystander = start(crowd, REPROCESS), start(crowd, REPROCESS, q="n:1")
-        cancelled = crowd.request("DELETE", f"{JOBS}/{job['id']}").json()
+        cancelled = crowd.request("POST", f"{JOBS}/{job['id']}/cancel").json()
         assert (cancelled["state"], cancelled["done"]) == ("cancelled", 0)
     settle(crowd)
     assert current(crowd, job) == cancelled
     assert fates(current(crowd, bystander)) == {"unchanged": 1}
-    assert crowd.request("DELETE", f"{JOBS}/{bystander['id']}").json()["state"] == "done"
+    assert crowd.request("POST", f"{JOBS}/{bystander['id']}/cancel").json()["state"] == "done"
     assert not sql(crowd, "SELECT 1 FROM batch_words")
 
 

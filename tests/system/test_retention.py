@@ -6,6 +6,7 @@ import shutil
 import time
 
 import pytest
+import search_kit
 from batch_kit import (
     REPROCESS,
     assert_sizes_are_true,
@@ -266,3 +267,13 @@ def test_a_companion_lasts_as_long_as_its_user(server, tmp_path):
     leave_unused(server)
     restart(server, "--keep-symbols", "90d")
     assert held(server) == []
+
+
+def test_a_crash_without_its_dump_asks_for_no_symbols(server):
+    for _ in range(5):
+        search_kit.send(server)
+    settle(server)
+    age(server, 2)
+    restart(server, "--keep-dumps", "1d")
+    (module,) = search_kit.ask(server, "symbols/missing")["items"]
+    assert (module["crashes"], len(search_kit.found(server, "missing_symbols:true"))) == (3, 5)

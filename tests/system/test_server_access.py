@@ -62,7 +62,7 @@ WELCOME = {
     "POST /api/v1/delete": ADMINS,
     "GET /api/v1/jobs": READERS,
     "GET /api/v1/jobs/*": READERS,
-    "DELETE /api/v1/jobs/*": TRIAGERS,
+    "POST /api/v1/jobs/*/cancel": TRIAGERS,
     "POST /api/v1/webhooks": ADMINS,
     "GET /api/v1/webhooks": ADMINS,
     "DELETE /api/v1/webhooks/*": ADMINS,

@@ -55,12 +55,12 @@ class Library:
 
 
 class OldFolder:
-    def __init__(self, data):
+    def __init__(self, data, schema=1):
         self.data = data
         (data / "symbols").mkdir(parents=True)
         (data / "indexes").mkdir()
         self.catalog = sqlite3.connect(data / "catalog.db")
-        self.catalog.executescript(Path(__file__).with_name("schema_1.sql").read_text())
+        self.catalog.executescript(Path(__file__).with_name(f"schema_{schema}.sql").read_text())
 
     def insert(self, table, **row):
         statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
@@ -271,3 +271,23 @@ def test_nothing_is_erased_by_a_search_that_the_upgrade_has_left_short(old):
         reply = server.request("POST", "/api/v1/delete", json.dumps({"q": "prod:Demo"}))
         assert (reply.status, "upgrade" in reply.json()["detail"]) == (409, True)
         assert "warning" not in server.request("GET", "/api/v1/crashes?q=since:1y").json()
+
+
+def test_groups_from_schema_5_keep_their_dropped_crashes_and_those_their_versions(tmp_path):
+    old = OldFolder(tmp_path / "data", schema=5)
+    seen = {"first_seen": 1_700_000_000_000, "last_seen": 1_700_100_000_000}
+    group = old.insert("crash_groups", product="Demo", signature="old", kept=1, dropped=5, **seen)
+    kept = old.add_crash(json_snapshot(time=1_700_100_000), "old")
+    placed = "UPDATE crashes SET product = 'Demo', group_number = ?, received = ?"
+    old.catalog.execute(placed, [group, seen["last_seen"]])
+    for version in "1.0", "1.1", "1.1":
+        row = {"received": 1_700_050_000_000, "group_number": group, "version": version}
+        old.insert("dropped_crashes", id=str(uuid.uuid4()), **row)
+    with old.server() as server:
+        finish(server)
+        (group,) = server.request("GET", "/api/v1/groups").json()["items"]
+        assert (group["count"], group["dropped"]) == (6, 5)
+        assert (group["first_seen"], group["status"]) == ("2023-11-14T22:13:20Z", "open")
+        assert server.crash(kept)["group"]["id"] == group["id"]
+        versions = server.request("GET", "/api/v1/breakdown?by=version").json()["values"]
+        assert versions == [{"value": "1.1", "count": 2}, {"value": "1.0", "count": 1}]

@@ -266,3 +266,12 @@ def test_missing_symbols_are_ranked_by_the_crashes_that_they_would_mend(server):
     assert "role read" in problem(request(server, "symbols/missing", uploader, q="a@b.c"), 403)
     upload(server)
     assert ask(server, "symbols/missing")["items"] == [second]
+
+
+def test_a_groups_dates_follow_a_deletion(server):
+    send(server, time=TODAY - DAY)
+    newest = send(server, time=TODAY)
+    settle(server)
+    assert server.request("DELETE", f"/api/v1/crashes/{newest}").status == 200
+    (group,) = ask(server, "groups")["items"]
+    assert seconds(group["last_seen"]) == seconds(group["all_time"]["last_seen"]) == TODAY - DAY

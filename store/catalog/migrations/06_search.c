@@ -59,9 +59,17 @@ const char add_search[] =
 	"  PRIMARY KEY (start, group_number, release_number, is_dropped))" CLUSTERED ";"
 	"CREATE INDEX tallies_by_group ON tallies (group_number);"
 
-	// Of those dropped so far, only the group is known.
-	"INSERT INTO releases (product, version, uses) SELECT product, '', sum(dropped)"
-	"  FROM crash_groups WHERE dropped > 0 GROUP BY product;"
-	"INSERT INTO tallies SELECT last_seen / 3600000 * 3600, g.number, r.number, 1, dropped,"
-	"  first_seen / 1000, last_seen / 1000"
-	"  FROM crash_groups g JOIN releases r USING (product) WHERE dropped > 0;";
+	// Of the crashes dropped so far, the latest have a version, and the time when they came.
+	"CREATE TABLE old_drops AS SELECT g.number, product, coalesce(version, '') AS version,"
+	"  CASE WHEN received < last_seen THEN received ELSE last_seen END / 1000 AS seen, 1 AS "
+	"crashes"
+	"  FROM dropped_crashes JOIN crash_groups g ON g.number = group_number;"
+	"INSERT INTO old_drops SELECT number, product, '', first_seen / 1000, dropped -"
+	"  (SELECT count(*) FROM dropped_crashes WHERE group_number = g.number)"
+	"  FROM crash_groups g WHERE dropped > 0;"
+	"INSERT INTO releases (product, version, uses) SELECT product, version, sum(crashes)"
+	"  FROM old_drops WHERE crashes > 0 GROUP BY 1, 2;"
+	"INSERT INTO tallies SELECT seen / 3600 * 3600, d.number, r.number, 1, sum(crashes),"
+	"  min(seen), max(seen) FROM old_drops d JOIN releases r USING (product, version)"
+	"  WHERE crashes > 0 GROUP BY 1, 2, 3;"
+	"DROP TABLE old_drops;";

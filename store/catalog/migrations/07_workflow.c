@@ -24,6 +24,12 @@ const char add_workflow[] =
 	"  crashes BIGINT NOT NULL,"
 	"  PRIMARY KEY (origin, destination))" CLUSTERED ";"
 
+	// See store/versions.c.
+	"ALTER TABLE versions ADD stem TEXT NOT NULL DEFAULT '';"
+	"UPDATE versions SET stem = lower(substr(version, 1, 7))"
+	"  WHERE version NOT LIKE '%@%' AND version NOT LIKE '%-dirty';"
+	"CREATE INDEX versions_by_stem ON versions (product, stem, first_received);"
+
 	// See store/webhooks/.
 	"CREATE TABLE webhooks ("
 	"  number " SERIAL_KEY ","

@@ -37,7 +37,13 @@ const char add_housekeeping[] =
 	"  crashes BIGINT NOT NULL,"
 	"  PRIMARY KEY (batch, product, old_signature, new_signature));"
 
-	// See store/jobs/retention.c.
+	// See store/deletion.c.
+	"CREATE INDEX crash_groups_by_fix ON crash_groups (coalesce(fixed_in, fixed_after))"
+	"  WHERE coalesce(fixed_in, fixed_after) IS NOT NULL;"
+
+	// See store/jobs/retention.c. Kept crashes whose dumps have expired can never leave a
+	// group.
+	"ALTER TABLE crash_groups ADD dumpless BIGINT NOT NULL DEFAULT 0;"
 	"CREATE TABLE dump_total (counted_through BIGINT NOT NULL, size BIGINT NOT NULL);"
 	"INSERT INTO dump_total VALUES (0, 0);"
 	"CREATE TABLE retention ("

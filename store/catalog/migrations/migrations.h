@@ -15,4 +15,3 @@ extern const char add_staged_uploads[];
 extern const char add_search[];
 extern const char add_workflow[];
 extern const char add_housekeeping[];
-extern const char add_succession[];
