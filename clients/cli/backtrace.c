@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/interner.h"
+#include "clients/cli/cells.h"
 #include "clients/cli/explanation.h"
 #include "clients/cli/members.h"
 #include "clients/cli/stack_text.h"
@@ -15,6 +16,16 @@ struct seen_stacks {
 	struct interner stacks;
 	VECTOR(intmax_t) first_thread; // in the same order
 };
+
+static void print_group(const json_t *group)
+{
+	if (!member_number(group, "id"))
+		return;
+	struct buffer status = { 0 };
+	append_status(&status, group);
+	print(STYLE_FAINT, ", group %jd, %s", member_number(group, "id"), buffer_string(&status));
+	buffer_deinit(&status);
+}
 
 static void print_headline(const json_t *report)
 {
@@ -41,6 +52,7 @@ static void print_headline(const json_t *report)
 	end_line();
 	if (member_text(report, "id")) {
 		print(STYLE_FAINT, "id %s", member_text(report, "id"));
+		print_group(json_object_get(report, "group"));
 		end_line();
 	}
 }

@@ -34,16 +34,24 @@ void table_add_time(struct table *table, const char *text)
 		table_add(table, "%.10s %.5s", text, text + strlen("2026-01-31T"));
 }
 
-void table_add_status(struct table *table, const json_t *group)
+void append_status(struct buffer *text, const json_t *group)
 {
 	const char *status = member_text(group, "status") ?: "",
 		   *fixed_in = member_text(group, "fixed_in");
 	if (strcmp(status, "open") == 0 && member_text(group, "regressed"))
-		table_add(table, "regressed");
+		buffer_text(text, "regressed");
 	else if (strcmp(status, "resolved") == 0 && fixed_in)
-		table_add(table, "resolved in %s", fixed_in);
+		buffer_printf(text, "resolved in %s", fixed_in);
 	else
-		table_add(table, "%s", status);
+		buffer_text(text, status);
+}
+
+void table_add_status(struct table *table, const json_t *group)
+{
+	struct buffer text = { 0 };
+	append_status(&text, group);
+	table_add(table, "%s", buffer_string(&text));
+	buffer_deinit(&text);
 }
 
 void table_add_share(struct table *table, double share)

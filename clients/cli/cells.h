@@ -9,6 +9,7 @@
 // An RFC 3339 time or NULL, to the minute in UTC; on a terminal, where room is short, as an age.
 void table_add_time(struct table *table, const char *text);
 // A group's status: "open", "regressed", "resolved in 1.2".
+void append_status(struct buffer *text, const json_t *group);
 void table_add_status(struct table *table, const json_t *group);
 // A fraction of one, as a percentage.
 void table_add_share(struct table *table, double share);

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 from daemon import Server
+from harness import unspool
 from made_up import Program
 from search_kit import (
     APP,
@@ -275,3 +276,9 @@ def test_a_groups_dates_follow_a_deletion(server):
     assert server.request("DELETE", f"/api/v1/crashes/{newest}").status == 200
     (group,) = ask(server, "groups")["items"]
     assert seconds(group["last_seen"]) == seconds(group["all_time"]["last_seen"]) == TODAY - DAY
+
+
+def test_show_says_which_version_fixes_the_crash(remote):
+    crash = remote.crash(send(remote))
+    unspool("group", "resolve", crash["group"]["id"], "--in", "1.1")
+    assert f"id {crash['id']}, group 1, resolved in 1.1\n" in unspool("show", crash["id"]).stdout
