@@ -133,8 +133,10 @@ int scrub_whole_file(sqlite3 *handle, int page_size)
 	sqlite3_file *file;
 	sqlite3_int64 size = 0;
 	uint8_t page[MAX_PAGE_SIZE];
-	int status = sqlite3_file_control(handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file)
-			     ?: file->pMethods->xFileSize(file, &size);
+	int status = sqlite3_file_control(handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+	if (status != SQLITE_OK || !file->pMethods) // a database in memory has no file
+		return status;
+	status = file->pMethods->xFileSize(file, &size);
 	for (sqlite3_int64 at = 0; status == SQLITE_OK && at + page_size <= size; at += page_size) {
 		status = file->pMethods->xRead(file, page, page_size, at);
 		if (status == SQLITE_OK &&
