@@ -39,18 +39,19 @@ void crash_list_read(struct db *db, void *context)
 {
 	struct crash_list *list = context;
 	struct arena *arena = list->query->arena;
+	list->crashes = db_array(db, arena, list->page.limit, sizeof *list->crashes);
+	if (!list->crashes)
+		return;
 	struct filter filter;
 	filter_init(&filter, db, list->query);
-	list->crashes = db_array(db, arena, list->page.limit, sizeof *list->crashes);
-	if (list->crashes)
-		filter_scan(&filter, add_crash, list);
+	filter_scan(&filter, add_crash, list);
 	filter_deinit(&filter);
 	size_t found = list->page.count;
 	list->page.count = 0;
 	for (size_t i = 0; i < found; i++)
 		list->page.count += crash_read(db, list->crashes[i].number, arena,
 					       &list->crashes[list->page.count]);
-	if (list->crashes && list->page.total == 0)
+	if (list->page.total == 0)
 		look_among_dropped(db, list);
 }
 

@@ -33,13 +33,17 @@ void filter_init(struct filter *filter, struct db *db, struct query *query)
 {
 	*filter = (struct filter){ .period = ALL_TIME, .db = db };
 	filter->tests = calloc(query->count + 1, sizeof *filter->tests);
-	for (size_t i = 0; filter->tests && i < query->count; i++)
+	if (!filter->tests) {
+		db_fail_for_memory(db);
+		return;
+	}
+	for (size_t i = 0; i < query->count; i++)
 		add_test(filter, query, i);
 	struct rows rows = db_query(
 		db, "SELECT number, merged_into FROM crash_groups WHERE merged_into IS NOT NULL");
 	while (rows_next(&rows))
 		counter_add(&filter->merges, (uint64_t)column_int(&rows, 0), column_int(&rows, 1));
-	if (!filter->tests || filter->merges.failed)
+	if (filter->merges.failed)
 		db_fail_for_memory(db);
 	bool needs_reports = false;
 	for (size_t i = 0; i < filter->test_count; i++)
