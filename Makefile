@@ -129,6 +129,8 @@ oracle:
 	@$(MAKE) $(PARALLEL) --silent $(BUILD)/unspool $(BUILD)/oracle
 	@PYTHONPATH=tests/system python3 tests/oracle/report.py $(RUNS)
 
+# One more than there are cores, as some tests spend their time waiting for a server's timers.
+PYTEST_WORKERS := -n $(shell expr $$(nproc) + 1) --dist worksteal
 test: MARKERS := not large and not soak
 test-all: MARKERS := not soak
 soak: MARKERS := soak
@@ -139,7 +141,8 @@ test test-all: UNITS := $(if $(TESTS),,$(UNIT_TESTS))
 test test-all soak:
 	@$(PACKAGES) install build test $(PURPOSES)
 	@$(MAKE) $(PARALLEL) --silent all units $(VENV)/installed $(PEERS)
-	@$(VENV)/bin/python tests/tools/run_tests.py $(UNITS) -- -q -n auto -m '$(MARKERS)' $(TESTS)
+	@$(VENV)/bin/python tests/tools/run_tests.py $(UNITS) -- \
+		-q $(PYTEST_WORKERS) -m '$(MARKERS)' $(TESTS)
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 sanitize:
@@ -154,6 +157,10 @@ TIDY_CHECKS := $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
 LINT_CHECKS := lint-format lint-includes lint-python lint-gcc lint-clang $(TIDY_CHECKS)
 .PHONY: lint format $(LINT_CHECKS)
 
+# The analyzer's budget for each function, which is nearly all of the time. One file gets clang's
+# default, and the whole tree that of clang's shallow mode.
+ANALYZER_NODES ?= 225000
+lint: export ANALYZER_NODES = 75000
 lint:
 	@$(PACKAGES) install build lint
 	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync $(LINT_CHECKS)
@@ -181,4 +188,4 @@ lint-gcc lint-clang: lint-%:
 # Without carets, it also stops counting aloud the warnings that it hid in system headers.
 $(TIDY_CHECKS): tidy/%:
 	clang-tidy --quiet $* -- $(if $(filter %.c,$*),$(PROJECT_FLAGS),-std=gnu++17) \
-		-fno-caret-diagnostics
+		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)

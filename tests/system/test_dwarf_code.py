@@ -220,8 +220,9 @@ def test_go_with_dwarf_and_stripped(tmp_path, mode):
             tmp_path / name, f"-buildmode={mode}", f"-ldflags={flags} -B 0x{name.encode().hex()}"
         )
         # Go turns the fault into a panic, so only a debugger sees it.
-        report = walk(crash_under_gdb(tmp_path / f"{name}.core", program), program)
-        stacks.append(places(report["crashing_thread"]))
+        core = crash_under_gdb(tmp_path / "core", program)
+        stacks.append(places(walk(core, program)["crashing_thread"]))
+        core.unlink()  # over a gigabyte
     assert not {".symtab", ".debug_info"} & set(sections(program))
     assert stacks[0][:4] == GO
     assert [place[0] for place in stacks[0][4:6]] == ["runtime.main", "runtime.goexit"]

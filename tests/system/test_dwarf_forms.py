@@ -179,10 +179,12 @@ def test_a_form_gives_the_frames_of_the_plain_binary(tmp_path, plain, form):
 )  # fmt: skip
 def test_a_companion_serves_all_of_a_larger_program(tmp_path, compiler, version, finish):
     sources = ["-DPART=1", "-xc++", OTHER_UNIT, PROGRAMS / "words.cpp"]
-    flags = ["-O2", f"-gdwarf-{version}"]
-    split = [] if finish in (dwz, debug_sup) else [SPLIT]
-    for name, extra in (("whole", []), ("app", split)):
-        run(compiler, *flags, *extra, *sources, "-o", name, cwd=tmp_path)
+    command = compiler, "-O2", f"-gdwarf-{version}", *sources
+    run(*command, "-o", "whole", cwd=tmp_path)
+    if finish in (dwz, debug_sup):
+        shutil.copy(tmp_path / "whole", tmp_path / "app")
+    else:
+        run(*command, SPLIT, "-o", "app", cwd=tmp_path)
     companions = finish(tmp_path / "app")
     addresses = code_addresses(tmp_path / "whole", 7)
     expected, _ = look_up(tmp_path / "whole", addresses)

@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
@@ -140,8 +141,12 @@ def test_an_empty_server_has_empty_answers(server):
 @pytest.mark.large
 def test_many_crashes_are_sampled_and_many_installations_estimated(server):
     upload(server)
-    for number in range(12_000):
+
+    def send_one(number):
         send(server, install_id=f"device{number}", gpu="AAAB"[number % 4], version=str(number % 2))
+
+    with ThreadPoolExecutor(16) as pool:  # so that they share commits
+        list(pool.map(send_one, range(12_000)))
     settle(server)
     group = ask(server, "groups/1", by=["gpu", "version", "os"])
     gpu, version, system = group["breakdowns"]
