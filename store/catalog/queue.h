@@ -27,7 +27,7 @@ enum lane_id {
 
 #define JOB_ALERT "alert"     // an event that webhooks may want
 #define JOB_DELIVER "deliver" // one message to one webhook
-#define JOB_SPIKES "spikes"   // always 0
+#define JOB_SPIKES "spikes"   // 0 waits for the next look, and 1 takes it
 
 #define JOB_BATCH "batch"	  // a row of store/batches.h
 #define JOB_REPROCESS "reprocess" // one crash of a batch

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #define BASELINE_WINDOWS 24
+#define SPIKES_LOOK 1 // a job's subject
 
 // One webhook's turn. Its times are Unix seconds, as search has them.
 struct turn {
@@ -127,38 +128,45 @@ static bool take_turn(struct turn *turn, struct error *err)
 	return ok;
 }
 
-struct start {
-	const struct job *job;
-	bool is_held;
-};
-
-// The job ends before it looks, so that a crash which it is too early to see queues another.
-static void begin(struct db *db, void *context)
+// The look is a job of its own, so that it outlasts a kill, while a crash which it is too early to
+// see queues another wait. It replaces any look that has begun already.
+static void end_wait(struct db *db, void *context)
 {
-	struct start *start = context;
+	const struct job *job = context;
 	int64_t now = clock_now();
-	start->is_held = now < start->job->created + MAX_HOLD && regrouping_is_pending(db);
-	if (start->is_held)
-		queue_postpone(db, start->job, now + HOLD_POLL);
-	else
-		queue_finish(db, start->job);
+	if (now < job->created + MAX_HOLD && regrouping_is_pending(db)) {
+		queue_postpone(db, job, now + HOLD_POLL);
+		return;
+	}
+	queue_finish(db, job);
+	queue_cancel(db, JOB_SPIKES, SPIKES_LOOK);
+	queue_add(db, LANE_NOTIFY, JOB_SPIKES, SPIKES_LOOK);
 }
 
-enum outcome spikes_job(struct worker *worker, struct job *job, struct error *err)
+static void look(struct store *store, struct error *err)
 {
-	struct store *store = worker->store;
-	struct start start = { .job = job };
-	if (!catalog_write_unsynced(store->catalog, begin, &start, err))
-		return OUTCOME_TROUBLE;
-	for (int64_t after = 0; !start.is_held;) {
+	int64_t after = 0;
+	do {
 		struct turn turn = { .store = store, .after = after };
 		if (!take_turn(&turn, err))
 			log_warning("cannot look for a spike for webhook %" PRId64 ": %s",
 				    turn.webhook.number, err->message);
 		after = turn.webhook.number;
-		if (!after)
-			break;
-	}
+	} while (after);
+}
+
+static void end_look(struct db *db, void *job)
+{
+	queue_finish(db, job);
+}
+
+enum outcome spikes_job(struct worker *worker, struct job *job, struct error *err)
+{
+	struct store *store = worker->store;
+	bool is_look = job->subject == SPIKES_LOOK;
+	if (is_look)
+		look(store, err);
+	bool ok = catalog_write_unsynced(store->catalog, is_look ? end_look : end_wait, job, err);
 	lane_expect_job(store, LANE_NOTIFY, 0);
-	return OUTCOME_DONE;
+	return ok ? OUTCOME_DONE : OUTCOME_TROUBLE;
 }
