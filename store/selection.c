@@ -12,10 +12,8 @@ struct choosing {
 static bool choose(void *context, const struct hit *hit)
 {
 	struct selection *selection = context;
-	if (hit->crash && hit->crash <= selection->through) {
-		bitset_add(&selection->crashes, (uint64_t)hit->crash);
-		selection->count++;
-	}
+	bitset_add(&selection->crashes, (uint64_t)hit->crash);
+	selection->count++;
 	return true;
 }
 
@@ -30,6 +28,7 @@ static void read_selection(struct db *db, void *context)
 		       sql_int(LANE_LIVE), sql_int(selection->through));
 	struct filter filter;
 	filter_init(&filter, db, choosing->query);
+	filter.through = selection->through;
 	filter_scan(&filter, choose, selection);
 	filter_deinit(&filter);
 }

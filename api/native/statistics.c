@@ -74,7 +74,7 @@ static bool read_order(struct call *call, enum ranking_order *order)
 void list_groups(struct call *call)
 {
 	struct query query;
-	struct ranking ranking = { .query = &query };
+	struct ranking ranking = { .query = &query, .max_notes = USUAL_MAX_NOTES };
 	if (!list_read_paging(call, &ranking.page) || !read_order(call, &ranking.order) ||
 	    !search_read_query(call, NULL, &query) ||
 	    !search_run(call, &query, ranking_read, &ranking))

@@ -31,7 +31,7 @@ static void add_test(struct filter *filter, struct query *query, size_t position
 
 void filter_init(struct filter *filter, struct db *db, struct query *query)
 {
-	*filter = (struct filter){ .period = ALL_TIME, .db = db };
+	*filter = (struct filter){ .period = ALL_TIME, .through = INT64_MAX, .db = db };
 	filter->tests = calloc(query->count + 1, sizeof *filter->tests);
 	if (!filter->tests) {
 		db_fail_for_memory(db);
@@ -61,41 +61,57 @@ void filter_deinit(struct filter *filter)
 	counter_deinit(&filter->merges);
 }
 
-static inline bool is_during(struct period period, const struct hit *hit)
+// Lines are tested 64 at a time, and a word has a bit for each. What a crash matches is too random
+// for the CPU to predict, so nothing in these loops branches on it.
+#define LINES_WHERE(lines, condition)                              \
+	({                                                         \
+		uint64_t word_ = 0;                                \
+		for (size_t i_ = RUN_SIZE; i_-- > 0;) {            \
+			struct line line = ledger_line(lines, i_); \
+			word_ = word_ << 1 | (condition);          \
+		}                                                  \
+		word_;                                             \
+	})
+
+// The set must have words.
+static inline uint64_t bit_of(const struct bitset *set, uint32_t number)
 {
-	return hit->last >= period.since && hit->last < period.until;
+	size_t word = min_u64(number / 64, set->word_count - 1);
+	return set->words[word] >> number % 64 & (word == number / 64);
 }
 
-static inline bool passes(const struct test *test, const struct hit *hit)
+#define LINES_IN(lines, set, member) \
+	((set)->word_count ? LINES_WHERE(lines, bit_of(set, line.member)) : 0)
+
+static uint64_t lines_passing(const struct test *test, const uint8_t *lines, int64_t first_crash)
 {
 	const struct clause_sets *sets = &test->sets;
-	if (bitset_has(&sets->groups, hit->group) || bitset_has(&sets->releases, hit->release) ||
-	    is_during(sets->period, hit))
-		return !test->is_negated;
-	if (!hit->crash)
-		return test->is_negated && !sets->needs_report;
-	return test->is_negated != (bitset_has(&sets->shapes, hit->shape) ||
-				    bitset_has(&sets->crashes, (uint64_t)hit->crash));
+	uint64_t found = bitset_word(&sets->crashes, (uint64_t)first_crash / 64) |
+			 LINES_IN(lines, &sets->groups, group) |
+			 LINES_IN(lines, &sets->releases, release) |
+			 LINES_IN(lines, &sets->shapes, shape);
+	if (sets->period.until)
+		found |= LINES_WHERE(lines, is_during(sets->period, line.crashed_at));
+	return test->is_negated ? ~found : found;
 }
 
-// The tests see its own group, and the visitor the one that it is merged into.
-__attribute__((always_inline)) static inline bool admit(const struct filter *filter,
-							struct hit *hit)
+// `members` are the groups that count as the filter's.
+static uint64_t lines_admitted(const struct filter *filter, const struct bitset *members,
+			       const uint8_t *lines, int64_t first_crash)
 {
-	if (!is_during(filter->period, hit))
-		return false;
-	bool has_passed = false;
-	for (const struct test *test = filter->tests; test < filter->tests + filter->test_count;
-	     test++) {
-		has_passed = has_passed || passes(test, hit);
-		if (test->has_alternative)
-			continue;
-		if (!has_passed)
-			return false;
-		has_passed = false;
+	if (first_crash > filter->through)
+		return 0;
+	uint64_t left = UINT64_MAX >> latest(63 - (filter->through - first_crash), 0), passed = 0;
+	if (filter->group)
+		left &= LINES_IN(lines, members, group);
+	for (size_t i = 0; left && i < filter->test_count; i++) {
+		passed |= lines_passing(&filter->tests[i], lines, first_crash);
+		if (!filter->tests[i].has_alternative) {
+			left &= passed;
+			passed = 0;
+		}
 	}
-	hit->group = (uint32_t)counter_get(&filter->merges, hit->group) ?: hit->group;
-	return !filter->group || hit->group == filter->group;
+	return left;
 }
 
 // A test that names crashes and nothing else, as an id does, spares reading the rows without any.
@@ -115,32 +131,72 @@ static bool may_match_in_row(const struct filter *filter, int64_t first_crash)
 	return true;
 }
 
-static bool scan_row(const struct filter *filter, int64_t first_crash, hit_visitor *visit,
-		     void *context)
+static bool scan_row(const struct filter *filter, const struct bitset *members, int64_t first_crash,
+		     run_visitor *visit, void *context)
 {
-	const uint8_t *lines = ledger_lines(filter->db, first_crash);
-	for (size_t i = lines ? LEDGER_ROW_LINES : 0; i-- > 0;) {
-		struct line line = ledger_line(lines, i);
-		struct hit hit = {
-			.crash = first_crash + (int64_t)i,
-			.count = 1,
-			.is_imported = line.is_imported,
-			.first = line.crashed_at,
-			.last = line.crashed_at,
-			.group = line.group,
-			.release = line.release,
-			.shape = line.shape,
-			.installation = line.installation,
+	const uint8_t *row = ledger_lines(filter->db, first_crash);
+	for (size_t start = row ? LEDGER_ROW_LINES : 0; start > 0;) {
+		start -= RUN_SIZE;
+		struct run run = {
+			.lines = row + start * sizeof(struct packed_line),
+			.first_crash = first_crash + (int64_t)start,
+			.period = filter->period,
+			.merges = filter->merges,
 		};
-		if (line.is_held && (!filter->crash || hit.crash == filter->crash) &&
-		    admit(filter, &hit) && !visit(context, &hit))
+		run.left = lines_admitted(filter, members, run.lines, run.first_crash);
+		if (run.left && !visit(context, run))
 			return false;
 	}
 	return true;
 }
 
+bool filter_scan_kept(const struct filter *filter, run_visitor *visit, void *context)
+{
+	struct bitset members = { 0 };
+	if (filter->group)
+		bitset_add(&members, (uint64_t)filter->group);
+	counter_each(merge, &filter->merges)
+		if (merge->count == filter->group)
+			bitset_add(&members, merge->key);
+	if (members.failed)
+		db_fail_for_memory(filter->db);
+	bool goes_on = true;
+	struct rows rows = ledger_rows(filter->db, filter->period, filter->through);
+	while (goes_on && rows_next(&rows)) {
+		int64_t first_crash = column_int(&rows, 0);
+		if (may_match_in_row(filter, first_crash))
+			goes_on = scan_row(filter, &members, first_crash, visit, context);
+	}
+	bitset_deinit(&members);
+	return goes_on;
+}
+
+static bool tally_passes(const struct test *test, const struct hit *hit)
+{
+	const struct clause_sets *sets = &test->sets;
+	if (bitset_has(&sets->groups, hit->group) || bitset_has(&sets->releases, hit->release) ||
+	    is_during(sets->period, hit->last))
+		return !test->is_negated;
+	return test->is_negated && !sets->needs_report;
+}
+
 // A tally belongs to a period if its last crash does.
-static void scan_tallies(const struct filter *filter, hit_visitor *visit, void *context)
+static bool tally_is_admitted(const struct filter *filter, const struct hit *hit)
+{
+	bool has_passed = false;
+	for (size_t i = 0; i < filter->test_count; i++) {
+		has_passed = has_passed || tally_passes(&filter->tests[i], hit);
+		if (filter->tests[i].has_alternative)
+			continue;
+		if (!has_passed)
+			return false;
+		has_passed = false;
+	}
+	return is_during(filter->period, hit->last) &&
+	       (!filter->group || head_of(&filter->merges, hit->group) == filter->group);
+}
+
+void filter_scan_counted(const struct filter *filter, hit_visitor *visit, void *context)
 {
 	struct rows rows = db_query(
 		filter->db,
@@ -156,22 +212,31 @@ static void scan_tallies(const struct filter *filter, hit_visitor *visit, void *
 			.group = (uint32_t)column_int(&rows, 4),
 			.release = (uint32_t)column_int(&rows, 5),
 		};
-		if (admit(filter, &hit) && !visit(context, &hit))
+		if (!tally_is_admitted(filter, &hit))
+			continue;
+		hit.group = head_of(&filter->merges, hit.group);
+		if (!visit(context, &hit))
 			return;
 	}
 }
 
+struct visit {
+	hit_visitor *visit;
+	void *context;
+};
+
+static bool visit_run(void *context, struct run run)
+{
+	const struct visit *visit = context;
+	for (struct hit hit; run_next(&run, &hit);)
+		if (!visit->visit(visit->context, &hit))
+			return false;
+	return true;
+}
+
 void filter_scan(const struct filter *filter, hit_visitor *visit, void *context)
 {
-	struct rows rows = ledger_rows(filter->db, filter->period, filter->crash ?: INT64_MAX);
-	while (rows_next(&rows)) {
-		int64_t first_crash = column_int(&rows, 0);
-		if (may_match_in_row(filter, first_crash) &&
-		    !scan_row(filter, first_crash, visit, context))
-			return;
-		if (filter->crash)
-			return;
-	}
-	if (filter->wants_counted && !filter->crash)
-		scan_tallies(filter, visit, context);
+	if (filter_scan_kept(filter, visit_run, &(struct visit){ visit, context }) &&
+	    filter->wants_counted)
+		filter_scan_counted(filter, visit, context);
 }

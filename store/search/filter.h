@@ -7,7 +7,7 @@
 #include "base/bitset.h"
 #include "base/counter.h"
 #include "store/catalog/db.h"
-#include "store/search/query.h"
+#include "store/search/ledger.h"
 
 // A crash that is kept, or some that are only counted.
 struct hit {
@@ -26,8 +26,8 @@ typedef bool hit_visitor(void *context, const struct hit *hit);
 struct filter {
 	// These may be changed between passes.
 	struct period period;
-	int64_t group;	    // if not 0, only hits of that group
-	int64_t crash;	    // if not 0, only that crash
+	int64_t group;	    // if not 0, only hits of that group, which is not merged into another
+	int64_t through;    // no crash that is kept and has a higher number
 	bool wants_counted; // those dropped over quota, and those that have expired
 
 	struct db *db;
@@ -41,3 +41,56 @@ void filter_init(struct filter *filter, struct db *db, struct query *query);
 void filter_deinit(struct filter *filter);
 // Kept crashes come first, the last to arrive first of all.
 void filter_scan(const struct filter *filter, hit_visitor *visit, void *context);
+
+// The two halves of that, for a visitor that does too little to be worth a call for each crash.
+
+#define RUN_SIZE 64
+
+// That many lines of the ledger. It lasts until its visitor returns.
+struct run {
+	const uint8_t *lines;
+	uint64_t left; // a bit for each line that has passed the tests
+	int64_t first_crash;
+	struct period period;
+	struct counter merges; // the filter's
+};
+
+typedef bool run_visitor(void *context, struct run run);
+
+// Returns false if the visitor ended the pass.
+bool filter_scan_kept(const struct filter *filter, run_visitor *visit, void *context);
+void filter_scan_counted(const struct filter *filter, hit_visitor *visit, void *context);
+
+static inline bool is_during(struct period period, int64_t time)
+{
+	return (time >= period.since) & (time < period.until);
+}
+
+static inline uint32_t head_of(const struct counter *merges, uint32_t group)
+{
+	return (uint32_t)counter_get(merges, group) ?: group;
+}
+
+static inline bool run_next(struct run *run, struct hit *hit)
+{
+	while (run->left) {
+		unsigned last = 63 - (unsigned)__builtin_clzll(run->left);
+		run->left ^= UINT64_C(1) << last;
+		struct line line = ledger_line(run->lines, last);
+		if (!line.is_held || !is_during(run->period, line.crashed_at))
+			continue;
+		*hit = (struct hit){
+			.crash = run->first_crash + last,
+			.count = 1,
+			.is_imported = line.is_imported,
+			.first = line.crashed_at,
+			.last = line.crashed_at,
+			.group = head_of(&run->merges, line.group),
+			.release = line.release,
+			.shape = line.shape,
+			.installation = line.installation,
+		};
+		return true;
+	}
+	return false;
+}

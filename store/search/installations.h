@@ -21,7 +21,9 @@ int64_t installations_count(struct installations *set);
 // The hash 0 is ignored.
 static inline void installations_add(struct installations *set, uint64_t hash)
 {
-	if (hash && !(hash & set->mask) && vector_push(&set->hashes, hash) &&
-	    set->hashes.count == 3 * MAX_EXACT_INSTALLATIONS)
+	// Taking it back is cheaper than a branch that cannot be predicted.
+	if (vector_push(&set->hashes, hash))
+		set->hashes.count -= (hash == 0) | ((hash & set->mask) != 0);
+	if (set->hashes.count == 3 * MAX_EXACT_INSTALLATIONS)
 		installations_count(set);
 }

@@ -21,20 +21,19 @@ struct line {
 struct packed_line {
 	uint32_t crashed_at, group, release, shape;
 	uint64_t installation_and_flags;
-};
+} __attribute__((packed, may_alias));
 
 static inline struct line ledger_line(const uint8_t *row, size_t position)
 {
-	struct packed_line packed;
-	memcpy(&packed, row + position * sizeof packed, sizeof packed);
-	uint64_t rest = le64toh(packed.installation_and_flags);
+	const struct packed_line *packed = (const struct packed_line *)row + position;
+	uint64_t rest = le64toh(packed->installation_and_flags);
 	return (struct line){
 		.is_held = rest & 1,
 		.is_imported = rest & 2,
-		.crashed_at = le32toh(packed.crashed_at),
-		.group = le32toh(packed.group),
-		.release = le32toh(packed.release),
-		.shape = le32toh(packed.shape),
+		.crashed_at = le32toh(packed->crashed_at),
+		.group = le32toh(packed->group),
+		.release = le32toh(packed->release),
+		.shape = le32toh(packed->shape),
 		.installation = rest >> 2,
 	};
 }

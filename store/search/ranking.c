@@ -3,55 +3,134 @@
 #include "store/clock.h"
 #include "store/search/ledger.h"
 
-// What the first pass keeps of every group. It is small, so that the busy ones stay in the cache.
-struct standing {
-	int64_t count, previous_count;
-	int64_t score;
+// What the ranking needs of a crash that is kept.
+struct note {
+	uint32_t group, time;
+	uint64_t installation;
 };
 
 struct contender {
 	uint32_t group;
-	struct standing standing;
+	int64_t score, count;
 };
 
-// The first pass finds the order. The second works out the figures, for the page alone.
+// The first pass finds the order. The figures are then worked out for the page alone: from that
+// pass's notes, and by a second pass over what it had no room to note. Each loop over notes does
+// one thing, so that its misses in the cache overlap.
 struct contest {
 	struct ranking *ranking;
 	struct filter filter;
 	int64_t since;
 
 	size_t group_limit; // these are by a group's number, which is less
-	struct standing *standings;
+	int64_t *counts, *previous_counts, *scores;
 	struct installations *installations; // only to sort by
 	uint16_t *places;		     // on the page, plus one
+
+	struct note *notes; // with room for one run past the limit
+	size_t note_count, note_limit;
+	int64_t last_unnoted; // the crash at which the notes ran out, or 0
 
 	VECTOR(struct contender) contenders;
 	struct totals *totals; // by place
 };
 
-static bool count_hit(void *context, const struct hit *hit)
+static inline struct hit hit_of(struct note note)
+{
+	return (struct hit){
+		.count = 1,
+		.first = note.time,
+		.last = note.time,
+		.group = note.group,
+		.installation = note.installation,
+	};
+}
+
+// Those of the period before are counted instead.
+static size_t take_notes(struct contest *c, struct run run, struct note *notes)
+{
+	size_t count = 0;
+	for (struct hit hit; run_next(&run, &hit);) {
+		if (hit.group >= c->group_limit)
+			continue;
+		if (hit.last < c->since)
+			c->previous_counts[hit.group]++;
+		else
+			notes[count++] =
+				(struct note){ hit.group, (uint32_t)hit.last, hit.installation };
+	}
+	return count;
+}
+
+static inline void add_score(struct contest *c, struct hit hit)
+{
+	int64_t *score = &c->scores[hit.group];
+	if (c->ranking->order == BY_INSTALLATIONS)
+		installations_add(&c->installations[hit.group], hit.installation);
+	else if (c->ranking->order == BY_FIRST_SEEN)
+		*score = earliest(*score, hit.first);
+	else if (c->ranking->order == BY_LAST_SEEN)
+		*score = latest(*score, hit.last);
+}
+
+static bool count_run(void *context, struct run run)
+{
+	struct contest *c = context;
+	struct note *notes = c->notes + c->note_count;
+	size_t count = take_notes(c, run, notes);
+	int64_t *counts = c->counts;
+	for (size_t i = 0; i < count; i++)
+		counts[notes[i].group]++;
+	for (size_t i = 0; c->ranking->order != BY_COUNT && i < count; i++)
+		add_score(c, hit_of(notes[i]));
+	if (!c->last_unnoted && c->note_count + count <= c->note_limit)
+		c->note_count += count;
+	else if (!c->last_unnoted)
+		c->last_unnoted = run.first_crash + RUN_SIZE - 1;
+	return true;
+}
+
+static bool count_tally(void *context, const struct hit *hit)
 {
 	struct contest *c = context;
 	if (hit->group >= c->group_limit)
 		return true;
-	struct standing *standing = &c->standings[hit->group];
-	enum ranking_order order = c->ranking->order;
-	if (hit->last < c->since) {
-		standing->previous_count += hit->count;
-		return true;
-	}
-	if (order == BY_INSTALLATIONS)
-		installations_add(&c->installations[hit->group], hit->installation);
-	else if (order == BY_FIRST_SEEN)
-		standing->score =
-			standing->count ? earliest(standing->score, hit->first) : hit->first;
-	else if (order == BY_LAST_SEEN)
-		standing->score = latest(standing->score, hit->last);
-	standing->count += hit->count;
+	(hit->last < c->since ? c->previous_counts : c->counts)[hit->group] += hit->count;
+	if (hit->last >= c->since)
+		add_score(c, *hit);
 	return true;
 }
 
-static bool add_details(void *context, const struct hit *hit)
+// At most a run of them.
+static void detail_notes(struct contest *c, const struct note *notes, size_t count)
+{
+	uint64_t on_page = 0;
+	for (size_t i = 0; i < count; i++)
+		on_page |= (uint64_t)(c->places[notes[i].group] != 0) << i;
+	const struct time_axis *axis = &c->ranking->axis;
+	struct period step = { 0 }; // neighbours mostly share one, and a division is slow
+	size_t position = 0;
+	for (; on_page; on_page &= on_page - 1) {
+		struct hit hit = hit_of(notes[__builtin_ctzll(on_page)]);
+		if (!is_during(step, hit.last)) {
+			position = time_axis_position(axis, hit.last);
+			step.since = axis->start + (int64_t)position * axis->step;
+			step.until = step.since + axis->step;
+		}
+		size_t place = c->places[hit.group] - 1U;
+		c->ranking->groups[place].timeline[position]++;
+		totals_add(&c->totals[place], &hit);
+	}
+}
+
+static bool detail_run(void *context, struct run run)
+{
+	struct note notes[RUN_SIZE];
+	detail_notes(context, notes, take_notes(context, run, notes));
+	return true;
+}
+
+static bool detail_tally(void *context, const struct hit *hit)
 {
 	struct contest *c = context;
 	size_t place = hit->group < c->group_limit ? c->places[hit->group] : 0;
@@ -67,8 +146,8 @@ static bool add_details(void *context, const struct hit *hit)
 static int by_score(const void *left, const void *right)
 {
 	const struct contender *a = left, *b = right;
-	return COMPARE(b->standing.score, a->standing.score) ?:
-	       COMPARE(b->standing.count, a->standing.count) ?: COMPARE(a->group, b->group);
+	return COMPARE(b->score, a->score) ?:
+	       COMPARE(b->count, a->count) ?: COMPARE(a->group, b->group);
 }
 
 static void rank(struct contest *c)
@@ -79,23 +158,36 @@ static void rank(struct contest *c)
 	ranking->has_previous = period->since > 0;
 	if (ranking->has_previous)
 		period->since -= latest(earliest(period->until, ranking->query->now) - c->since, 0);
-	filter_scan(&c->filter, count_hit, c);
+	for (size_t group = 0; ranking->order == BY_FIRST_SEEN && group < c->group_limit; group++)
+		c->scores[group] = INT64_MAX;
+	filter_scan_kept(&c->filter, count_run, c);
+	filter_scan_counted(&c->filter, count_tally, c);
 	period->since = c->since;
 	for (size_t group = 0; group < c->group_limit; group++) {
-		struct standing standing = c->standings[group];
-		if (standing.count > 0 && c->installations) {
+		struct contender contender = { (uint32_t)group, c->scores[group],
+					       c->counts[group] };
+		if (contender.count > 0 && c->installations) {
 			struct installations *set = &c->installations[group];
-			standing.score = installations_count(set);
+			contender.score = installations_count(set);
 			c->contenders.failed |= set->hashes.failed;
 			vector_deinit(&set->hashes);
 		}
-		if (standing.count > 0 && group > 0) { // a queued crash is in none
-			vector_push(&c->contenders,
-				    (struct contender){ (uint32_t)group, standing });
-			ranking->crashes += standing.count;
+		if (contender.count > 0 && group > 0) { // a queued crash is in none
+			vector_push(&c->contenders, contender);
+			ranking->crashes += contender.count;
 		}
 	}
 	vector_sort(&c->contenders, by_score);
+}
+
+static void add_details(struct contest *c)
+{
+	for (size_t i = 0; i < c->note_count; i += RUN_SIZE)
+		detail_notes(c, c->notes + i, min_u64(c->note_count - i, RUN_SIZE));
+	c->filter.through = c->last_unnoted;
+	if (c->last_unnoted)
+		filter_scan_kept(&c->filter, detail_run, c);
+	filter_scan_counted(&c->filter, detail_tally, c);
 }
 
 static void fill_page(struct contest *c, struct db *db)
@@ -117,9 +209,9 @@ static void fill_page(struct contest *c, struct db *db)
 	for (size_t i = 0; i < count; i++) {
 		c->places[chosen[i].group] = (uint16_t)(i + 1);
 		ranking->groups[i].timeline = timelines + i * steps;
-		ranking->groups[i].previous_count = chosen[i].standing.previous_count;
+		ranking->groups[i].previous_count = c->previous_counts[chosen[i].group];
 	}
-	filter_scan(&c->filter, add_details, c);
+	add_details(c);
 	for (size_t i = 0; i < count; i++) {
 		struct ranked_group ranked = ranking->groups[i];
 		ranked.figures = totals_finish(&c->totals[i], db);
@@ -129,29 +221,42 @@ static void fill_page(struct contest *c, struct db *db)
 	page->next = start + count < c->contenders.count ? (int64_t)(start + count) : 0;
 }
 
+static bool make_room(struct contest *c, struct db *db)
+{
+	size_t groups = (size_t)db_int(db, "SELECT max(number) FROM crash_groups") + 1;
+	c->group_limit = groups;
+	c->counts = calloc(groups, sizeof *c->counts);
+	c->previous_counts = calloc(groups, sizeof *c->previous_counts);
+	c->scores = calloc(groups, sizeof *c->scores);
+	c->places = calloc(groups, sizeof *c->places);
+	c->note_limit = min_u64(c->ranking->max_notes,
+				(uint64_t)db_int(db, "SELECT max(number) FROM crashes"));
+	c->notes = reallocarray(NULL, c->note_limit + RUN_SIZE, sizeof *c->notes);
+	if (c->ranking->order == BY_INSTALLATIONS)
+		c->installations = calloc(groups, sizeof *c->installations);
+	return c->counts && c->previous_counts && c->scores && c->places && c->notes &&
+	       (c->installations || c->ranking->order != BY_INSTALLATIONS);
+}
+
 void ranking_read(struct db *db, void *context)
 {
 	struct contest c = { .ranking = context };
 	struct query *query = c.ranking->query;
 	filter_init(&c.filter, db, query);
-	c.filter.wants_counted = true;
 	c.ranking->axis = time_axis_for(&c.filter, ledger_earliest(db), query->now, 0);
-	c.group_limit = (size_t)db_int(db, "SELECT max(number) FROM crash_groups") + 1;
-	c.standings = calloc(c.group_limit, sizeof *c.standings);
-	c.places = calloc(c.group_limit, sizeof *c.places);
-	if (c.ranking->order == BY_INSTALLATIONS)
-		c.installations = calloc(c.group_limit, sizeof *c.installations);
-	bool has_room = c.standings && c.places &&
-			(c.installations || c.ranking->order != BY_INSTALLATIONS);
+	bool has_room = make_room(&c, db);
 	if (has_room)
 		rank(&c);
 	if (has_room && !c.contenders.failed)
 		fill_page(&c, db);
 	else
 		db_fail_for_memory(db);
-	free(c.standings);
-	free(c.installations);
+	free(c.counts);
+	free(c.previous_counts);
+	free(c.scores);
 	free(c.places);
+	free(c.notes);
+	free(c.installations);
 	vector_deinit(&c.contenders);
 	filter_deinit(&c.filter);
 }

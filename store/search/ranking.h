@@ -5,6 +5,8 @@
 #include "store/groups.h"
 #include "store/search/totals.h"
 
+#define USUAL_MAX_NOTES ((size_t)1 << 21)
+
 // The greatest comes first.
 enum ranking_order {
 	BY_COUNT,
@@ -24,6 +26,8 @@ struct ranking {
 	struct query *query;
 	enum ranking_order order;
 	struct page page;
+	size_t max_notes; // for this many crashes, 16 bytes of memory spare reading the ledger
+			  // again
 
 	struct ranked_group *groups;
 	int64_t crashes; // in every group, on any page

@@ -1,5 +1,7 @@
+#include "store/catalog/schema.h"
 #include "store/search/comparison.h"
 #include "store/search/pattern.h"
+#include "store/search/ranking.h"
 #include "tests/unit/unit.h"
 
 #include <fnmatch.h>
@@ -57,12 +59,80 @@ TEST(a_redacted_query_names_nobody)
 	arena_deinit(&arena);
 }
 
+#define CRASHES 1500
+#define GROUPS 7
+
+static struct line line_of(uint32_t crash)
+{
+	return (struct line){
+		.is_held = crash % 11 != 0,
+		.crashed_at = 1000000 + crash * 7919 % 5000 * 60,
+		.group = crash * crash % 13 % GROUPS + 1,
+		.installation = crash % 40,
+	};
+}
+
+static void fill_catalog(struct db *db)
+{
+	for (int64_t group = 1; group <= GROUPS; group++)
+		db_run(db,
+		       "INSERT INTO crash_groups (number, product, signature, first_seen, "
+		       "last_seen)"
+		       " VALUES ($1, '', $1, 0, 0)",
+		       sql_int(group));
+	db_run(db,
+	       "INSERT INTO crashes (number, id, received, crashed_at, state)"
+	       " VALUES ($1, $1, 0, 0, 'processed')",
+	       sql_int(CRASHES));
+	for (uint32_t crash = 1; crash <= CRASHES; crash++)
+		ledger_write(db, crash, line_of(crash));
+}
+
+static void expect_figures(const struct ranked_group *ranked, const struct time_axis *axis)
+{
+	int64_t count = 0, timeline[MAX_TIMELINE_STEPS] = { 0 };
+	uint64_t installations = 0;
+	for (uint32_t crash = 1; crash <= CRASHES; crash++) {
+		struct line line = line_of(crash);
+		if (!line.is_held || line.group != ranked->group.number)
+			continue;
+		count++;
+		timeline[(line.crashed_at - axis->start) / axis->step]++;
+		installations |= UINT64_C(1) << line.installation;
+	}
+	assert_int_equal(ranked->figures.count, count);
+	assert_int_equal(ranked->figures.installations, __builtin_popcountll(installations >> 1));
+	assert_memory_equal(ranked->timeline, timeline, axis->count * sizeof *timeline);
+}
+
+TEST(a_ranking_is_the_same_wherever_its_notes_run_out)
+{
+	struct error err;
+	struct db *db = db_open(":memory:", &err);
+	assert_true(schema_migrate(db, &err));
+	db_begin_write(db, false);
+	fill_catalog(db);
+	for (size_t max_notes = 0; max_notes < CRASHES + 50; max_notes += 31) {
+		struct arena arena = { 0 };
+		struct query query = { .arena = &arena, .now = 1300000 };
+		struct ranking ranking = { &query, .page.limit = 3, .max_notes = max_notes };
+		ranking_read(db, &ranking);
+		assert_int_equal(ranking.page.count, 3);
+		for (size_t i = 0; i < ranking.page.count; i++)
+			expect_figures(&ranking.groups[i], &ranking.axis);
+		arena_deinit(&arena);
+	}
+	assert_true(db_end(db, &err));
+	db_close(db);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_short_pattern_matches_as_in_a_shell),
 		cmocka_unit_test(chances_are_those_of_the_hypergeometric_distribution),
 		cmocka_unit_test(a_redacted_query_names_nobody),
+		cmocka_unit_test(a_ranking_is_the_same_wherever_its_notes_run_out),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
