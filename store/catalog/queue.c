@@ -19,6 +19,14 @@ void queue_schedule(struct db *db, enum lane_id lane, const char *kind, int64_t 
 	       sql_text(kind), sql_int(subject), sql_int(lane), sql_int(clock_now()), sql_int(due));
 }
 
+void queue_restart(struct db *db, enum lane_id lane, const char *kind, int64_t subject)
+{
+	db_run(db,
+	       "INSERT INTO jobs (kind, subject, lane, created, due) VALUES ($1, $2, $3, $4, $4)"
+	       " ON CONFLICT (kind, subject) DO UPDATE SET due = $4, lease = jobs.lease + 1",
+	       sql_text(kind), sql_int(subject), sql_int(lane), sql_int(clock_now()));
+}
+
 void queue_cancel(struct db *db, const char *kind, int64_t subject)
 {
 	db_run(db, "DELETE FROM jobs WHERE kind = $1 AND subject = $2", sql_text(kind),

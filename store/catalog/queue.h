@@ -27,7 +27,9 @@ enum lane_id {
 
 #define JOB_ALERT "alert"     // an event that webhooks may want
 #define JOB_DELIVER "deliver" // one message to one webhook
-#define JOB_SPIKES "spikes"   // 0 waits for the next look, and 1 takes it
+#define JOB_SPIKES "spikes"   // one of these two
+#define SPIKES_WAIT 0
+#define SPIKES_LOOK 1
 
 #define JOB_BATCH "batch"	  // a row of store/batches.h
 #define JOB_REPROCESS "reprocess" // one crash of a batch
@@ -53,6 +55,8 @@ void queue_add(struct db *db, enum lane_id lane, const char *kind, int64_t subje
 // Adds a job or moves it, even a leased one: so it must do no harm if it runs twice at once.
 void queue_schedule(struct db *db, enum lane_id lane, const char *kind, int64_t subject,
 		    int64_t due);
+// Adds a job, or takes it from its holder and makes it due. It keeps its age.
+void queue_restart(struct db *db, enum lane_id lane, const char *kind, int64_t subject);
 void queue_cancel(struct db *db, const char *kind, int64_t subject);
 
 bool queue_holds_lease(struct db *db, const struct job *job);

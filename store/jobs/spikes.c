@@ -8,7 +8,6 @@
 #include <inttypes.h>
 
 #define BASELINE_WINDOWS 24
-#define SPIKES_LOOK 1 // a job's subject
 
 // One webhook's turn. Its times are Unix seconds, as search has them.
 struct turn {
@@ -129,44 +128,56 @@ static bool take_turn(struct turn *turn, struct error *err)
 }
 
 // The look is a job of its own, so that it outlasts a kill, while a crash which it is too early to
-// see queues another wait. It replaces any look that has begun already.
-static void end_wait(struct db *db, void *context)
+// see queues another wait.
+static void end_wait(struct db *db, void *job)
 {
-	const struct job *job = context;
-	int64_t now = clock_now();
-	if (now < job->created + MAX_HOLD && regrouping_is_pending(db)) {
-		queue_postpone(db, job, now + HOLD_POLL);
-		return;
-	}
 	queue_finish(db, job);
-	queue_cancel(db, JOB_SPIKES, SPIKES_LOOK);
-	queue_add(db, LANE_NOTIFY, JOB_SPIKES, SPIKES_LOOK);
+	queue_restart(db, LANE_NOTIFY, JOB_SPIKES, SPIKES_LOOK);
 }
 
-static void look(struct store *store, struct error *err)
+struct look {
+	const struct job *job;
+	bool is_held;
+};
+
+static void begin_look(struct db *db, void *context)
 {
-	int64_t after = 0;
-	do {
+	struct look *look = context;
+	look->is_held = clock_now() < look->job->created + MAX_HOLD && regrouping_is_pending(db);
+}
+
+static void end_look(struct db *db, void *context)
+{
+	const struct look *look = context;
+	if (look->is_held)
+		queue_postpone(db, look->job, clock_now() + HOLD_POLL);
+	else
+		queue_finish(db, look->job);
+}
+
+static bool take_look(struct store *store, const struct job *job, struct error *err)
+{
+	struct look look = { .job = job };
+	if (!catalog_read(store->catalog, begin_look, &look, err))
+		return false;
+	for (int64_t after = 0; !look.is_held;) {
 		struct turn turn = { .store = store, .after = after };
 		if (!take_turn(&turn, err))
 			log_warning("cannot look for a spike for webhook %" PRId64 ": %s",
 				    turn.webhook.number, err->message);
 		after = turn.webhook.number;
-	} while (after);
-}
-
-static void end_look(struct db *db, void *job)
-{
-	queue_finish(db, job);
+		if (!after)
+			break;
+	}
+	return catalog_write_unsynced(store->catalog, end_look, &look, err);
 }
 
 enum outcome spikes_job(struct worker *worker, struct job *job, struct error *err)
 {
 	struct store *store = worker->store;
-	bool is_look = job->subject == SPIKES_LOOK;
-	if (is_look)
-		look(store, err);
-	bool ok = catalog_write_unsynced(store->catalog, is_look ? end_look : end_wait, job, err);
+	bool ok = job->subject == SPIKES_LOOK
+			  ? take_look(store, job, err)
+			  : catalog_write_unsynced(store->catalog, end_wait, job, err);
 	lane_expect_job(store, LANE_NOTIFY, 0);
 	return ok ? OUTCOME_DONE : OUTCOME_TROUBLE;
 }

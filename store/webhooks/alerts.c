@@ -63,11 +63,12 @@ void alerts_follow(struct db *db, const struct arrival *arrival)
 }
 
 // A job that is queued already keeps its time, or a stream of crashes would have it run nonstop.
-static int64_t queue_once(struct db *db, const char *kind, int64_t due)
+static int64_t queue_once(struct db *db, const char *kind, int64_t subject, int64_t due)
 {
-	if (db_int(db, "SELECT 1 FROM jobs WHERE kind = $1 AND subject = 0", sql_text(kind)))
+	if (db_int(db, "SELECT 1 FROM jobs WHERE kind = $1 AND subject = $2", sql_text(kind),
+		   sql_int(subject)))
 		return 0;
-	queue_schedule(db, LANE_NOTIFY, kind, 0, due);
+	queue_schedule(db, LANE_NOTIFY, kind, subject, due);
 	return due;
 }
 
@@ -75,12 +76,12 @@ int64_t alerts_queue(struct db *db, bool has_new_crash)
 {
 	int64_t due = 0, window = 0;
 	if (db_int(db, "SELECT 1 FROM alerts WHERE stirs > 0 LIMIT 1"))
-		due = queue_once(db, JOB_ALERT, clock_now());
+		due = queue_once(db, JOB_ALERT, 0, clock_now());
 	if (has_new_crash)
 		window = db_int(db, "SELECT min(spike_window) FROM webhooks WHERE events & $1 <> 0",
 				sql_int(EVENT_SPIKE));
 	int64_t delay = earliest(window * SECOND / SPIKE_CHECKS_PER_WINDOW, MAX_SPIKE_DELAY);
-	int64_t look = window ? queue_once(db, JOB_SPIKES, clock_now() + delay) : 0;
+	int64_t look = window ? queue_once(db, JOB_SPIKES, SPIKES_WAIT, clock_now() + delay) : 0;
 	return due ?: look;
 }
 

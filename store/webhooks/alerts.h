@@ -26,8 +26,8 @@ struct arrival {
 
 // Call it while the origin still exists.
 void alerts_follow(struct db *db, const struct arrival *arrival);
-// Queues the jobs that alerts call for, and after a new crash, a look for spikes. Returns when
-// LANE_NOTIFY is to expect them, or 0.
+// Queues the jobs that alerts call for, and after a new crash, the wait for a look for spikes.
+// Returns when LANE_NOTIFY is to expect them, or 0.
 int64_t alerts_queue(struct db *db, bool has_new_crash);
 
 // Whether crashes may be about to change groups, which can show an alert to be false.

@@ -158,7 +158,7 @@ static void erase(struct db *db, void *context)
 	db_run(db, "DELETE FROM webhooks WHERE number = $1", sql_int(request->number));
 	queue_cancel(db, JOB_DELIVER, request->number);
 	if (!db_int(db, "SELECT 1 FROM webhooks WHERE events & $1 <> 0", sql_int(EVENT_SPIKE)))
-		queue_cancel(db, JOB_SPIKES, 0);
+		queue_cancel(db, JOB_SPIKES, SPIKES_WAIT);
 	record(db, request, "remove_webhook");
 }
 

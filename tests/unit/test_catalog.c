@@ -72,6 +72,20 @@ TEST(a_lapsed_lease_passes_to_the_next_claim)
 	end(db);
 }
 
+TEST(a_restarted_job_keeps_its_age_and_cannot_be_ended_by_its_last_holder)
+{
+	struct db *db = begin();
+	struct job first, second;
+	queue_restart(db, LANE_NOTIFY, JOB_SPIKES, SPIKES_LOOK);
+	db_run(db, "UPDATE jobs SET created = 7");
+	assert_int_equal(queue_claim(db, LANE_NOTIFY, NEVER, &first, 1), 1);
+	queue_restart(db, LANE_NOTIFY, JOB_SPIKES, SPIKES_LOOK);
+	queue_finish(db, &first);
+	assert_int_equal(queue_claim(db, LANE_NOTIFY, NEVER, &second, 1), 1);
+	assert_int_equal(second.created, 7);
+	end(db);
+}
+
 TEST(a_report_that_an_upload_overtook_is_not_current)
 {
 	struct db *db = begin();
@@ -157,6 +171,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_lapsed_lease_passes_to_the_next_claim),
+		cmocka_unit_test(
+			a_restarted_job_keeps_its_age_and_cannot_be_ended_by_its_last_holder),
 		cmocka_unit_test(a_report_that_an_upload_overtook_is_not_current),
 		cmocka_unit_test(a_sweep_queues_the_outdated_reports_and_no_others),
 		cmocka_unit_test(a_bad_change_does_not_fail_those_that_share_its_commit),
