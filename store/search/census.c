@@ -33,11 +33,11 @@ void census_add(struct census *census, const struct hit *hit)
 	if (!hit->crash)
 		return;
 	census->kept++;
-	if (census->shapes.key_count <= MAX_SAMPLE)
+	if (census->shapes.key_count <= census->max_sample)
 		counter_add(&census->shapes, hit->shape, 1);
 	if (is_sampled(census, hit->crash))
 		vector_push(&census->sample, (struct sampled){ hit->crash, hit->shape });
-	if (census->sample.count > MAX_SAMPLE)
+	if (census->sample.count > census->max_sample)
 		halve_sample(census);
 }
 
@@ -107,7 +107,7 @@ static void read_groups(struct reading *r, const struct census *census)
 
 static void read_shapes(struct reading *r, struct census *census)
 {
-	r->source->is_sample = census->shapes.key_count > MAX_SAMPLE;
+	r->source->is_sample = census->shapes.key_count > census->max_sample;
 	if (r->source->is_sample) {
 		counter_deinit(&census->shapes);
 		vector_each(sampled, &census->sample)

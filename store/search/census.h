@@ -8,7 +8,8 @@
 #include "base/interner.h"
 #include "store/search/filter.h"
 
-#define MAX_SAMPLE 4000
+#define FULL_SAMPLE 4000
+#define QUICK_SAMPLE 1000 // each crash of a sample can cost a read from the disk
 
 struct share {
 	const char *value;
@@ -31,8 +32,9 @@ enum census_source {
 	SOURCE_COUNT,
 };
 
-// A zeroed one is ready.
+// Set `max_sample`, and zero the rest.
 struct census {
+	size_t max_sample;
 	int64_t all, kept;
 	struct counter releases, groups, shapes;
 	VECTOR(struct sampled {

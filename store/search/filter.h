@@ -27,7 +27,7 @@ struct filter {
 	// These may be changed between passes.
 	struct period period;
 	int64_t group;	    // if not 0, only hits of that group, which is not merged into another
-	int64_t through;    // no crash that is kept and has a higher number
+	int64_t through;    // the highest number of a kept crash to visit
 	bool wants_counted; // those dropped over quota, and those that have expired
 
 	struct db *db;
@@ -49,7 +49,7 @@ void filter_scan(const struct filter *filter, hit_visitor *visit, void *context)
 // That many lines of the ledger. It lasts until its visitor returns.
 struct run {
 	const uint8_t *lines;
-	uint64_t left; // a bit for each line that has passed the tests
+	uint64_t left; // the lines that passed the tests; run_next drops the erased and untimely
 	int64_t first_crash;
 	struct period period;
 	struct counter merges; // the filter's
@@ -59,6 +59,7 @@ typedef bool run_visitor(void *context, struct run run);
 
 // Returns false if the visitor ended the pass.
 bool filter_scan_kept(const struct filter *filter, run_visitor *visit, void *context);
+// Whatever wants_counted says.
 void filter_scan_counted(const struct filter *filter, hit_visitor *visit, void *context);
 
 static inline bool is_during(struct period period, int64_t time)

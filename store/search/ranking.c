@@ -162,7 +162,7 @@ static void rank(struct contest *c)
 		c->scores[group] = INT64_MAX;
 	filter_scan_kept(&c->filter, count_run, c);
 	filter_scan_counted(&c->filter, count_tally, c);
-	period->since = c->since;
+	period->since = c->since; // so that a second pass counts none of the period before again
 	for (size_t group = 0; group < c->group_limit; group++) {
 		struct contender contender = { (uint32_t)group, c->scores[group],
 					       c->counts[group] };

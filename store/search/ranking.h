@@ -26,8 +26,7 @@ struct ranking {
 	struct query *query;
 	enum ranking_order order;
 	struct page page;
-	size_t max_notes; // for this many crashes, 16 bytes of memory spare reading the ledger
-			  // again
+	size_t max_notes; // crashes that may be noted, at 16 bytes each, to spare a second pass
 
 	struct ranked_group *groups;
 	int64_t crashes; // in every group, on any page

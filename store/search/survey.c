@@ -120,7 +120,10 @@ void survey_read(struct db *db, void *context)
 	survey->axis = time_axis_for(&filter, first, query->now, survey->step);
 	survey->timeline = db_array(db, query->arena, survey->axis.count, sizeof *survey->timeline);
 
-	struct surveyor s = { .survey = survey };
+	struct surveyor s = {
+		.survey = survey,
+		.census.max_sample = survey->field_count > 0 ? FULL_SAMPLE : QUICK_SAMPLE,
+	};
 	if (survey->timeline)
 		filter_scan(&filter, add_hit, &s);
 	survey->figures = totals_finish(&s.totals, db);

@@ -155,6 +155,9 @@ def test_many_crashes_are_sampled_and_many_installations_estimated(server):
     assert gpu["is_sample"]
     assert shares(gpu)["B"] / gpu["crashes"] == pytest.approx(0.25, abs=0.03)
     assert (shares(version), shares(system)) == ({"0": 6000, "1": 6000}, {"Linux": 12_000})
+    (glance,) = (each for each in ask(server, "groups/1")["breakdowns"] if each["field"] == "gpu")
+    assert 400 < glance["crashes"] <= 1000 < gpu["crashes"]
+    assert shares(glance)["B"] / glance["crashes"] == pytest.approx(0.25, abs=0.08)
 
 
 def test_crashes_dropped_over_quota_count_wherever_their_fields_are_known(tmp_path):

@@ -61,6 +61,8 @@ TEST(a_redacted_query_names_nobody)
 
 #define CRASHES 1500
 #define GROUPS 7
+#define SINCE 1180000
+#define NOW 1300000
 
 static struct line line_of(uint32_t crash)
 {
@@ -90,17 +92,21 @@ static void fill_catalog(struct db *db)
 
 static void expect_figures(const struct ranked_group *ranked, const struct time_axis *axis)
 {
-	int64_t count = 0, timeline[MAX_TIMELINE_STEPS] = { 0 };
+	int64_t count = 0, previous_count = 0, timeline[MAX_TIMELINE_STEPS] = { 0 };
 	uint64_t installations = 0;
 	for (uint32_t crash = 1; crash <= CRASHES; crash++) {
 		struct line line = line_of(crash);
 		if (!line.is_held || line.group != ranked->group.number)
+			continue;
+		previous_count += line.crashed_at >= 2 * SINCE - NOW && line.crashed_at < SINCE;
+		if (line.crashed_at < SINCE)
 			continue;
 		count++;
 		timeline[(line.crashed_at - axis->start) / axis->step]++;
 		installations |= UINT64_C(1) << line.installation;
 	}
 	assert_int_equal(ranked->figures.count, count);
+	assert_int_equal(ranked->previous_count, previous_count);
 	assert_int_equal(ranked->figures.installations, __builtin_popcountll(installations >> 1));
 	assert_memory_equal(ranked->timeline, timeline, axis->count * sizeof *timeline);
 }
@@ -114,8 +120,11 @@ TEST(a_ranking_is_the_same_wherever_its_notes_run_out)
 	fill_catalog(db);
 	for (size_t max_notes = 0; max_notes < CRASHES + 50; max_notes += 31) {
 		struct arena arena = { 0 };
-		struct query query = { .arena = &arena, .now = 1300000 };
-		struct ranking ranking = { &query, .page.limit = 3, .max_notes = max_notes };
+		struct clause since = { search_field_named("since"),
+					.period = { SINCE, INT64_MAX } };
+		struct query query = { .clauses = &since, .count = 1, .arena = &arena, .now = NOW };
+		struct ranking ranking = { &query, max_notes % (BY_LAST_SEEN + 1), .page.limit = 3,
+					   .max_notes = max_notes };
 		ranking_read(db, &ranking);
 		assert_int_equal(ranking.page.count, 3);
 		for (size_t i = 0; i < ranking.page.count; i++)
