@@ -3,6 +3,8 @@
 #include "store/clock.h"
 #include "store/search/ledger.h"
 
+#include <sys/mman.h>
+
 // What the ranking needs of a crash that is kept.
 struct note {
 	uint32_t group, time;
@@ -221,6 +223,21 @@ static void fill_page(struct contest *c, struct db *db)
 	page->next = start + count < c->contenders.count ? (int64_t)(start + count) : 0;
 }
 
+static size_t notes_size(const struct contest *c)
+{
+	return (c->note_limit + RUN_SIZE) * sizeof *c->notes;
+}
+
+// The heap would fault them in 4 KiB at a time, and then keep them for each thread.
+static struct note *map_notes(size_t size)
+{
+	void *notes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (notes == MAP_FAILED)
+		return NULL;
+	madvise(notes, size, MADV_HUGEPAGE);
+	return notes;
+}
+
 static bool make_room(struct contest *c, struct db *db)
 {
 	size_t groups = (size_t)db_int(db, "SELECT max(number) FROM crash_groups") + 1;
@@ -231,7 +248,7 @@ static bool make_room(struct contest *c, struct db *db)
 	c->places = calloc(groups, sizeof *c->places);
 	c->note_limit = min_u64(c->ranking->max_notes,
 				(uint64_t)db_int(db, "SELECT max(number) FROM crashes"));
-	c->notes = reallocarray(NULL, c->note_limit + RUN_SIZE, sizeof *c->notes);
+	c->notes = map_notes(notes_size(c));
 	if (c->ranking->order == BY_INSTALLATIONS)
 		c->installations = calloc(groups, sizeof *c->installations);
 	return c->counts && c->previous_counts && c->scores && c->places && c->notes &&
@@ -255,7 +272,8 @@ void ranking_read(struct db *db, void *context)
 	free(c.previous_counts);
 	free(c.scores);
 	free(c.places);
-	free(c.notes);
+	if (c.notes)
+		munmap(c.notes, notes_size(&c));
 	free(c.installations);
 	vector_deinit(&c.contenders);
 	filter_deinit(&c.filter);
