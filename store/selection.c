@@ -29,7 +29,7 @@ static void read_selection(struct db *db, void *context)
 	struct filter filter;
 	filter_init(&filter, db, choosing->query);
 	filter.through = selection->through;
-	filter_scan(&filter, choose, selection);
+	filter_scan_kept(&filter, choose, selection);
 	filter_deinit(&filter);
 }
 

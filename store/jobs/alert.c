@@ -126,7 +126,7 @@ static void try_query(struct db *db, struct turn *turn)
 			    !counter_get(&wanted.groups, (uint64_t)alert->group));
 	}
 	webhook_filter(db, &turn->webhook, &turn->arena, &filter);
-	filter_scan(&filter, note_hit, &wanted);
+	filter_scan_all(&filter, note_hit, &wanted);
 	filter_deinit(&filter);
 	for (struct alert *alert = turn->alerts; alert < turn->alerts + turn->count; alert++)
 		judge(db, &turn->arena, alert, &wanted);

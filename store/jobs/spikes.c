@@ -60,7 +60,7 @@ static void count(struct db *db, struct turn *turn)
 	struct filter filter;
 	webhook_filter(db, &turn->webhook, &turn->arena, &filter);
 	filter.period = (struct period){ turn->baseline.since, end };
-	filter_scan(&filter, count_hit, turn);
+	filter_scan_all(&filter, count_hit, turn);
 	filter_deinit(&filter);
 }
 

@@ -228,12 +228,11 @@ void comparison_read(struct db *db, void *context)
 	struct comparer c = { .comparison = comparison, .db = db };
 	struct filter filter;
 	filter_init(&filter, db, comparison->query);
-	filter.wants_counted = true;
 	find_releases(&c, NULL);
-	filter_scan(&filter, count_by_release, &c);
+	filter_scan_all(&filter, count_by_release, &c);
 	if (choose_product(&c)) {
 		find_releases(&c, comparison->product);
-		filter_scan(&filter, count_by_group, &c);
+		filter_scan_all(&filter, count_by_group, &c);
 	}
 	if (comparison->crashes[TO] > 0)
 		classify_all(&c);

@@ -44,7 +44,7 @@ void crash_list_read(struct db *db, void *context)
 		return;
 	struct filter filter;
 	filter_init(&filter, db, list->query);
-	filter_scan(&filter, add_crash, list);
+	filter_scan_kept(&filter, add_crash, list);
 	filter_deinit(&filter);
 	size_t found = list->page.count;
 	list->page.count = 0;

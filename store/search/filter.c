@@ -61,6 +61,24 @@ void filter_deinit(struct filter *filter)
 	counter_deinit(&filter->merges);
 }
 
+// Has a bit for each of the subject's crashes that passes.
+typedef uint64_t tester(const struct test *test, const void *subject);
+
+// Which of `left` pass every test, or one of its alternatives.
+static inline uint64_t passing_all(const struct filter *filter, uint64_t left, tester *passing,
+				   const void *subject)
+{
+	uint64_t passed = 0;
+	for (size_t i = 0; left && i < filter->test_count; i++) {
+		passed |= passing(&filter->tests[i], subject);
+		if (!filter->tests[i].has_alternative) {
+			left &= passed;
+			passed = 0;
+		}
+	}
+	return left;
+}
+
 // Lines are tested 64 at a time, and a word has a bit for each. What a crash matches is too random
 // for the CPU to predict, so nothing in these loops branches on it.
 #define LINES_WHERE(lines, condition)                              \
@@ -83,10 +101,12 @@ static inline uint64_t bit_of(const struct bitset *set, uint32_t number)
 #define LINES_IN(lines, set, member) \
 	((set)->word_count ? LINES_WHERE(lines, bit_of(set, line.member)) : 0)
 
-static uint64_t lines_passing(const struct test *test, const uint8_t *lines, int64_t first_crash)
+static uint64_t lines_passing(const struct test *test, const void *subject)
 {
+	const struct run *run = subject;
+	const uint8_t *lines = run->lines;
 	const struct clause_sets *sets = &test->sets;
-	uint64_t found = bitset_word(&sets->crashes, (uint64_t)first_crash / 64) |
+	uint64_t found = bitset_word(&sets->crashes, (uint64_t)run->first_crash / 64) |
 			 LINES_IN(lines, &sets->groups, group) |
 			 LINES_IN(lines, &sets->releases, release) |
 			 LINES_IN(lines, &sets->shapes, shape);
@@ -97,21 +117,14 @@ static uint64_t lines_passing(const struct test *test, const uint8_t *lines, int
 
 // `members` are the groups that count as the filter's.
 static uint64_t lines_admitted(const struct filter *filter, const struct bitset *members,
-			       const uint8_t *lines, int64_t first_crash)
+			       const struct run *run)
 {
-	if (first_crash > filter->through)
+	if (run->first_crash > filter->through)
 		return 0;
-	uint64_t left = UINT64_MAX >> latest(63 - (filter->through - first_crash), 0), passed = 0;
+	uint64_t left = UINT64_MAX >> latest(63 - (filter->through - run->first_crash), 0);
 	if (filter->group)
-		left &= LINES_IN(lines, members, group);
-	for (size_t i = 0; left && i < filter->test_count; i++) {
-		passed |= lines_passing(&filter->tests[i], lines, first_crash);
-		if (!filter->tests[i].has_alternative) {
-			left &= passed;
-			passed = 0;
-		}
-	}
-	return left;
+		left &= LINES_IN(run->lines, members, group);
+	return passing_all(filter, left, lines_passing, run);
 }
 
 // A test that names crashes and nothing else, as an id does, spares reading the rows without any.
@@ -143,14 +156,14 @@ static bool scan_row(const struct filter *filter, const struct bitset *members, 
 			.period = filter->period,
 			.merges = filter->merges,
 		};
-		run.left = lines_admitted(filter, members, run.lines, run.first_crash);
+		run.left = lines_admitted(filter, members, &run);
 		if (run.left && !visit(context, run))
 			return false;
 	}
 	return true;
 }
 
-bool filter_scan_kept(const struct filter *filter, run_visitor *visit, void *context)
+bool filter_scan_runs(const struct filter *filter, run_visitor *visit, void *context)
 {
 	struct bitset members = { 0 };
 	if (filter->group)
@@ -171,8 +184,9 @@ bool filter_scan_kept(const struct filter *filter, run_visitor *visit, void *con
 	return goes_on;
 }
 
-static bool tally_passes(const struct test *test, const struct hit *hit)
+static uint64_t tally_passing(const struct test *test, const void *subject)
 {
+	const struct hit *hit = subject;
 	const struct clause_sets *sets = &test->sets;
 	if (bitset_has(&sets->groups, hit->group) || bitset_has(&sets->releases, hit->release) ||
 	    is_during(sets->period, hit->last))
@@ -183,16 +197,7 @@ static bool tally_passes(const struct test *test, const struct hit *hit)
 // A tally belongs to a period if its last crash does.
 static bool tally_is_admitted(const struct filter *filter, const struct hit *hit)
 {
-	bool has_passed = false;
-	for (size_t i = 0; i < filter->test_count; i++) {
-		has_passed = has_passed || tally_passes(&filter->tests[i], hit);
-		if (filter->tests[i].has_alternative)
-			continue;
-		if (!has_passed)
-			return false;
-		has_passed = false;
-	}
-	return is_during(filter->period, hit->last) &&
+	return passing_all(filter, is_during(filter->period, hit->last), tally_passing, hit) &&
 	       (!filter->group || head_of(&filter->merges, hit->group) == filter->group);
 }
 
@@ -234,9 +239,13 @@ static bool visit_run(void *context, struct run run)
 	return true;
 }
 
-void filter_scan(const struct filter *filter, hit_visitor *visit, void *context)
+bool filter_scan_kept(const struct filter *filter, hit_visitor *visit, void *context)
 {
-	if (filter_scan_kept(filter, visit_run, &(struct visit){ visit, context }) &&
-	    filter->wants_counted)
+	return filter_scan_runs(filter, visit_run, &(struct visit){ visit, context });
+}
+
+void filter_scan_all(const struct filter *filter, hit_visitor *visit, void *context)
+{
+	if (filter_scan_kept(filter, visit, context))
 		filter_scan_counted(filter, visit, context);
 }

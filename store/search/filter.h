@@ -26,9 +26,8 @@ typedef bool hit_visitor(void *context, const struct hit *hit);
 struct filter {
 	// These may be changed between passes.
 	struct period period;
-	int64_t group;	    // if not 0, only hits of that group, which is not merged into another
-	int64_t through;    // the highest number of a kept crash to visit
-	bool wants_counted; // those dropped over quota, and those that have expired
+	int64_t group;	 // if not 0, only hits of that group, which is not merged into another
+	int64_t through; // the highest number of a kept crash to visit
 
 	struct db *db;
 	struct test *tests;
@@ -39,10 +38,15 @@ struct filter {
 // Call filter_deinit even if the transaction fails. It may set the query's warning.
 void filter_init(struct filter *filter, struct db *db, struct query *query);
 void filter_deinit(struct filter *filter);
-// Kept crashes come first, the last to arrive first of all.
-void filter_scan(const struct filter *filter, hit_visitor *visit, void *context);
 
-// The two halves of that, for a visitor that does too little to be worth a call for each crash.
+// The last to arrive comes first. Returns false if the visitor ended the pass.
+bool filter_scan_kept(const struct filter *filter, hit_visitor *visit, void *context);
+// Those that were dropped over quota, and those that have expired.
+void filter_scan_counted(const struct filter *filter, hit_visitor *visit, void *context);
+// The one, and then the other.
+void filter_scan_all(const struct filter *filter, hit_visitor *visit, void *context);
+
+// Kept crashes in bulk, for a visitor that does too little to be worth a call for each.
 
 #define RUN_SIZE 64
 
@@ -58,9 +62,7 @@ struct run {
 typedef bool run_visitor(void *context, struct run run);
 
 // Returns false if the visitor ended the pass.
-bool filter_scan_kept(const struct filter *filter, run_visitor *visit, void *context);
-// Whatever wants_counted says.
-void filter_scan_counted(const struct filter *filter, hit_visitor *visit, void *context);
+bool filter_scan_runs(const struct filter *filter, run_visitor *visit, void *context);
 
 static inline bool is_during(struct period period, int64_t time)
 {

@@ -162,7 +162,7 @@ static void rank(struct contest *c)
 		period->since -= latest(earliest(period->until, ranking->query->now) - c->since, 0);
 	for (size_t group = 0; ranking->order == BY_FIRST_SEEN && group < c->group_limit; group++)
 		c->scores[group] = INT64_MAX;
-	filter_scan_kept(&c->filter, count_run, c);
+	filter_scan_runs(&c->filter, count_run, c);
 	filter_scan_counted(&c->filter, count_tally, c);
 	period->since = c->since; // so that a second pass counts none of the period before again
 	for (size_t group = 0; group < c->group_limit; group++) {
@@ -188,7 +188,7 @@ static void add_details(struct contest *c)
 		detail_notes(c, c->notes + i, min_u64(c->note_count - i, RUN_SIZE));
 	c->filter.through = c->last_unnoted;
 	if (c->last_unnoted)
-		filter_scan_kept(&c->filter, detail_run, c);
+		filter_scan_runs(&c->filter, detail_run, c);
 	filter_scan_counted(&c->filter, detail_tally, c);
 }
 

@@ -114,7 +114,6 @@ void survey_read(struct db *db, void *context)
 		return;
 	struct filter filter;
 	filter_init(&filter, db, query);
-	filter.wants_counted = true;
 	filter.group = survey->group.number;
 	int64_t first = filter.group ? survey->group.first_seen / SECOND : ledger_earliest(db);
 	survey->axis = time_axis_for(&filter, first, query->now, survey->step);
@@ -125,7 +124,7 @@ void survey_read(struct db *db, void *context)
 		.census.max_sample = survey->field_count > 0 ? FULL_SAMPLE : QUICK_SAMPLE,
 	};
 	if (survey->timeline)
-		filter_scan(&filter, add_hit, &s);
+		filter_scan_all(&filter, add_hit, &s);
 	survey->figures = totals_finish(&s.totals, db);
 	struct rows row =
 		db_query(db, "SELECT id FROM crashes WHERE number = $1", sql_int(s.latest_crash));

@@ -96,7 +96,7 @@ void wanted_list_read(struct db *db, void *context)
 	filter_init(&filter, db, list->query);
 	postings_find(db, TERM_TRAIT, bytes_of_string(LACKS), bytes_of_string("\xff"), &g.lacking);
 	warn_of_partial_entries(db, list->query);
-	filter_scan(&filter, count_shape, &g);
+	filter_scan_kept(&filter, count_shape, &g);
 	counter_each(shape, &g.shapes)
 		count_needs(&g, shape_traits(db, (int64_t)shape->key), shape->count);
 	vector_sort(&g.needs, most_wanted_first);

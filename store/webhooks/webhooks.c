@@ -92,7 +92,6 @@ void webhook_filter(struct db *db, const struct webhook *webhook, struct arena *
 		query = (struct query){ 0 };
 	}
 	filter_init(filter, db, &query);
-	filter->wants_counted = true;
 }
 
 struct request {

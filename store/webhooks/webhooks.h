@@ -55,6 +55,6 @@ const char *webhook_shown_url(const struct webhook *webhook, struct arena *arena
 bool webhook_read(struct db *db, int64_t number, struct arena *arena, struct webhook *webhook);
 // The same, but fails the transaction if there is none.
 bool webhook_require(struct db *db, int64_t number, struct arena *arena, struct webhook *webhook);
-// A filter for its query, which takes in the crashes that are only counted. Call filter_deinit.
+// A filter for its query. Call filter_deinit.
 void webhook_filter(struct db *db, const struct webhook *webhook, struct arena *arena,
 		    struct filter *filter);
