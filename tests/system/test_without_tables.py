@@ -158,6 +158,29 @@ def test_the_scan_finds_the_program_beneath_an_unknown_libc(target, folder):
     assert by_function["main"] not in GUESSES
 
 
+def test_a_stale_frame_record_that_points_into_an_unknown_library_is_passed_over(tmp_path):
+    program = compile_program(tmp_path / "unaided", "unaided.c", "-O0", "-no-pie")
+    listing = run("objdump", "-d", program).stdout
+    stale, true = (
+        int(re.search(rf"call .*<{callee}>\n *(\w+):", listing)[1], 16)
+        for callee in ("choose", "abort@plt")
+    )
+    sp, library = 0x7FFF0000, 0x7F0000000000
+    stack = [sp + 32, stale, 0, 0, 0, library + 0x2345, 0, 0, 0, true, 0, 0]
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    snapshot = {
+        "arch": "amd64",
+        "threads": [{"registers": {"pc": library + 0x1234, "sp": sp, "fp": 0}}],
+        "memory": [{"address": sp, "base64": b64encode(struct.pack("<12Q", *stack)).decode()}],
+        "modules": [
+            {"path": "unaided", "base": 0x400000, "size": 0x10000, "build_id": build_id},
+            {"path": "libunknown.so", "base": library, "size": 0x10000, "build_id": "ab" * 20},
+        ],
+    }
+    (thread,) = walk(write_json(tmp_path / "crash.json", snapshot), program)["threads"]
+    assert int(pcs(thread)[1], 16) == true
+
+
 @pytest.mark.large
 @pytest.mark.parametrize(
     ("name", "flag"),

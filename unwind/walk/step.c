@@ -161,9 +161,7 @@ static bool lacks_a_register(const struct rule *rule, const struct state *from)
 static bool rests_on_a_guess(const struct walker *w, const struct rule *rule,
 			     const struct state *from)
 {
-	bool starts_from_sp =
-		rule && rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == w->arch->sp;
-	return from->is_a_guess || (from->fp_is_a_guess && !starts_from_sp) ||
+	return from->is_a_guess || (from->fp_is_a_guess && !rule_starts_from(rule, w->arch->sp)) ||
 	       (rule && (rule->flags & RULE_DOUBTFUL));
 }
 

@@ -30,6 +30,12 @@ struct state {
 	bool fp_is_a_guess;
 };
 
+// `rule` may be NULL.
+static inline bool rule_starts_from(const struct rule *rule, unsigned base)
+{
+	return rule && rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == base;
+}
+
 static inline bool read_word(struct walker *w, uint64_t address, uint64_t *value)
 {
 	return memory_read(&w->snapshot->memory, &w->recent, address, w->arch->register_size,

@@ -46,10 +46,19 @@ static struct state state_returned_to(struct walker *w, const struct state *from
 	return to;
 }
 
+// Stale frames keep their saved fp too, and any pointer into unseen code passes for a return
+// address. So a step that takes both on trust shows nothing.
+static bool is_evidence(const struct walker *w, const struct frame *frame, const struct state *from,
+			enum call_fit fit)
+{
+	return fit > FIT_UNSEEN || !from->fp_is_a_guess ||
+	       !rule_starts_from(rule_of(frame), w->arch->fp);
+}
+
 // Walks on from a candidate by rules alone.
 static enum verdict look_ahead(struct walker *w, const struct frame *origin, struct state state)
 {
-	bool is_exact = !state.sp_is_a_guess;
+	bool is_exact = !state.sp_is_a_guess, has_evidence = false;
 	state.sp_is_a_guess = false;
 	state.pushed_arguments = arguments_size_of(origin);
 	for (unsigned depth = 0; depth < MAX_LOOKAHEAD; depth++) {
@@ -59,7 +68,7 @@ static enum verdict look_ahead(struct walker *w, const struct frame *origin, str
 		may_guess(w);
 		enum stop_reason result = step_by_knowledge(w, &frame, &state, &next);
 		if (result != KEEP_WALKING)
-			return depth > 0 || result == STOP_END_OF_STACK ? CONVINCING : PLAUSIBLE;
+			return has_evidence || result == STOP_END_OF_STACK ? CONVINCING : PLAUSIBLE;
 		uint64_t pc = pc_of(w, &next);
 		enum call_fit fit = next.interrupted ? FIT_POSSIBLE : call_fit(w, &frame, pc);
 		if (next.interrupted
@@ -69,6 +78,7 @@ static enum verdict look_ahead(struct walker *w, const struct frame *origin, str
 											: DOUBTFUL;
 		if (fit >= FIT_ELSEWHERE && !next.interrupted && call_fit(w, origin, pc) > fit)
 			return REJECTED;
+		has_evidence |= is_evidence(w, &frame, &state, fit);
 		state = next;
 		state.pushed_arguments = arguments_size_of(&frame);
 	}
@@ -105,8 +115,7 @@ static bool leads_on_by_saved_fp(struct walker *w, const struct frame *callee,
 	describe_frame(w, &from, &frame);
 	from.lowest_sp = callee->sp;
 	const struct rule *rule = rule_of(&frame);
-	return rule && rule->cfa.kind == RECIPE_REGISTER && rule->cfa.base == w->arch->fp &&
-	       !from.sp_is_a_guess &&
+	return rule_starts_from(rule, w->arch->fp) && !from.sp_is_a_guess &&
 	       step_by_finding_register(w, rule, w->arch->fp, &frame, &from, &next) &&
 	       call_fit(w, &frame, pc_of(w, &next)) >= FIT_POSSIBLE;
 }
