@@ -58,6 +58,7 @@ static void read_attachments(struct db *db, struct arena *arena, struct crash_de
 	struct value crash = sql_int(details->crash.number);
 	size_t count =
 		(size_t)db_int(db, "SELECT count(*) FROM crash_files WHERE crash = $1", crash);
+	details->dump_has_expired = count == 0;
 	details->attachments = db_array(db, arena, count, sizeof *details->attachments);
 	struct rows rows = db_query(db,
 				    "SELECT name, size FROM crash_files WHERE crash = $1 AND "

@@ -27,6 +27,7 @@ struct crash_details {
 	struct bytes packed_report; // see content_unpack; empty unless it is processed
 	struct bytes lost_modules;  // see lookups_lost
 	unsigned capped;	    // a bit for each novelty that its sender had too many of
+	bool dump_has_expired;	    // with its attachments, so its report is final
 	bool is_dropped;	    // and so only `crash` is known, and not all of that
 };
 

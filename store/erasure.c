@@ -1,9 +1,9 @@
 #include "store/erasure.h"
 
 #include "store/catalog/queue.h"
+#include "store/expired_imports.h"
 #include "store/groups.h"
 #include "store/search/entries.h"
-#include "store/search/tallies.h"
 
 #include <stdio.h>
 
@@ -83,7 +83,7 @@ void crash_expire(struct db *db, int64_t crash, struct erasure *erasure)
 		       " (SELECT group_number FROM crashes WHERE number = $1) RETURNING number",
 		       sql_int(crash));
 	if (group)
-		tally_add(db, crash, group, false);
+		expired_import_remember(db, crash, tally_add(db, crash, group, false));
 	crash_erase(db, crash, erasure);
 }
 

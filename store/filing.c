@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "store/clock.h"
 #include "store/dropped.h"
+#include "store/expired_imports.h"
 #include "store/jobs/lanes.h"
 #include "store/search/entries.h"
 
@@ -215,6 +216,8 @@ static void file_crash(struct db *db, void *context)
 		return;
 	else // no quota holds this sender back, so the crash is kept after all
 		dropped_forget(db, filing->id.text);
+	for (size_t i = 0; filing->is_imported && resend_key(filing, i); i++)
+		expired_import_forget(db, resend_key(filing, i));
 	filing->is_resend = false;
 	insert_crash(db, filing);
 }

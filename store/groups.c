@@ -1,5 +1,7 @@
 #include "store/groups.h"
 
+#include "store/clock.h"
+#include "store/expired_imports.h"
 #include "store/search/tallies.h"
 #include "store/triage/succession.h"
 
@@ -19,21 +21,17 @@ void group_find(struct db *db, struct group *group)
 	}
 }
 
-void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped, int64_t size,
-	       int64_t crashed_at)
+void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped, int64_t size)
 {
 	if (!group->number)
-		group->number = db_int(
-			db,
-			"INSERT INTO crash_groups (product, signature, first_seen, last_seen)"
-			" VALUES ($1, $2, $3, $3) RETURNING number",
-			sql_text(group->product), sql_text(group->signature), sql_int(crashed_at));
+		group->number = db_int(db,
+				       "INSERT INTO crash_groups (product, signature) VALUES ($1, "
+				       "$2) RETURNING number",
+				       sql_text(group->product), sql_text(group->signature));
 	db_run(db,
-	       "UPDATE crash_groups SET kept = kept + $2, dropped = dropped + $3, size = size + $4,"
-	       " first_seen = CASE WHEN first_seen < $5 THEN first_seen ELSE $5 END,"
-	       " last_seen = CASE WHEN last_seen > $5 THEN last_seen ELSE $5 END WHERE number = $1",
-	       sql_int(group->number), sql_int(kept), sql_int(dropped), sql_int(size),
-	       sql_int(crashed_at));
+	       "UPDATE crash_groups SET kept = kept + $2, dropped = dropped + $3, size = size + $4"
+	       " WHERE number = $1",
+	       sql_int(group->number), sql_int(kept), sql_int(dropped), sql_int(size));
 }
 
 // Crashes that cannot be processed again can be known to be like the rest only if those were of one
@@ -49,30 +47,29 @@ static bool have_all_gone_to(struct db *db, int64_t number, int64_t successor)
 
 static void hand_over_counts(struct db *db, int64_t number, int64_t successor)
 {
-	struct rows row =
-		db_query(db,
-			 "SELECT dropped, first_seen, last_seen, expired FROM crash_groups"
-			 " WHERE number = $1 AND dropped + expired > 0",
-			 sql_int(number));
+	struct rows row = db_query(db,
+				   "SELECT dropped, expired FROM crash_groups WHERE number = $1 "
+				   "AND dropped + expired > 0",
+				   sql_int(number));
 	if (!rows_next(&row))
 		return;
-	int64_t dropped = column_int(&row, 0), first = column_int(&row, 1),
-		last = column_int(&row, 2);
-	struct group heir = { .number = successor };
-	group_add(db, &heir, 0, dropped, 0, first);
-	group_add(db, &heir, 0, 0, 0, last);
-	db_run(db, "UPDATE dropped_crashes SET group_number = $2 WHERE group_number = $1",
-	       sql_int(number), sql_int(successor));
-	db_run(db, "UPDATE crash_groups SET expired = expired + $2 WHERE number = $1",
-	       sql_int(successor), sql_int(column_int(&row, 3)));
-	tallies_move(db, number, successor);
+	int64_t dropped = column_int(&row, 0), expired = column_int(&row, 1);
+	db_run(db,
+	       "UPDATE crash_groups SET dropped = dropped + $2, expired = expired + $3 WHERE "
+	       "number = $1",
+	       sql_int(successor), sql_int(dropped), sql_int(expired));
 	db_run(db, "UPDATE crash_groups SET dropped = 0, expired = 0 WHERE number = $1",
 	       sql_int(number));
+	db_run(db, "UPDATE dropped_crashes SET group_number = $2 WHERE group_number = $1",
+	       sql_int(number), sql_int(successor));
+	expired_imports_move(db, number, successor);
+	tallies_move(db, number, successor);
+	succession_count(db, number, successor, dropped + expired);
 }
 
 static void note_move(struct db *db, int64_t number, int64_t successor)
 {
-	succession_count(db, number, successor);
+	succession_count(db, number, successor, 1);
 	bool more_can_move =
 		db_int(db,
 		       "UPDATE crash_groups SET heir = CASE WHEN heir <> $2 THEN 0 ELSE $2 END"
@@ -95,7 +92,7 @@ void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor
 			      " WHERE number = $1 RETURNING kept",
 			      sql_int(number), sql_int(size));
 	if (!successor) {
-		succession_count(db, number, 0);
+		succession_count(db, number, 0, 1);
 		if (kept == 0)
 			succession_settle(db, number, ENDED_BY_ERASURE);
 	} else if (successor != number) {
@@ -127,6 +124,15 @@ int64_t group_require(struct db *db, int64_t number)
 	return head;
 }
 
+void groups_find_ignored(struct db *db, struct counter *ignored)
+{
+	struct rows rows = db_query(
+		db,
+		"SELECT number FROM crash_groups WHERE status = 'ignored' AND merged_into IS NULL");
+	while (rows_next(&rows))
+		counter_add(ignored, (uint64_t)column_int(&rows, 0), 1);
+}
+
 void group_join(struct db *db, int64_t number, int64_t head)
 {
 	db_run(db, "UPDATE crash_groups SET merged_into = $2 WHERE number = $1 OR merged_into = $1",
@@ -141,14 +147,14 @@ void group_mark_triaged(struct db *db, int64_t number)
 bool group_read(struct db *db, int64_t number, struct arena *arena, struct group *group)
 {
 	number = group_head(db, group_current(db, number));
-	struct rows row =
-		db_query(db,
-			 "SELECT product, signature, status, fixed_in, regressed, assignee, link,"
-			 " totals.* FROM crash_groups, (SELECT sum(kept), sum(dropped),"
-			 "  sum(expired), sum(size), min(first_seen), max(last_seen)"
-			 "  FROM crash_groups WHERE number = $1 OR merged_into = $1) AS totals"
-			 " WHERE number = $1",
-			 sql_int(number));
+	struct rows row = db_query(
+		db,
+		"SELECT product, signature, status, fixed_in, regressed, assignee, link,"
+		" fixed_after, totals.* FROM crash_groups, (SELECT sum(kept), sum(dropped),"
+		"  sum(expired), sum(size)"
+		"  FROM crash_groups WHERE number = $1 OR merged_into = $1) AS totals"
+		" WHERE number = $1",
+		sql_int(number));
 	if (!rows_next(&row))
 		return false;
 	*group = (struct group){
@@ -160,12 +166,32 @@ bool group_read(struct db *db, int64_t number, struct arena *arena, struct group
 		.regressed = column_int(&row, 4),
 		.assignee = column_copy_text(&row, 5, arena),
 		.link = column_copy_text(&row, 6, arena),
-		.kept = column_int(&row, 7),
-		.dropped = column_int(&row, 8),
-		.expired = column_int(&row, 9),
-		.size = column_int(&row, 10),
-		.first_seen = column_int(&row, 11),
-		.last_seen = column_int(&row, 12),
+		.fixed_after = column_copy_text(&row, 7, arena),
+		.kept = column_int(&row, 8),
+		.dropped = column_int(&row, 9),
+		.expired = column_int(&row, 10),
+		.size = column_int(&row, 11),
 	};
 	return true;
+}
+
+void group_read_dates(struct db *db, struct group *group)
+{
+	int64_t first = INT64_MAX, last = 0;
+	struct rows members =
+		db_query(db,
+			 "SELECT number, kept, (SELECT min(crashed_at) FROM crashes WHERE "
+			 "group_number = g.number),"
+			 " (SELECT max(crashed_at) FROM crashes WHERE group_number = g.number)"
+			 " FROM crash_groups g WHERE number = $1 OR merged_into = $1",
+			 sql_int(group->number));
+	while (rows_next(&members)) {
+		if (column_int(&members, 1) > 0) {
+			first = earliest(first, column_int(&members, 2) / SECOND);
+			last = latest(last, column_int(&members, 3) / SECOND);
+		}
+		tallies_widen(db, column_int(&members, 0), &first, &last);
+	}
+	group->first_seen = earliest(first, last);
+	group->last_seen = last;
 }

@@ -74,6 +74,7 @@ static void read_page(struct db *db, void *context)
 	struct rows rows = select_entries(db, listing);
 	while (page->count < page->limit && rows_next(&rows))
 		listing->entries[page->count++] = (struct history_entry){
+			.number = column_int(&rows, 0),
 			.time = column_int(&rows, 1),
 			.deed = {
 				.actor = column_copy_text(&rows, 2, arena),

@@ -20,7 +20,7 @@ void history_forget_crash(struct db *db, const char *crash_id);
 
 struct history_entry {
 	struct deed deed;
-	int64_t time;
+	int64_t number, time;
 };
 
 // The latest first, in the arena: those of the group that a number leads to and of the groups that

@@ -164,7 +164,7 @@ static void join(const struct judgement *j, struct group *group, bool is_kept)
 		.founds_group = !group->number,
 		.version = *entry->version ? entry->version : NULL,
 	};
-	group_add(j->db, group, is_kept, !is_kept, is_kept ? entry->size : 0, entry->crashed_at);
+	group_add(j->db, group, is_kept, !is_kept, is_kept ? entry->size : 0);
 	arrival.group = group->number;
 	if (is_evidence(entry) && (entry->old_group || !entry->is_imported))
 		alerts_follow(j->db, &arrival);

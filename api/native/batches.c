@@ -94,9 +94,9 @@ static void respond_count(struct call *call, const struct order *order)
 static void delete_selection(struct call *call, const struct order *order)
 {
 	const struct selection *selection = &order->selection;
-	if (order->query.is_doubtful)
+	if (order->query.doubt)
 		respond_problem(call->response, 409, "nothing is erased by this query, because %s",
-				order->query.warning);
+				order->query.doubt);
 	else if (order->is_dry_run)
 		respond_count(call, order);
 	else if (selection->count > order->at_most)

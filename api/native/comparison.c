@@ -38,6 +38,7 @@ static void write_side(struct json_writer *w, const char *key, const struct comp
 	jw_object(w, key);
 	jw_string(w, "version", comparison->versions[side]);
 	jw_uint(w, "crashes", (uint64_t)comparison->crashes[side]);
+	jw_uint(w, "ignored", (uint64_t)comparison->ignored[side]);
 	jw_end_object(w);
 }
 
@@ -47,7 +48,7 @@ static const char *reason_for(const struct comparison *c, struct arena *arena)
 		return arena_printf(arena, "%zu %s new or worse, by more than chance explains",
 				    c->culprits, c->culprits == 1 ? "group is" : "groups are");
 	if (c->verdict == VERDICT_NO_WORSE)
-		return "no group that is not ignored is new or worse by more than chance explains";
+		return "no group is new or worse by more than chance explains";
 	enum side thin = c->crashes[TO] < c->crashes[FROM] ? TO : FROM;
 	return arena_printf(arena,
 			    "%s has %" PRId64 " crash%s, and a comparison needs %d of each version",

@@ -92,6 +92,8 @@ static bool write_details(struct json_writer *w, const struct crash_details *det
 		write_dropped(w, &details->crash);
 		return true;
 	}
+	if (details->dump_has_expired)
+		jw_bool(w, "dump_has_expired", true);
 	if (details->capped)
 		write_caps(w, details->capped);
 	if (details->packed_report.size == 0) {

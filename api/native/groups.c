@@ -16,10 +16,11 @@ void write_group_members(struct json_writer *w, const struct group *group)
 	write_group_identity(w, group);
 	jw_string(w, "status", group->status);
 	jw_string(w, "fixed_in", group->fixed_in);
+	jw_string(w, "fixed_after", group->fixed_after);
 	if (group->regressed)
-		jw_time(w, "regressed", group->regressed / SECOND);
+		jw_time(w, "regressed_at", group->regressed / SECOND);
 	else
-		jw_null(w, "regressed");
+		jw_null(w, "regressed_at");
 	jw_string(w, "assignee", group->assignee);
 	jw_string(w, "link", group->link);
 }

@@ -9,6 +9,7 @@ static void write_entry(struct json_writer *w, const struct history_entry *entry
 {
 	const struct deed *deed = &entry->deed;
 	jw_object(w, NULL);
+	jw_uint(w, "id", (uint64_t)entry->number);
 	jw_time(w, "time", entry->time / SECOND);
 	jw_string(w, "actor", deed->actor);
 	jw_string(w, "action", deed->action);

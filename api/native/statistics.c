@@ -3,7 +3,6 @@
 #include "api/native/list.h"
 #include "api/native/native.h"
 #include "api/native/searching.h"
-#include "store/clock.h"
 #include "store/search/ranking.h"
 #include "store/search/survey.h"
 
@@ -42,16 +41,13 @@ static void write_figures(struct json_writer *w, const struct group *group,
 	write_group_members(w, group);
 	write_seen(w, figures->count, figures->first, figures->last);
 	jw_uint(w, "dropped", (uint64_t)figures->dropped);
+	jw_uint(w, "expired", (uint64_t)figures->expired);
 	jw_uint(w, "installations", (uint64_t)figures->installations);
 	if (figures->installations_is_estimate)
 		jw_bool(w, "installations_is_estimate", true);
 	jw_object(w, "all_time");
-	// A group's own dates still cover the crashes that have left it, so they are second best.
-	int64_t all = group->kept + group->dropped + group->expired;
-	if (all == figures->count)
-		write_seen(w, all, figures->first, figures->last);
-	else
-		write_seen(w, all, group->first_seen / SECOND, group->last_seen / SECOND);
+	write_seen(w, group->kept + group->dropped + group->expired, group->first_seen,
+		   group->last_seen);
 	jw_end_object(w);
 }
 
@@ -124,7 +120,7 @@ static void write_breakdown(struct json_writer *w, const struct breakdown *break
 		jw_end_object(w);
 	}
 	jw_end_array(w);
-	jw_uint(w, "others", breakdown->others);
+	jw_uint(w, "other_values", breakdown->others);
 }
 
 static bool read_fields(struct call *call, struct survey *survey)

@@ -218,6 +218,8 @@ static void print_missing_symbols(const json_t *report)
 	const char *heading = member_text(report, "id")
 				      ? "Missing symbols (send them with `unspool symbols upload`)"
 				      : "Missing symbols (give them with --symbols)";
+	if (json_is_true(json_object_get(report, "dump_has_expired")))
+		heading = "Missing symbols (too late for this crash, whose dump has expired)";
 	struct interner nameless = { 0 };
 	list_nameless_modules(report, &nameless);
 	size_t nameless_count = interned_count(&nameless), i;

@@ -38,7 +38,7 @@ void append_status(struct buffer *text, const json_t *group)
 {
 	const char *status = member_text(group, "status") ?: "",
 		   *fixed_in = member_text(group, "fixed_in");
-	if (strcmp(status, "open") == 0 && member_text(group, "regressed"))
+	if (strcmp(status, "open") == 0 && member_text(group, "regressed_at"))
 		buffer_text(text, "regressed");
 	else if (strcmp(status, "resolved") == 0 && fixed_in)
 		buffer_printf(text, "resolved in %s", fixed_in);

@@ -85,9 +85,12 @@ static const char *print_side(const json_t *comparison, const char *key)
 {
 	const json_t *side = json_object_get(comparison, key);
 	const char *version = member_text(side, "version") ?: "?";
-	intmax_t crashes = member_number(side, "crashes");
+	intmax_t crashes = member_number(side, "crashes"), ignored = member_number(side, "ignored");
 	print(STYLE_STRONG, "%s", version);
-	print(STYLE_PLAIN, " (%jd crash%s)", crashes, plural(crashes, "es"));
+	print(STYLE_PLAIN, " (%jd crash%s", crashes, plural(crashes, "es"));
+	if (ignored > 0)
+		print(STYLE_PLAIN, ", besides %jd ignored", ignored);
+	print(STYLE_PLAIN, ")");
 	return version;
 }
 

@@ -23,13 +23,15 @@ static void print_field(const char *label, const char *text)
 static void print_status(const json_t *group)
 {
 	const char *fixed_in = member_text(group, "fixed_in"),
-		   *regressed = member_text(group, "regressed");
+		   *fixed_after = member_text(group, "fixed_after"),
+		   *regressed = member_text(group, "regressed_at");
 	begin_field("Status");
 	print(STYLE_PLAIN, "%s", member_text(group, "status") ?: "?");
 	if (regressed)
 		print(STYLE_ALARM, ", regressed at %s", regressed);
-	if (fixed_in)
-		print(STYLE_PLAIN, "%s in %s", regressed ? " though resolved" : "", fixed_in);
+	if (fixed_in || fixed_after)
+		print(STYLE_PLAIN, "%s %s %s", regressed ? " though resolved" : "",
+		      fixed_in ? "in" : "after", fixed_in ?: fixed_after);
 	end_line();
 }
 
@@ -47,6 +49,7 @@ void print_group_state(const json_t *group)
 static void print_counts(const json_t *group)
 {
 	intmax_t count = member_number(group, "count"), dropped = member_number(group, "dropped"),
+		 expired = member_number(group, "expired"),
 		 installations = member_number(group, "installations"),
 		 all = member_number(json_object_get(group, "all_time"), "count");
 	bool is_estimate = json_is_true(json_object_get(group, "installations_is_estimate"));
@@ -56,6 +59,8 @@ static void print_counts(const json_t *group)
 		print(STYLE_PLAIN, " of %jd", all);
 	if (dropped > 0)
 		print(STYLE_PLAIN, " (%jd dropped over quota)", dropped);
+	if (expired > 0)
+		print(STYLE_PLAIN, " (%jd expired)", expired);
 	if (installations > 0)
 		print(STYLE_PLAIN, ", on %s%jd installation%s", is_estimate ? "about " : "",
 		      installations, plural(installations, "s"));
@@ -90,8 +95,8 @@ static void print_breakdown(const json_t *breakdown)
 		print(STYLE_FAINT, " %.0f%%",
 		      100 * (double)member_number(value, "count") / crashes);
 	}
-	intmax_t others =
-		member_number(breakdown, "others") + (intmax_t)(json_array_size(values) - shown);
+	intmax_t others = member_number(breakdown, "other_values") +
+			  (intmax_t)(json_array_size(values) - shown);
 	if (others > 0)
 		print(STYLE_FAINT, ", and %jd more", others);
 	if (json_is_true(json_object_get(breakdown, "is_sample")))

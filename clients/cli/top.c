@@ -84,7 +84,7 @@ static void print_breakdown(const char *field, const json_t *breakdown)
 	bool is_sample = json_is_true(json_object_get(breakdown, "is_sample"));
 	print(STYLE_FAINT, "%s%jd crash%s", is_sample ? "a sample of " : "", crashes,
 	      plural(crashes, "es"));
-	intmax_t others = member_number(breakdown, "others");
+	intmax_t others = member_number(breakdown, "other_values");
 	if (others)
 		print(STYLE_FAINT, "; %jd more value%s", others, plural(others, "s"));
 	end_line();

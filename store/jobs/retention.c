@@ -1,5 +1,5 @@
 // For dumps and for reports, a cursor passes each crash once, the oldest first, when it is too old
-// or the total is too large. A crash that is among the last of its group to arrive is spared, and
+// or the total is too large. A crash that is among the latest of its group is spared, and
 // listed. That short list is gone round and round, since later crashes take the place of those on
 // it.
 #include "store/jobs/retention.h"
@@ -38,11 +38,11 @@ struct pass {
 };
 
 struct candidate_crash {
-	int64_t number, received, group, size;
+	int64_t number, received, crashed_at, group, size;
 	bool is_queued;
 };
 
-#define CANDIDATE_COLUMNS "number, received, group_number, size, state = 'queued'"
+#define CANDIDATE_COLUMNS "number, received, crashed_at, group_number, size, state = 'queued'"
 
 static size_t read_candidates(struct rows rows, struct candidate_crash crashes[STEP])
 {
@@ -50,7 +50,7 @@ static size_t read_candidates(struct rows rows, struct candidate_crash crashes[S
 	while (count < STEP && rows_next(&rows))
 		crashes[count++] = (struct candidate_crash){
 			column_int(&rows, 0), column_int(&rows, 1), column_int(&rows, 2),
-			column_int(&rows, 3), column_int(&rows, 4),
+			column_int(&rows, 3), column_int(&rows, 4), column_int(&rows, 5),
 		};
 	return count;
 }
@@ -64,11 +64,11 @@ static bool may_expire(const struct pass *pass, const struct candidate_crash *cr
 {
 	int64_t samples = pass->step->settings->samples;
 	return is_due(pass, crash) && !crash->is_queued &&
-	       (samples == 0 ||
-		db_int(pass->db,
-		       "SELECT 1 FROM crashes WHERE group_number = $1 AND number > $2 LIMIT 1 "
-		       "OFFSET $3",
-		       sql_int(crash->group), sql_int(crash->number), sql_int(samples - 1)));
+	       (samples == 0 || db_int(pass->db,
+				       "SELECT 1 FROM crashes WHERE group_number = $1"
+				       " AND (crashed_at, number) > ($2, $3) LIMIT 1 OFFSET $4",
+				       sql_int(crash->group), sql_int(crash->crashed_at),
+				       sql_int(crash->number), sql_int(samples - 1)));
 }
 
 static void expire(struct pass *pass, const struct candidate_crash *crash)

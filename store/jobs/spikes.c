@@ -17,7 +17,7 @@ struct turn {
 	struct webhook webhook; // zeroed when all have had theirs
 
 	struct period baseline, window;
-	int64_t first;				       // of the baseline's crashes
+	int64_t first;				       // when the product began to report
 	struct counter ignored, imported, before, now; // by group
 	struct news news;			       // zeroed if there is no spike
 };
@@ -38,10 +38,26 @@ static bool count_hit(void *context, const struct hit *hit)
 	counter_add(&turn->before, hit->group, share_in(hit, turn->baseline));
 	// Those that are only counted come last, and do not say whether they were imported.
 	if (hit->is_imported)
-		counter_add(&turn->imported, hit->group, 1);
+		counter_add(&turn->imported, hit->group, share_in(hit, turn->window));
 	else if (hit->crash || !counter_get(&turn->imported, hit->group))
 		counter_add(&turn->now, hit->group, share_in(hit, turn->window));
 	return true;
+}
+
+// If the product was reporting before, the quiet was real, and a ramp is not its own baseline.
+static void look_further_back(struct db *db, struct turn *turn)
+{
+	struct counted busiest = { 0 };
+	counter_each(group, &turn->now)
+		if (group->count > busiest.count)
+			busiest = *group;
+	int64_t first =
+		db_int(db,
+		       "SELECT min(first_received) FROM versions"
+		       " WHERE product = (SELECT product FROM crash_groups WHERE number = $1)",
+		       sql_int((int64_t)busiest.key));
+	if (first)
+		turn->first = earliest(turn->first, first / SECOND);
 }
 
 static void count(struct db *db, struct turn *turn)
@@ -50,11 +66,10 @@ static void count(struct db *db, struct turn *turn)
 	turn->window = (struct period){ end - length, end };
 	turn->baseline = (struct period){ end - (BASELINE_WINDOWS + 1) * length, end - length };
 	turn->first = turn->window.since;
-	struct rows rows =
-		db_query(db,
-			 "SELECT number FROM crash_groups"
-			 " WHERE (status = 'ignored' OR signature = $1) AND merged_into IS NULL",
-			 sql_text(GROUP_UNREADABLE));
+	groups_find_ignored(db, &turn->ignored);
+	struct rows rows = db_query(
+		db, "SELECT number FROM crash_groups WHERE signature = $1 AND merged_into IS NULL",
+		sql_text(GROUP_UNREADABLE));
 	while (rows_next(&rows))
 		counter_add(&turn->ignored, (uint64_t)column_int(&rows, 0), 1);
 	struct filter filter;
@@ -62,6 +77,7 @@ static void count(struct db *db, struct turn *turn)
 	filter.period = (struct period){ turn->baseline.since, end };
 	filter_scan_all(&filter, count_hit, turn);
 	filter_deinit(&filter);
+	look_further_back(db, turn);
 }
 
 static void judge(struct turn *turn)

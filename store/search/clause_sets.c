@@ -6,13 +6,13 @@
 #include "store/search/ids.h"
 #include "store/search/pattern.h"
 #include "store/search/postings.h"
+#include "store/search/slips.h"
 #include "store/versions.h"
 #include "unwind/include/unspool.h"
 
 #include <stdlib.h>
 
 #define MIN_BARE_PREFIX 6 // of an id in free text; fewer digits are in too many ids
-#define MAX_SUGGESTIONS 16
 
 struct lookup {
 	struct db *db;
@@ -47,14 +47,6 @@ static struct bytes between(struct lookup *l, const char *before, struct bytes t
 static struct bytes anywhere_inside(struct lookup *l, struct bytes pattern)
 {
 	return between(l, "\xff", pattern, "\xff");
-}
-
-// The negation of a slip matches every crash, so nothing is to be erased by it.
-static void warn_of_slip(struct lookup *l, const char *warning)
-{
-	if (!l->query->is_doubtful)
-		l->query->warning = warning;
-	l->query->is_doubtful |= l->clause->is_negated;
 }
 
 // With no key, under every key.
@@ -101,33 +93,6 @@ static void find_pasted_function(struct lookup *l)
 		find_trait(l, "function", plain);
 }
 
-// These have several spellings in the world, and one here: x86_64 is amd64.
-static bool is_easily_misspelled(const char *key)
-{
-	static const char *const keys[] = { "os", "arch", "signal", "diagnosis" };
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		if (strcmp(key, keys[i]) == 0)
-			return true;
-	return false;
-}
-
-static void check_trait_is_known(struct lookup *l)
-{
-	const struct clause *clause = l->clause;
-	if (!is_easily_misspelled(clause->key) || l->sets->shapes.words ||
-	    !pattern_is_exact(clause->pattern))
-		return;
-	const char *known = "";
-	struct rows rows =
-		db_query(l->db, "SELECT term FROM traits WHERE name = $1 ORDER BY term LIMIT $2",
-			 sql_bytes(bytes_of_string(clause->key)), sql_int(MAX_SUGGESTIONS));
-	while (rows_next(&rows))
-		known = arena_printf(l->query->arena, "%s%s%.40s", known, *known ? ", " : "; try ",
-				     arena_string(l->query->arena, column_bytes(&rows, 0)));
-	warn_of_slip(l, arena_printf(l->query->arena, "no crash has the %s '%s'%s", clause->key,
-				     (const char *)clause->value.data, known));
-}
-
 static void find_named_trait(struct lookup *l)
 {
 	const char *key = l->clause->key;
@@ -143,7 +108,6 @@ static void find_named_trait(struct lookup *l)
 		find_trait(l, key, between(l, "", pattern, " \xff"));
 	if (strcmp(key, "state") == 0 && pattern_matches(pattern, bytes_of_string("queued")))
 		bitset_add(&l->sets->shapes, 0);
-	check_trait_is_known(l);
 }
 
 // A name that a product has never had, perhaps a mistyped one, has no place in its order. Nor has a
@@ -169,11 +133,11 @@ static void find_by_order(struct lookup *l)
 			bitset_add(&l->sets->releases, (uint64_t)column_int(&rows, 0));
 	}
 	if (product && !has_any_place)
-		warn_of_slip(l,
-			     arena_printf(l->query->arena,
-					  "no crash has the version '%s', and as it is no number, "
-					  "none is known to be earlier or later",
-					  bound));
+		slips_warn(l->query, l->clause,
+			   arena_printf(l->query->arena,
+					"no crash has the version '%s', and as it is no number, "
+					"none is known to be earlier or later",
+					bound));
 }
 
 static void find_releases(struct lookup *l, bool by_product, bool by_version)
@@ -211,17 +175,22 @@ static void find_groups(struct lookup *l, struct rows rows, struct bytes pattern
 			bitset_add(&l->sets->groups, (uint64_t)column_int(&rows, 0));
 }
 
-static void find_signatures(struct lookup *l, struct bytes pattern,
-			    bool (*matches)(struct bytes pattern, struct bytes text))
-{
-	find_groups(l, db_query(l->db, "SELECT number, signature FROM crash_groups"), pattern,
-		    matches);
-}
-
 // A merged group is in the state of the one that it was merged into.
 #define FROM_GROUPS_AND_HEADS                                                                   \
 	" FROM crash_groups g JOIN crash_groups head ON head.number = coalesce(g.merged_into, " \
 	"g.number)"
+
+// A merged group is listed and counted under its head's signature, so that finds it too.
+static void find_signatures(struct lookup *l, struct bytes pattern,
+			    bool (*matches)(struct bytes pattern, struct bytes text))
+{
+	find_groups(l,
+		    db_query(l->db,
+			     "SELECT number, signature FROM crash_groups"
+			     " UNION ALL SELECT g.number, head.signature" FROM_GROUPS_AND_HEADS
+			     " WHERE g.merged_into IS NOT NULL"),
+		    pattern, matches);
+}
 
 static void find_by_triage(struct lookup *l)
 {
@@ -261,34 +230,8 @@ static void find_under_unknown_key(struct lookup *l)
 	const struct clause *clause = l->clause;
 	bool is_address = strcmp(clause->key, "mailto") == 0 && pattern_is_exact(clause->pattern);
 	struct bytes whole = is_address ? clause->pattern : with_key(l, clause->pattern);
-	if (!clause->is_surely_a_key) {
-		find_values(l, NULL, whole);
-		ids_find(l->db, whole, MIN_BARE_PREFIX, &l->sets->crashes);
-	}
-	if (l->sets->crashes.words)
-		return;
-	const char *advice = NULL;
-	struct rows rows = db_query(l->db, "SELECT name FROM annotation_keys");
-	while (rows_next(&rows)) {
-		fold(l, column_bytes(&rows, 0));
-		const char *name = buffer_string(&l->folded), *dot = strrchr(name, '.');
-		if (strcmp(name, clause->key) == 0)
-			return; // its crashes are gone
-		if (names_are_close(clause->key, name) ||
-		    (dot && strcmp(dot + 1, clause->key) == 0))
-			advice = arena_printf(l->query->arena, "; did you mean %s?", name);
-	}
-	struct error err;
-	for (const struct search_field *field = search_fields; field->name; field++) {
-		if (clause->is_surely_a_key || !names_are_close(clause->key, field->name))
-			continue;
-		query_fail(l->query, clause, &err, "there is no such field; did you mean %s?",
-			   field->name);
-		db_fail(l->db, &err);
-		return;
-	}
-	warn_of_slip(l, arena_printf(l->query->arena, "no crash has the field '%s'%s", clause->key,
-				     advice ?: ""));
+	find_values(l, NULL, whole);
+	ids_find(l->db, whole, MIN_BARE_PREFIX, &l->sets->crashes);
 }
 
 static void find_annotation(struct lookup *l)
@@ -299,7 +242,7 @@ static void find_annotation(struct lookup *l)
 		pattern = anywhere_inside(l, pattern);
 	find_values(l, clause->key, pattern);
 	find_values(l, OTHER_KEY, with_key(l, pattern));
-	if (!clause->field->name && !l->sets->crashes.words &&
+	if (!clause->field->name && !clause->is_surely_a_key && !l->sets->crashes.words &&
 	    !postings_have_key(l->db, bytes_of_string(clause->key)))
 		find_under_unknown_key(l);
 }
@@ -331,6 +274,12 @@ static void find_text(struct lookup *l)
 	find_trait(l, "arch", pattern);
 }
 
+static bool is_empty(const struct clause_sets *sets)
+{
+	return !sets->crashes.words && !sets->shapes.words && !sets->releases.words &&
+	       !sets->groups.words && !sets->period.until;
+}
+
 void clause_sets_fill(struct clause_sets *sets, struct db *db, struct query *query,
 		      const struct clause *clause)
 {
@@ -359,6 +308,8 @@ void clause_sets_fill(struct clause_sets *sets, struct db *db, struct query *que
 		find_by_triage(&l);
 	else if (kind == FIELD_GROUP)
 		find_group(&l);
+	if (is_empty(sets) && !field_is_time(clause->field))
+		slips_explain(db, query, clause);
 	if (l.folded.failed || query->arena->failed || sets->crashes.failed ||
 	    sets->shapes.failed || sets->releases.failed || sets->groups.failed)
 		db_fail_for_memory(db);

@@ -41,6 +41,7 @@ struct comparer {
 	struct counter sides;	  // by release: its side, plus one
 	struct counter crashes;	  // by release
 	struct counter counts[2]; // by group
+	struct counter ignored;	  // the same
 	VECTOR(struct pair) pairs[CHANGE_KIND_COUNT];
 	double threshold;
 };
@@ -80,7 +81,10 @@ static bool count_by_group(void *context, const struct hit *hit)
 {
 	struct comparer *c = context;
 	int64_t side = counter_get(&c->sides, hit->release) - 1;
-	if (side >= 0) {
+	// A noisy group would shrink every other one's share, and so hide a bad release.
+	if (side >= 0 && counter_get(&c->ignored, hit->group)) {
+		c->comparison->ignored[side] += hit->count;
+	} else if (side >= 0) {
 		counter_add(&c->counts[side], hit->group, hit->count);
 		c->comparison->crashes[side] += hit->count;
 	}
@@ -204,18 +208,14 @@ static void list_changes(struct comparer *c, enum change_kind kind)
 	list->changes = db_array(c->db, arena, MAX_CHANGES, sizeof *list->changes);
 	vector_sort(&c->pairs[kind], by_weight);
 	vector_each(pair, &c->pairs[kind]) {
-		bool has_room = list->changes && list->count < MAX_CHANGES;
+		comparison->culprits += kind <= CHANGE_WORSE && pair->is_significant;
 		struct group_change change = {
 			.counts = { pair->counts[FROM], pair->counts[TO] },
 			.is_significant = pair->is_significant,
 		};
-		if (!(has_room || pair->is_significant) ||
-		    !group_read(c->db, pair->group, arena, &change.group))
-			continue;
-		if (has_room)
+		if (list->changes && list->count < MAX_CHANGES &&
+		    group_read(c->db, pair->group, arena, &change.group))
 			list->changes[list->count++] = change;
-		comparison->culprits += kind <= CHANGE_WORSE && pair->is_significant &&
-					strcmp(change.group.status, "ignored") != 0;
 	}
 	if (c->pairs[kind].failed)
 		db_fail_for_memory(c->db);
@@ -228,6 +228,7 @@ void comparison_read(struct db *db, void *context)
 	struct comparer c = { .comparison = comparison, .db = db };
 	struct filter filter;
 	filter_init(&filter, db, comparison->query);
+	groups_find_ignored(db, &c.ignored);
 	find_releases(&c, NULL);
 	filter_scan_all(&filter, count_by_release, &c);
 	if (choose_product(&c)) {
@@ -243,7 +244,8 @@ void comparison_read(struct db *db, void *context)
 	comparison->verdict = comparison->culprits ? VERDICT_WORSE
 			      : is_thin		   ? VERDICT_TOO_LITTLE_DATA
 						   : VERDICT_NO_WORSE;
-	struct counter *counters[] = { &c.sides, &c.crashes, &c.counts[FROM], &c.counts[TO] };
+	struct counter *counters[] = { &c.sides, &c.crashes, &c.ignored, &c.counts[FROM],
+				       &c.counts[TO] };
 	for (size_t i = 0; i < COUNT_OF(counters); i++) {
 		if (counters[i]->failed)
 			db_fail_for_memory(db);

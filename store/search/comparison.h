@@ -39,12 +39,12 @@ struct comparison {
 	const char *versions[2];
 
 	const char *product;
-	int64_t crashes[2];
+	int64_t crashes[2], ignored[2]; // the second are no part of the first
 	struct change_list {
 		struct group_change *changes; // the significant first, and then the largest
 		size_t count, total;
 	} lists[CHANGE_KIND_COUNT];
-	size_t culprits; // groups that are significantly new or worse, and not ignored
+	size_t culprits; // groups that are significantly new or worse
 	enum comparison_verdict verdict;
 };
 

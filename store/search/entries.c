@@ -205,5 +205,5 @@ void warn_of_partial_entries(struct db *db, struct query *query)
 		return;
 	query->warning = "the server is reading its crashes again after an upgrade, and until that "
 			 "ends a search may miss some";
-	query->is_doubtful = true;
+	query->doubt = query->warning;
 }

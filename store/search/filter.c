@@ -212,6 +212,7 @@ void filter_scan_counted(const struct filter *filter, hit_visitor *visit, void *
 		struct hit hit = {
 			.count = column_int(&rows, 0),
 			.is_dropped = column_int(&rows, 1),
+			.is_expired = !column_int(&rows, 1),
 			.first = column_int(&rows, 2),
 			.last = column_int(&rows, 3),
 			.group = (uint32_t)column_int(&rows, 4),

@@ -13,7 +13,7 @@
 struct hit {
 	int64_t crash; // 0 for those that are only counted
 	int64_t count;
-	bool is_dropped, is_imported;
+	bool is_dropped, is_expired, is_imported;
 	int64_t first, last; // when they crashed, in Unix seconds
 	uint32_t group;	     // the one that its own is merged into, if any; 0 while it is queued
 	uint32_t release, shape;

@@ -43,7 +43,7 @@ struct query {
 	struct arena *arena;
 	int64_t now;	     // Unix seconds, as "since:7d" saw it
 	const char *warning; // why a search may have found less than was meant; NULL if it has not
-	bool is_doubtful;    // so much so that nothing should be erased by it
+	const char *doubt;   // why nothing should be erased by it; or NULL
 	size_t mistake_start, mistake_length; // in characters, once query_fail has pointed at one
 };
 

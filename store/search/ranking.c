@@ -217,8 +217,10 @@ static void fill_page(struct contest *c, struct db *db)
 	for (size_t i = 0; i < count; i++) {
 		struct ranked_group ranked = ranking->groups[i];
 		ranked.figures = totals_finish(&c->totals[i], db);
-		if (group_read(db, chosen[i].group, arena, &ranked.group))
-			ranking->groups[page->count++] = ranked;
+		if (!group_read(db, chosen[i].group, arena, &ranked.group))
+			continue;
+		group_read_dates(db, &ranked.group);
+		ranking->groups[page->count++] = ranked;
 	}
 	page->next = start + count < c->contenders.count ? (int64_t)(start + count) : 0;
 }

@@ -1,9 +1,9 @@
 #include "store/search/survey.h"
 
-#include "store/clock.h"
 #include "store/search/entries.h"
 #include "store/search/ledger.h"
 #include "store/search/releases.h"
+#include "store/search/slips.h"
 
 #include <inttypes.h>
 
@@ -37,6 +37,7 @@ static bool read_group(struct db *db, struct survey *survey)
 		db_fail(db, &err);
 		return false;
 	}
+	group_read_dates(db, &survey->group);
 	struct value head = sql_int(survey->group.number);
 	size_t count = (size_t)db_int(
 		db, "SELECT count(*) FROM crash_groups WHERE merged_into = $1", head);
@@ -92,6 +93,8 @@ static void break_down(struct db *db, struct survey *survey, struct census *cens
 {
 	static const char *const usual[] = { "version", "os", "arch", "signal", "diagnosis" };
 	struct arena *arena = survey->query->arena;
+	for (size_t i = 0; i < survey->field_count; i++)
+		slips_check_field(db, survey->query, survey->fields[i]);
 	if (survey->picks_fields && survey->field_count == 0) {
 		memcpy(survey->fields, usual, sizeof usual);
 		survey->field_count =
@@ -115,7 +118,7 @@ void survey_read(struct db *db, void *context)
 	struct filter filter;
 	filter_init(&filter, db, query);
 	filter.group = survey->group.number;
-	int64_t first = filter.group ? survey->group.first_seen / SECOND : ledger_earliest(db);
+	int64_t first = filter.group ? survey->group.first_seen : ledger_earliest(db);
 	survey->axis = time_axis_for(&filter, first, query->now, survey->step);
 	survey->timeline = db_array(db, query->arena, survey->axis.count, sizeof *survey->timeline);
 

@@ -5,8 +5,17 @@
 
 #include "store/catalog/db.h"
 
+// Where a crash is counted.
+struct tally {
+	int64_t start, group, release;
+	bool is_dropped;
+};
+
 // Call it just before the crash is erased.
-void tally_add(struct db *db, int64_t crash, int64_t group, bool is_dropped);
+struct tally tally_add(struct db *db, int64_t crash, int64_t group, bool is_dropped);
+void tally_take_back(struct db *db, struct tally tally);
 // Takes back the latest that was dropped from a group.
 void tally_forget_dropped(struct db *db, int64_t group);
 void tallies_move(struct db *db, int64_t from_group, int64_t to_group);
+// Stretches a span of Unix seconds to take in a group's tallies.
+void tallies_widen(struct db *db, int64_t group, int64_t *first, int64_t *last);

@@ -34,6 +34,7 @@ struct figures totals_finish(struct totals *totals, struct db *db)
 	struct figures figures = {
 		.count = totals->count,
 		.dropped = totals->dropped,
+		.expired = totals->expired,
 		.installations = earliest(installations, totals->count),
 		.installations_is_estimate = set->mask != 0,
 		.first = totals->first,

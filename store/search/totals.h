@@ -26,7 +26,7 @@ static inline size_t time_axis_position(const struct time_axis *axis, int64_t ti
 
 // A zeroed one has no hits.
 struct totals {
-	int64_t count, dropped;
+	int64_t count, dropped, expired;
 	int64_t first, last;
 	struct installations installations;
 };
@@ -39,12 +39,13 @@ static inline void totals_add(struct totals *totals, const struct hit *hit)
 		totals->last = hit->last;
 	totals->count += hit->count;
 	totals->dropped += hit->is_dropped ? hit->count : 0;
+	totals->expired += hit->is_expired ? hit->count : 0;
 	installations_add(&totals->installations, hit->installation);
 }
 
 // What is left of them for a caller.
 struct figures {
-	int64_t count, dropped, installations;
+	int64_t count, dropped, expired, installations;
 	bool installations_is_estimate;
 	int64_t first, last;
 };

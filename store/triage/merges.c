@@ -22,6 +22,34 @@ static void record(struct db *db, const struct triage *triage, const char *actio
 	group_mark_triaged(db, member);
 }
 
+static bool is_hidden(const char *own, const char *shared)
+{
+	return own && strcmp(own, shared ?: "") != 0;
+}
+
+// Returns NULL if the member's state is the head's, or says nothing more.
+static const char *warn_of_hidden_state(struct db *db, struct arena *arena, int64_t head_number,
+					int64_t member_number)
+{
+	struct group head, member;
+	if (!group_read(db, head_number, arena, &head) ||
+	    !group_read(db, member_number, arena, &member))
+		return NULL;
+	const char *lost = NULL, *fixed_in = member.regressed ? NULL : member.fixed_in;
+	if (is_hidden(member.status, head.status) || is_hidden(fixed_in, head.fixed_in))
+		lost = arena_printf(arena, "was %s%s%s", member.status, fixed_in ? " in " : "",
+				    fixed_in ?: "");
+	else if (is_hidden(member.assignee, head.assignee))
+		lost = arena_printf(arena, "was assigned to %s", member.assignee);
+	else if (is_hidden(member.link, head.link))
+		lost = arena_printf(arena, "was linked to %s", member.link);
+	return lost ? arena_printf(arena,
+				   "group %" PRId64 " %s; until it is unmerged, it has the status, "
+				   "assignee and link of group %" PRId64,
+				   member.number, lost, head.number)
+		    : NULL;
+}
+
 static void merge(struct db *db, void *context)
 {
 	const struct merging *m = context;
@@ -36,6 +64,8 @@ static void merge(struct db *db, void *context)
 				m->others->items[i]);
 			continue;
 		}
+		triage->warning =
+			triage->warning ?: warn_of_hidden_state(db, triage->arena, head, other);
 		record(db, triage, "merge", head, other);
 		regression_review(db, head, other, true);
 		group_join(db, other, head);

@@ -9,7 +9,7 @@
 
 #define STATUS_COLUMNS "status, fixed_in, fixed_after, regressed, decided, last_crash"
 
-void succession_count(struct db *db, int64_t origin, int64_t destination)
+void succession_count(struct db *db, int64_t origin, int64_t destination, int64_t crashes)
 {
 	// Erasures matter only if they empty the group, when they can outvote the few that had
 	// moved.
@@ -17,22 +17,35 @@ void succession_count(struct db *db, int64_t origin, int64_t destination)
 	    !db_int(db, "SELECT 1 FROM departures WHERE origin = $1 LIMIT 1", sql_int(origin)))
 		return;
 	db_run(db,
-	       "INSERT INTO departures VALUES ($1, $2, 1) ON CONFLICT (origin, destination)"
-	       " DO UPDATE SET crashes = departures.crashes + 1",
-	       sql_int(origin), sql_int(destination));
+	       "INSERT INTO departures VALUES ($1, $2, $3) ON CONFLICT (origin, destination)"
+	       " DO UPDATE SET crashes = departures.crashes + $3",
+	       sql_int(origin), sql_int(destination), sql_int(crashes));
 }
 
-// Or 0. The two groups that are no one bug neither have a successor nor are one.
-static int64_t elect(struct db *db, int64_t group)
+struct succession {
+	int64_t group, successor; // the second may be 0
+	int64_t moved, remaining; // crashes that went there, and that are about to be merged in
+};
+
+// The two groups that are no one bug neither have a successor nor are one.
+static struct succession elect(struct db *db, int64_t group)
 {
-	return db_int(db,
-		      "SELECT place FROM (SELECT coalesce(successor, destination) AS place, crashes"
-		      "  FROM departures LEFT JOIN former_groups ON number = destination"
-		      "  WHERE origin = $1) AS went LEFT JOIN crash_groups g ON g.number = place"
-		      " WHERE place <> $1 AND (place = 0 OR g.signature NOT IN ($2, $3))"
-		      " AND (SELECT signature FROM crash_groups WHERE number = $1) NOT IN ($2, $3)"
-		      " GROUP BY place ORDER BY sum(crashes) DESC, place = 0, place LIMIT 1",
-		      sql_int(group), sql_text(GROUP_OVERFLOW), sql_text(GROUP_UNREADABLE));
+	struct rows row = db_query(
+		db,
+		"SELECT place, sum(crashes) FROM (SELECT coalesce(successor, destination) AS "
+		"place, crashes"
+		"  FROM departures LEFT JOIN former_groups ON number = destination"
+		"  WHERE origin = $1) AS went LEFT JOIN crash_groups g ON g.number = place"
+		" WHERE place <> $1 AND (place = 0 OR g.signature NOT IN ($2, $3))"
+		" AND (SELECT signature FROM crash_groups WHERE number = $1) NOT IN ($2, $3)"
+		" GROUP BY place ORDER BY sum(crashes) DESC, place = 0, place LIMIT 1",
+		sql_int(group), sql_text(GROUP_OVERFLOW), sql_text(GROUP_UNREADABLE));
+	struct succession s = { .group = group };
+	if (rows_next(&row)) {
+		s.successor = column_int(&row, 0);
+		s.moved = column_int(&row, 1);
+	}
+	return s;
 }
 
 static bool has_decisions(struct db *db, int64_t group)
@@ -43,14 +56,19 @@ static bool has_decisions(struct db *db, int64_t group)
 		      sql_int(group));
 }
 
-// What has been decided about the heir stands. Returns whether it has taken the group's status.
-static bool bequeath(struct db *db, int64_t group, int64_t heir)
+// Each takes the place of none.
+static void bequeath_labels(struct db *db, int64_t group, int64_t heir)
 {
 	db_run(db,
 	       "UPDATE crash_groups AS heir SET (assignee, link) ="
 	       " (SELECT coalesce(heir.assignee, g.assignee), coalesce(heir.link, g.link)"
 	       "  FROM crash_groups g WHERE g.number = $1) WHERE number = $2",
 	       sql_int(group), sql_int(heir));
+}
+
+// One that somebody has set on the heir stands. Returns whether it has taken the group's.
+static bool bequeath_status(struct db *db, int64_t group, int64_t heir)
+{
 	return db_run(
 		db,
 		"UPDATE crash_groups SET (" STATUS_COLUMNS ") = (SELECT " STATUS_COLUMNS
@@ -58,42 +76,73 @@ static bool bequeath(struct db *db, int64_t group, int64_t heir)
 		sql_int(group), sql_int(heir));
 }
 
-// It had been merged into the group, and so lived under the group's state, not its own.
-static void promote(struct db *db, int64_t successor)
+// A fix's version is a fact about the bug. Any other status is a judgement of the crashes that were
+// in view, and ignoring one nameless stray must not hide the common bug that it turns out to be.
+static bool status_speaks_for(struct db *db, const struct succession *s, int64_t heir)
 {
+	int64_t others = db_int(db,
+				"SELECT sum(kept + dropped + expired) FROM crash_groups"
+				" WHERE number = $1 OR merged_into = $1",
+				sql_int(heir)) -
+			 s->moved;
+	return s->moved + s->remaining >= others ||
+	       db_int(db, "SELECT 1 FROM crash_groups WHERE number = $1 AND fixed_in IS NOT NULL",
+		      sql_int(s->group));
+}
+
+// It had been merged into the group, and so lived under the group's state, which comes first.
+static void promote(struct db *db, int64_t group, int64_t successor)
+{
+	bequeath_labels(db, successor, group);
 	db_run(db,
 	       "UPDATE crash_groups SET merged_into = NULL, decided = NULL, assignee = NULL,"
 	       " link = NULL WHERE number = $1",
 	       sql_int(successor));
 }
 
-static void record(struct db *db, int64_t group, int64_t successor)
+static void record(struct db *db, const struct succession *s)
 {
 	struct buffer detail = { 0 };
-	struct rows row = db_query(db, "SELECT signature FROM crash_groups WHERE number = $1",
-				   sql_int(group));
-	buffer_printf(&detail, "from group %" PRId64 ": %s", group,
-		      rows_next(&row) ? column_text(&row, 0) ?: "" : "");
+	struct rows row = db_query(
+		db,
+		"SELECT g.signature, g.status, g.status NOT IN ('open', heir.status)"
+		" AND g.merged_into IS NULL AND heir.regressed IS NULL"
+		" FROM crash_groups g, crash_groups heir WHERE g.number = $1 AND heir.number = $2",
+		sql_int(s->group), sql_int(group_head(db, s->successor)));
+	if (!rows_next(&row))
+		return;
+	buffer_printf(&detail, "from group %" PRId64, s->group);
+	if (column_int(&row, 2))
+		buffer_printf(&detail, ", except that it was %s", column_text(&row, 1) ?: "");
+	buffer_printf(&detail, ": %s", column_text(&row, 0) ?: "");
 	history_add(db, &(struct deed){ .action = "inherit",
-					.group = successor,
+					.group = s->successor,
 					.detail = buffer_string(&detail) });
 	buffer_deinit(&detail);
-	group_mark_triaged(db, successor);
+	group_mark_triaged(db, s->successor);
 }
 
-static void hand_on_triage(struct db *db, int64_t group, int64_t successor)
+static void hand_on_triage(struct db *db, const struct succession *s)
 {
-	int64_t head = group_head(db, group);
-	if (group_head(db, successor) == group)
-		promote(db, successor);
-	int64_t heir = group_head(db, successor);
-	record(db, group, successor);
+	int64_t group = s->group, head = group_head(db, group);
+	bool was_member = group_head(db, s->successor) == group;
+	if (was_member)
+		promote(db, group, s->successor);
+	int64_t heir = group_head(db, s->successor);
 	if (head == group) {
-		regression_review(db, heir, bequeath(db, group, heir) ? heir : group, false);
+		bequeath_labels(db, group, heir);
+		bool has_taken = (was_member || status_speaks_for(db, s, heir)) &&
+				 bequeath_status(db, group, heir);
+		record(db, s);
+		regression_review(db, heir, has_taken ? heir : group, false);
 		db_run(db, "UPDATE crash_groups SET merged_into = $2 WHERE merged_into = $1",
 		       sql_int(group), sql_int(heir));
-	} else if (heir == successor && heir != head && !has_decisions(db, heir)) {
-		bequeath(db, group, heir);
+		return;
+	}
+	record(db, s);
+	if (heir == s->successor && heir != head && !has_decisions(db, heir)) {
+		bequeath_labels(db, group, heir);
+		bequeath_status(db, group, heir);
 		regression_review(db, head, heir, false);
 		group_join(db, heir, head);
 	}
@@ -115,7 +164,8 @@ void succession_settle(struct db *db, int64_t group, enum ending ending)
 	if (ending != ENDED_BY_ERASURE)
 		db_run(db, "DELETE FROM departures WHERE origin = $1 AND destination = 0",
 		       sql_int(group));
-	int64_t successor = elect(db, group);
+	struct succession s = elect(db, group);
+	int64_t successor = s.successor;
 	db_run(db, "DELETE FROM departures WHERE origin = $1", sql_int(group));
 	struct rows row = db_query(
 		db,
@@ -126,12 +176,13 @@ void succession_settle(struct db *db, int64_t group, enum ending ending)
 	bool is_triaged = column_int(&row, 0), keeps_some = column_int(&row, 1) > 0;
 	bool still_counts = keeps_some || column_int(&row, 2) > 0;
 	bool merges = successor && keeps_some && ending == ENDED_BY_MOVING_AS_ONE;
+	s.remaining = merges ? column_int(&row, 1) : 0;
 	if (successor) {
 		history_move(db, group, successor);
 		alerts_move_regressions(db, group, successor);
 	}
 	if (successor && (is_triaged || merges))
-		hand_on_triage(db, group, successor);
+		hand_on_triage(db, &s);
 	if (merges)
 		merge_remains(db, group, successor);
 	if (still_counts || (is_triaged && !successor))

@@ -4,8 +4,8 @@
 
 #include "store/catalog/db.h"
 
-// For each crash that leaves a group. `destination` is 0 if it is erased.
-void succession_count(struct db *db, int64_t origin, int64_t destination);
+// For crashes that leave a group. `destination` is 0 if they are erased.
+void succession_count(struct db *db, int64_t origin, int64_t destination, int64_t crashes);
 
 // How the last crash left.
 enum ending {

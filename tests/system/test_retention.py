@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import time
+from datetime import UTC, datetime
 
 import pytest
 import search_kit
@@ -33,7 +34,7 @@ from server_kit import (
     sql,
     submit,
 )
-from triage_kit import change, crash, get, name_places
+from triage_kit import change, crash, get, imported, name_places
 
 pytest_plugins = ["server_fixtures"]
 
@@ -56,7 +57,8 @@ def is_resting(server):
 
 
 def age(server, days):
-    sql(server, "UPDATE crashes SET received = received - ?", days * DAY)
+    for column in "received", "crashed_at":
+        sql(server, f"UPDATE crashes SET {column} = {column} - ?", days * DAY)
 
 
 def send(server, name, n, size=1000):
@@ -94,7 +96,7 @@ def test_old_dumps_go_and_their_reports_and_a_few_samples_stay(server):
     assert not files_in(server, "crashes")
     for file in ("raw", "attachments/log"):
         assert "expired" in problem(server.request("GET", f"{CRASHES}/{old[0]}/{file}"), 404)
-    assert server.crash(old[0]) == report | {"attachments": []}
+    assert server.crash(old[0]) == report | {"attachments": [], "dump_has_expired": True}
     assert sum(group_counts(server).values()) == sum(counts.values()) + 1 == found(server)
     assert run_job(server, REPROCESS)["skipped"] == 4
     assert_sizes_are_true(server)
@@ -131,7 +133,7 @@ def test_crashes_without_dumps_follow_their_samples_to_a_successor(server, is_tr
     assert group_counts(server) == {"parse": 5}
     page = get(server, old)
     assert (page["signature"], page["assignee"]) == ("parse", "ann" if is_triaged else None)
-    assert bool(crash(server, 1, "2")["group"]["regressed"]) == is_triaged
+    assert bool(crash(server, 1, "2")["group"]["regressed_at"]) == is_triaged
 
     name_places(server, {1: "parse_row\n100 100 7 0\nFILE 0 a.c"})
     assert group_counts(server) == {"parse_row": 6}
@@ -165,6 +167,28 @@ def test_an_import_expires_by_its_own_dates(server, tmp_path):
         bring_in(name, days)
         assert found(server) == kept
     assert sum(group_counts(server).values()) == 451
+
+    bring_in("old", 40)
+    assert (found(server), sum(group_counts(server).values())) == (151, 451)
+    restart(server)
+    unspool("submit", tmp_path / "old", "--server", server.url, "--token", server.token)
+    settle(server)
+    assert (found(server), sum(group_counts(server).values())) == (301, 451)
+    assert sql(server, "SELECT sum(crashes) FROM tallies") == [(150,)]
+    assert_sizes_are_true(server)
+
+
+def test_an_old_backlog_takes_no_samples_place(server):
+    recent = crash(server, 1)
+    age(server, 40)
+    for day in 1, 2:
+        when = datetime(2020, 1, day, tzinfo=UTC)
+        crash(server, 1, headers=imported(when.isoformat()), time=when.timestamp())
+    restart(server, "--keep-reports", "30d", "--keep-samples", "1")
+    assert (found(server), found(server, recent["id"])) == (1, 1)
+    page = get(server, recent["group"]["id"])
+    assert (page["count"], page["expired"]) == (3, 2)
+    assert page["all_time"]["first_seen"] == "2020-01-01T00:00:00Z"
 
 
 def test_the_oldest_dumps_go_until_the_rest_fit(server):

@@ -294,6 +294,9 @@ def test_a_field_that_no_crash_has_finds_nothing_and_says_so(held):
         ("os:linux,android", "try android, linux"),
         ("signal:11", "sigsegv"),
         ("version:<latest", "earlier or later"),
+        ("version:v1.9.0", "try 1.9"),
+        ("product:Dmeo", "try Demo"),
+        ("group:999", "no group has the id 999"),
     ],
 )
 def test_a_value_that_no_crash_has_gets_a_warning_and_erases_nothing(held, slip, advice):
@@ -302,6 +305,16 @@ def test_a_value_that_no_crash_has_gets_a_warning_and_erases_nothing(held, slip,
     assert advice in page["warning"]
     order = json.dumps({"q": f"-{slip} colour:red OR *"})
     assert advice in problem(held.server.request("POST", "/api/v1/delete", order), 409)
+
+
+@pytest.mark.parametrize(
+    "term", ["-email:nobody", "-function:prase", "-signature:prase", "-assignee:nobody", "-prase"]
+)
+def test_a_negation_that_spares_no_crash_erases_nothing(held, term):
+    assert "warning" not in ask(held.server, "crashes", q=term)
+    order = json.dumps({"q": f"-status:ignored {term}"})
+    refused = problem(held.server.request("POST", "/api/v1/delete", order), 409)
+    assert f"the term {term} leaves out no crash" in refused
 
 
 def test_a_hash_is_compared_only_within_its_product(server):

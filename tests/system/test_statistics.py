@@ -27,6 +27,7 @@ from search_kit import (
     upload,
 )
 from server_kit import ANONYMOUS, problem, settle, submit
+from triage_kit import change
 
 pytest_plugins = ["server_fixtures"]
 
@@ -123,7 +124,7 @@ def test_any_crashes_can_be_counted_by_time_or_field(week):
     assert sum(ask(week, "timeline", q="gpu:A")["counts"]) == 8
     assert len(ask(week, "timeline", step=1)["counts"]) <= 1000
     breakdown = ask(week, "breakdown", by="install_id", limit=2)
-    assert (shares(breakdown), breakdown["others"]) == ({"one": 6, "d0": 1}, 3)
+    assert (shares(breakdown), breakdown["other_values"]) == ({"one": 6, "d0": 1}, 3)
     assert (breakdown["crashes"], breakdown["is_sample"]) == (10, False)
     assert shares(ask(week, "breakdown", by="status")) == {"open": 10}
     assert "timeline" in refusal(week, "breakdown", by="since")
@@ -243,7 +244,7 @@ def test_an_ignored_group_fails_no_release_and_merged_groups_are_one(server):
     ids = {name_of(group): group["id"] for group in ask(server, "groups")["items"]}
     route = f"/api/v1/groups/{ids['render_page']}"
     assert server.request("PATCH", route, json.dumps({"status": "ignored"})).status == 200
-    assert compare(server, "1", "2") == ("no_worse", {"render_page": "new", "flush": "gone"})
+    assert compare(server, "1", "2") == ("no_worse", {"parse_row": "worse?", "flush": "gone"})
 
     merge = json.dumps({"groups": [ids["flush"]]})
     assert server.request("POST", f"{route}/merge", merge).status == 200
@@ -252,6 +253,19 @@ def test_an_ignored_group_fails_no_release_and_merged_groups_are_one(server):
     assert (merged["id"], merged["count"]) == (ids["render_page"], 30)
     assert [member["id"] for member in merged["merged"]] == [ids["flush"]]
     assert len(found(server, "status:ignored")) == len(found(server, f"group:{ids['flush']}")) == 30
+    shares = ask(server, "breakdown", by="signature")["values"]
+    assert {"value": "render_page", "count": len(found(server, "signature:render_page"))} in shares
+
+
+def test_an_ignored_group_hides_no_bad_release(server):
+    upload(server)
+    release(server, "1", {PARSE: 30, FLUSH: 10})
+    release(server, "2", {PARSE: 30, FLUSH: 70, PAGE: 200})
+    noisy = ask(server, "groups")["items"][0]["id"]
+    change(server, noisy, status="ignored")
+    answer = ask(server, "compare", **{"from": "1", "to": "2"})
+    assert answer["to"] == {"version": "2", "crashes": 100, "ignored": 200}
+    assert compare(server, "1", "2") == ("worse", {"flush": "worse", "parse_row": "better"})
 
 
 def test_missing_symbols_are_ranked_by_the_crashes_that_they_would_mend(server):
@@ -278,12 +292,25 @@ def test_missing_symbols_are_ranked_by_the_crashes_that_they_would_mend(server):
 
 
 def test_a_groups_dates_follow_a_deletion(server):
-    send(server, time=TODAY - DAY)
-    newest = send(server, time=TODAY)
+    ids = [send(server, time=TODAY - days * DAY, version=str(days)) for days in (90, 2, 1, 0)]
     settle(server)
-    assert server.request("DELETE", f"/api/v1/crashes/{newest}").status == 200
-    (group,) = ask(server, "groups")["items"]
-    assert seconds(group["last_seen"]) == seconds(group["all_time"]["last_seen"]) == TODAY - DAY
+    for crash in ids[0], ids[-1]:
+        assert server.request("DELETE", f"/api/v1/crashes/{crash}").status == 200
+    for query in "", "version:1":
+        (group,) = ask(server, "groups", q=query)["items"]
+        page = ask(server, f"groups/{group['id']}", q=query)
+        assert page["all_time"] == group["all_time"]
+        dates = [seconds(page["all_time"][key]) for key in ("first_seen", "last_seen")]
+        assert dates == [TODAY - 2 * DAY, TODAY - DAY]
+        assert seconds(page["timeline"]["start"]) == TODAY - 2 * DAY
+
+
+def test_a_breakdown_by_a_slip_says_what_was_meant(server):
+    server.crash(send(server, channel="beta"))
+    for slip, meant in ("verison", "version"), ("Chanel", "channel"):
+        assert f"did you mean {meant}?" in ask(server, "breakdown", by=slip)["warning"]
+    for name in "Channel", "annotation.channel", "install_id":
+        assert "warning" not in ask(server, "breakdown", by=name)
 
 
 def test_show_says_which_version_fixes_the_crash(remote):

@@ -3,6 +3,7 @@
 import json
 import time
 
+import pytest
 from daemon import Server
 from harness import documents, unspool
 from server_kit import CRASHES, SYMBOLS, problem, settle, submit
@@ -103,13 +104,13 @@ def test_only_the_fix_version_or_a_later_one_reopens(server):
         assert status_after(server, 1, version) == "resolved"
     report = crash(server, 1, "1.10.0")
     assert (report["group"]["status"], report["group"]["fixed_in"]) == ("open", "1.10")
-    assert report["group"]["regressed"]
+    assert report["group"]["regressed_at"]
     latest = call(server, "GET", f"{GROUPS}/{group}/history")["items"][0]
     assert (latest["action"], latest["actor"], latest["crash"]) == ("regress", None, report["id"])
 
     again = change(server, group, fixed_in="1.10")
     assert "crashed in 1.10.0 already" in again["warning"]
-    assert (again["status"], again["regressed"]) == ("resolved", None)
+    assert (again["status"], again["regressed_at"]) == ("resolved", None)
     change(server, group, status="ignored")
     assert status_after(server, 1, "2.0") == "ignored"
 
@@ -169,7 +170,7 @@ def test_merged_groups_share_a_state_and_get_their_own_back(server):
 
     call(server, "POST", f"{GROUPS}/{a}/unmerge")
     assert state(server, b) == ("ignored", None, "bob", None)
-    assert get(server, c)["regressed"]  # while it was merged
+    assert get(server, c)["regressed_at"]  # while it was merged
     assert [get(server, group)["count"] for group in (a, b, c)] == [2, 1, 2]
 
 
@@ -178,7 +179,7 @@ def test_a_merge_can_show_that_a_fix_has_failed(server):
     change(server, group, fixed_in="2")
     assert merge(server, group, old)["status"] == "resolved"
     other = merge(server, group_of(server, 3), group_of(server, 4, "2"))["id"]
-    assert merge(server, group, other)["regressed"]
+    assert merge(server, group, other)["regressed_at"]
 
 
 def test_an_emptied_group_hands_on_its_state(server):
@@ -196,7 +197,7 @@ def test_an_emptied_group_hands_on_its_state(server):
     name_places(server, {2: "parse_again"}, "22")
     assert [item["signature"] for item in get(server, old)["merged"]] == ["parse_again"]
     assert status_after(server, 2, "2", build="22") == "open"
-    assert get(server, old)["regressed"]
+    assert get(server, old)["regressed_at"]
 
 
 def test_a_successor_keeps_its_own_decisions(server):
@@ -209,8 +210,43 @@ def test_a_successor_keeps_its_own_decisions(server):
     change(server, merge(server, group_of(server, 2), load)["id"], fixed_in="3")
     name_places(server, {1: "parse", 2: "load"})
     assert state(server, parse) == ("ignored", None, "bob", LINK)
-    assert state(server, load) == ("resolved", "3", None, None)
+    assert state(server, load) == ("resolved", "3", "bob", None)
     assert (get(server, load)["id"], get(server, load)["merged"]) == (load, [])
+
+
+@pytest.mark.parametrize("status", ["ignored", "resolved"])
+@pytest.mark.parametrize(("strays", "is_handed_on"), [(1, False), (3, True)])
+def test_a_strays_status_does_not_close_a_commoner_bug(server, status, strays, is_handed_on):
+    name_places(server, {1: "parse"}, "22")
+    (known,) = {group_of(server, 1, "2", build="22") for _ in range(3)}
+    (stray,) = {group_of(server, 1, "1") for _ in range(strays)}
+    assert change(server, stray, status=status, link=LINK)["fixed_after"] == (
+        "1" if status == "resolved" else None
+    )
+    name_places(server, {1: "parse"})
+    assert state(server, known) == (status if is_handed_on else "open", None, None, LINK)
+    exception = "" if is_handed_on else f", except that it was {status}"
+    assert deeds(server, known)[-1] == ("inherit", f"from group {stray}{exception}: app+0x100")
+
+
+def test_a_fix_version_is_handed_on_to_a_commoner_bug(server):
+    name_places(server, {1: "parse"}, "22")
+    (known,) = {group_of(server, 1, build="22") for _ in range(3)}
+    change(server, group_of(server, 1), fixed_in="2")
+    name_places(server, {1: "parse"})
+    assert state(server, known)[:2] == ("resolved", "2")
+
+
+def test_a_merge_says_what_it_hides_and_a_successor_gets_that_back(server):
+    name_places(server, {1: "parse"}, "22")
+    named, nameless = group_of(server, 1, build="22"), group_of(server, 1)
+    change(server, named, assignee="ann", link=LINK)
+    assert f"group {named} was assigned to ann;" in merge(server, nameless, named)["warning"]
+    assert "warning" not in merge(server, nameless, group_of(server, 2, build="33"))
+    fixed = change(server, group_of(server, 3, build="33"), fixed_in="2")["id"]
+    assert "was resolved in 2;" in merge(server, nameless, fixed)["warning"]
+    name_places(server, {1: "parse"})
+    assert state(server, named) == ("open", None, "ann", LINK)
 
 
 def test_a_successor_may_have_regressed_already(server):
@@ -220,7 +256,7 @@ def test_a_successor_may_have_regressed_already(server):
         change(server, group_of(server, place), fixed_in="2")
     parse = group_of(server, 1, "2", build="22")
     name_places(server, {1: "parse", 2: "load"})
-    assert get(server, parse)["regressed"]
+    assert get(server, parse)["regressed_at"]
     assert state(server, load)[:2] == ("resolved", "2")
 
 
@@ -245,7 +281,7 @@ def test_a_triaged_group_outlasts_its_crashes(remote):
     assert "resolved in 3" in unspool("group", triaged).stdout
     assert proof not in unspool("history").stdout
     assert crash(remote, 2, "3")["group"]["id"] == triaged
-    assert get(remote, triaged)["regressed"]
+    assert get(remote, triaged)["regressed_at"]
 
 
 def test_a_stray_crash_does_not_take_a_deleted_groups_state(server):

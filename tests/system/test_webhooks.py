@@ -145,7 +145,7 @@ def test_imports_and_unreadable_files_are_no_news(server, receiver):
     change(server, group, fixed_in="2")
     for _ in range(3):
         report = crash(server, 1, "2", headers=imported("2099-01-01T00:00:00Z"))
-    assert report["group"]["regressed"]
+    assert report["group"]["regressed_at"]
     crash(server, 1)
     problem(server.request("POST", CRASHES, b"MDMP and no more"), 422)
     assert receiver.news(server) == []
@@ -225,6 +225,18 @@ def test_a_spike_is_announced_once_and_against_its_own_baseline(server, receiver
     assert [told["data"]["usual_crashes"] for told in receiver.messages("/busy")] == [4]
 
 
+@pytest.mark.parametrize("has_past", [True, False])
+def test_a_ramp_is_a_spike_unless_it_is_the_products_first_day(server, receiver, has_past):
+    receiver.subscribe(server, events=["spike"], spike_window=600, spike_minimum=5)
+    if has_past:
+        crash(server, 1, headers=imported())
+    for age, count in ((1500, 2), (900, 4), (0, 6)):
+        for _ in range(count):
+            group = group_of(server, 1, time=time.time() - age)
+    server.stop()
+    assert receiver.news(server.start()) == [(SPIKE, group)] * has_past
+
+
 def test_a_short_window_needs_no_prompting(remote, receiver):
     spike = ("--events", "spike", "--spike-window", "10s", "--spike-minimum", 1)
     unspool("webhook", "add", f"{receiver.url}/hook", "--format", "slack", *spike)
@@ -294,7 +306,8 @@ def test_a_stalled_receiver_holds_up_nobody(server):
         for place in (2, 3):
             crash(server, place)
         eventually(lambda: len(receiver.messages()) == 3)
-        assert (listed(server)[0]["waiting"], listed(server)[0]["lost"]) == (1000, 2)
+        eventually(lambda: listed(server)[0]["lost"] == 2)  # each webhook takes its own turn
+        assert listed(server)[0]["waiting"] == 1000
         call(server, "DELETE", f"{WEBHOOKS}/{stalled}")
         released.set()
         settle(server)

@@ -78,9 +78,7 @@ static void fill_catalog(struct db *db)
 {
 	for (int64_t group = 1; group <= GROUPS; group++)
 		db_run(db,
-		       "INSERT INTO crash_groups (number, product, signature, first_seen, "
-		       "last_seen)"
-		       " VALUES ($1, '', $1, 0, 0)",
+		       "INSERT INTO crash_groups (number, product, signature) VALUES ($1, '', $1)",
 		       sql_int(group));
 	db_run(db,
 	       "INSERT INTO crashes (number, id, received, crashed_at, state)"

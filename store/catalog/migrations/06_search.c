@@ -2,7 +2,7 @@
 
 const char add_search[] =
 	"ALTER TABLE submissions ADD is_imported SMALLINT NOT NULL DEFAULT 0;"
-	"CREATE INDEX crashes_by_group ON crashes (group_number, number);"
+	"CREATE INDEX crashes_by_group ON crashes (group_number, crashed_at, number);"
 
 	// See store/groups.h.
 	"ALTER TABLE crash_groups ADD expired BIGINT NOT NULL DEFAULT 0;"
@@ -57,7 +57,7 @@ const char add_search[] =
 	"  earliest BIGINT NOT NULL,"
 	"  latest BIGINT NOT NULL,"
 	"  PRIMARY KEY (start, group_number, release_number, is_dropped))" CLUSTERED ";"
-	"CREATE INDEX tallies_by_group ON tallies (group_number);"
+	"CREATE INDEX tallies_by_group ON tallies (group_number, start);"
 
 	// Of the crashes dropped so far, the latest have a version, and the time when they came.
 	"CREATE TABLE old_drops AS SELECT g.number, product, coalesce(version, '') AS version,"
@@ -72,4 +72,6 @@ const char add_search[] =
 	"INSERT INTO tallies SELECT seen / 3600 * 3600, d.number, r.number, 1, sum(crashes),"
 	"  min(seen), max(seen) FROM old_drops d JOIN releases r USING (product, version)"
 	"  WHERE crashes > 0 GROUP BY 1, 2, 3;"
-	"DROP TABLE old_drops;";
+	"DROP TABLE old_drops;"
+	"ALTER TABLE crash_groups DROP COLUMN first_seen;" // these never narrowed again
+	"ALTER TABLE crash_groups DROP COLUMN last_seen;";

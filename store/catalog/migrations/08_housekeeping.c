@@ -57,4 +57,13 @@ const char add_housekeeping[] =
 	"CREATE TABLE spared_crashes ("
 	"  crash BIGINT NOT NULL REFERENCES crashes ON DELETE CASCADE,"
 	"  holding BIGINT NOT NULL,"
-	"  PRIMARY KEY (crash, holding))" CLUSTERED ";";
+	"  PRIMARY KEY (crash, holding))" CLUSTERED ";"
+
+	// See store/expired_imports.h.
+	"CREATE TABLE expired_imports ("
+	"  resend_key BYTEA PRIMARY KEY,"
+	"  crash BIGINT NOT NULL," // the number that it had, which ties its keys together
+	"  start BIGINT NOT NULL,"
+	"  group_number BIGINT NOT NULL REFERENCES crash_groups ON DELETE CASCADE,"
+	"  release_number BIGINT NOT NULL)" CLUSTERED ";"
+	"CREATE INDEX expired_imports_by_crash ON expired_imports (group_number, crash);";
