@@ -198,6 +198,18 @@ static bool was_dropped(struct db *db, struct filing *filing)
 	return false;
 }
 
+static void recognize_expired(struct db *db, const struct filing *filing)
+{
+	int64_t crash = filing->watch.crash;
+	for (size_t i = 0; resend_key(filing, i); i++)
+		if (expired_import_recognize(db, digest_bytes(resend_key(filing, i)), NULL, crash))
+			return;
+	struct uuid exported;
+	if (uuid_parse(bytes_of_string(filing->submission.report_id ?: ""), &exported))
+		expired_import_recognize(db, bytes_of_string(exported.text), filing->pinned_product,
+					 crash);
+}
+
 static void file_crash(struct db *db, void *context)
 {
 	struct filing *filing = context;
@@ -216,10 +228,10 @@ static void file_crash(struct db *db, void *context)
 		return;
 	else // no quota holds this sender back, so the crash is kept after all
 		dropped_forget(db, filing->id.text);
-	for (size_t i = 0; filing->is_imported && resend_key(filing, i); i++)
-		expired_import_forget(db, resend_key(filing, i));
 	filing->is_resend = false;
 	insert_crash(db, filing);
+	if (filing->is_imported)
+		recognize_expired(db, filing);
 }
 
 // Reports settle on this same thread, and in order, so none can slip in before the watch.

@@ -100,6 +100,29 @@ void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor
 	}
 }
 
+void group_remove_expired(struct db *db, int64_t number, int64_t successor)
+{
+	if (!number)
+		return;
+	int64_t left = db_int(db,
+			      "UPDATE crash_groups SET expired = expired - 1 WHERE number = $1"
+			      " RETURNING kept + dropped + expired",
+			      sql_int(number));
+	if (successor == number)
+		return;
+	succession_count(db, number, successor, 1);
+	if (left == 0)
+		succession_settle(db, number, ENDED_BY_PARTING);
+}
+
+int64_t group_count(struct db *db, int64_t number)
+{
+	return db_int(db,
+		      "SELECT sum(kept + dropped + expired) FROM crash_groups"
+		      " WHERE number = $1 OR merged_into = $1",
+		      sql_int(number));
+}
+
 int64_t group_current(struct db *db, int64_t number)
 {
 	return db_int(db, "SELECT successor FROM former_groups WHERE number = $1", sql_int(number))
@@ -135,7 +158,9 @@ void groups_find_ignored(struct db *db, struct counter *ignored)
 
 void group_join(struct db *db, int64_t number, int64_t head)
 {
-	db_run(db, "UPDATE crash_groups SET merged_into = $2 WHERE number = $1 OR merged_into = $1",
+	db_run(db,
+	       "UPDATE crash_groups SET merged_into = $2, unjudged = NULL"
+	       " WHERE number = $1 OR merged_into = $1",
 	       sql_int(number), sql_int(head));
 }
 

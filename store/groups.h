@@ -33,7 +33,11 @@ void group_add(struct db *db, struct group *group, int64_t kept, int64_t dropped
 // arrive, the last takes the dropped ones along. `successor` is 0 for a crash that is erased.
 // See store/triage/succession.h for what becomes of a group that this empties.
 void group_remove(struct db *db, int64_t number, int64_t size, int64_t successor);
+// The same, for one that had expired and has been imported again. `number` may be 0.
+void group_remove_expired(struct db *db, int64_t number, int64_t successor);
 
+// Of all kinds, with those of the groups that are merged into it.
+int64_t group_count(struct db *db, int64_t number);
 // Reads the group that a number leads to: its own, or the one that it was merged into or succeeded
 // by. The counts take in those merged into it. Returns false if there is none.
 bool group_read(struct db *db, int64_t number, struct arena *arena, struct group *group);

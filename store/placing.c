@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "store/dropped.h"
+#include "store/expired_imports.h"
 #include "store/jobs/lanes.h"
 #include "store/quotas.h"
 #include "store/search/entries.h"
@@ -217,6 +218,8 @@ void placing_apply(struct db *db, struct placing *placing)
 		drop(&j, placing, &group);
 		hour->dropped++;
 	}
+	if (is_new && j.entry.is_imported)
+		group_remove_expired(db, expired_import_forget(db, placing->crash), group.number);
 	hour_save(db, hour);
 	placing->alerts_due = alerts_queue(db, is_new && !j.entry.is_imported);
 	if (!was_limited && hour->dropped + hour->capped > 0)

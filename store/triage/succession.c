@@ -2,12 +2,13 @@
 
 #include "store/groups.h"
 #include "store/history.h"
+#include "store/triage/provisional.h"
 #include "store/triage/regressions.h"
 #include "store/webhooks/alerts.h"
 
 #include <inttypes.h>
 
-#define STATUS_COLUMNS "status, fixed_in, fixed_after, regressed, decided, last_crash"
+#define STATUS_COLUMNS "status, fixed_in, fixed_after, regressed, decided, last_crash, unjudged"
 
 void succession_count(struct db *db, int64_t origin, int64_t destination, int64_t crashes)
 {
@@ -20,6 +21,8 @@ void succession_count(struct db *db, int64_t origin, int64_t destination, int64_
 	       "INSERT INTO departures VALUES ($1, $2, $3) ON CONFLICT (origin, destination)"
 	       " DO UPDATE SET crashes = departures.crashes + $3",
 	       sql_int(origin), sql_int(destination), sql_int(crashes));
+	if (destination && provisional_count(db, origin, destination, crashes))
+		provisional_review(db, destination);
 }
 
 struct succession {
@@ -76,16 +79,22 @@ static bool bequeath_status(struct db *db, int64_t group, int64_t heir)
 		sql_int(group), sql_int(heir));
 }
 
-// A fix's version is a fact about the bug. Any other status is a judgement of the crashes that were
-// in view, and ignoring one nameless stray must not hide the common bug that it turns out to be.
-static bool status_speaks_for(struct db *db, const struct succession *s, int64_t heir)
+// The heir's crashes that did not come from the group.
+static int64_t count_others(struct db *db, const struct succession *s, int64_t heir)
 {
-	int64_t others = db_int(db,
-				"SELECT sum(kept + dropped + expired) FROM crash_groups"
-				" WHERE number = $1 OR merged_into = $1",
-				sql_int(heir)) -
-			 s->moved;
-	return s->moved + s->remaining >= others ||
+	int64_t others = group_count(db, heir) - s->moved;
+	return others > 0 ? others : 0;
+}
+
+static bool is_majority(const struct succession *s, int64_t others)
+{
+	return s->moved + s->remaining >= others;
+}
+
+// A fix's version is a fact about the bug. For other statuses, see store/triage/provisional.h.
+static bool status_speaks_for(struct db *db, const struct succession *s, int64_t others)
+{
+	return is_majority(s, others) ||
 	       db_int(db, "SELECT 1 FROM crash_groups WHERE number = $1 AND fixed_in IS NOT NULL",
 		      sql_int(s->group));
 }
@@ -100,7 +109,7 @@ static void promote(struct db *db, int64_t group, int64_t successor)
 	       sql_int(successor));
 }
 
-static void record(struct db *db, const struct succession *s)
+static void record(struct db *db, const struct succession *s, int64_t head_left_behind)
 {
 	struct buffer detail = { 0 };
 	struct rows row = db_query(
@@ -112,7 +121,10 @@ static void record(struct db *db, const struct succession *s)
 	if (!rows_next(&row))
 		return;
 	buffer_printf(&detail, "from group %" PRId64, s->group);
-	if (column_int(&row, 2))
+	if (head_left_behind)
+		buffer_printf(&detail, ", except that it was merged into group %" PRId64,
+			      head_left_behind);
+	else if (column_int(&row, 2))
 		buffer_printf(&detail, ", except that it was %s", column_text(&row, 1) ?: "");
 	buffer_printf(&detail, ": %s", column_text(&row, 0) ?: "");
 	history_add(db, &(struct deed){ .action = "inherit",
@@ -122,30 +134,51 @@ static void record(struct db *db, const struct succession *s)
 	group_mark_triaged(db, s->successor);
 }
 
-static void hand_on_triage(struct db *db, const struct succession *s)
+static void succeed_head(struct db *db, const struct succession *s)
 {
-	int64_t group = s->group, head = group_head(db, group);
+	int64_t group = s->group;
 	bool was_member = group_head(db, s->successor) == group;
 	if (was_member)
 		promote(db, group, s->successor);
-	int64_t heir = group_head(db, s->successor);
-	if (head == group) {
-		bequeath_labels(db, group, heir);
-		bool has_taken = (was_member || status_speaks_for(db, s, heir)) &&
-				 bequeath_status(db, group, heir);
-		record(db, s);
-		regression_review(db, heir, has_taken ? heir : group, false);
-		db_run(db, "UPDATE crash_groups SET merged_into = $2 WHERE merged_into = $1",
-		       sql_int(group), sql_int(heir));
+	int64_t heir = group_head(db, s->successor), others = count_others(db, s, heir);
+	bequeath_labels(db, group, heir);
+	bool has_taken = (was_member || status_speaks_for(db, s, others)) &&
+			 bequeath_status(db, group, heir);
+	if (has_taken && !was_member)
+		provisional_begin(db, heir, others);
+	record(db, s, 0);
+	regression_review(db, heir, has_taken ? heir : group, false);
+	int64_t in_members = db_int(
+		db, "SELECT sum(kept + dropped + expired) FROM crash_groups WHERE merged_into = $1",
+		sql_int(group));
+	provisional_count(db, group, heir, in_members + s->remaining);
+	db_run(db, "UPDATE crash_groups SET merged_into = $2 WHERE merged_into = $1",
+	       sql_int(group), sql_int(heir));
+}
+
+static void succeed_member(struct db *db, const struct succession *s, int64_t head)
+{
+	int64_t heir = group_head(db, s->successor), others = count_others(db, s, heir);
+	bool joins = heir == s->successor && heir != head && !has_decisions(db, heir) &&
+		     (is_majority(s, others) || !is_under_judgement(db, head));
+	record(db, s, joins || heir == head ? 0 : head);
+	if (!joins)
 		return;
-	}
-	record(db, s);
-	if (heir == s->successor && heir != head && !has_decisions(db, heir)) {
-		bequeath_labels(db, group, heir);
-		bequeath_status(db, group, heir);
-		regression_review(db, head, heir, false);
-		group_join(db, heir, head);
-	}
+	bequeath_labels(db, s->group, heir);
+	if (status_speaks_for(db, s, others))
+		bequeath_status(db, s->group, heir);
+	regression_review(db, head, heir, false);
+	group_join(db, heir, head);
+	provisional_begin(db, heir, others);
+}
+
+static void hand_on_triage(struct db *db, const struct succession *s)
+{
+	int64_t head = group_head(db, s->group);
+	if (head == s->group)
+		succeed_head(db, s);
+	else
+		succeed_member(db, s, head);
 }
 
 // Crashes without dumps keep their signature for ever, so only a merge can take them along.
@@ -185,6 +218,8 @@ void succession_settle(struct db *db, int64_t group, enum ending ending)
 		hand_on_triage(db, &s);
 	if (merges)
 		merge_remains(db, group, successor);
+	if (successor)
+		provisional_review(db, successor);
 	if (still_counts || (is_triaged && !successor))
 		return;
 	if (successor) {

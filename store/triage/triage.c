@@ -2,6 +2,7 @@
 
 #include "store/clock.h"
 #include "store/history.h"
+#include "store/triage/provisional.h"
 #include "store/versions.h"
 
 struct deciding {
@@ -91,6 +92,7 @@ static void decide_status(struct db *db, const struct deciding *d)
 	if (!status && !(fixed_in && same(group->status, "resolved")))
 		return;
 	status = status ?: group->status;
+	provisional_confirm(db, group->number);
 	if (!same(status, group->status) || group->regressed ||
 	    (fixed_in && !same(fixed_in, group->fixed_in)))
 		set_status(db, d, status, same(fixed_in, "") ? NULL : fixed_in);

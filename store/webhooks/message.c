@@ -41,6 +41,11 @@ static void write_json(struct json_writer *w, const struct webhook *webhook,
 		jw_uint(w, "count", (uint64_t)(group->kept + group->dropped + group->expired));
 		jw_string(w, "status", group->status);
 		jw_string(w, "fixed_in", group->fixed_in);
+		jw_string(w, "fixed_after", group->fixed_after);
+		if (group->regressed)
+			jw_time(w, "regressed_at", group->regressed / SECOND);
+		else
+			jw_null(w, "regressed_at");
 		jw_string(w, "assignee", group->assignee);
 		jw_string(w, "link", group->link);
 		jw_end_object(w);

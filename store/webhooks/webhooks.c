@@ -91,6 +91,9 @@ void webhook_filter(struct db *db, const struct webhook *webhook, struct arena *
 		db_fail(db, &err);
 		query = (struct query){ 0 };
 	}
+	// A key that was known when the webhook was added may have gone with its last crash.
+	for (size_t i = 0; i < query.count; i++)
+		query.clauses[i].is_surely_a_key = true;
 	filter_init(filter, db, &query);
 }
 

@@ -34,7 +34,7 @@ from server_kit import (
     sql,
     submit,
 )
-from triage_kit import change, crash, get, imported, name_places
+from triage_kit import change, crash, get, imported, name_places, snapshot
 
 pytest_plugins = ["server_fixtures"]
 
@@ -178,6 +178,36 @@ def test_an_import_expires_by_its_own_dates(server, tmp_path):
     assert_sizes_are_true(server)
 
 
+def test_triage_follows_an_expired_import_that_returns_with_names(server):
+    bodies = [snapshot(1) for _ in range(3)]
+
+    def bring_in():
+        replies = [server.request("POST", CRASHES, body, imported()) for body in bodies]
+        return [server.crash(reply.json()["id"]) for reply in replies]
+
+    old = bring_in()[0]["group"]["id"]
+    change(server, old, fixed_in="2", assignee="ann")
+    restart(server, "--keep-reports", "30d", "--keep-samples", "0")
+    restart(server)
+    name_places(server, {1: "parse"})
+    assert group_counts(server) == {"app+0x100": 3}
+    bring_in()
+    assert group_counts(server) == {"parse": 3}
+    page = get(server, old)
+    assert (page["signature"], page["fixed_in"], page["assignee"]) == ("parse", "2", "ann")
+
+
+def test_an_export_of_imports_that_have_since_expired_counts_once(remote, tmp_path):
+    for _ in range(3):
+        crash(remote, 1, headers=imported())
+    unspool("export", "--output", f"{tmp_path}/out/")
+    restart(remote, "--keep-reports", "30d", "--keep-samples", "0")
+    restart(remote)
+    unspool("submit", tmp_path / "out", "--server", remote.url)
+    settle(remote)
+    assert (found(remote), group_counts(remote)) == (3, {"app+0x100": 3})
+
+
 def test_an_old_backlog_takes_no_samples_place(server):
     recent = crash(server, 1)
     age(server, 40)
@@ -271,6 +301,10 @@ def test_symbols_expire_unless_they_are_used_or_pinned(remote, simple, tmp_path)
     listed = {item["name"]: item for item in remote.request("GET", SYMBOLS).json()["items"]}
     assert listed["pinned"]["last_used"] < listed["simple"]["last_used"]
     assert [name for name, item in listed.items() if item["pinned"]] == ["pinned"]
+    text = unspool("symbols", "list", "--server", remote.url).stdout
+    lines = {line.split()[0]: line for line in text.splitlines()}
+    assert lines["pinned"].endswith("  pinned")
+    assert lines["simple"].endswith(f"  last used {listed['simple']['last_used'][:10]}")
 
     assert remote.request("DELETE", f"{SYMBOLS}/{items['pinned']['sha256']}/pin").status == 200
     restart(remote, "--keep-symbols", "90d")

@@ -229,6 +229,42 @@ def test_a_strays_status_does_not_close_a_commoner_bug(server, status, strays, i
     assert deeds(server, known)[-1] == ("inherit", f"from group {stray}{exception}: app+0x100")
 
 
+def name_in_turn(server, *builds):
+    for build in builds:
+        name_places(server, {1: "parse", 3: "parse"}, build)
+
+
+@pytest.mark.parametrize("builds", [("11", "22"), ("22", "11")])
+@pytest.mark.parametrize("is_merged", [False, True])
+@pytest.mark.parametrize(("strays", "status"), [(1, "open"), (3, "ignored")])
+def test_the_order_of_symbols_does_not_decide_a_status(server, builds, is_merged, strays, status):
+    (common,) = {group_of(server, 3, build="22") for _ in range(3)}
+    (stray,) = {group_of(server, 1) for _ in range(strays)}
+    head = merge(server, group_of(server, 2, build="33"), stray)["id"] if is_merged else stray
+    change(server, head, status="ignored")
+    name_in_turn(server, *builds)
+    assert state(server, common)[0] == status
+    if is_merged:
+        assert state(server, head)[0] == "ignored"
+        assert (get(server, common)["id"] == head) == (status == "ignored")
+    if status == "open":
+        assert "except that" in str(deeds(server)) or "another status" in str(deeds(server))
+
+
+@pytest.mark.parametrize("is_confirmed", [False, True])
+def test_an_inherited_status_lapses_unless_somebody_confirms_it(server, is_confirmed):
+    stray = change(server, group_of(server, 1), status="resolved")["id"]
+    for _ in range(3):
+        crash(server, 3, build="22")
+    name_in_turn(server, "11")
+    if is_confirmed:
+        change(server, stray, status="resolved")
+    name_in_turn(server, "22")
+    page = get(server, stray)
+    assert (page["count"], page["status"]) == (4, "resolved" if is_confirmed else "open")
+    assert (deeds(server, stray)[-1][0] == "reopen") != is_confirmed
+
+
 def test_a_fix_version_is_handed_on_to_a_commoner_bug(server):
     name_places(server, {1: "parse"}, "22")
     (known,) = {group_of(server, 1, build="22") for _ in range(3)}

@@ -15,6 +15,7 @@ from triage_kit import (
     change,
     crash,
     deeds,
+    get,
     group_of,
     hold_first_sweep,
     imported,
@@ -53,6 +54,7 @@ def test_new_groups_and_regressions_are_signed_and_linked(remote, receiver):
     data = receiver.messages()[1]["data"]
     assert (data["url"], data["version"]) == (f"{remote.url}/groups/{group}", "2.1")
     assert (data["group"]["signature"], data["group"]["fixed_in"]) == (report["signature"], "2")
+    assert data["group"]["regressed_at"] == get(remote, group)["regressed_at"]
     for _, headers, body in receiver.posts:
         assert is_signed(added["secret"], headers, body)
         assert headers["Content-Type"] == "application/json"
@@ -336,3 +338,11 @@ def test_mistakes_are_named(remote):
         assert "whsec_" in added.stdout
         assert "no crash has the field 'colour'" in added.stderr
         assert "HTTP 500" in unspool("webhook", "test", 1, status=1).stderr
+
+
+def test_a_query_outlasts_the_last_crash_with_its_key(remote, receiver):
+    crash(remote, 1, stage="beta")
+    receiver.subscribe(remote, q="product:Demo -stage:beta")
+    unspool("delete", "stage:beta", "--yes")
+    group = group_of(remote, 2)
+    assert receiver.news(remote) == [(NEW, group)]

@@ -62,6 +62,15 @@ static void print_origins(const json_t *file)
 		print(STYLE_FAINT, "  from %s", member_text(file, "upstream"));
 }
 
+static void print_expiry(const json_t *file)
+{
+	const char *last_used = member_text(file, "last_used");
+	if (json_is_true(json_object_get(file, "pinned")))
+		print(STYLE_PLAIN, "  pinned");
+	else if (last_used)
+		print(STYLE_FAINT, "  last used %.10s", last_used);
+}
+
 void print_symbol_file(const json_t *file, const char *outcome)
 {
 	print(STYLE_PLAIN, "%s", outcome);
@@ -78,6 +87,8 @@ void print_symbol_file(const json_t *file, const char *outcome)
 		      is_form(file, "dwz") ? "shared" : "split");
 	}
 	print_origins(file);
+	if (!*outcome) // an upload or a pin has just changed it, and says so
+		print_expiry(file);
 	end_line();
 }
 

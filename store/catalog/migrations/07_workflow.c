@@ -18,6 +18,7 @@ const char add_workflow[] =
 	"ALTER TABLE crash_groups ADD decided BIGINT;"	  // when somebody last set its status
 	"ALTER TABLE crash_groups ADD fixed_after TEXT;"  // its latest version at that time
 	"ALTER TABLE crash_groups ADD last_crash BIGINT;" // of any group, at that time
+	"ALTER TABLE crash_groups ADD unjudged BIGINT;"	  // NULL unless its state is provisional
 	"CREATE TABLE departures ("
 	"  origin BIGINT NOT NULL REFERENCES crash_groups ON DELETE CASCADE,"
 	"  destination BIGINT NOT NULL," // 0 for those that were erased

@@ -62,8 +62,9 @@ const char add_housekeeping[] =
 	// See store/expired_imports.h.
 	"CREATE TABLE expired_imports ("
 	"  resend_key BYTEA PRIMARY KEY,"
-	"  crash BIGINT NOT NULL," // the number that it had, which ties its keys together
+	"  crash BIGINT NOT NULL," // its latest number, which ties its keys together
 	"  start BIGINT NOT NULL,"
 	"  group_number BIGINT NOT NULL REFERENCES crash_groups ON DELETE CASCADE,"
 	"  release_number BIGINT NOT NULL)" CLUSTERED ";"
-	"CREATE INDEX expired_imports_by_crash ON expired_imports (group_number, crash);";
+	"CREATE INDEX expired_imports_by_crash ON expired_imports (crash);"
+	"CREATE INDEX expired_imports_by_group ON expired_imports (group_number);";
