@@ -373,6 +373,7 @@ def test_a_diagnosis_and_its_message_can_be_searched_for(failed_assertion, tmp_p
         (b"\n\nskip abort", ':3: "skip" is no action'),
         (b"helper", ":1: helper needs a function's name"),
         (b'helper "operator new', ":1: a quoted pattern must end"),
+        ("helper \u201coperator new\u201d".encode(), ":1: a pattern starts with a curly quote"),
         (b"helper a, b", ':1: "a,": part patterns with spaces'),
         (b"helper module: a.so", ":1: a pattern is empty"),
         (b"helper module:/lib/a.so", ":1: a module goes by its file's name"),

@@ -160,6 +160,16 @@ static bool read_action(struct parser *p, struct bytes word)
 	return true;
 }
 
+// Word processors and chat programs put these in, and no function's name starts with one.
+static bool starts_with_curly_quote(struct bytes text)
+{
+	static const char *const quotes[] = { "\u2018", "\u2019", "\u201c", "\u201d", "\u201e" };
+	for (size_t i = 0; i < COUNT_OF(quotes); i++)
+		if (bytes_start_with(text, quotes[i]))
+			return true;
+	return false;
+}
+
 static bool check_text(struct parser *p, struct bytes pattern)
 {
 	if (pattern.size == 0)
@@ -167,6 +177,8 @@ static bool check_text(struct parser *p, struct bytes pattern)
 	if (pattern.size > MAX_PATTERN_SIZE)
 		return mistake(p, "a pattern is longer than %d bytes; end it with a star",
 			       MAX_PATTERN_SIZE);
+	if (starts_with_curly_quote(pattern))
+		return mistake(p, "a pattern starts with a curly quote; use straight ones");
 	for (size_t at = 0, size; at < pattern.size; at += size) {
 		size = utf8_character_size(bytes_from(pattern, at));
 		if (size == 0 || iscntrl(pattern.data[at]))
