@@ -27,6 +27,9 @@ def isolation(tmp_path_factory):
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     # Only the soft limit, so that a test which wants a core can still ask for one.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    # A shell ignores these for a job in the background, and every child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(filter(is_a_setting, os.environ)):
             patch.delenv(name)
