@@ -3,6 +3,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "store/clock.h"
+#include "store/group_json.h"
 
 #include <inttypes.h>
 
@@ -35,19 +36,8 @@ static void write_json(struct json_writer *w, const struct webhook *webhook,
 	jw_string(w, "url", url);
 	if (group->number) {
 		jw_object(w, "group");
-		jw_uint(w, "id", (uint64_t)group->number);
-		jw_string(w, "product", *group->product ? group->product : NULL);
-		jw_string(w, "signature", group->signature);
+		write_group_members(w, group);
 		jw_uint(w, "count", (uint64_t)(group->kept + group->dropped + group->expired));
-		jw_string(w, "status", group->status);
-		jw_string(w, "fixed_in", group->fixed_in);
-		jw_string(w, "fixed_after", group->fixed_after);
-		if (group->regressed)
-			jw_time(w, "regressed_at", group->regressed / SECOND);
-		else
-			jw_null(w, "regressed_at");
-		jw_string(w, "assignee", group->assignee);
-		jw_string(w, "link", group->link);
 		jw_end_object(w);
 	}
 	if (news->event == EVENT_SPIKE) {
