@@ -25,7 +25,7 @@ struct clause {
 	unsigned orderings; // for a comparison, those that pass; or 0
 	bool is_negated;
 	bool is_alternative;  // it follows an OR
-	bool is_surely_a_key; // "annotation." came first, so the name is no slip of the finger
+	bool is_surely_a_key; // no slip of the finger: "annotation." came first, or it was checked
 	size_t start, end;    // in the text
 };
 
