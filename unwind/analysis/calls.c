@@ -24,8 +24,7 @@ bool module_is_libstdcxx(const struct module *module)
 	       bytes_start_with(bytes_of_string(text_base_name(module->path)), "libstdc++");
 }
 
-// dump_syms makes up names for code that has none: <unknown in app>, <.plt ELF section in app>.
-static bool is_real_name(struct bytes name)
+bool function_name_is_real(struct bytes name)
 {
 	return name.size > 0 && !bytes_start_with(name, "<unknown") &&
 	       !bytes_start_with(name, "<.") && !bytes_start_with(name, "<name omitted>");
@@ -36,7 +35,7 @@ static struct callee *callee_of(struct lister *l, const struct frame *frame, str
 	const struct module *module = frame->module;
 	struct arena *arena = l->snapshot->arena;
 	l->plain.size = l->key.size = 0;
-	if (is_real_name(function))
+	if (function_name_is_real(function))
 		unspool_plain_name(&l->plain, function);
 	uint64_t where[] = { (uintptr_t)module, l->plain.size ? 0 : frame_address(frame) };
 	buffer_append(&l->key, where, sizeof where);
@@ -50,10 +49,12 @@ static struct callee *callee_of(struct lister *l, const struct frame *frame, str
 		return NULL;
 	struct bytes name = utf8_prefix(bytes_from(buffer_bytes(&l->key), sizeof where),
 					UNSPOOL_MAX_TRAIT_SIZE);
-	struct bytes file = bytes_of_string(module ? text_base_name(module->path) : "");
 	callee->name = name.size ? arena_string(arena, name) : NULL;
-	callee->rule = rules_match(l->rules, l->snapshot->system, name,
-				   bytes_clip(file, 0, UNSPOOL_MAX_TRAIT_SIZE));
+	enum system system = l->snapshot->system;
+	uint64_t steps = 0; // MAX_CALLS bounds them
+	callee->function_rule = rules_match_function(l->rules, system, name, &steps);
+	callee->rule = rule_that_decides(callee->function_rule,
+					 rules_match_module(l->rules, system, module, &steps));
 	return callee;
 }
 
@@ -67,7 +68,9 @@ static void add_call(struct lister *l, struct call call)
 
 static void add_function(struct lister *l, const struct frame *frame, struct bytes function)
 {
-	add_call(l, (struct call){ .callee = callee_of(l, frame, function), .frame = frame });
+	add_call(l, (struct call){ .callee = callee_of(l, frame, function),
+				   .frame = frame,
+				   .function = function });
 }
 
 // Past the first suspect they matter only for a recursion that the walk could not follow.
@@ -77,7 +80,9 @@ static void add_traces(struct lister *l, const struct frame *frame, const struct
 		return;
 	struct trace_search search = traces_above(l->snapshot, frame, caller);
 	for (struct frame trace; l->trace_count < MAX_TRACES && trace_next(&search, &trace);) {
-		struct call call = { callee_of(l, &trace, (struct bytes){ 0 }), &trace, true };
+		struct call call = { .callee = callee_of(l, &trace, (struct bytes){ 0 }),
+				     .frame = &trace,
+				     .is_trace = true };
 		if (!call.callee || !call_is_suspect(&call))
 			continue;
 		call.frame = arena_copy(l->snapshot->arena, &trace, sizeof trace);
@@ -100,7 +105,7 @@ struct calls calls_of(const struct snapshot *s, const struct stack *stacks,
 		struct symbol symbol;
 		frame_symbol(&stack->frames[i], &symbol);
 		for (size_t j = 0; j < symbol.inline_count; j++)
-			if (is_real_name(symbol.inlines[j].function))
+			if (function_name_is_real(symbol.inlines[j].function))
 				add_function(&l, &stack->frames[i], symbol.inlines[j].function);
 		add_function(&l, &stack->frames[i], symbol.place.function);
 		add_traces(&l, &stack->frames[i],

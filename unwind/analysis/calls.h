@@ -7,15 +7,17 @@
 
 // One for each distinct plain name in a module. Every nameless address has its own.
 struct callee {
-	const char *name;		  // valid UTF-8; NULL if it has none
-	const struct grouping_rule *rule; // may be NULL
+	const char *name;			   // valid UTF-8; NULL if it has none
+	const struct grouping_rule *rule;	   // may be NULL
+	const struct grouping_rule *function_rule; // the same, by its name alone
 	size_t call_count;
 };
 
 struct call {
 	struct callee *callee;
 	const struct frame *frame;
-	bool is_trace; // so `frame` is none of the stack's: see traces.h
+	bool is_trace;	       // so `frame` is none of the stack's: see traces.h
+	struct bytes function; // as its index has it
 };
 
 struct calls {
@@ -37,6 +39,9 @@ static inline bool call_is_suspect(const struct call *call)
 
 // `module` may be NULL.
 bool module_is_libstdcxx(const struct module *module);
+
+// dump_syms makes up names for code that has none: <unknown in app>, <.plt ELF section in app>.
+bool function_name_is_real(struct bytes name);
 
 struct calls calls_of(const struct snapshot *snapshot, const struct stack *stacks,
 		      const struct grouping_rules *rules);

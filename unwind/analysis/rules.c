@@ -27,6 +27,9 @@ static const char *const action_names[] = {
 
 struct grouping_rules {
 	VECTOR(struct grouping_rule) all;
+	// Patterns that start alike form a chain, so that a name meets few. These are the last of
+	// each.
+	uint16_t function_chains[UINT8_MAX + 1], module_chains[UINT8_MAX + 1];
 	struct arena arena; // holds the operator's patterns
 };
 
@@ -54,10 +57,10 @@ static uint64_t head_of(struct bytes text)
 }
 
 // A star stands for any text. Only the latest star is ever retried, which bounds the work.
-static bool matches(struct bytes pattern, struct bytes text, bool ignores_case)
+static bool matches(struct bytes pattern, struct bytes text, bool ignores_case, uint64_t *steps)
 {
 	size_t p = 0, t = 0, after_star = 0, retry = 0;
-	while (t < text.size) {
+	for (; t < text.size; ++*steps) {
 		int wanted = p < pattern.size ? pattern.data[p] : -1;
 		if (wanted == '*') {
 			after_star = ++p;
@@ -79,20 +82,52 @@ static bool matches(struct bytes pattern, struct bytes text, bool ignores_case)
 	return p == pattern.size;
 }
 
-const struct grouping_rule *rules_match(const struct grouping_rules *rules, enum system system,
-					struct bytes function, struct bytes module)
+static uint8_t chain_of(struct bytes text)
 {
-	uint64_t heads[] = { head_of(function), head_of(module) };
-	for (size_t i = rules->all.count; i-- > 0;) {
-		const struct grouping_rule *rule = &rules->all.items[i];
-		if (((heads[rule->is_for_module] ^ rule->head) & rule->head_mask) ||
-		    !(rule->systems >> system & 1))
-			continue;
-		struct bytes name = rule->is_for_module ? module : function;
-		if (name.size > 0 && matches(rule->pattern, name, rule->is_for_module))
+	return text.size > 0 ? text.data[0] | CASE_BIT : 0;
+}
+
+static const struct grouping_rule *match_in_chain(const struct grouping_rules *rules,
+						  uint16_t number, enum system system,
+						  struct bytes name, uint64_t *steps)
+{
+	uint64_t head = head_of(name);
+	while (number) {
+		const struct grouping_rule *rule = &rules->all.items[number - 1];
+		++*steps;
+		if (!((head ^ rule->head) & rule->head_mask) && (rule->systems >> system & 1) &&
+		    matches(rule->pattern, name, rule->is_for_module, steps))
 			return rule;
+		number = rule->earlier;
 	}
 	return NULL;
+}
+
+static const struct grouping_rule *match_in_chains(const struct grouping_rules *rules,
+						   const uint16_t *chains, enum system system,
+						   struct bytes name, uint64_t *steps)
+{
+	if (name.size == 0)
+		return NULL;
+	uint8_t starred = chain_of(bytes_of_string("*"));
+	return rule_that_decides(match_in_chain(rules, chains[chain_of(name)], system, name, steps),
+				 match_in_chain(rules, chains[starred], system, name, steps));
+}
+
+const struct grouping_rule *rules_match_function(const struct grouping_rules *rules,
+						 enum system system, struct bytes function,
+						 uint64_t *steps)
+{
+	return match_in_chains(rules, rules->function_chains, system, function, steps);
+}
+
+const struct grouping_rule *rules_match_module(const struct grouping_rules *rules,
+					       enum system system, const struct module *module,
+					       uint64_t *steps)
+{
+	struct bytes file = bytes_of_string(module ? text_base_name(module->path) : "");
+	return match_in_chains(rules, rules->module_chains, system,
+			       bytes_clip(file, 0, UNSPOOL_MAX_TRAIT_SIZE), steps);
 }
 
 // Parsing
@@ -209,6 +244,17 @@ static bool tidy_pattern(struct parser *p, struct grouping_rule *rule)
 	return true;
 }
 
+static void add_rule(struct grouping_rules *rules, struct grouping_rule rule)
+{
+	_Static_assert(MAX_RULES <= UINT16_MAX, "a rule's number has 16 bits");
+	uint16_t *chains = rule.is_for_module ? rules->module_chains : rules->function_chains;
+	uint16_t *last = &chains[chain_of(rule.pattern)];
+	rule.number = (uint16_t)(rules->all.count + 1);
+	rule.earlier = *last;
+	if (vector_push(&rules->all, rule))
+		*last = rule.number;
+}
+
 static bool read_pattern(struct parser *p, struct bytes word)
 {
 	struct grouping_rule rule = p->rule;
@@ -230,7 +276,7 @@ static bool read_pattern(struct parser *p, struct bytes word)
 	rule.head = head_of(fixed);
 	memset(&rule.head_mask, rule.is_for_module ? ~CASE_BIT : 0xff,
 	       min_u64(fixed.size, sizeof rule.head_mask));
-	vector_push(&p->rules->all, rule);
+	add_rule(p->rules, rule);
 	return true;
 }
 

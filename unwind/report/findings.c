@@ -15,6 +15,7 @@ static const char *reported_message(struct annotation_set set)
 void findings_make(struct findings *f, const struct snapshot *s, const struct stack *stacks,
 		   const struct grouping_rules *rules, struct annotation_set annotations)
 {
+	f->rules = rules;
 	f->calls = calls_of(s, stacks, rules);
 	struct delivery delivery = delivery_of(s, &f->calls);
 	f->diagnosis = diagnose(s, &f->calls, &delivery, reported_message(annotations));

@@ -7,6 +7,7 @@
 #include "unwind/report/annotations.h"
 
 struct findings {
+	const struct grouping_rules *rules; // that they were made by; borrowed
 	struct calls calls;
 	struct diagnosis diagnosis; // with any keys in its message masked
 	struct signature signature;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "unwind/analysis/crash_reason.h"
+#include "unwind/analysis/ownership.h"
 #include "unwind/report/breadcrumbs.h"
 
 // Each part of a report stops at its share of the 32 MiB.
@@ -13,6 +14,7 @@
 struct reporter {
 	struct json_writer *w;
 	const struct snapshot *snapshot;
+	struct ownership *ownership;
 	unsigned digits; // in an address
 	size_t start;	 // of the report, in the buffer
 	bool was_cut;
@@ -63,17 +65,21 @@ static void address_or_null(const struct reporter *r, const char *key, bool know
 		jw_null(r->w, key);
 }
 
-static void write_place(struct json_writer *w, const struct place *place)
+static void write_place(struct json_writer *w, const struct place *place,
+			struct ownership *ownership, const struct module *module)
 {
 	text_or_null(w, "function", place->function);
 	text_or_null(w, "file", place->file);
 	number_or_null(w, "line", place->line != 0, place->line);
+	if (ownership)
+		jw_bool(w, "in_app", ownership_is_in_app(ownership, module, place->function));
 }
 
-void report_write_symbol(struct json_writer *w, const struct symbol *symbol, uint64_t offset,
-			 unsigned digits)
+// Without `ownership`, there is no crash, and nothing is said of whose the functions are.
+static void write_symbol(struct json_writer *w, const struct symbol *symbol, uint64_t offset,
+			 unsigned digits, struct ownership *ownership, const struct module *module)
 {
-	write_place(w, &symbol->place);
+	write_place(w, &symbol->place, ownership, module);
 	if (symbol->place.function.data)
 		jw_hex(w, "function_offset", offset - symbol->function_start, digits);
 	else
@@ -81,10 +87,16 @@ void report_write_symbol(struct json_writer *w, const struct symbol *symbol, uin
 	jw_array(w, "inlines");
 	for (size_t i = 0; i < symbol->inline_count; i++) {
 		jw_object(w, NULL);
-		write_place(w, &symbol->inlines[i]);
+		write_place(w, &symbol->inlines[i], ownership, module);
 		jw_end_object(w);
 	}
 	jw_end_array(w);
+}
+
+void report_write_symbol(struct json_writer *w, const struct symbol *symbol, uint64_t offset,
+			 unsigned digits)
+{
+	write_symbol(w, symbol, offset, digits, NULL, NULL);
 }
 
 static void write_registers(const struct reporter *r, const struct registers *registers)
@@ -116,7 +128,7 @@ static void write_frame(const struct reporter *r, const struct frame *frame, siz
 	jw_string(w, "unwound_by", method_name(frame->method));
 	jw_string(w, "module", module ? text_base_name(module->path) : NULL);
 	address_or_null(r, "module_offset", module, offset);
-	report_write_symbol(w, &symbol, offset, r->digits);
+	write_symbol(w, &symbol, offset, r->digits, r->ownership, module);
 	jw_bool(w, "missing_symbols", !symbol.place.function.data);
 	if (registers)
 		write_registers(r, registers);
@@ -261,7 +273,10 @@ void report_write(struct json_writer *w, const struct snapshot *s, const struct 
 		  struct annotation_set annotations, const struct metadata *metadata,
 		  const struct findings *findings, int64_t crashed_at)
 {
-	struct reporter r = { w, s, .digits = 2 * s->arch->word_size, .start = w->out->size };
+	struct ownership ownership;
+	ownership_init(&ownership, s, findings->rules, &findings->calls);
+	struct reporter r = { w, s, &ownership, .digits = 2 * s->arch->word_size,
+			      .start = w->out->size };
 	jw_string(w, "status", "OK");
 	if (crashed_at)
 		jw_time(w, "crashed_at", crashed_at);
@@ -275,6 +290,7 @@ void report_write(struct json_writer *w, const struct snapshot *s, const struct 
 		note_nameless_frames(&stacks[i]);
 	write_modules(&r);
 	write_threads(&r, stacks);
+	ownership_deinit(&ownership);
 
 	if (r.was_cut)
 		warn(s->warnings, "the report was cut to stay under 32 MiB");
