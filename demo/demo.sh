@@ -1,16 +1,19 @@
 #!/bin/sh
-# The whole job, from a crash to its backtrace. It uses a temporary folder and a server on
-# loopback, and leaves neither behind.
+# The whole job, from a crash to its backtrace, and from a month of crashes to a list of bugs. It
+# uses a temporary folder and a server on loopback, and leaves neither behind. On a terminal, the
+# server runs until Ctrl-C.
 #
 # Usage: demo.sh BUILD_FOLDER
 set -eu
 
 PATH=$(cd "$1" && pwd):$PATH
 source=$(cd "$(dirname "$0")" && pwd)
+. "$source/common.sh"
 work=$(mktemp -d)
 server=
 
 clean_up() {
+	trap '' HUP INT TERM
 	if [ -n "$server" ] && kill "$server" 2>/dev/null; then
 		wait "$server" || true
 	fi
@@ -18,15 +21,6 @@ clean_up() {
 }
 trap clean_up EXIT
 trap 'exit 1' HUP INT PIPE TERM
-
-say() {
-	printf '\n# %s\n' "$1"
-}
-
-show() {
-	printf '$ %s\n' "$*"
-	"$@"
-}
 
 start_server() {
 	echo '$ unspoold --data data --listen 127.0.0.1:0 &'
@@ -41,6 +35,18 @@ start_server() {
 	cat server.log >&2
 	echo "The server did not start." >&2
 	exit 1
+}
+
+serve_until_interrupted() {
+	trap 'echo; exit 0' INT
+	link=$(sed -n 's/.*to open the web UI, signed in: \(http[^ ]*\).*/\1/p' server.log)
+	say "The server is still running. Ctrl-C stops it, and removes its data."
+	echo "Its admin token is in $work/data/admin-token"
+	echo "Open ${link:-$UNSPOOL_URL}"
+	wait "$server" || {
+		cat server.log >&2
+		exit 1
+	}
 }
 
 # Settings meant for a real server must not steer this one, nor a proxy come between.
@@ -65,9 +71,9 @@ say "Run it. It crashes."
 show unspool run --output ledger.dmp --annotate version=1.0 -- ./ledger || test -f ledger.dmp
 
 say "Give the server the program, and the C library that it ran on."
-libc=$(ldd ledger | sed -n 's/.*libc\.so.* => \(.*\) (.*/\1/p')
+libc=$(libc_of ledger)
 show unspool symbols upload ledger "$libc"
-libc_debug=$(readelf -n "$libc" | sed -n 's|.*Build ID: \(..\)\(.*\)|/usr/lib/debug/.build-id/\1/\2.debug|p')
+libc_debug=$(debug_file_of "$libc")
 if [ -f "$libc_debug" ]; then
 	say "This machine has libc's debug file too, which names its inner functions."
 	show unspool symbols upload "$libc_debug"
@@ -75,3 +81,9 @@ fi
 
 say "Send the crash."
 show unspool submit ledger.dmp
+
+sh "$source/fill.sh"
+
+if [ -t 1 ]; then
+	serve_until_interrupted
+fi

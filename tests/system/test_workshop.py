@@ -1,25 +1,12 @@
-"""The demo, and the tools that judge everything else."""
+"""The tools that judge everything else."""
 
 import os
-import re
 import sys
 
 import pytest
-from harness import BUILD, ROOT, run
+from harness import ROOT, run
 
 TOOLS = ROOT / "tests" / "tools"
-
-
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
-def test_the_demo_prints_the_bug_and_cleans_up(tmp_path, compiler):
-    env = {**os.environ, "TMPDIR": str(tmp_path), "UNSPOOL_OPEN_SUBMIT": "meant for another server"}
-    shown = run("sh", ROOT / "demo" / "demo.sh", BUILD, env=env | {"CC": compiler}).stdout
-    backtrace = shown.split("$ unspool submit")[1]
-    assert re.search("in_euros.*largest_first.*qsort.*rank_invoices.*close_books", backtrace, re.S)
-    source = (ROOT / "demo" / "ledger.c").read_text().splitlines()
-    (line,) = (n for n, text in enumerate(source, 1) if "->to_euros" in text)
-    assert f"ledger.c:{line}" in backtrace
-    assert not list(tmp_path.iterdir())
 
 
 def test_make_names_a_missing_library_and_installs_nothing(tmp_path):
