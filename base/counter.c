@@ -8,6 +8,13 @@ void counter_deinit(struct counter *counter)
 	*counter = (struct counter){ 0 };
 }
 
+void counter_clear(struct counter *counter)
+{
+	if (counter->slots)
+		memset(counter->slots, 0, counter->slot_count * sizeof *counter->slots);
+	counter->key_count = 0;
+}
+
 bool counter_grow(struct counter *counter)
 {
 	struct counter grown = *counter;

@@ -16,6 +16,8 @@ struct counter {
 };
 
 void counter_deinit(struct counter *counter);
+// Empties it, and keeps its room.
+void counter_clear(struct counter *counter);
 bool counter_grow(struct counter *counter);
 
 // The key's slot, or the free one that it would take. There must be slots.

@@ -160,6 +160,8 @@ void get_group(struct call *call)
 	jw_object(&w, NULL);
 	write_figures(&w, &survey.group, &survey.figures);
 	jw_string(&w, "latest_crash", survey.latest_crash);
+	jw_string(&w, "typical_crash", survey.typical_crash);
+	jw_uint(&w, "typical_count", (uint64_t)survey.typical_count);
 	jw_array(&w, "merged");
 	for (const struct group *merged = survey.merged;
 	     merged < survey.merged + survey.merged_count; merged++) {

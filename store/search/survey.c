@@ -4,6 +4,7 @@
 #include "store/search/ledger.h"
 #include "store/search/releases.h"
 #include "store/search/slips.h"
+#include "store/search/typical.h"
 
 #include <inttypes.h>
 
@@ -11,6 +12,7 @@ struct surveyor {
 	struct survey *survey;
 	struct totals totals;
 	struct census census;
+	struct typical typical;
 	struct counter cells; // by release and step: the release is the key's upper half
 	int64_t latest_crash;
 };
@@ -24,6 +26,8 @@ static bool add_hit(void *context, const struct hit *hit)
 	counter_add(&s->cells, (uint64_t)hit->release << 32 | (position + 1), hit->count);
 	totals_add(&s->totals, hit);
 	census_add(&s->census, hit);
+	if (s->survey->group_number)
+		typical_add(&s->typical, hit);
 	return true;
 }
 
@@ -109,6 +113,12 @@ static void break_down(struct db *db, struct survey *survey, struct census *cens
 			census_break_down(census, db, survey->fields[i], survey->max_shares, arena);
 }
 
+static const char *id_of_crash(struct db *db, int64_t crash, struct arena *arena)
+{
+	struct rows row = db_query(db, "SELECT id FROM crashes WHERE number = $1", sql_int(crash));
+	return rows_next(&row) ? column_copy_text(&row, 0, arena) : NULL;
+}
+
 void survey_read(struct db *db, void *context)
 {
 	struct survey *survey = context;
@@ -129,10 +139,10 @@ void survey_read(struct db *db, void *context)
 	if (survey->timeline)
 		filter_scan_all(&filter, add_hit, &s);
 	survey->figures = totals_finish(&s.totals, db);
-	struct rows row =
-		db_query(db, "SELECT id FROM crashes WHERE number = $1", sql_int(s.latest_crash));
-	if (rows_next(&row))
-		survey->latest_crash = column_copy_text(&row, 0, query->arena);
+	survey->latest_crash = id_of_crash(db, s.latest_crash, query->arena);
+	struct contender typical = typical_finish(&s.typical, db);
+	survey->typical_crash = id_of_crash(db, typical.crash, query->arena);
+	survey->typical_count = typical.count;
 	draw_versions(db, &s);
 	break_down(db, survey, &s.census);
 	counter_deinit(&s.cells);

@@ -26,7 +26,9 @@ struct survey {
 	struct group group, *merged;
 	size_t merged_count;
 	struct figures figures;
-	const char *latest_crash; // the id of the last to arrive; may be NULL
+	const char *latest_crash;  // the id of the last to arrive; may be NULL
+	const char *typical_crash; // the same, of those with a group's most common shape
+	int64_t typical_count;
 	struct time_axis axis;
 	int64_t *timeline;
 	struct version_line versions[MAX_VERSION_LINES]; // those with the most crashes

@@ -18,6 +18,7 @@ from search_kit import (
     MAIN,
     PAGE,
     PARSE,
+    SAVE,
     TAKE,
     ask,
     found,
@@ -317,3 +318,19 @@ def test_show_says_which_version_fixes_the_crash(remote):
     crash = remote.crash(send(remote))
     unspool("group", "resolve", crash["group"]["id"], "--in", "1.1")
     assert f"id {crash['id']}, group 1, resolved in 1.1\n" in unspool("show", crash["id"]).stdout
+
+
+def test_the_typical_crash_is_the_last_with_the_most_common_stack(server):
+    def typical(query=""):
+        group = ask(server, f"groups/{number}", q=query)
+        return group["typical_crash"], group["typical_count"]
+
+    upload(server)
+    ways = [(LOAD, "1"), (LOAD, "2"), (SAVE, "2"), (LOAD, "1"), (SAVE, "1")]
+    ids = [send(server, PARSE, caller, version=version) for caller, version in ways]
+    settle(server)
+    number = server.crash(ids[0])["group"]["id"]
+    assert typical() == (ids[3], 3)
+    assert typical("function:save") == (ids[4], 2)
+    assert typical("version:2") == (ids[2], 1)
+    assert typical("version:3") == (None, 0)

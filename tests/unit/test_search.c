@@ -2,6 +2,7 @@
 #include "store/search/comparison.h"
 #include "store/search/pattern.h"
 #include "store/search/ranking.h"
+#include "store/search/typical.h"
 #include "tests/unit/unit.h"
 
 #include <fnmatch.h>
@@ -133,6 +134,19 @@ TEST(a_ranking_is_the_same_wherever_its_notes_run_out)
 	db_close(db);
 }
 
+TEST(a_common_shape_outlasts_any_number_of_rare_ones)
+{
+	struct typical typical = { 0 };
+	const uint32_t last = 200000;
+	for (uint32_t crash = last; crash > 0; crash--)
+		typical_add(&typical, &(struct hit){ .crash = crash,
+						     .shape = crash % 1000 == 1 ? 0 : crash });
+	assert_true(typical.contenders.count <= MAX_CONTENDERS);
+	struct contender found = typical_finish(&typical, NULL);
+	assert_int_equal(found.crash, last - 999);
+	assert_int_equal(found.count, last / 1000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -140,6 +154,7 @@ int main(void)
 		cmocka_unit_test(chances_are_those_of_the_hypergeometric_distribution),
 		cmocka_unit_test(a_redacted_query_names_nobody),
 		cmocka_unit_test(a_ranking_is_the_same_wherever_its_notes_run_out),
+		cmocka_unit_test(a_common_shape_outlasts_any_number_of_rare_ones),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
