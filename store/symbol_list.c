@@ -89,17 +89,21 @@ bool listed_file_read(struct db *db, int64_t number, struct arena *arena, struct
 	"(coalesce($2, $3) IS NULL OR EXISTS (SELECT 1 FROM symbol_labels"                     \
 	" WHERE file = number AND product = coalesce($2, product) AND version = coalesce($3, " \
 	"version)))"
+// Not LIKE, in which some characters of the text would have a meaning.
+#define HAS_NAME_PART "($5 = '' OR replace(lower(name), lower($5), '') <> lower(name))"
 
 struct rows symbols_matching(struct db *db, const struct symbol_filter *filter, int64_t before)
 {
 	// Two queries, so that the one with an id can use the indexes.
 	return db_query(db,
 			filter->id ? "SELECT number, module FROM symbol_files WHERE " HAS_ID
-				     " AND " HAS_LABEL " AND +number < $4 ORDER BY +number DESC"
+				     " AND " HAS_LABEL " AND " HAS_NAME_PART
+				     " AND +number < $4 ORDER BY +number DESC"
 				   : "SELECT number, module FROM symbol_files WHERE " HAS_LABEL
-				     " AND number < $4 ORDER BY number DESC",
+				     " AND " HAS_NAME_PART " AND number < $4 ORDER BY number DESC",
 			sql_text(filter->id), sql_text(filter->label.product),
-			sql_text(filter->label.version), sql_int(before));
+			sql_text(filter->label.version), sql_int(before),
+			sql_text(filter->name_part ?: ""));
 }
 
 struct listing {
@@ -111,7 +115,7 @@ struct listing {
 
 static int64_t count_matches(struct db *db, const struct symbol_filter *filter)
 {
-	if (!filter->id && !filter->label.product && !filter->label.version)
+	if (!filter->id && !filter->label.product && !filter->label.version && !filter->name_part)
 		return db_int(db, "SELECT count(*) FROM symbol_files");
 	int64_t count = 0;
 	for (struct rows rows = symbols_matching(db, filter, INT64_MAX); rows_next(&rows);)

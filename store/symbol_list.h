@@ -34,6 +34,7 @@ bool listed_file_read(struct db *db, int64_t number, struct arena *arena, struct
 struct symbol_filter {
 	const char *id; // its SHA-256, code id or debug id, in either case
 	struct label label;
+	const char *name_part; // plain text, in which A to Z match in either case
 };
 
 // The numbers of the files that match and of their modules, from just below `before` down.

@@ -145,6 +145,7 @@ void list_symbols(struct call *call)
 	struct listed_file *files;
 	struct error err;
 	if (!list_read_page(call, &page) || !read_word(call, "id", &filter.id) ||
+	    !read_word(call, "name_contains", &filter.name_part) ||
 	    !read_label(call, &filter.label))
 		return;
 	if (!symbols_list(call->store, &filter, &page, call->arena, &files, &err)) {

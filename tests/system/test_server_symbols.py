@@ -5,10 +5,13 @@ import hashlib
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
 
 import pytest
 from daemon import Server
 from harness import run
+from made_up import Program
+from search_kit import ask
 from server_kit import (
     CRASHES,
     NAMES,
@@ -225,3 +228,24 @@ def test_uploading_again_mends_a_damaged_original(server, simple):
     index.unlink()
     assert server.request("POST", SYMBOLS, simple.binary.read_bytes()).status == 200
     assert is_named(server.crash(submit(server, simple.dump)))
+
+
+def test_a_part_of_a_name_narrows_a_list_and_never_a_deletion(server):
+    def listed(part, **more):
+        page = ask(server, "symbols", name_contains=part, **more)
+        return page["total"], [item["name"] for item in page["items"]]
+
+    for name in "libFoo.so", "100%_foo", "bar":
+        query = urlencode({"name": name, "version": len(name)})
+        server.request("POST", f"{SYMBOLS}?{query}", Program(name, ["main"]).symbols())
+    assert listed("fOO") == (2, ["100%_foo", "libFoo.so"])
+    assert listed("foo", limit=1) == (2, ["100%_foo"])
+    assert listed("foo", version=9) == (1, ["libFoo.so"])
+    assert listed("%") == listed("_") == (1, ["100%_foo"])
+    assert listed("\\") == listed("b_r") == listed("\\%") == (0, [])
+    bar = Program("bar", []).debug_id
+    assert (listed("a", id=bar), listed("foo", id=bar)) == ((1, ["bar"]), (0, []))
+    problem(server.request("GET", f"{SYMBOLS}?name_contains={'x' * 256}"), 400)
+    for query in "name_contains=bar", "name_contains=bar&version=3":
+        problem(server.request("DELETE", f"{SYMBOLS}?{query}"), 400)
+    assert listed("")[0] == 3
