@@ -1,6 +1,7 @@
 #include "store/erasure.h"
 
 #include "store/catalog/queue.h"
+#include "store/dump_total.h"
 #include "store/expired_imports.h"
 #include "store/groups.h"
 #include "store/search/entries.h"
@@ -37,10 +38,7 @@ static int64_t erase_files(struct db *db, int64_t crash, struct erasure *erasure
 		blob_disown(db, key.text);
 		vector_push(&erasure->blobs, key); // or else it waits for the next start
 	}
-	int64_t size = db_int(db, "SELECT " STORED_SIZE " FROM crash_files f WHERE crash = $1",
-			      sql_int(crash));
-	db_run(db, "UPDATE dump_total SET size = size - $2 WHERE counted_through >= $1",
-	       sql_int(crash), sql_int(size));
+	int64_t size = dump_total_remove(db, crash);
 	db_run(db, "DELETE FROM crash_files WHERE crash = $1", sql_int(crash));
 	queue_cancel(db, JOB_PROCESS, crash);
 	return size;

@@ -9,9 +9,6 @@ struct erasure {
 	VECTOR(struct blob_key) blobs;
 };
 
-// The room that the rows of crash_files in a query take, if it calls the table `f`.
-#define STORED_SIZE "coalesce(sum(coalesce(length(f.packed), f.size)), 0)"
-
 // Call it at the start of each run of the transaction.
 void erasure_deinit(struct erasure *erasure);
 void crash_erase(struct db *db, int64_t crash, struct erasure *erasure);

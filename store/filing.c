@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "store/clock.h"
 #include "store/dropped.h"
+#include "store/dump_total.h"
 #include "store/expired_imports.h"
 #include "store/jobs/lanes.h"
 #include "store/search/entries.h"
@@ -143,6 +144,7 @@ static void insert_crash(struct db *db, struct filing *filing)
 	       sql_int(filing->is_imported));
 	for (size_t i = 0; i < sent->file_count; i++)
 		insert_file(db, crash, i, &sent->files[i]);
+	dump_total_add(db, crash);
 	queue_add(db, LANE_LIVE, JOB_PROCESS, crash);
 }
 

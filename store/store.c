@@ -22,7 +22,7 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 	if (!worker_rules_load(store, err))
 		return false;
 	// The catalog comes first: if it is from a newer build, nothing may be touched.
-	store->catalog = catalog_open(folder_path(&store->folder, "catalog.db").text, err);
+	store->catalog = catalog_open(folder_path(&store->folder, CATALOG_FILE).text, err);
 	if (!store->catalog)
 		return false;
 	store->watches = watches_start(err);

@@ -7,6 +7,7 @@
 #include "store/catalog/catalog.h"
 
 #define MAX_UPSTREAMS 16
+#define CATALOG_FILE "catalog.db" // in the data folder
 
 // A server that symbols are fetched from.
 struct upstream {
@@ -61,6 +62,7 @@ struct store {
 	struct watches *watches;
 	struct lane *lanes;
 	_Atomic int64_t upstream_rests[MAX_UPSTREAMS]; // until when each is passed over
+	_Atomic int64_t expiring_since; // 0 unless the last step of expiry left more to do
 };
 
 // Call store_close even after a failure, and only once every operation has completed. Jobs that it

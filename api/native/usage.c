@@ -1,16 +1,49 @@
-// How near the server is to its quotas, and what it has let go.
+// How near the server is to its limits, what it has yet to do, and what it has let go.
+#include "store/usage.h"
 #include "api/native/native.h"
 #include "store/clock.h"
 #include "store/quotas.h"
 #include "store/unstored.h"
 
-static void write_limits(struct json_writer *w, const struct store *store)
+static void write_disk(struct json_writer *w, const struct folder *folder,
+		       const struct usage *usage)
 {
-	const struct quota_settings *quota = &store->settings.quota;
 	jw_object(w, "disk");
-	jw_uint(w, "room", folder_room(&store->folder));
-	jw_uint(w, "reserve", store->folder.reserve);
+	jw_uint(w, "size", folder_disk_size(folder));
+	jw_uint(w, "catalog", usage->catalog);
+	jw_uint(w, "dumps", usage->dumps);
+	jw_uint(w, "symbols", usage->symbols);
+	jw_uint(w, "room", folder_room(folder));
+	jw_uint(w, "reserve", folder->reserve);
 	jw_end_object(w);
+}
+
+static void write_queue(struct json_writer *w, const struct usage *usage)
+{
+	static const struct {
+		const char *name;
+		enum lane_id lane;
+	} kinds[] = {
+		{ "crashes", LANE_LIVE },  { "reports", LANE_REDO },	{ "indexes", LANE_INDEX },
+		{ "fetches", LANE_FETCH }, { "webhooks", LANE_NOTIFY }, { "upkeep", LANE_UPKEEP },
+	};
+	jw_array(w, "queue");
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+		const struct backlog *backlog = &usage->backlogs[kinds[i].lane];
+		jw_object(w, NULL);
+		jw_string(w, "work", kinds[i].name);
+		jw_uint(w, "waiting", (uint64_t)backlog->count);
+		if (backlog->count > 0)
+			jw_time(w, "oldest", backlog->oldest / SECOND);
+		else
+			jw_null(w, "oldest");
+		jw_end_object(w);
+	}
+	jw_end_array(w);
+}
+
+static void write_quota(struct json_writer *w, const struct quota_settings *quota)
+{
 	jw_object(w, "quota");
 	jw_uint(w, "crashes", (uint64_t)quota->crashes);
 	jw_uint(w, "size", (uint64_t)quota->bytes);
@@ -35,18 +68,22 @@ static void write_hour(struct json_writer *w, const struct hour *hour)
 
 void get_usage(struct call *call)
 {
+	struct usage usage;
 	struct hour *hours;
 	struct unstored *items;
 	size_t hour_count, item_count;
 	struct error err;
-	if (!hours_list(call->store, call->arena, &hours, &hour_count, &err) ||
+	if (!usage_read(call->store, &usage, &err) ||
+	    !hours_list(call->store, call->arena, &hours, &hour_count, &err) ||
 	    !unstored_list(call->store, call->arena, &items, &item_count, &err)) {
 		respond_error(call->response, &err);
 		return;
 	}
 	struct json_writer w = respond_json(call->response, 200);
 	jw_object(&w, NULL);
-	write_limits(&w, call->store);
+	write_disk(&w, &call->store->folder, &usage);
+	write_queue(&w, &usage);
+	write_quota(&w, &call->store->settings.quota);
 	jw_array(&w, "senders");
 	for (size_t i = 0; i < hour_count; i++)
 		write_hour(&w, &hours[i]);

@@ -58,6 +58,12 @@ void folder_close(struct folder *folder)
 	folder->fd = -1;
 }
 
+uint64_t folder_disk_size(const struct folder *folder)
+{
+	struct statvfs disk;
+	return fstatvfs(folder->fd, &disk) == 0 ? (uint64_t)disk.f_blocks * disk.f_frsize : 0;
+}
+
 uint64_t folder_room(const struct folder *folder)
 {
 	struct statvfs disk;

@@ -24,6 +24,8 @@ struct path {
 bool folder_open(struct folder *folder, const char *path, uint64_t reserve, struct error *err);
 void folder_close(struct folder *folder);
 
+// Of its whole file system, or 0 if that will not say.
+uint64_t folder_disk_size(const struct folder *folder);
 // The free space beyond the reserve.
 uint64_t folder_room(const struct folder *folder);
 // Fails unless that much can be written and leave the reserve whole, even with the spare files

@@ -19,7 +19,6 @@
 #include <unistd.h>
 
 #define MAX_CLAIM 32
-#define INDEX_RUNNERS 2 // so that one huge file does not hold up the small ones
 #define INDEX_MEMORY_FACTOR 4
 #define INDEX_TIME_FACTOR 30
 #define BACKGROUND_NICENESS 10
@@ -33,6 +32,7 @@ struct runner {
 	struct lane *lane;
 	pthread_t thread;
 	struct worker worker;
+	int64_t job_number, task_created; // of what it is running, or 0; under the lane's lock
 };
 
 struct claim {
@@ -104,6 +104,27 @@ void lane_expect_job(struct store *store, enum lane_id id, int64_t due)
 	pthread_mutex_unlock(&lane->lock);
 }
 
+static int64_t creation_of(const struct task *task)
+{
+	return task->deadline - TASK_RETRY_TIME;
+}
+
+struct lane_activity lane_activity(struct store *store, enum lane_id id)
+{
+	struct lane *lane = &store->lanes[id];
+	struct lane_activity activity = { 0 };
+	pthread_mutex_lock(&lane->lock);
+	for (struct task *task = TAILQ_FIRST(&lane->tasks); task; task = TAILQ_NEXT(task, link))
+		backlog_add(&activity.tasks, 1, creation_of(task));
+	for (size_t i = 0; i < lane->runner_count && i < HEAVY_RUNNERS; i++) {
+		const struct runner *runner = &lane->runners[i];
+		activity.jobs[i] = runner->job_number;
+		backlog_add(&activity.tasks, runner->task_created != 0, runner->task_created);
+	}
+	pthread_mutex_unlock(&lane->lock);
+	return activity;
+}
+
 // The longer something has waited, the longer it waits.
 static int64_t retry_time(int64_t since)
 {
@@ -119,7 +140,7 @@ static void run_task(struct runner *runner, struct task *task)
 		log_warning("a request's file could not be read: %s", err.message);
 	outcome = count_strike(outcome, &task->strikes, &err);
 	if (outcome == OUTCOME_LOST || (outcome == OUTCOME_AGAIN && clock_now() < task->deadline)) {
-		task->due = retry_time(task->deadline - TASK_RETRY_TIME);
+		task->due = retry_time(creation_of(task));
 		enqueue(runner->lane, task);
 		return;
 	}
@@ -224,10 +245,12 @@ struct work {
 };
 
 // Waits for work, but not past `limit`. Returns false when the lane stops.
-static bool take_work(struct lane *lane, int64_t limit, struct work *work)
+static bool take_work(struct runner *runner, int64_t limit, struct work *work)
 {
+	struct lane *lane = runner->lane;
 	*work = (struct work){ 0 };
 	pthread_mutex_lock(&lane->lock);
+	runner->job_number = runner->task_created = 0;
 	for (int64_t now; !lane->stopping && (now = clock_now()) < limit;) {
 		struct task *task = next_task(lane, now);
 		int64_t task_due = task ? task->due : NEVER, job_due = job_time(lane);
@@ -246,6 +269,8 @@ static bool take_work(struct lane *lane, int64_t limit, struct work *work)
 			wait_until(&lane->changed, &lane->lock,
 				   earliest(limit, earliest(task_due, job_due)));
 	}
+	runner->job_number = work->job.number;
+	runner->task_created = work->task ? creation_of(work->task) : 0;
 	lane->jobs_turn = work->task != NULL;
 	// This runner may be gone for long, so another has to watch over what is left.
 	if (!TAILQ_EMPTY(&lane->tasks) || job_time(lane) != NEVER)
@@ -260,8 +285,7 @@ static void *run_lane(void *context)
 	struct runner *runner = context;
 	struct worker *worker = &runner->worker;
 	struct work work;
-	while (take_work(runner->lane, worker->pid ? clock_now() + WORKER_IDLE_TIME : NEVER,
-			 &work)) {
+	while (take_work(runner, worker->pid ? clock_now() + WORKER_IDLE_TIME : NEVER, &work)) {
 		if (work.task)
 			run_task(runner, work.task);
 		else if (work.job.number)
@@ -325,7 +349,7 @@ bool lanes_start(struct store *store, struct error *err)
 		init_lane(&store->lanes[id], store, id);
 	for (enum lane_id id = 0; id < LANE_COUNT; id++)
 		if (!start_runners(&store->lanes[id],
-				   is_heavy(id) ? INDEX_RUNNERS : store->settings.workers))
+				   is_heavy(id) ? HEAVY_RUNNERS : store->settings.workers))
 			return error_set(err, ERR_IO, "cannot start threads; try fewer --workers");
 	return true;
 }

@@ -32,3 +32,27 @@ void lanes_destroy(struct store *store);
 void lane_add_task(struct store *store, enum lane_id id, struct task *task);
 // Says that the queue holds a job for the lane, due at that time. Lanes do not poll.
 void lane_expect_job(struct store *store, enum lane_id id, int64_t due);
+
+// In each lane but those of crashes, reports and lookups, so that one huge file holds up no others.
+#define HEAVY_RUNNERS 2
+
+struct backlog {
+	int64_t count;
+	int64_t oldest; // when that was created, if there is any
+};
+
+static inline void backlog_add(struct backlog *backlog, int64_t count, int64_t oldest)
+{
+	if (count > 0 && (backlog->count == 0 || oldest < backlog->oldest))
+		backlog->oldest = oldest;
+	backlog->count += count;
+}
+
+// What the catalog cannot tell of a lane.
+struct lane_activity {
+	struct backlog tasks;	     // waiting or running
+	int64_t jobs[HEAVY_RUNNERS]; // the number of each runner's, or 0
+};
+
+// For a lane that has HEAVY_RUNNERS.
+struct lane_activity lane_activity(struct store *store, enum lane_id id);

@@ -5,6 +5,7 @@
 #include "store/jobs/retention.h"
 
 #include "store/clock.h"
+#include "store/dump_total.h"
 #include "store/erasure.h"
 #include "store/jobs/removal.h"
 #include "store/search/entries.h"
@@ -170,7 +171,7 @@ static bool advance(struct pass *pass)
 // A group's size is that of its dumps and its reports together.
 static int64_t size_of(struct db *db, enum holding holding)
 {
-	int64_t dumps = db_int(db, "SELECT size FROM dump_total");
+	int64_t dumps = dump_total(db);
 	return holding == DUMPS ? dumps : db_int(db, "SELECT sum(size) FROM crash_groups") - dumps;
 }
 
@@ -196,19 +197,9 @@ static void enforce(struct db *db, struct step *step, enum holding holding,
 	step->has_more |= !catch_latecomers(&pass) || !advance(&pass);
 }
 
-// Arrivals are added up here, so that a server without a size limit pays nothing for the total.
-// Returns whether it is whole.
-static bool count_new_dumps(struct db *db)
+static bool expires_anything(const struct retention_settings *settings)
 {
-	int64_t counted = db_int(db, "SELECT counted_through FROM dump_total");
-	int64_t last = db_int(db, "SELECT max(number) FROM crashes");
-	if (counted < last)
-		db_run(db,
-		       "UPDATE dump_total SET counted_through = $2, size = size +"
-		       " (SELECT " STORED_SIZE
-		       " FROM crash_files f WHERE crash > $1 AND crash <= $2)",
-		       sql_int(counted), sql_int(earliest(last, counted + SCAN_STEP)));
-	return last <= counted + SCAN_STEP;
+	return is_set(settings->dumps) || is_set(settings->reports) || settings->symbols_age;
 }
 
 static bool limits_size(const struct retention_settings *settings)
@@ -220,12 +211,11 @@ static void expire_crashes(struct db *db, void *context)
 {
 	struct step *step = context;
 	erasure_deinit(&step->erasure);
-	step->has_more = false;
+	step->has_more = !dump_total_catch_up(db);
 	if (entries_are_partial(db))
 		return; // without its dump, such a crash could never be found, nor deleted on
 			// request
-	step->has_more = limits_size(step->settings) && !count_new_dumps(db);
-	if (step->has_more)
+	if (step->has_more && limits_size(step->settings))
 		return;
 	enforce(db, step, REPORTS, step->settings->reports);
 	enforce(db, step, DUMPS, step->settings->dumps);
@@ -246,8 +236,12 @@ static int64_t rest_time(const struct retention_settings *settings)
 static void postpone(struct db *db, void *context)
 {
 	const struct step *step = context;
-	queue_postpone(db, step->job,
-		       clock_now() + (step->has_more ? 0 : rest_time(step->settings)));
+	if (step->has_more)
+		queue_postpone(db, step->job, clock_now());
+	else if (expires_anything(step->settings))
+		queue_postpone(db, step->job, clock_now() + rest_time(step->settings));
+	else
+		queue_finish(db, step->job);
 }
 
 static bool take_step(struct store *store, struct step *step, struct error *err)
@@ -273,6 +267,7 @@ enum outcome retention_job(struct worker *worker, struct job *job, struct error 
 	struct step step = { .settings = &store->settings.retention, .job = job };
 	bool ok = take_step(store, &step, err);
 	erasure_deinit(&step.erasure);
+	store->expiring_since = step.has_more ? store->expiring_since ?: clock_now() : 0;
 	lane_expect_job(store, LANE_UPKEEP, 0);
 	return ok ? OUTCOME_DONE : OUTCOME_TROUBLE;
 }
@@ -282,7 +277,7 @@ static void schedule(struct db *db, void *context)
 	const struct retention_settings *settings = context;
 	modules_set_expiry(db, settings->symbols_age);
 	queue_cancel(db, JOB_RETAIN, 0);
-	if (is_set(settings->dumps) || is_set(settings->reports) || settings->symbols_age)
+	if (expires_anything(settings) || !dump_total_is_whole(db))
 		queue_add(db, LANE_UPKEEP, JOB_RETAIN, 0);
 }
 

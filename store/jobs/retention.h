@@ -1,8 +1,8 @@
-// The job that expires crashes and symbols.
+// The job that expires crashes and symbols, and that brings store/dump_total.h up to date.
 #pragma once
 
 #include "store/jobs/lanes.h"
 
-// At start: queues the job if anything is to expire, and otherwise takes it away.
+// At start: queues the job if anything is to expire or to be counted, and otherwise takes it away.
 bool retention_begin(struct store *store, struct error *err);
 job_function retention_job;

@@ -334,7 +334,7 @@ def test_a_full_disk_refuses_what_it_cannot_keep_and_still_serves(small_disk, si
     assert "--disk-reserve" in problem(server.request("POST", CRASHES, snapshot()), 503)
     upload = server.request("POST", SYMBOLS, simple.binary.read_bytes())
     assert "--disk-reserve" in problem(upload, 503)
-    assert usage(server)["disk"] == {"room": 0, "reserve": 1 << 20}
+    assert usage(server)["disk"].items() >= {"room": 0, "reserve": 1 << 20}.items()
     assert server.crash(held["id"]) == held
     assert server.request("DELETE", "/api/v1/tokens/app").status == 200
     leave(1 << 30)
