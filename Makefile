@@ -1,4 +1,4 @@
-# make            builds build/unspool and build/unspoold, and installs nothing
+# make            builds build/unspool and build/unspoold; outside this folder it installs nothing
 #
 # These first install the Debian packages that they lack:
 #
@@ -15,6 +15,7 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 VENV ?= build/venv
+WEB := clients/web
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
 
@@ -28,7 +29,7 @@ PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthrea
 UNWIND_LIBS := -lelf -ljansson -lmsgpackc -liberty -ldeflate -lzstd -llzma -lz
 SERVER_LIBS := -luv -lsqlite3 -lcrypto
 
-files_in = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
+files_in = $(sort $(shell find $(1) -name node_modules -prune -o -name '$(2)' -print 2>/dev/null))
 objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(call files_in,$(1),*.c))
 
 LLHTTP_OBJECTS := $(addprefix $(BUILD)/obj/llhttp/,llhttp.o api.o http.o)
@@ -70,12 +71,30 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/obj/api/native/openapi.o: api/native/openapi.json
+$(BUILD)/obj/api/web/web.o: build/web/index.html
 $(BUILD)/obj/unwind/analysis/rules.o: unwind/analysis/grouping.rules
 
 # The source is no prerequisite, or its absence would be make's complaint and not ours.
 $(LLHTTP_OBJECTS): $(BUILD)/obj/llhttp/%.o: $(wildcard $(LLHTTP_SOURCE)/*.c) | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) -I$(LLHTTP_INCLUDE) $(CPPFLAGS) $(CFLAGS) -w -c -o $@ $(LLHTTP_SOURCE)/$*.c
+
+# The web UI is the same for every BUILD. Bundling takes three packages, and only checking the rest.
+NPM_CI := cd $(WEB) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+WEB_BUILDERS := $(WEB)/node_modules/installed
+WEB_CHECKERS := $(WEB)/node_modules/installed-all
+
+$(WEB_BUILDERS): $(WEB)/package-lock.json | $(BUILD)/libraries-found
+	$(NPM_CI) --omit=dev >/dev/null
+	@touch $@
+
+$(WEB_CHECKERS): $(WEB)/package-lock.json
+	$(NPM_CI) --include=dev >/dev/null
+	@touch $(WEB_BUILDERS) $@
+
+build/web/index.html: $(WEB_BUILDERS) $(WEB)/build.js $(WEB)/tsconfig.json \
+		$(filter-out %.d.ts,$(call files_in,$(WEB)/src,*.*))
+	node $(WEB)/build.js $(@D)
 
 $(BUILD)/libraries-found: tests/tools/packages.sh
 	@$(PACKAGES) check build
@@ -140,6 +159,7 @@ test-all soak: PEERS := peers $(VENV)/installed-large
 test test-all: UNITS := $(if $(TESTS),,$(UNIT_TESTS))
 test test-all soak:
 	@$(PACKAGES) install build test $(PURPOSES)
+	@$(if $(PURPOSES),$(MAKE) --silent $(WEB_CHECKERS))
 	@$(MAKE) $(PARALLEL) --silent all units $(VENV)/installed $(PEERS)
 	@$(VENV)/bin/python tests/tools/run_tests.py $(UNITS) -- \
 		-q $(PYTEST_WORKERS) -m '$(MARKERS)' $(TESTS)
@@ -154,7 +174,8 @@ sanitize:
 C_FILES := $(call files_in,base arch unwind packages store api server clients demo tests,*.[ch]) \
 	$(call files_in,tests,*.cc) $(call files_in,tests,*.cpp)
 TIDY_CHECKS := $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
-LINT_CHECKS := lint-format lint-includes lint-python lint-gcc lint-clang $(TIDY_CHECKS)
+LINT_CHECKS := lint-format lint-includes lint-python lint-web lint-gcc lint-clang $(TIDY_CHECKS)
+PRETTIER := node_modules/.bin/prettier --log-level warn --ignore-path ../../.gitignore .
 .PHONY: lint format $(LINT_CHECKS)
 
 # The analyzer's budget for each function, which is nearly all of the time. One file gets clang's
@@ -163,13 +184,16 @@ ANALYZER_NODES ?= 225000
 lint: export ANALYZER_NODES = 75000
 lint:
 	@$(PACKAGES) install build lint
+	@$(MAKE) --silent $(WEB_CHECKERS)
+	@$(MAKE) --silent build/web/index.html
 	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync $(LINT_CHECKS)
 
 format:
 	@$(PACKAGES) install lint
-	@$(MAKE) --silent $(VENV)/installed
+	@$(MAKE) --silent $(VENV)/installed $(WEB_CHECKERS)
 	@clang-format -i $(C_FILES)
 	@$(VENV)/bin/ruff format --quiet
+	@cd $(WEB) && $(PRETTIER) --write
 
 lint-format:
 	clang-format --dry-run -Werror $(C_FILES)
@@ -181,6 +205,13 @@ lint-python: $(VENV)/installed
 	$(VENV)/bin/ruff check --quiet
 	$(VENV)/bin/ruff format --quiet --diff
 	$(VENV)/bin/mypy --no-error-summary
+
+lint-web: $(WEB_CHECKERS)
+	cd $(WEB) && node_modules/.bin/openapi-typescript ../../api/native/openapi.json \
+		--default-non-nullable=false --output src/model/openapi.d.ts >/dev/null
+	cd $(WEB) && node_modules/.bin/tsc
+	cd $(WEB) && node_modules/.bin/eslint --max-warnings 0
+	cd $(WEB) && $(PRETTIER) --check
 
 lint-gcc lint-clang: lint-%:
 	$(MAKE) all units BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='-O2 -Werror'

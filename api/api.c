@@ -118,7 +118,9 @@ static bool find_route(struct call *call)
 				       "and the API is under /api/v1",
 				       call->target.path);
 	response_header(call->response, "Allow", "%s", allowed);
-	return respond_problem(call->response, 405, "this route takes %s, not %s", allowed, method);
+	return respond_problem(
+		call->response, 405, "this route takes %s, not %s%s", allowed, method,
+		strcmp(method, "POST") == 0 ? "; crash reporters post to /submit" : "");
 }
 
 static void open_call(struct call *call)

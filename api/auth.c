@@ -1,5 +1,6 @@
+#include "api/cookie.h"
 #include "api/credential.h"
-#include "store/clock.h"
+#include "store/sessions.h"
 
 #include <arpa/inet.h>
 #include <strings.h>
@@ -39,6 +40,14 @@ permissions role_permissions(const char *name)
 {
 	const struct role *role = find_role(name);
 	return role ? role->granted : 0;
+}
+
+permissions permissions_of(const struct api *api, const struct token *token)
+{
+	if (api->no_auth)
+		return EVERYTHING;
+	return MAY_ANYONE | (api->open_submit ? MAY_SUBMIT : 0) | role_permissions(token->role) |
+	       (token->may_download ? MAY_DOWNLOAD : 0);
 }
 
 // Takes HOST or HOST:PORT.
@@ -95,34 +104,40 @@ static const char *why_a_token(const struct call *call)
 		       : "this needs a token";
 }
 
-static permissions granted_to(const struct token *token, const struct role *role)
+static bool look_up(struct call *call, const struct credential *shown, struct token *token)
 {
-	return role->granted | (token->may_download ? MAY_DOWNLOAD : 0);
+	struct error err;
+	bool ok = shown->is_session
+			  ? session_find(call->store, shown->secret, call->arena, token, &err)
+			  : token_find(call->store, shown->secret, call->arena, token, &err);
+	if (!ok)
+		return respond_error(call->response, &err);
+	return !shown->is_session || !token->name || require_own_page(call);
 }
 
 static bool admit_by_token(struct call *call)
 {
-	const struct api *api = call->request->api;
 	struct access *access = &call->access;
 	*access = (struct access){ .checked = clock_steady() };
 	struct credential shown = find_credential(call);
 	struct token token = { 0 };
-	struct error err;
-	if (shown.secret && !token_find(call->store, shown.secret, call->arena, &token, &err))
-		return respond_error(call->response, &err);
+	if (shown.secret && !look_up(call, &shown, &token))
+		return false;
 	const struct role *role = find_role(token.role);
 	bool misplaced = role && shown.is_exposed && !role->may_be_in_url;
 
 	// An open route ignores a bad token: a reporter that is refused does not try again.
-	access->granted = MAY_ANYONE | (api->open_submit ? MAY_SUBMIT : 0);
 	if (role && !misplaced) {
 		access->token = token;
-		access->granted |= granted_to(&token, role);
+		access->is_session = shown.is_session;
 	}
+	access->granted = permissions_of(call->request->api, &access->token);
 	if (access->granted & call->route->needs)
 		return true;
 	if (misplaced)
 		return ask_for_token(call, "only submit and symbols tokens may be part of a URL");
+	if (!role && shown.is_session)
+		return ask_for_token(call, "the session has ended, or its token was revoked");
 	if (!role)
 		return ask_for_token(call, shown.secret ? "the token is not known, or was revoked"
 							: why_a_token(call));
@@ -134,16 +149,25 @@ static bool admit_by_token(struct call *call)
 		call->route->needs == MAY_DOWNLOAD ? ", or that was made with --download" : "");
 }
 
-bool authorize(struct call *call)
+static bool admit(struct call *call)
 {
 	bool is_admitted = call->request->api->no_auth ? admit_locals(call) : admit_by_token(call);
 	call->response->may_tell_trouble = call->access.granted & ~(MAY_ANYONE | MAY_SUBMIT);
 	return is_admitted;
 }
 
+bool authorize(struct call *call)
+{
+	if (!admit(call))
+		return false;
+	// Caches know to keep out of what has an Authorization, but not of what has a cookie.
+	if (call->access.is_session)
+		response_header(call->response, "Cache-Control", "private, no-store");
+	return true;
+}
+
 // A request that came whole is spared the second look.
 bool authorize_again(struct call *call)
 {
-	return !call->access.token.name || clock_steady() == call->access.checked ||
-	       authorize(call);
+	return !call->access.token.name || clock_steady() == call->access.checked || admit(call);
 }

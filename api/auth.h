@@ -23,13 +23,18 @@ typedef unsigned permissions;
 struct access {
 	permissions granted;
 	struct token token; // zeroed if none was shown, or needed
+	bool is_session;    // the token was not shown, but a cookie for it
 	int64_t checked;    // when, by clock_steady
 };
 
 // What a role is granted; 0 if there is no such role.
 permissions role_permissions(const char *name);
 
+struct api;
 struct call;
+
+// All that the holder of a token may do on this server. The token may be a zeroed one.
+permissions permissions_of(const struct api *api, const struct token *token);
 
 // Sets the call's access, or refuses the call. Both may block.
 bool authorize(struct call *call);

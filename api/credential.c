@@ -1,5 +1,6 @@
 #include "api/credential.h"
 
+#include "api/cookie.h"
 #include "base/base64.h"
 
 #include <strings.h>
@@ -54,9 +55,12 @@ struct credential find_credential(const struct call *call)
 {
 	const char *secret = after_scheme(call, "Authorization", "Bearer") ?: from_basic(call);
 	if (secret)
-		return (struct credential){ secret, false };
+		return (struct credential){ .secret = secret };
 	secret = from_sentry(call);
 	for (size_t i = 0; i < COUNT_OF(key_parameters) && !secret; i++)
 		secret = target_parameter(&call->target, key_parameters[i]);
-	return (struct credential){ secret, true };
+	if (secret)
+		return (struct credential){ .secret = secret, .is_exposed = true };
+	secret = cookie_read(call);
+	return (struct credential){ .secret = secret, .is_session = secret != NULL };
 }

@@ -6,6 +6,7 @@
 struct credential {
 	const char *secret; // NULL if there is none; it lives as long as the call
 	bool is_exposed;    // it is part of a URL or a DSN, which get logged and shipped
+	bool is_session;    // it is a cookie, and not the token itself
 };
 
 struct credential find_credential(const struct call *call);

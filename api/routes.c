@@ -1,6 +1,7 @@
 #include "api/compat/compat.h"
 #include "api/json_body.h"
 #include "api/native/native.h"
+#include "api/web/web.h"
 
 const struct route routes[] = {
 	{ "GET", "/healthz", MAY_ANYONE, NULL, get_health },
@@ -52,6 +53,23 @@ const struct route routes[] = {
 	{ "POST", "/api/v1/tokens", MAY_ADMINISTER, prepare_small_json, post_token },
 	{ "GET", "/api/v1/tokens", MAY_ADMINISTER, NULL, list_tokens },
 	{ "DELETE", "/api/v1/tokens/*", MAY_ADMINISTER, NULL, delete_token },
+
+	{ "GET", "/api/v1/session", MAY_ANYONE, NULL, get_session },
+	{ "POST", "/api/v1/session", MAY_ANYONE, prepare_small_json, post_session },
+	{ "DELETE", "/api/v1/session", MAY_ANYONE, NULL, delete_session },
+	{ "GET", "/api/v1/source-links", MAY_READ, NULL, list_source_links },
+	{ "PUT", "/api/v1/source-links", MAY_ADMINISTER, prepare_source_links, put_source_links },
+
+	// The web UI, whose files hold no data. clients/web/src/app.tsx has the same list of pages.
+	{ "GET", "/", MAY_ANYONE, NULL, get_page },
+	{ "GET", "/groups/*/", MAY_ANYONE, NULL, get_page },
+	{ "GET", "/crashes/*/", MAY_ANYONE, NULL, get_page },
+	{ "GET", "/search/", MAY_ANYONE, NULL, get_page },
+	{ "GET", "/compare/", MAY_ANYONE, NULL, get_page },
+	{ "GET", "/symbols/", MAY_ANYONE, NULL, get_page },
+	{ "GET", "/settings/", MAY_ANYONE, NULL, get_page },
+	{ "GET", "/setup/", MAY_ANYONE, NULL, get_page },
+	{ "GET", "/assets/*", MAY_ANYONE, NULL, get_asset },
 
 	// Crashpad, Breakpad, Electron and Firefox; sentry-native.
 	{ "POST", "/submit", MAY_SUBMIT, prepare_submit, post_submit },

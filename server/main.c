@@ -2,7 +2,7 @@
 #include "base/options.h"
 #include "server/server.h"
 #include "store/jobs/worker_main.h"
-#include "store/tokens.h"
+#include "store/sessions.h"
 
 #include <sys/resource.h>
 
@@ -19,6 +19,20 @@ static void prepare_process(const struct settings *settings)
 	char threads[16];
 	snprintf(threads, sizeof threads, "%u", settings->threads);
 	setenv("UV_THREADPOOL_SIZE", threads, false);
+}
+
+// A server that cannot write this, as on a full disk, is still of use.
+static const char *invite_admin(struct store *store, struct secret *invitation)
+{
+	struct arena arena = { 0 };
+	struct token admin;
+	struct error err;
+	bool ok = token_named(store, ADMIN_TOKEN_NAME, &arena, &admin, &err) &&
+		  session_begin(store, SESSION_INVITATION, &admin, invitation, &err);
+	arena_deinit(&arena);
+	if (!ok)
+		log_warning("cannot make a link to sign in with: %s", err.message);
+	return ok ? invitation->text : NULL;
 }
 
 static bool serve(const struct settings *settings, struct store *store, struct error *err)
@@ -42,7 +56,9 @@ static bool serve(const struct settings *settings, struct store *store, struct e
 		.open_submit = settings->open_submit,
 		.public_url = settings->public_url,
 	};
-	return server_run(settings, &api, err);
+	struct secret invitation;
+	bool invites = is_new && !settings->no_auth;
+	return server_run(settings, &api, invites ? invite_admin(store, &invitation) : NULL, err);
 }
 
 int main(int argc, char **argv)

@@ -142,7 +142,27 @@ static struct holdings choose_limits(const struct settings *settings)
 	} };
 }
 
-bool server_run(const struct settings *settings, const struct api *api, struct error *err)
+// The invitation is in the fragment, which a browser sends to nobody.
+static void announce(const struct api *api, const char *endpoint, const char *invitation)
+{
+	const char *port = strrchr(endpoint, ':');
+	struct bytes host = bytes_clip(bytes_of_string(endpoint), 0, (size_t)(port - endpoint));
+	bool is_any = bytes_equal(host, bytes_of_string("0.0.0.0")) ||
+		      bytes_equal(host, bytes_of_string("[::]"));
+	log_info("listening on http://%s", endpoint);
+	if (invitation)
+		log_info("once and within an hour, to open the web UI, signed in: %s%s/#sign-in=%s",
+			 api->public_url
+				 ?: is_any ? "http://localhost"
+					   : "http://",
+			 api->public_url ? ""
+			 : is_any	 ? port
+					 : endpoint,
+			 invitation);
+}
+
+bool server_run(const struct settings *settings, const struct api *api, const char *invitation,
+		struct error *err)
 {
 	struct server server = {
 		.api = api,
@@ -160,7 +180,7 @@ bool server_run(const struct settings *settings, const struct api *api, struct e
 	struct sockaddr_storage address = settings->address;
 	status = start_listening(&server, &address);
 	if (status == 0)
-		log_info("listening on http://%s", describe_address(&address).text);
+		announce(api, describe_address(&address).text, invitation);
 	else
 		uv_walk(&server.loop, close_handle, NULL);
 	uv_run(&server.loop, UV_RUN_DEFAULT);

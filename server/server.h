@@ -28,7 +28,9 @@ struct server {
 	SLIST_HEAD(, connection) woken;
 };
 
-// Serves until SIGTERM or SIGINT, and then until what is in flight has finished.
-bool server_run(const struct settings *settings, const struct api *api, struct error *err);
+// Serves until SIGTERM or SIGINT, and then until what is in flight has finished. If there
+// is an invitation (see store/sessions.h), it logs a link with that.
+bool server_run(const struct settings *settings, const struct api *api, const char *invitation,
+		struct error *err);
 
 void server_connection_ended(struct server *server);

@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define TOKEN_COLUMNS "name, role, product, may_download, created"
-
 struct secret secret_random(void)
 {
 	static const char letters[] =
@@ -31,7 +29,7 @@ bool secret_is_sound(struct bytes secret, size_t min_size)
 	return secret.size >= min_size;
 }
 
-static struct token read_token(const struct rows *row, struct arena *arena)
+struct token token_from_row(const struct rows *row, struct arena *arena)
 {
 	return (struct token){
 		.name = column_copy_text(row, 0, arena),
@@ -163,6 +161,21 @@ bool token_create(struct store *store, const char *actor, struct token *token, c
 	       catalog_write(store->catalog, add_token, &query, err);
 }
 
+static void find_by_name(struct db *db, void *context)
+{
+	struct query *query = context;
+	struct rows row = db_query(db, "SELECT " TOKEN_COLUMNS " FROM tokens WHERE name = $1",
+				   sql_text(query->name));
+	*query->tokens = rows_next(&row) ? token_from_row(&row, query->arena) : (struct token){ 0 };
+}
+
+bool token_named(struct store *store, const char *name, struct arena *arena, struct token *token,
+		 struct error *err)
+{
+	struct query query = { .name = name, .arena = arena, .tokens = token };
+	return catalog_read(store->catalog, find_by_name, &query, err);
+}
+
 // The catalog sees only part of the hash. The whole is compared here, in constant time.
 static void find_by_hash(struct db *db, void *context)
 {
@@ -174,7 +187,7 @@ static void find_by_hash(struct db *db, void *context)
 		struct bytes held = column_bytes(&rows, 5);
 		if (held.size == DIGEST_SIZE &&
 		    CRYPTO_memcmp(held.data, query->digest.bytes, DIGEST_SIZE) == 0)
-			*query->tokens = read_token(&rows, query->arena);
+			*query->tokens = token_from_row(&rows, query->arena);
 	}
 }
 
@@ -197,7 +210,7 @@ static void read_page(struct db *db, void *context)
 		db, "SELECT " TOKEN_COLUMNS " FROM tokens ORDER BY name LIMIT $1 OFFSET $2",
 		sql_int((int64_t)page->limit + 1), sql_int(page->cursor));
 	while (page->count < page->limit && rows_next(&rows))
-		query->tokens[page->count++] = read_token(&rows, query->arena);
+		query->tokens[page->count++] = token_from_row(&rows, query->arena);
 	if (rows_next(&rows))
 		page->next = page->cursor + (int64_t)page->count;
 }
@@ -217,7 +230,7 @@ static void delete_by_name(struct db *db, void *context)
 	struct rows row =
 		db_query(db, "DELETE FROM tokens WHERE name = $1 RETURNING " TOKEN_COLUMNS,
 			 sql_text(query->name));
-	*query->tokens = rows_next(&row) ? read_token(&row, query->arena) : (struct token){ 0 };
+	*query->tokens = rows_next(&row) ? token_from_row(&row, query->arena) : (struct token){ 0 };
 	if (query->tokens->name)
 		record(db, query, "revoke_token");
 }

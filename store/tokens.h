@@ -17,6 +17,9 @@ struct token {
 	int64_t created;
 };
 
+#define TOKEN_COLUMNS "name, role, product, may_download, created"
+struct token token_from_row(const struct rows *row, struct arena *arena);
+
 struct secret {
 	char text[41]; // 238 bits, so a plain hash is as good as a slow one
 };
@@ -34,6 +37,8 @@ bool token_create(struct store *store, const char *actor, struct token *token, c
 		  struct error *err);
 bool token_find(struct store *store, const char *secret, struct arena *arena, struct token *token,
 		struct error *err);
+bool token_named(struct store *store, const char *name, struct arena *arena, struct token *token,
+		 struct error *err);
 // By name.
 bool tokens_list(struct store *store, struct page *page, struct arena *arena, struct token **tokens,
 		 struct error *err);

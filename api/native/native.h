@@ -54,6 +54,14 @@ void list_webhooks(struct call *call);
 void delete_webhook(struct call *call);
 void test_webhook(struct call *call);
 
+void get_session(struct call *call);
+void post_session(struct call *call);
+void delete_session(struct call *call);
+
+void list_source_links(struct call *call);
+void prepare_source_links(struct call *call);
+void put_source_links(struct call *call);
+
 void post_token(struct call *call);
 void list_tokens(struct call *call);
 void delete_token(struct call *call);

@@ -54,17 +54,17 @@ static void write_figures(struct json_writer *w, const struct group *group,
 static bool read_order(struct call *call, enum ranking_order *order)
 {
 	static const char *const names[] = {
-		[BY_COUNT] = "count",
-		[BY_INSTALLATIONS] = "installations",
-		[BY_FIRST_SEEN] = "first_seen",
-		[BY_LAST_SEEN] = "last_seen",
+		[BY_COUNT] = "count",		[BY_INSTALLATIONS] = "installations",
+		[BY_FIRST_SEEN] = "first_seen", [BY_LAST_SEEN] = "last_seen",
+		[BY_NEWEST] = "newest",
 	};
 	const char *name = target_parameter(&call->target, "sort") ?: "";
 	for (*order = 0; *order < COUNT_OF(names); ++*order)
 		if (!*name || strcmp(name, names[*order]) == 0)
 			return true;
-	return respond_problem(call->response, 400,
-			       "sort is one of: count, installations, first_seen, last_seen");
+	return respond_problem(
+		call->response, 400,
+		"sort is one of: count, installations, first_seen, last_seen, newest");
 }
 
 void list_groups(struct call *call)
@@ -80,6 +80,8 @@ void list_groups(struct call *call)
 		const struct ranked_group *ranked = &ranking.groups[i];
 		jw_object(&w, NULL);
 		write_figures(&w, &ranked->group, &ranked->figures);
+		jw_string(&w, "signal", ranked->signal);
+		jw_string(&w, "diagnosis", ranked->diagnosis);
 		if (ranking.has_previous)
 			jw_uint(&w, "previous_count", (uint64_t)ranked->previous_count);
 		write_counts(&w, "timeline", ranked->timeline, &ranking.axis);

@@ -16,24 +16,29 @@ static bool is_among(const char *key, const char *const *members)
 	return *members != NULL;
 }
 
-json_t *typed_body(struct call *call, const char *const *members)
+bool typed_members(struct call *call, json_t *object, const char *const *members)
 {
-	struct json_body *body = call->state;
-	if (body->text.size == 0)
-		buffer_text(&body->text, "{}");
-	json_t *root = json_body_parse(body, call, JSON_REJECT_DUPLICATES), *value;
 	const char *key;
-	json_object_foreach(root, key, value) {
+	json_t *value;
+	json_object_foreach(object, key, value) {
 		if (is_among(key, members))
 			continue;
 		const char *known = *members;
 		while (*++members)
 			known = arena_printf(call->arena, "%s, %s", known, *members);
-		respond_problem(call->response, 400, "there is no member '%s' here, only %s",
-				clean_prefix(call->arena, bytes_of_string(key), 64), known);
-		return NULL;
+		return respond_problem(call->response, 400, "there is no member '%s' here, only %s",
+				       clean_prefix(call->arena, bytes_of_string(key), 64), known);
 	}
-	return root;
+	return true;
+}
+
+json_t *typed_body(struct call *call, const char *const *members)
+{
+	struct json_body *body = call->state;
+	if (body->text.size == 0)
+		buffer_text(&body->text, "{}");
+	json_t *root = json_body_parse(body, call, JSON_REJECT_DUPLICATES);
+	return typed_members(call, root, members) ? root : NULL;
 }
 
 static struct bytes trim(struct bytes text)

@@ -7,6 +7,8 @@
 // The body of a route that prepare_json has prepared, which may have only these members; the list
 // ends with NULL. No body at all is an empty object.
 json_t *typed_body(struct call *call, const char *const *members);
+// The same check, of an object inside it.
+bool typed_members(struct call *call, json_t *object, const char *const *members);
 
 // These drop the white space around a text. They yield NULL for a member that is absent, and "" for
 // one that is null. Lengths are in characters.

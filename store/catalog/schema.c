@@ -7,7 +7,7 @@
 static const char *const migrations[] = {
 	first_schema,	       add_last_run,	   add_links_labels_and_fetches,
 	add_groups_and_quotas, add_staged_uploads, add_search,
-	add_workflow,	       add_housekeeping,
+	add_workflow,	       add_housekeeping,   add_web,
 };
 
 bool schema_migrate(struct db *db, struct error *err)

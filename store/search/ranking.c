@@ -2,6 +2,7 @@
 
 #include "store/clock.h"
 #include "store/search/ledger.h"
+#include "store/search/shapes.h"
 
 #include <sys/mman.h>
 
@@ -152,7 +153,7 @@ static int by_score(const void *left, const void *right)
 	       COMPARE(b->count, a->count) ?: COMPARE(a->group, b->group);
 }
 
-static void rank(struct contest *c)
+static void rank(struct contest *c, struct db *db)
 {
 	struct ranking *ranking = c->ranking;
 	struct period *period = &c->filter.period;
@@ -174,6 +175,11 @@ static void rank(struct contest *c)
 			c->contenders.failed |= set->hashes.failed;
 			vector_deinit(&set->hashes);
 		}
+		if (contender.count > 0 && ranking->order == BY_NEWEST) {
+			struct group whole = { .number = (int64_t)group };
+			group_read_dates(db, &whole);
+			contender.score = whole.first_seen;
+		}
 		if (contender.count > 0 && group > 0) { // a queued crash is in none
 			vector_push(&c->contenders, contender);
 			ranking->crashes += contender.count;
@@ -190,6 +196,19 @@ static void add_details(struct contest *c)
 	if (c->last_unnoted)
 		filter_scan_runs(&c->filter, detail_run, c);
 	filter_scan_counted(&c->filter, detail_tally, c);
+}
+
+static void add_symptoms(struct db *db, struct ranked_group *ranked, struct arena *arena)
+{
+	int64_t crash = db_int(db,
+			       "SELECT number FROM crashes WHERE group_number = $1"
+			       " ORDER BY crashed_at DESC, number DESC LIMIT 1",
+			       sql_int(ranked->group.number));
+	size_t position = (size_t)crash % LEDGER_ROW_LINES;
+	const uint8_t *row = crash ? ledger_lines(db, crash - (int64_t)position) : NULL;
+	int64_t shape = row ? ledger_line(row, position).shape : 0;
+	ranked->signal = shape_trait(db, shape, "signal", arena);
+	ranked->diagnosis = shape_trait(db, shape, "diagnosis", arena);
 }
 
 static void fill_page(struct contest *c, struct db *db)
@@ -220,6 +239,7 @@ static void fill_page(struct contest *c, struct db *db)
 		if (!group_read(db, chosen[i].group, arena, &ranked.group))
 			continue;
 		group_read_dates(db, &ranked.group);
+		add_symptoms(db, &ranked, arena);
 		ranking->groups[page->count++] = ranked;
 	}
 	page->next = start + count < c->contenders.count ? (int64_t)(start + count) : 0;
@@ -265,7 +285,7 @@ void ranking_read(struct db *db, void *context)
 	c.ranking->axis = time_axis_for(&c.filter, ledger_earliest(db), query->now, 0);
 	bool has_room = make_room(&c, db);
 	if (has_room)
-		rank(&c);
+		rank(&c, db);
 	if (has_room && !c.contenders.failed)
 		fill_page(&c, db);
 	else

@@ -13,6 +13,7 @@ enum ranking_order {
 	BY_INSTALLATIONS,
 	BY_FIRST_SEEN,
 	BY_LAST_SEEN,
+	BY_NEWEST, // when the group was first seen, whatever the query
 };
 
 struct ranked_group {
@@ -20,6 +21,7 @@ struct ranked_group {
 	struct figures figures;
 	int64_t previous_count; // in a period as long, just before
 	int64_t *timeline;
+	const char *signal, *diagnosis; // of its latest crash that is kept; each may be NULL
 };
 
 struct ranking {

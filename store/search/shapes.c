@@ -2,6 +2,7 @@
 
 #include "store/digest.h"
 #include "store/search/postings.h"
+#include "store/string_pack.h"
 
 int64_t shape_take(struct db *db, struct bytes traits)
 {
@@ -42,4 +43,15 @@ struct bytes shape_traits(struct db *db, int64_t number)
 	struct rows row =
 		db_query(db, "SELECT traits FROM shapes WHERE number = $1", sql_int(number));
 	return rows_next(&row) ? column_bytes(&row, 0) : (struct bytes){ 0 };
+}
+
+const char *shape_trait(struct db *db, int64_t number, const char *key, struct arena *arena)
+{
+	struct bytes rest = shape_traits(db, number);
+	for (const char *each; (each = pack_next(&rest));) {
+		const char *value = pack_next(&rest) ?: "";
+		if (strcmp(each, key) == 0)
+			return arena_string(arena, bytes_of_string(value));
+	}
+	return NULL;
 }

@@ -15,3 +15,5 @@ int64_t shape_take(struct db *db, struct bytes traits);
 void shape_give_back(struct db *db, int64_t number);
 // They last until the next call.
 struct bytes shape_traits(struct db *db, int64_t number);
+// The first value of one of them, in the arena; or NULL.
+const char *shape_trait(struct db *db, int64_t number, const char *key, struct arena *arena);

@@ -132,6 +132,7 @@ def test_on_a_terminal_it_serves_a_month_of_crashes_until_ctrl_c(tmp_path, monke
     with demo_on_a_terminal(environment(tmp_path, "clang")) as (process, terminal, shown):
         check_first_backtrace(shown)
         address = urlsplit(re.search(r"^Open (\S+)$", shown, re.M)[1])
+        assert re.fullmatch(r"sign-in=\w+", address.fragment)
         token_file = Path(re.search(r"admin token is in (.*)", shown)[1])
         monkeypatch.setenv("UNSPOOL_URL", f"http://{address.netloc}")
         monkeypatch.setenv("UNSPOOL_TOKEN", token_file.read_text().strip())

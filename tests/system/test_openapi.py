@@ -105,7 +105,7 @@ def test_real_answers_have_the_described_members_and_no_others(tmp_path, simple)
         def check(method, path, body=None, query=None, **captures):
             operation = schema[path][method]
             case = operation.Case(path_parameters=captures, query=query)
-            auth = {"Authorization": f"Bearer {server.token}"}
+            auth = {"Authorization": f"Bearer {server.token}", "Origin": server.url}
             response = case.call(base_url=server.url, headers=auth, data=body)
             assert response.status_code < 300, response.text
             operation.validate_response(response)
@@ -140,6 +140,12 @@ def test_real_answers_have_the_described_members_and_no_others(tmp_path, simple)
         for name in "crashes", "usage", "tokens", "history", "jobs", "openapi.json":
             check("GET", f"/api/v1/{name}")
         check("GET", "/healthz")
+        check("POST", "/api/v1/session", json.dumps({"token": server.token}))
+        check("GET", "/api/v1/session")
+        check("DELETE", "/api/v1/session")
+        links = {"items": [{"url": "https://git.example/{file}"}]}
+        check("PUT", "/api/v1/source-links", json.dumps(links))
+        check("GET", "/api/v1/source-links")
         check("DELETE", "/api/v1/tokens/{name}", name="submit")
         check("DELETE", SYMBOLS, query={"version": "1"})
         check("DELETE", f"{SYMBOLS}/{{id}}", id=hashlib.sha256(binary).hexdigest())

@@ -86,6 +86,31 @@ def test_a_query_narrows_the_figures_and_gives_the_period_before(week):
     assert ask(week, "groups", q="since:1d until:2d")["items"] == []
 
 
+def test_the_newest_group_is_so_whatever_the_period(week):
+    def order(sort):
+        return [name_of(group) for group in ask(week, "groups", q="since:6d", sort=sort)["items"]]
+
+    assert order("first_seen") == ["parse_row", "render_page"]
+    assert order("newest") == ["render_page", "parse_row"]
+
+
+def test_a_listed_group_has_the_symptoms_of_its_latest_crash(server):
+    upload(server)
+    send(server, time=TODAY - DAY, signal=8)
+    send(server, time=TODAY - 2 * DAY)
+    send(server, PAGE)
+    submit(server, b"no snapshot")
+    settle(server)
+    symptoms = {
+        g["signature"]: (g["signal"], g["diagnosis"]) for g in ask(server, "groups")["items"]
+    }
+    assert symptoms == {
+        "csv::Reader::parse_row": ("SIGFPE", "division_by_zero"),
+        "render_page": ("SIGSEGV", "null_dereference"),
+        "(unreadable)": (None, None),
+    }
+
+
 @pytest.mark.parametrize(
     ("sort", "first"),
     [
@@ -93,6 +118,7 @@ def test_a_query_narrows_the_figures_and_gives_the_period_before(week):
         ("installations", "render_page"),
         ("first_seen", "render_page"),
         ("last_seen", "parse_row"),
+        ("newest", "render_page"),
     ],
 )
 def test_groups_are_sorted_and_paged(week, sort, first):

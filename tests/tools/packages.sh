@@ -24,6 +24,8 @@ list() {
 	need build libarchive-dev header archive.h
 	need build libcurl4-openssl-dev header curl/curl.h
 	need build libssl-dev header openssl/evp.h
+	need build,lint nodejs program node
+	need build,lint npm program npm
 
 	need test,lint python3-venv python3 -c 'import ensurepip'
 	need test,lint libcmocka-dev header stdarg.h stddef.h setjmp.h cmocka.h

@@ -15,3 +15,4 @@ extern const char add_staged_uploads[];
 extern const char add_search[];
 extern const char add_workflow[];
 extern const char add_housekeeping[];
+extern const char add_web[];

@@ -1,0 +1,68 @@
+import type { VNode } from "preact";
+import { useGet } from "../../api/load";
+import { count } from "../../model/format";
+import { term } from "../../model/query";
+import { Pager, Panel, useCursor } from "../../ui/layout";
+import { searchHref, usePlace } from "../../ui/router";
+import { FilterBox } from "../../ui/scope-bar";
+import { Await, Caution, Empty } from "../../ui/states";
+
+export function Missing(): VNode {
+  const q = usePlace().params.get("q") ?? "";
+  const missing = useGet("/api/v1/symbols/missing", { q, cursor: useCursor() });
+  return (
+    <Panel
+      title="Most wanted first"
+      note={missing.data && count(missing.data.total)}
+      tools={<FilterBox q={q} error={missing.error} />}
+    >
+      <Caution text={missing.data?.warning} />
+      <Await from={missing}>
+        {({ items, next }) =>
+          items.length === 0 ? (
+            <Empty title="Nothing is missing">
+              <p>Every module that {q ? "these crashes" : "a crash"} needed has its file.</p>
+            </Empty>
+          ) : (
+            <>
+              <table>
+                <thead>
+                  <tr>
+                    <th>Module and build id</th>
+                    <th class="w-time number">Would mend</th>
+                    <th class="w-large number from-tablet">On the crashing thread</th>
+                  </tr>
+                </thead>
+                <tbody>
+                  {items.map(({ name, code_id, debug_id, crashes, crashing_threads }) => (
+                    <tr key={`${name} ${debug_id ?? ""}`}>
+                      <td>
+                        {crashing_threads > 0 ? (
+                          <a
+                            class="title"
+                            href={searchHref(`${term("module", name)} missing_symbols:true`)}
+                            data-stop
+                          >
+                            {name}
+                          </a>
+                        ) : (
+                          <span class="title">{name}</span>
+                        )}
+                        <small class="mono">{code_id ?? debug_id ?? "no id"}</small>
+                      </td>
+                      <td class="number">
+                        <b>{count(crashes)}</b>
+                      </td>
+                      <td class="number from-tablet">{count(crashing_threads)}</td>
+                    </tr>
+                  ))}
+                </tbody>
+              </table>
+              <Pager next={next} />
+            </>
+          )
+        }
+      </Await>
+    </Panel>
+  );
+}

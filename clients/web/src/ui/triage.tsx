@@ -1,0 +1,114 @@
+// What can be done to one group or to several, from a list or from a group's own page.
+import type { VNode } from "preact";
+import { send, session } from "../api/client";
+import { counted } from "../model/format";
+import { allOf, term } from "../model/query";
+import type { GroupChange, GroupState } from "../model/types";
+import { Field, ask } from "./forms";
+import { shortcut } from "./keys";
+import { notify, perform } from "./notices";
+import { useChoices } from "./scope-bar";
+import { sentence } from "./text";
+
+type Groups = [GroupState, ...GroupState[]];
+
+const subjectOf = (groups: Groups): string =>
+  groups.length === 1 ? `group ${groups[0].id}` : counted(groups.length, "group");
+
+function report(done: string, warning: string | undefined): void {
+  if (warning) notify(`${done}. ${sentence(warning)}`, "caution");
+  else notify(`${done}.`);
+}
+
+export async function changeGroups(
+  groups: Groups,
+  change: GroupChange,
+  verb: string,
+): Promise<void> {
+  let warning: string | undefined;
+  for (const { id } of groups)
+    warning = (await send("patch", "/api/v1/groups/{id}", { id }, change)).warning ?? warning;
+  report(`${verb} ${subjectOf(groups)}`, warning);
+}
+
+export async function mergeGroups(into: GroupState, others: number[]): Promise<void> {
+  const { warning } = await send(
+    "post",
+    "/api/v1/groups/{id}/merge",
+    { id: into.id },
+    { groups: others },
+  );
+  report(`Merged ${counted(others.length, "group")} into group ${into.id}`, warning);
+}
+
+function FixField({ product }: { product: string | null }): VNode {
+  return (
+    <Field
+      label="Fixed in version"
+      name="fixed_in"
+      suggestions={useChoices("version", allOf(product && term("product", product)))}
+      hint="It reopens for a crash in this version or a later one. Leave this empty for any version later than those that it has crashed in."
+    />
+  );
+}
+
+export function TriageButtons({ groups, onDone }: { groups: Groups; onDone?: () => void }): VNode {
+  const [first] = groups;
+  const change = (members: GroupChange, verb: string): Promise<void> =>
+    changeGroups(groups, members, verb).then(onDone);
+  const resolve = (): void =>
+    ask(`Resolve ${subjectOf(groups)}`, {
+      submit: "Resolve",
+      children: <FixField product={first.product} />,
+      onSubmit: (fields) =>
+        change({ status: "resolved", fixed_in: fields("fixed_in") || undefined }, "Resolved"),
+    });
+  const assign = (): void =>
+    ask(`Assign ${subjectOf(groups)}`, {
+      submit: "Save",
+      children: (
+        <Field
+          label="Assignee"
+          name="assignee"
+          value={groups.length === 1 ? first.assignee : ""}
+          suggestions={session.value?.name ? [session.value.name] : []}
+          hint="A person or a team. Leave this empty for nobody."
+        />
+      ),
+      onSubmit: (fields) =>
+        change(
+          { assignee: fields("assignee") || null },
+          fields("assignee") ? "Assigned" : "Unassigned",
+        ),
+    });
+  const lacks = (status: GroupState["status"]): boolean =>
+    groups.some((each) => each.status !== status);
+  return (
+    <>
+      {lacks("resolved") && (
+        <button class="primary" onClick={resolve} {...shortcut("r", "Resolve")}>
+          Resolve…
+        </button>
+      )}
+      {lacks("open") && (
+        <button
+          onClick={() => perform(change({ status: "open" }, "Reopened"))}
+          {...shortcut("o", "Reopen")}
+        >
+          Reopen
+        </button>
+      )}
+      {lacks("ignored") && (
+        <button
+          onClick={() => perform(change({ status: "ignored" }, "Ignored"))}
+          {...shortcut("i", "Ignore")}
+        >
+          Ignore
+        </button>
+      )}
+      <button onClick={assign} {...shortcut("a", "Assign")}>
+        Assign…
+      </button>
+    </>
+  );
+}

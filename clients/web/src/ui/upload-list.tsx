@@ -1,0 +1,97 @@
+// How the latest uploads of symbols went, and how far the reports have mended.
+import type { VNode } from "preact";
+import { useObserved } from "../api/observable";
+import { type Upload, isUnderWay, mending, uploads } from "../api/uploads";
+import { count, counted, percent } from "../model/format";
+import type { SymbolFile } from "../model/types";
+import { Icon } from "./icon";
+import { usePortion } from "./layout";
+import { sentence } from "./text";
+
+const GIFTS = [
+  ["has_unwind_tables", "unwind tables"],
+  ["has_names", "names"],
+  ["has_lines", "lines"],
+  ["has_inlines", "inlines"],
+] as const;
+
+/** What a file gives, with what it does not struck out. */
+export function Gifts({ file }: { file: SymbolFile }): VNode {
+  return (
+    <span class="badges">
+      {GIFTS.map(([key, name]) =>
+        file[key] ? (
+          <span class="badge resolved">{name}</span>
+        ) : (
+          <span class="badge lacking">no {name}</span>
+        ),
+      )}
+    </span>
+  );
+}
+
+export function Advice({ file }: { file: SymbolFile }): VNode {
+  return (
+    <>
+      {[...file.warnings, ...file.advice].map((text) => (
+        <small>{sentence(text)}</small>
+      ))}
+    </>
+  );
+}
+
+function Outcome({ upload: { sent, result, error } }: { upload: Upload }): VNode {
+  if (error) return <span class="danger-text">{sentence(error)}</span>;
+  if (!result)
+    return (
+      <span class="faint">{sent === 1 ? "Indexing…" : sent ? percent(sent) : "Waiting…"}</span>
+    );
+  const { items, refused = [] } = result;
+  const [only] = items;
+  return (
+    <span>
+      {only && items.length === 1 ? <Gifts file={only} /> : counted(items.length, "symbol file")}
+      {only && items.length === 1 && <Advice file={only} />}
+      {refused.slice(0, 5).map(({ path, detail }) => (
+        <small>
+          Left out {path}: {detail}
+        </small>
+      ))}
+      {refused.length > 5 && <small>Left out {count(refused.length - 5)} more.</small>}
+    </span>
+  );
+}
+
+export function UploadList(): VNode | null {
+  const all = useObserved(uploads);
+  const waiting = useObserved(mending);
+  const [shown, more] = usePortion(all, 20);
+  const left = all.filter(isUnderWay).length;
+  if (all.length === 0) return null;
+  return (
+    <div class="uploads">
+      <ul aria-label="Uploads">
+        {shown.map((upload) => (
+          <li>
+            <code>{upload.file.name}</code>
+            <Outcome upload={upload} />
+          </li>
+        ))}
+      </ul>
+      {more}
+      <p role="status">
+        {left > 0 || waiting ? <span class="spinner" /> : waiting === 0 && <Icon name="check" />}
+        {left > 0
+          ? `Uploading ${counted(left, "file")}…`
+          : waiting
+            ? `Mending reports: ${count(waiting)} waiting…`
+            : waiting === 0 && "Every report is up to date."}
+        {left === 0 && (
+          <button class="quiet" onClick={() => (uploads.value = [])}>
+            Clear
+          </button>
+        )}
+      </p>
+    </div>
+  );
+}
