@@ -58,7 +58,6 @@ void get_page(struct call *call)
 	struct buffer *body = respond(call->response, "text/html; charset=utf-8", "no-cache");
 	// A search's URL can name a customer, which is no business of a bug tracker's.
 	response_header(call->response, "Referrer-Policy", "same-origin");
-	response_header(call->response, "Cross-Origin-Opener-Policy", "same-origin");
 	const char *mark = strstr(page, ROOT_MARK);
 	buffer_printf(body, "%.*s./", (int)(mark - page), page);
 	for (size_t i = 1; i < call->target.segment_count; i++)

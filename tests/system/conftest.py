@@ -7,7 +7,7 @@ import signal
 import pytest
 
 pytest.register_assert_rewrite(
-    "harness", "daemon", "raw_minidump", "stacks", "table_kit", "emit_kit", "dwarf_kit"
+    "harness", "daemon", "raw_minidump", "stacks", "table_kit", "emit_kit", "dwarf_kit", "web_kit"
 )
 
 # Far more than any test needs: it turns a hang into a failure with a traceback.

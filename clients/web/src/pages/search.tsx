@@ -124,12 +124,10 @@ function TheirGroups({ q }: { q: string }): VNode | null {
       <ul class="lines">
         {data.items.map((group) => (
           <li key={group.id} class="headline">
-            <a class="title clipped" href={groupHref(group.id)} title={group.signature}>
+            <a class="title clipped wide" href={groupHref(group.id)} title={group.signature}>
               {group.signature}
             </a>
-            <span class="trailing">
-              <Status group={group} />
-            </span>
+            <Status group={group} />
             <b class="number tally">{count(group.count)}</b>
           </li>
         ))}

@@ -50,8 +50,7 @@ export function Tabs(props: { label: string; tabs: [Tab, ...Tab[]]; param?: stri
           aria-current={tab === current ? "page" : undefined}
           {...shortcut(String(index + 1), tab.label)}
         >
-          {tab.label}
-          {tab.count !== undefined && <span class="count">{count(tab.count)}</span>}
+          {tab.label} {tab.count !== undefined && <span class="count">{count(tab.count)}</span>}
         </a>
       ))}
     </nav>
