@@ -25,7 +25,8 @@ LLHTTP_INCLUDE ?= /usr/share/include/llhttp
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
-PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthread $(WARNINGS)
+PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthread $(WARNINGS) \
+	-DWEB_FILES='"$(BUILD)/web"'
 UNWIND_LIBS := -lelf -ljansson -lmsgpackc -liberty -ldeflate -lzstd -llzma -lz
 SERVER_LIBS := -luv -lsqlite3 -lcrypto
 
@@ -71,7 +72,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/obj/api/native/openapi.o: api/native/openapi.json
-$(BUILD)/obj/api/web/web.o: build/web/index.html
+$(BUILD)/obj/api/web/web.o: $(BUILD)/web/index.html
 $(BUILD)/obj/unwind/analysis/rules.o: unwind/analysis/grouping.rules
 
 # The source is no prerequisite, or its absence would be make's complaint and not ours.
@@ -79,22 +80,22 @@ $(LLHTTP_OBJECTS): $(BUILD)/obj/llhttp/%.o: $(wildcard $(LLHTTP_SOURCE)/*.c) | $
 	@mkdir -p $(@D)
 	$(CC) -I$(LLHTTP_INCLUDE) $(CPPFLAGS) $(CFLAGS) -w -c -o $@ $(LLHTTP_SOURCE)/$*.c
 
-# The web UI is the same for every BUILD. Bundling takes three packages, and only checking the rest.
-NPM_CI := cd $(WEB) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+# Bundling takes three packages, and checking the rest. `npm ci` starts by emptying the folder, which
+# every BUILD shares: hence the lock, and the second look once that is held.
 WEB_BUILDERS := $(WEB)/node_modules/installed
 WEB_CHECKERS := $(WEB)/node_modules/installed-all
+npm_ci = flock $(WEB) sh -c 'test $@ -nt $< || { (cd $(WEB) && \
+	npm ci $(1) --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null) && touch $(2); }'
 
 $(WEB_BUILDERS): $(WEB)/package-lock.json | $(BUILD)/libraries-found
-	$(NPM_CI) --omit=dev >/dev/null
-	@touch $@
+	@$(call npm_ci,--omit=dev,$@)
 
 $(WEB_CHECKERS): $(WEB)/package-lock.json
-	$(NPM_CI) --include=dev >/dev/null
-	@touch $(WEB_BUILDERS) $@
+	@$(call npm_ci,--include=dev,$(WEB_BUILDERS) $@)
 
-build/web/index.html: $(WEB_BUILDERS) $(WEB)/build.js $(WEB)/tsconfig.json \
+$(BUILD)/web/index.html: $(WEB_BUILDERS) $(WEB)/build.js $(WEB)/tsconfig.json \
 		$(filter-out %.d.ts,$(call files_in,$(WEB)/src,*.*))
-	node $(WEB)/build.js $(@D)
+	flock $(WEB) node $(WEB)/build.js $(@D)
 
 $(BUILD)/libraries-found: tests/tools/packages.sh
 	@$(PACKAGES) check build
@@ -185,7 +186,6 @@ lint: export ANALYZER_NODES = 75000
 lint:
 	@$(PACKAGES) install build lint
 	@$(MAKE) --silent $(WEB_CHECKERS)
-	@$(MAKE) --silent build/web/index.html
 	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync $(LINT_CHECKS)
 
 format:

@@ -160,9 +160,12 @@ bool authorize(struct call *call)
 {
 	if (!admit(call))
 		return false;
-	// Caches know to keep out of what has an Authorization, but not of what has a cookie.
-	if (call->access.is_session)
+	// Caches know to keep out of what has an Authorization, but not of what has a cookie. And
+	// without TLS, a browser does not say whose page is asking.
+	if (call->access.is_session) {
 		response_header(call->response, "Cache-Control", "private, no-store");
+		response_header(call->response, "Cross-Origin-Resource-Policy", "same-origin");
+	}
 	return true;
 }
 

@@ -21,20 +21,6 @@ static void prepare_process(const struct settings *settings)
 	setenv("UV_THREADPOOL_SIZE", threads, false);
 }
 
-// A server that cannot write this, as on a full disk, is still of use.
-static const char *invite_admin(struct store *store, struct secret *invitation)
-{
-	struct arena arena = { 0 };
-	struct token admin;
-	struct error err;
-	bool ok = token_named(store, ADMIN_TOKEN_NAME, &arena, &admin, &err) &&
-		  session_begin(store, SESSION_INVITATION, &admin, invitation, &err);
-	arena_deinit(&arena);
-	if (!ok)
-		log_warning("cannot make a link to sign in with: %s", err.message);
-	return ok ? invitation->text : NULL;
-}
-
 static bool serve(const struct settings *settings, struct store *store, struct error *err)
 {
 	bool is_new;
@@ -56,9 +42,12 @@ static bool serve(const struct settings *settings, struct store *store, struct e
 		.open_submit = settings->open_submit,
 		.public_url = settings->public_url,
 	};
-	struct secret invitation;
-	bool invites = is_new && !settings->no_auth;
-	return server_run(settings, &api, invites ? invite_admin(store, &invitation) : NULL, err);
+	// A server that cannot write this, as on a full disk, is still of use.
+	struct secret invitation = { 0 };
+	struct error trouble;
+	if (!settings->no_auth && !session_invite_admin(store, &invitation, &trouble))
+		log_warning("cannot make a link to sign in with: %s", trouble.message);
+	return server_run(settings, &api, *invitation.text ? invitation.text : NULL, err);
 }
 
 int main(int argc, char **argv)

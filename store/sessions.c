@@ -33,13 +33,40 @@ static void insert(struct db *db, void *context)
 	db_fail(db, &err);
 }
 
-bool session_begin(struct store *store, enum session_kind kind, const struct token *token,
-		   struct secret *secret, struct error *err)
+static bool save(struct store *store, struct session *session, struct secret *secret,
+		 struct error *err)
 {
-	struct session session = { .kind = kind, .token = *token };
-	*secret = secret_random();
-	return digest_of(bytes_of_string(secret->text), &session.digest, err) &&
-	       catalog_write(store->catalog, insert, &session, err);
+	struct secret made = secret_random();
+	if (!digest_of(bytes_of_string(made.text), &session->digest, err) ||
+	    !catalog_write(store->catalog, insert, session, err))
+		return false;
+	*secret = made;
+	return true;
+}
+
+bool session_begin(struct store *store, const struct token *token, struct secret *secret,
+		   struct error *err)
+{
+	return save(store, &(struct session){ .kind = SESSION_COOKIE, .token = *token }, secret,
+		    err);
+}
+
+static void find_lone_admin(struct db *db, void *context)
+{
+	struct token *admin = context;
+	admin->created = db_int(db,
+				"SELECT created FROM tokens WHERE (SELECT count(*) FROM tokens) = 1"
+				" AND NOT EXISTS (SELECT 1 FROM crashes)"
+				" AND NOT EXISTS (SELECT 1 FROM sessions WHERE kind = $1)",
+				sql_int(SESSION_COOKIE));
+}
+
+bool session_invite_admin(struct store *store, struct secret *secret, struct error *err)
+{
+	struct session session = { .kind = SESSION_INVITATION, .token.name = ADMIN_TOKEN_NAME };
+	*secret = (struct secret){ 0 };
+	return catalog_read(store->catalog, find_lone_admin, &session.token, err) &&
+	       (!session.token.created || save(store, &session, secret, err));
 }
 
 static void find(struct db *db, void *context)

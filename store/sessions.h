@@ -15,9 +15,14 @@ enum session_kind {
 	SESSION_INVITATION = 1, // goes in a link, so it is good only for one cookie
 };
 
-// The token is one that has been read. Fails with ERR_CONFLICT if it has been revoked since.
-bool session_begin(struct store *store, enum session_kind kind, const struct token *token,
-		   struct secret *secret, struct error *err);
+// Makes a cookie for a token that has been read. Fails with ERR_CONFLICT if that has been revoked
+// since.
+bool session_begin(struct store *store, const struct token *token, struct secret *secret,
+		   struct error *err);
+// Makes an invitation, unless the server is in use: it holds a crash or another token, or
+// somebody is signed in. A log is no place for a way into anything of value. The secret is empty
+// if none was made.
+bool session_invite_admin(struct store *store, struct secret *secret, struct error *err);
 // Yields a zeroed token if there is no such cookie.
 bool session_find(struct store *store, const char *secret, struct arena *arena, struct token *token,
 		  struct error *err);

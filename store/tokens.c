@@ -161,21 +161,6 @@ bool token_create(struct store *store, const char *actor, struct token *token, c
 	       catalog_write(store->catalog, add_token, &query, err);
 }
 
-static void find_by_name(struct db *db, void *context)
-{
-	struct query *query = context;
-	struct rows row = db_query(db, "SELECT " TOKEN_COLUMNS " FROM tokens WHERE name = $1",
-				   sql_text(query->name));
-	*query->tokens = rows_next(&row) ? token_from_row(&row, query->arena) : (struct token){ 0 };
-}
-
-bool token_named(struct store *store, const char *name, struct arena *arena, struct token *token,
-		 struct error *err)
-{
-	struct query query = { .name = name, .arena = arena, .tokens = token };
-	return catalog_read(store->catalog, find_by_name, &query, err);
-}
-
 // The catalog sees only part of the hash. The whole is compared here, in constant time.
 static void find_by_hash(struct db *db, void *context)
 {

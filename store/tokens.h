@@ -37,8 +37,6 @@ bool token_create(struct store *store, const char *actor, struct token *token, c
 		  struct error *err);
 bool token_find(struct store *store, const char *secret, struct arena *arena, struct token *token,
 		struct error *err);
-bool token_named(struct store *store, const char *name, struct arena *arena, struct token *token,
-		 struct error *err);
 // By name.
 bool tokens_list(struct store *store, struct page *page, struct arena *arena, struct token **tokens,
 		 struct error *err);

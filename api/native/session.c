@@ -91,7 +91,7 @@ void post_session(struct call *call)
 	struct error err;
 	if (!require_own_page(call) || !identify(call, &token))
 		return;
-	if (!session_begin(call->store, SESSION_COOKIE, &token, &secret, &err)) {
+	if (!session_begin(call->store, &token, &secret, &err)) {
 		respond_error(call->response, &err);
 		return;
 	}

@@ -211,6 +211,8 @@ void get_breakdown(struct call *call)
 		return;
 	}
 	survey.max_shares = page.limit;
+	if (strcmp(survey.fields[0], "version") == 0)
+		survey.ordered_as = target_parameter(&call->target, "ordered_as");
 	if (!run_survey(call, &survey))
 		return;
 	struct json_writer w = respond_json(call->response, 200);

@@ -8,11 +8,11 @@
 
 #define ROOT_MARK "{root}"
 
-// From what clients/web/build.js writes. Each is followed by a NUL.
-#define EMBED(name, file)                                                                 \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"build/web/" file "\"\n" #name \
-		"_end: .byte 0\n.popsection");                                            \
-	extern const char name[] __attribute__((visibility("hidden")));                   \
+// From the folder that the Makefile has clients/web/build.js fill. Each is followed by a NUL.
+#define EMBED(name, file)                                                                     \
+	__asm__(".pushsection .rodata\n" #name ": .incbin \"" WEB_FILES "/" file "\"\n" #name \
+		"_end: .byte 0\n.popsection");                                                \
+	extern const char name[] __attribute__((visibility("hidden")));                       \
 	extern const char name##_end[] __attribute__((visibility("hidden")))
 
 EMBED(page, "index.html");

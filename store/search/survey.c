@@ -5,6 +5,7 @@
 #include "store/search/releases.h"
 #include "store/search/slips.h"
 #include "store/search/typical.h"
+#include "store/versions.h"
 
 #include <inttypes.h>
 
@@ -93,6 +94,25 @@ static void draw_versions(struct db *db, struct surveyor *s)
 	arena_deinit(&scratch);
 }
 
+// By insertion, since the order need not be transitive.
+static void put_latest_first(struct db *db, const char *product, struct breakdown *versions)
+{
+	struct share *shares = versions->shares;
+	for (size_t sorted = 1; sorted < versions->share_count; sorted++) {
+		struct share next = shares[sorted];
+		size_t low = 0;
+		for (size_t high = sorted; low < high;) {
+			size_t middle = (low + high) / 2;
+			if (versions_compare(db, product, next.value, shares[middle].value) > 0)
+				high = middle;
+			else
+				low = middle + 1;
+		}
+		memmove(shares + low + 1, shares + low, (sorted - low) * sizeof *shares);
+		shares[low] = next;
+	}
+}
+
 static void break_down(struct db *db, struct survey *survey, struct census *census)
 {
 	static const char *const usual[] = { "version", "os", "arch", "signal", "diagnosis" };
@@ -111,6 +131,8 @@ static void break_down(struct db *db, struct survey *survey, struct census *cens
 	for (size_t i = 0; i < survey->field_count; i++)
 		survey->breakdowns[i] =
 			census_break_down(census, db, survey->fields[i], survey->max_shares, arena);
+	if (survey->ordered_as)
+		put_latest_first(db, survey->ordered_as, survey->breakdowns);
 }
 
 static const char *id_of_crash(struct db *db, int64_t crash, struct arena *arena)

@@ -52,7 +52,9 @@ def test_a_token_is_exchanged_for_a_cookie_that_is_not_the_token(server):
     headers = ANONYMOUS | {"Cookie": f"theme=dark; x{name}=1; {cookie}; last"}
     assert who(server, headers) == reply.json()
     assert (reply.json()["name"], reply.json()["may"]) == ("support", ["read", "triage"])
-    assert "no-store" in server.request("GET", CRASHES, headers=headers).headers["Cache-Control"]
+    guards = server.request("GET", f"{CRASHES}/0123abcd", headers=headers).headers
+    assert "no-store" in guards["Cache-Control"]
+    assert guards["Cross-Origin-Resource-Policy"] == "same-origin"
 
     problem(server.request("GET", CRASHES, headers={"Authorization": f"Bearer {secret}"}), 401)
     problem(server.request("GET", CRASHES, headers=ANONYMOUS | {"Cookie": f"{name}={token}"}), 401)
@@ -155,6 +157,20 @@ def test_the_first_start_logs_a_link_that_works_once(server):
     server.start()
     assert who(server, None)["name"] == "admin"
     assert "sign-in" not in server.log
+
+
+def test_a_link_is_logged_at_each_start_until_the_server_is_in_use(server):
+    def restart():
+        server.stop()
+        assert server.start().request("GET", "/healthz").status == 200
+        return "sign-in" in server.log
+
+    assert restart()
+    server.issue("read")
+    assert not restart()
+    call(server, "DELETE", "/api/v1/tokens/a-read")
+    server.request("POST", CRASHES, json_snapshot())
+    assert not restart()
 
 
 def test_without_auth_nobody_signs_in(tmp_path):

@@ -94,6 +94,16 @@ def test_the_newest_group_is_so_whatever_the_period(week):
     assert order("newest") == ["render_page", "parse_row"]
 
 
+def test_versions_can_be_had_in_their_products_order(server):
+    upload(server)
+    ordered = {"Hashed": ["f3a9c1d", "b77e210", "0c4d9e2"], "Demo": ["1.9", "1.10-rc1", "1.10"]}
+    for product, versions in ordered.items():
+        for age, version in enumerate(versions):
+            server.crash(send(server, product=product, version=version, time=TODAY - DAY + age))
+        counts = ask(server, "breakdown", by="version", q=f"product:{product}", ordered_as=product)
+        assert [each["value"] for each in counts["values"]] == versions[::-1]
+
+
 def test_a_listed_group_has_the_symptoms_of_its_latest_crash(server):
     upload(server)
     send(server, time=TODAY - DAY, signal=8)

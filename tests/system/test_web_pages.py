@@ -13,7 +13,7 @@ from harness import compile_program, crash_to_minidump, run
 from made_up import Program
 from search_kit import ask
 from server_kit import CRASHES, SYMBOLS, dump_part, form, json_snapshot, settle, submit
-from triage_kit import call, change, merge
+from triage_kit import call, change, crash, group_of, merge
 from web_kit import DESKTOP, PHONE, WEB, crash_path, expect, group_path, search_path
 
 pytest_plugins = ["server_fixtures", "web_kit"]
@@ -40,11 +40,11 @@ def test_the_logic_under_node(source, tmp_path):
 @pytest.mark.large
 @pytest.mark.parametrize(("theme", "window"), [("light", PHONE), ("dark", DESKTOP)])
 def test_every_page_is_accessible_and_fits(demo, visit, theme, window):
-    crash = crash_path(demo, "function:journal_append channel:beta")
+    report = crash_path(demo, "function:journal_append channel:beta")
     paths = [
         "/?status=all",
         group_path(demo, "function:close_export"),
-        *(f"{crash}?tab={part}" for part in PARTS),
+        *(f"{report}?tab={part}" for part in PARTS),
         crash_path(demo, "missing_symbols:true"),
         search_path("channel:beta"),
         "/compare?product=Shoebox&from=2.4.1&to=2.5.0",
@@ -100,7 +100,7 @@ def test_the_first_run_leads_from_the_logged_link_to_a_stack(server, simple, vis
         expect(page).to_have_url(re.compile("/crashes/"))
         assert ask(server, "crashes")["total"] == 2
 
-    with visit(server, token=None) as late, late.refused(401):
+    with visit(server, token=None) as late, late.logging("status of 401"):
         late.page.goto(link)
         expect(late.page.get_by_text("The link has been used")).to_be_visible()
 
@@ -115,12 +115,12 @@ def test_a_token_is_made_used_and_revoked(server, visit):
         admin.press("Create")
         token = admin.page.get_by_role("group", name="Token").locator("pre").inner_text()
         admin.press("Close")
-        with visit(server, "/settings", token) as user, user.refused(401):
+        with visit(server, "/settings", token) as user, user.logging("status of 401"):
             expect(user.page.get_by_text("signed in as support")).to_be_visible()
             expect(user.link("Tokens")).to_have_count(0)
             admin.press("Revoke support")
             admin.press("Revoke")
-            expect(user.page.get_by_role("button", name="Sign in")).to_be_visible()
+            expect(user.page.get_by_text("The session has ended")).to_be_visible()
             user.page.get_by_label("Token").fill(token)
             user.press("Sign in")
             expect(user.page.get_by_role("alert")).to_contain_text("was revoked")
@@ -140,19 +140,57 @@ def test_what_is_absent_or_unreachable_says_so(tmp_path, visit):
         expect(page.get_by_text("It takes two versions")).to_be_visible()
         user.open(search_path("nobody@example.com"))
         expect(page.get_by_text("No crash matches")).to_be_visible()
-        with user.refused(404):
+        with user.logging("status of 404"):
             for path in "/groups/99", "/crashes/0123abcd":
                 user.open(path)
                 expect(page.get_by_role("alert")).to_contain_text("Not found")
-        assert user.faults == []
+
+
+@pytest.mark.large
+def test_an_outage_loses_neither_the_page_nor_a_note(server, visit):
+    group = group_of(server, 1)
+    with visit(server, f"/groups/{group}") as user, user.logging("ERR_INTERNET_DISCONNECTED"):
+        page, note = user.page, user.page.get_by_label("Note")
+        note.fill("Half a thought")
+        user.link("Open this crash").click()
+        user.settle()
+        page.go_back()
+        expect(note).to_have_value("Half a thought")
+        user.context.set_offline(True)
+        user.press("Add note")
+        expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+        expect(page.get_by_text("may be out of date")).to_be_visible()
+        user.context.set_offline(False)
+        expect(page.get_by_text("may be out of date")).to_have_count(0)
+        user.press("Add note")
+        expect(user.panel("Activity").get_by_role("listitem")).to_contain_text(["Half a thought"])
 
         user.context.set_offline(True)
-        user.link("Overview").click()
+        user.link("Compare").click()
         expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
         user.context.set_offline(False)
-        user.press("Try again")
-        expect(user.link("(unreadable)")).to_be_visible()
-        user.faults = [fault for fault in user.faults if "ERR_INTERNET_DISCONNECTED" not in fault]
+        expect(page.get_by_text("It takes two versions")).to_be_visible()
+
+
+@pytest.mark.large
+def test_products_are_kept_apart_and_hashes_are_in_their_order(server, visit):
+    for version in "f3a9c1d", "b77e210", "0c4d9e2":
+        crash(server, 1, version, product="Hashed")
+    crash(server, 2, "0c4d9e2", product="Hashed")
+    crash(server, 3, "1.0", product="Other")
+    with visit(server) as user:
+        page = user.page
+        page.get_by_label("Select all").check()
+        user.press("Merge…")
+        expect(page.get_by_role("dialog")).to_contain_text("These are of Hashed and Other")
+        user.press("Close")
+        page.get_by_role("list", name="By product").get_by_role("link", name="Hashed").click()
+        page.get_by_role("list", name="By version").get_by_role("link", name="0c4d9e2").click()
+        expect(page.locator("tbody tr", has_text="New in 0c4d9e2")).to_have_text(
+            [re.compile("0x200")]
+        )
+        user.link("Compare").click()
+        expect(page).to_have_url(re.compile("product=Hashed&from=b77e210&to=0c4d9e2$"))
 
 
 class PrefixProxy(socketserver.BaseRequestHandler):
@@ -227,8 +265,8 @@ def send_markup(server):
 
 @pytest.mark.large
 def test_markup_in_every_text_field_stays_text(server, visit):
-    crash, _, other, nameless = send_markup(server)
-    group = crash["group"]["id"]
+    first, _, other, nameless = send_markup(server)
+    group = first["group"]["id"]
     link = 'https://bugs.example/"><img/src=x/onerror=alert(1)>'
     change(
         server,
@@ -244,15 +282,9 @@ def test_markup_in_every_text_field_stays_text(server, visit):
     template = "https://git.example/{version}/{file}"
     links = [{"url": template}, {"url": template, "prefix": markup("prefix")}]
     call(server, "PUT", "/api/v1/source-links", items=links)
-    call(
-        server,
-        "POST",
-        "/api/v1/reprocess",
-        202,
-        q=f'product:"{markup("job")}"'.replace('"alert(1)"', "1"),
-    )
+    call(server, "POST", "/api/v1/reprocess", 202, q='product:"<img src=x id=job>"')
 
-    at = f"/crashes/{crash['id']}"
+    at = f"/crashes/{first['id']}"
     versions = {"product": markup("product"), "from": markup("v1"), "to": markup("v2")}
     expected = {
         "/?status=all": "function product assignee fix v1 v2",
@@ -263,14 +295,12 @@ def test_markup_in_every_text_field_stays_text(server, visit):
         f"{at}?tab=modules": "module",
         f"{at}?tab=annotations": "key value",
         f"{at}?tab=breadcrumbs": "category level message",
-        f"{at}?tab=attachments": "",
         "/search": "function product install fix",
         f"/compare?{urlencode(versions)}": "v1 v2 missing",
         "/symbols": "missing",
         "/symbols?tab=held": "upload label",
         "/settings?tab=tokens": "pinned",
         "/settings?tab=source": "prefix",
-        "/settings?tab=jobs": "",
     }
     with visit(server, "/search") as user:
         page = user.page
@@ -283,6 +313,9 @@ def test_markup_in_every_text_field_stays_text(server, visit):
                 assert href.startswith((server.url, "https://git.example/%3C", "https://bugs."))
             user.audit()
 
+        user.open("/settings?tab=jobs")
+        expect(user.panel("Jobs")).to_contain_text("<img src=x id=job>")
+
         # A value that is turned into a query finds itself.
         user.open(f"{at}?tab=annotations")
         user.link(markup("value")).click()
@@ -293,7 +326,7 @@ def test_markup_in_every_text_field_stays_text(server, visit):
         expect(page.get_by_role("option")).to_contain_text([markup("email")])
 
         user.open(f"{at}?tab=attachments")
-        attachment = user.panel("Attachments").get_by_role("link")
+        attachment = user.link("<img src=x onerror=alert(1)>.html")
         url = attachment.get_attribute("href")
         assert user.download(attachment.click)[1] == b"<script>alert(1)</script>"
         assert user.download(lambda: page.evaluate("url => location.assign(url)", url))[1]
@@ -306,10 +339,8 @@ def test_markup_in_every_text_field_stays_text(server, visit):
 
         # And were a slip ever to turn text into markup, the browser would refuse it.
         assert user.faults == []
-        with pytest.raises(Exception, match="TrustedHTML"):
+        with user.logging("TrustedHTML"), pytest.raises(Exception, match="TrustedHTML"):
             page.evaluate("document.body.innerHTML = '<b>'")
-        eventually(lambda: page.evaluate("1") and user.faults)
-        user.faults.clear()
 
 
 @pytest.mark.large

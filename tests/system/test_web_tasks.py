@@ -101,9 +101,14 @@ def test_any_form_of_an_id_lands_on_the_crash(demo, visit):
             user.page.go_back()
             expect(user.page).to_have_url(f"{demo.url}/")
         user.search(f"Hello, it crashed again (bp-{crash}). Can you help?")
-        user.link(f"Search for {crash}").click()
         expect(user.page).to_have_url(url)
-        user.open(f"/crashes/bp-{crash}?tab=registers")
+        user.search(f"Group {demo.crash(crash)['group']['id']}")
+        expect(user.page.get_by_role("heading", level=1)).to_have_text("draw_caption")
+        with user.logging("status of 400"):
+            user.search(OVERFLOW)
+            user.link("Search for it as one text").click()
+            expect(user.panel("Their groups").get_by_role("listitem")).to_contain_text([OVERFLOW])
+        user.open(f"/crashes/%7B{crash}%7D?tab=registers")
         expect(user.page).to_have_url(f"{url}?tab=registers")
 
 
@@ -126,6 +131,7 @@ def test_upload_missing_symbols_and_see_the_stack_mend(demo, demo_folder, visit)
         user.drop(plug_in)
         expect(shown_functions(user).first).to_have_text("sample_grain")
         expect(user.page.get_by_text("Every report is up to date.")).to_be_visible()
+        expect(user.page.get_by_text(f"{wanted['crashes']} crashes lacked")).to_be_visible()
         expect(stack).not_to_contain_text("guess")
         user.audit()
         user.link("Symbols").click()
@@ -140,10 +146,11 @@ def test_a_dropped_folder_gives_what_it_can(server, simple, visit, tmp_path):
     (folder := tmp_path / "release" / "bin").mkdir(parents=True)
     (folder / "simple").write_bytes(simple.binary.read_bytes())
     (folder / "notes.txt").write_text("no symbols here")
-    with visit(server, "/symbols?tab=held") as user, user.refused(415):
+    with visit(server, "/symbols?tab=held") as user, user.logging("status of 415"):
         user.drop(folder.parent)
         uploads = user.page.get_by_role("list", name="Uploads").get_by_role("listitem")
         expect(uploads.filter(has_text="notes.txt")).to_contain_text("looks like")
+        expect(uploads.filter(has_text="simple")).to_contain_text("not among the missing")
         expect(user.page.locator("tbody tr")).to_contain_text(["simple"])
         user.page.get_by_role("button", name="Delete simple").click()
         user.press("Delete")
@@ -167,6 +174,10 @@ def test_resolve_a_group_and_see_it_regress(demo, visit):
         page.get_by_label("Fixed in version").fill("2.6.0")
         user.audit()
         user.press("Resolve")
+        expect(page.locator(".heading")).to_contain_text("Fixed in 2.6.0")
+        page.keyboard.press("i")
+        expect(page.locator(".heading")).to_contain_text("Ignored")
+        user.press("Undo")
         expect(page.locator(".heading")).to_contain_text("Fixed in 2.6.0")
         crash_again("2.5.1")
         user.link("Overview").click()
@@ -272,7 +283,7 @@ def test_a_query_is_completed_corrected_and_exported(demo, visit):
         user.audit()
         keys.press("Enter")
         expect(box).to_have_value('gpu:"Intel UHD 620" ')
-        with user.refused(400):
+        with user.logging("status of 400"):
             keys.type("verison:2.5.0\n")
             expect(page.get_by_role("alert")).to_contain_text("did you mean version?")
             expect(box).to_have_attribute("aria-invalid", "true")
@@ -283,6 +294,8 @@ def test_a_query_is_completed_corrected_and_exported(demo, visit):
         rows = user.panel("Crashes").locator("tbody tr")
         user.link("Next page").click()
         expect(rows).to_have_count(len(expected) - 50)
+        user.link("Previous page").click()
+        expect(rows).to_have_count(50)
 
         user.press("Export…")
         name, content = user.download(lambda: user.press("Export"))
@@ -360,6 +373,8 @@ def test_the_chart_narrows_the_page_and_back_returns_to_the_same_place(demo, vis
 
         user.open(search_path("product:Shoebox"))
         user.panel("Crashes").locator("tbody tr").nth(40).get_by_role("link").first.click()
-        user.settle()
+        expect(user.panel("This crash")).to_be_visible()
         page.go_back()
         expect(user.panel("Crashes").locator("tbody tr").nth(40)).to_be_in_viewport()
+        page.keyboard.press("j")
+        expect(user.panel("Crashes").locator("tbody tr").nth(40).locator(":focus")).to_be_visible()

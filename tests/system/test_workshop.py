@@ -84,3 +84,11 @@ def test_the_count_hides_no_failure(tmp_path, unit, system, total):
     status = 0 if total.endswith(" 0 failed") else 1
     done = run(sys.executable, TOOLS / "run_tests.py", "./unit", "--", cwd=tmp_path, status=status)
     assert done.stdout.splitlines()[-1] == total
+
+
+def test_the_manuals_link_to_files_that_exist():
+    pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md")]
+    link = re.compile(r"\]\((?!https?:)([^)#]+)")
+    targets = [page.parent / path for page in pages for path in link.findall(page.read_text())]
+    assert len(targets) > 50
+    assert [target for target in targets if not target.exists()] == []

@@ -8,7 +8,7 @@ import shutil
 from urllib.parse import quote
 
 import pytest
-from daemon import PATIENCE, Server
+from daemon import PATIENCE, Server, eventually
 from harness import BUILD, ROOT, run
 from search_kit import ask
 from server_kit import settle
@@ -110,12 +110,16 @@ class Visit:
         return started.value.suggested_filename, started.value.path().read_bytes()
 
     @contextlib.contextmanager
-    def refused(self, status):
-        """Chromium logs every answer that is an error, however the page takes it."""
+    def logging(self, cause):
+        """Chromium logs every request that fails, however the page takes it."""
         yield
-        logged = [fault for fault in self.faults if f"a status of {status} " in str(fault)]
-        assert logged
-        self.faults = [fault for fault in self.faults if fault not in logged]
+
+        def logged():
+            self.page.evaluate("0")  # events come only while the browser is being called
+            return [fault for fault in self.faults if cause in str(fault)]
+
+        expected = eventually(logged)
+        self.faults = [fault for fault in self.faults if fault not in expected]
 
     def audit(self):
         """Fails for a serious finding of axe-core's, or a page that is wider than its window."""

@@ -8,7 +8,7 @@ import { findSession, may, signOut } from "./api/session";
 import { ComparePage } from "./pages/compare";
 import { CrashPage } from "./pages/crash/page";
 import { GroupPage } from "./pages/group/page";
-import { OverviewPage } from "./pages/overview";
+import { OverviewPage } from "./pages/overview/page";
 import { SearchPage } from "./pages/search";
 import { SettingsPage } from "./pages/settings/page";
 import { SetupPage } from "./pages/setup";
@@ -24,9 +24,9 @@ import { Empty, Failure } from "./ui/states";
 import { switchTheme } from "./ui/theme";
 
 const SECTIONS = [
-  { path: "", name: "Overview", key: "o" },
+  { path: "", name: "Overview", key: "o", hasProduct: true },
   { path: "search", name: "Search", key: "s" },
-  { path: "compare", name: "Compare", key: "c" },
+  { path: "compare", name: "Compare", key: "c", hasProduct: true },
   { path: "symbols", name: "Symbols", key: "y" },
   { path: "settings", name: "Settings", key: "t" },
 ];
@@ -68,6 +68,7 @@ function showShortcuts(): void {
 
 function Masthead({ path }: { path: string }): VNode {
   const { name, role } = session.value ?? {};
+  const product = usePlace().params.get("product");
   return (
     <header class="masthead">
       <button class="skip" onClick={() => document.querySelector("main")?.focus()}>
@@ -80,7 +81,7 @@ function Masthead({ path }: { path: string }): VNode {
       <nav aria-label="Sections">
         {SECTIONS.map((section) => (
           <a
-            href={href(section.path)}
+            href={href(section.path, section.hasProduct ? { product } : {})}
             aria-current={section.path === path ? "page" : undefined}
             {...shortcut(`g ${section.key}`, section.name)}
           >
@@ -130,12 +131,15 @@ function Masthead({ path }: { path: string }): VNode {
   );
 }
 
+/** Unlike decodeURIComponent, it takes whatever a URL can hold. */
+const decoded = (segment: string): string => new URLSearchParams(`_=${segment}`).get("_") ?? "";
+
 function Main({ path }: { path: string }): VNode {
   const [fault] = useErrorBoundary(reportError) as [unknown, unknown];
   const [name = "", id = ""] = path.split("/");
   const Page = PAGES.get(name);
   if (fault) return <Failure error={fault} />;
-  return Page ? <Page id={id} /> : <Empty title="There is no such page" />;
+  return Page ? <Page id={decoded(id)} /> : <Empty title="There is no such page" />;
 }
 
 function Workspace(): VNode {

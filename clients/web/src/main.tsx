@@ -7,7 +7,7 @@ import "./styles/stack.css";
 import { render } from "preact";
 import { refresh } from "./api/load";
 import { App } from "./app";
-import { ignoreStrayDrops } from "./ui/drop-zone";
+import { refuseStrayDrops } from "./ui/drop-zone";
 import { startShortcuts } from "./ui/keys";
 import { startRouting } from "./ui/router";
 import { startTheme } from "./ui/theme";
@@ -15,7 +15,7 @@ import { startTheme } from "./ui/theme";
 startTheme();
 startRouting();
 startShortcuts();
-ignoreStrayDrops();
+refuseStrayDrops();
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden) refresh();
 });

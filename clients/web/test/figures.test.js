@@ -21,10 +21,10 @@ test("a value is unusual if it is much more common here, and not by chance", () 
 });
 
 test("the chart's layers add up to the whole", () => {
-  const versions = [1, 2, 3, 4, 5, 6, 10].map((n) => ({ version: `1.${n}`, counts: [n] }));
-  const layers = layersOf({ counts: [40], versions: [...versions, { version: "", counts: [4] }] });
+  const lines = [1, 2, 3, 4, 5, 6, 10].map((n) => [`1.${n}`, [n]]);
+  const layers = layersOf([40], [...lines, ["", [4]]]);
   deepEqual(
-    layers.map(({ version }) => version),
+    layers.map(({ name }) => name),
     [null, "1.2", "1.3", "1.4", "1.5", "1.6", "1.10"],
   );
   deepEqual(layers[0].counts, [10]);
@@ -36,9 +36,11 @@ test("a cell is never a formula", () => {
     crashed_at: " @x",
     product: 'a,"b"',
     version: "x;=1",
+    install_id: "＝1",
     signature: "-",
   };
-  equal(csvLine(crash), `'=1+1,' @x,"a,""b""","x;=1",,,,,'-\r\n`);
+  const group = { id: 2, status: "open", regressed_at: "2026-01-31T12:00:00Z", fixed_in: "1" };
+  equal(csvLine({ ...crash, group }), `'=1+1,' @x,"a,""b""","x;=1",'＝1,2,regressed,1,'-\r\n`);
 });
 
 test("figures are not rounded into falsehood", () => {

@@ -1,7 +1,8 @@
 import { deepEqual, equal } from "node:assert/strict";
 import { test } from "node:test";
 import { draftAt } from "../src/model/completion";
-import { annotationTerm, compareVersions, idsIn, namesOneCrash, term } from "../src/model/query";
+import { groupNamedBy, idsIn, meaningOf, namesOneCrash } from "../src/model/pasted";
+import { allOf, annotationTerm, compareVersions, partition, term } from "../src/model/query";
 
 const ID = "0b6f3c1e-8a2d-4c7b-9e10-5d4f6a7b8c9d";
 
@@ -11,6 +12,7 @@ test("a value in a query matches only itself", () => {
   equal(term("build type", 'a* "b" \\'), '"build type":"a\\* \\"b\\" \\\\"');
   equal(term("-x", "OR"), '"-x":OR');
   equal(term("gpu", ""), "-gpu:*");
+  equal(term("share", "//host/x"), 'share:"//host/x"');
   equal(annotationTerm("Status", "ok", ["status"]), "annotation.Status:ok");
   equal(annotationTerm("version", "1", ["version"]), "version:1");
 });
@@ -26,14 +28,43 @@ test("the draft is the term at the caret", () => {
 });
 
 test("an id is told from a search that happens to find one crash", () => {
-  for (const id of [ID, `Crash ID: ${ID}`, `bp-${ID}.`, `https://x/crashes/${ID}?tab=a`, "0b6f3c"])
+  for (const id of [
+    ID,
+    `Crash ID: ${ID}`,
+    `bp-${ID}.`,
+    `https://x/crashes/${ID}?tab=a`,
+    "0b6f3c",
+    `\`${ID}\`\u200b`,
+  ])
     equal(namesOneCrash(id), true, id);
   for (const other of ["ann@example.com", `install_id:${ID}`, `${ID} os:linux`, "decode", ""])
     equal(namesOneCrash(other), false, other);
   deepEqual(idsIn(`From ann@example.com: it died (bp-${ID}).`), [ID, "ann@example.com"]);
 });
 
-test("versions are offered in their order", () => {
+test("what was pasted and found nothing may still name one thing", () => {
+  for (const text of [`Crash ${ID}`, `ID: ${ID}`, `It crashed: ${ID}, twice`])
+    equal(meaningOf(text), ID);
+  for (const text of [ID, `install_id:${ID} os:linux`, `${ID} ann@example.com`, "a b"])
+    equal(meaningOf(text), null);
+  deepEqual(["#11", "Group 11", "<https://x/groups/11?period=7d>", "11"].map(groupNamedBy), [
+    11,
+    11,
+    11,
+    null,
+  ]);
+});
+
+test("a typed query is taken apart by its terms, and swallows none that follow", () => {
+  deepEqual(partition('a -Status:open note:"x status:y"', "status"), [
+    "-Status:open",
+    'a note:"x status:y"',
+  ]);
+  equal(allOf("a NOT", "product:P"), "a NOT");
+  equal(allOf("a OR b", false, "product:P"), "a OR b product:P");
+});
+
+test("versions are stacked in their order", () => {
   const ordered = ["1.9", "1.10-beta.2", "1.10-beta.11", "1.10-rc1", "1.10", "1.10.1"];
   deepEqual([...ordered].reverse().sort(compareVersions), ordered);
 });

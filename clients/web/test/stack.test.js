@@ -1,6 +1,6 @@
 import { deepEqual, equal, match } from "node:assert/strict";
 import { test } from "node:test";
-import { briefNameParts, briefPath } from "../src/model/names";
+import { briefName as brief, briefNameParts, briefPath } from "../src/model/names";
 import { sourceUrl } from "../src/model/source-link";
 import { foldSystem, groupThreads, remediesFor, stackRows, whyCut } from "../src/model/stack";
 import { threadAsText } from "../src/model/ticket";
@@ -27,6 +27,11 @@ test("runs of system frames fold, but not one alone, nor a stack of nothing else
 test("an inlined call is never shown without its frame", () => {
   equal(folded("_a lambda<_invoke _b _c"), "_a lambda _invoke [system 2]");
   equal(folded("_at<_check<own main"), "[system 2] own main");
+});
+
+test("a tower of inlined calls keeps its ends", () => {
+  const tower = [...Array(61).keys()].map((n) => `f${n}`).join("<");
+  equal(folded(tower), "f0 f1 f2 f3 f4 [inlines 51] f56 f57 f58 f59 f60");
 });
 
 test("a frame that gave the signature does not fold", () => {
@@ -61,7 +66,6 @@ test("the crashing thread comes first and alone, even if others are like it", ()
 });
 
 test("a long name loses its brackets' contents, and nothing else", () => {
-  const brief = (name) => briefNameParts(name).reduce((text, part) => text + part.text, "");
   const long = "std::vector<int, std::allocator<int> >, std::vector<long, std::allocator<long> >";
   equal(brief("Grid<int>::row(int) const"), "Grid<int>::row(int) const");
   equal(brief(`Grid<${long}>::row(int) const`), "Grid<…>::row(int) const");
@@ -71,7 +75,10 @@ test("a long name loses its brackets' contents, and nothing else", () => {
   );
   equal(brief(`Less::operator()(${long})`), "Less::operator()(…)");
   equal(brief(`<Vec<${long}> as Drop>::drop`), "<Vec<…> as Drop>::drop");
-  equal(brief(`cut<${long}`), `cut<${long}`);
+  equal(brief(`cut<${long}`), "cut<…>");
+  equal(briefNameParts("<a>b".repeat(1000)).length, 25);
+  equal(brief("x".repeat(4096)), `${"x".repeat(240)}…`);
+  match(threadAsText(thread(`f(${"x".repeat(99)})`)), / f\(…\) /);
   equal(briefPath("C:\\build\\shop\\src\\main.c"), "…/src/main.c");
 });
 

@@ -46,6 +46,10 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether to try again could help. */
+export const mayPass = (error: unknown): boolean =>
+  error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);
+
 export const messageOf = (error: unknown): string =>
   error instanceof Error ? error.message : String(error);
 

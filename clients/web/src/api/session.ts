@@ -1,23 +1,31 @@
-// Signing in and out.
+// Signing in and out. Between two users the page is loaded again, which leaves nothing of the first
+// in its memory.
 import type { Session } from "../model/types";
 import { get, send, session } from "./client";
-import { forgetAll } from "./load";
+
+let hasBeenIn = false;
 
 export const may = (ability: Session["may"][number]): boolean =>
   session.value?.may.includes(ability) ?? false;
 
+/** Whether the user was signed in on this page, until the server said otherwise. */
+export const wasTurnedOut = (): boolean => hasBeenIn && !may("read");
+
 export async function findSession(): Promise<void> {
   session.value = await get("/api/v1/session", {});
+  hasBeenIn ||= may("read");
 }
 
 export async function signIn(proof: { token: string } | { invitation: string }): Promise<void> {
   await send("post", "/api/v1/session", {}, proof);
-  forgetAll();
+  if (hasBeenIn) {
+    location.reload();
+    return;
+  }
   await findSession();
   if (!may("read")) throw new Error("the browser did not keep the cookie; allow cookies here");
 }
 
-/** Loading the page again leaves nothing in memory for whoever comes next. */
 export async function signOut(): Promise<void> {
   await send("delete", "/api/v1/session", {});
   location.reload();

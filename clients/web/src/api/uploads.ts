@@ -1,7 +1,7 @@
 // Symbol files on their way to the server, and the reports that they then mend. Both go on while
 // the user moves between pages.
 import { sum } from "../model/series";
-import type { SymbolList } from "../model/types";
+import type { SymbolList, Wanted } from "../model/types";
 import { get, messageOf, sendFile } from "./client";
 import { pause, refresh } from "./load";
 import { Observable } from "./observable";
@@ -12,6 +12,8 @@ export interface Upload {
   sent: number;
   result?: SymbolList;
   error?: string;
+  /** What crashes lacked until it came. */
+  wanted?: Wanted[];
 }
 
 export const uploads = new Observable<Upload[]>([]);
@@ -20,23 +22,27 @@ export const uploads = new Observable<Upload[]>([]);
 export const mending = new Observable<number | null>(null);
 
 const FIRST_PAUSE = 300;
-const LONGEST_PAUSE = 5000;
+const LONGEST_PAUSE = 3000;
 
-let watcher = 0;
+export const isUnderWay = ({ result, error }: Upload): boolean => !result && !error;
+
+let isWatching = false;
 
 async function watchMending(): Promise<void> {
-  const mine = ++watcher;
-  for (let delay = FIRST_PAUSE; mine === watcher; delay = Math.min(2 * delay, LONGEST_PAUSE)) {
+  for (let delay = FIRST_PAUSE; ; delay = Math.min(2 * delay, LONGEST_PAUSE)) {
+    const before = uploads.value;
     const { queue } = await get("/api/v1/usage", {});
     const caused = queue.filter(({ work }) => work === "reports" || work === "indexes");
-    mending.value = sum(caused.map(({ waiting }) => waiting));
+    const waiting = sum(caused.map((each) => each.waiting));
+    const isSettled = uploads.value === before && !before.some(isUnderWay);
+    if (waiting > 0 || isSettled) mending.value = waiting;
     refresh();
-    if (mending.value === 0) return;
+    if (waiting === 0 && isSettled) return;
     await pause(delay);
   }
 }
 
-async function transfer(file: File): Promise<void> {
+async function transfer(file: File, wanted: Wanted[] | undefined): Promise<void> {
   const update = (change: Partial<Upload>): void => {
     uploads.value = uploads.value.map((each) =>
       each.file === file ? { ...each, ...change } : each,
@@ -44,14 +50,18 @@ async function transfer(file: File): Promise<void> {
   };
   try {
     const input = { name: file.name };
-    update({ result: await sendFile("/api/v1/symbols", input, file, (sent) => update({ sent })) });
-    watchMending().catch(() => (mending.value = null));
+    const result = await sendFile("/api/v1/symbols", input, file, (sent) => update({ sent }));
+    update({ result, wanted });
   } catch (error) {
     update({ error: messageOf(error) });
+    return;
   }
+  if (isWatching) return;
+  isWatching = true;
+  void watchMending()
+    .catch(() => (mending.value = null))
+    .finally(() => (isWatching = false));
 }
-
-export const isUnderWay = ({ result, error }: Upload): boolean => !result && !error;
 
 let line = Promise.resolve();
 
@@ -60,7 +70,10 @@ export function uploadSymbols(files: File[]): void {
   const underWay = uploads.value.some(isUnderWay);
   if (!underWay) mending.value = null;
   uploads.value = [...(underWay ? uploads.value : []), ...files.map((file) => ({ file, sent: 0 }))];
-  for (const file of files) line = line.then(() => transfer(file));
+  line = line.then(async () => {
+    const missing = await get("/api/v1/symbols/missing", { limit: 1000 }).catch(() => null);
+    for (const file of files) await transfer(file, missing?.items);
+  });
 }
 
 addEventListener("beforeunload", (event) => {

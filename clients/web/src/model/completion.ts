@@ -1,5 +1,5 @@
 // What is being typed in a query, and what it could become.
-import { quoted } from "./query";
+import { quoted, termsOf } from "./query";
 
 /** The term that holds the caret. `field` is null until its colon has been typed. */
 export interface Draft {
@@ -16,14 +16,13 @@ export interface Suggestion {
   text: string;
 }
 
-const TERM = /(?:[^\s"\\]|\\.?|"(?:[^"\\]|\\.?)*"?)+/g;
 const FIELD = /^((?:[^":]|"[^"]*")+):(?!:|\/\/)(?:[<>]=?)?/;
 const MAX_SUGGESTIONS = 10;
 
 const unquoted = (text: string): string => text.replace(/\\([\\"*])|"/g, "$1");
 
 export function draftAt(query: string, caret: number): Draft {
-  for (const { index, 0: whole } of query.matchAll(TERM)) {
+  for (const { index, 0: whole } of termsOf(query)) {
     const end = index + whole.length;
     if (caret < index || caret > end) continue;
     const start = whole.startsWith("-") ? index + 1 : index;

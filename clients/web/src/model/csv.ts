@@ -1,4 +1,5 @@
-// Crashes for a spreadsheet, as `unspool export --format csv` writes them.
+// Crashes for a spreadsheet, with the columns that a list of them has.
+import { statusOf } from "./ticket";
 import type { CrashItem } from "./types";
 
 const COLUMNS: Record<string, (crash: CrashItem) => string | number | null | undefined> = {
@@ -8,14 +9,14 @@ const COLUMNS: Record<string, (crash: CrashItem) => string | number | null | und
   version: (crash) => crash.version,
   install_id: (crash) => crash.install_id,
   group: (crash) => crash.group?.id,
-  status: (crash) => crash.group?.status,
+  status: (crash) => crash.group && statusOf(crash.group),
   fixed_in: (crash) => crash.group?.fixed_in,
   signature: (crash) => crash.signature,
 };
 
 /** What a spreadsheet would take for a formula gets a ' before it. */
 function cell(value: string | number | null | undefined): string {
-  const text = String(value ?? "").replace(/^(?=\s*[=+\-@]|[\t\r\n])/, "'");
+  const text = String(value ?? "").replace(/^(?=\s*[=+\-@＝＋－＠]|[\t\r\n])/, "'");
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 

@@ -57,3 +57,12 @@ export const joined = (
   separator: string,
   ...parts: (string | null | undefined | false)[]
 ): string => parts.filter(Boolean).join(separator);
+
+/** "250 ms", "4.2 s", "3 min" */
+export function duration(seconds: number): string {
+  if (seconds < 1) return `${Math.round(1000 * seconds)} ms`;
+  if (seconds < 2 * MINUTE) return `${seconds.toFixed(1)} s`;
+  return seconds < 2 * HOUR
+    ? `${Math.round(seconds / MINUTE)} min`
+    : `${count(Math.round(seconds / HOUR))} h`;
+}

@@ -7,6 +7,8 @@ export interface NamePart {
 }
 
 const LONG_NAME = 72;
+const MAX_BRIEF_NAME = 240;
+const MAX_PARTS = 24;
 // Brackets that are part of the name itself.
 const NOT_A_BRACKET = /operator ?(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|\(anonymous namespace\)|->/y;
 
@@ -32,20 +34,29 @@ export function nameParts(name: string): NamePart[] {
       cut(at + 1, true);
     }
   }
-  cut(name.length, false);
+  cut(name.length, depth > 0); // the server cuts a name at 4 KiB
   return parts;
 }
 
 /** The same, but in a long name the longer brackets hold only an ellipsis. */
 export function briefNameParts(name: string): NamePart[] {
-  return nameParts(name).map(({ text, isDetail }) => ({
-    isDetail,
-    text:
-      isDetail && name.length > LONG_NAME && text.length > 16
-        ? `${text.charAt(0)}…${text.slice(-1)}`
-        : text,
-  }));
+  const brief: NamePart[] = [];
+  let room = MAX_BRIEF_NAME;
+  for (const { text, isDetail } of nameParts(name)) {
+    const isElided = isDetail && name.length > LONG_NAME && text.length > 16;
+    const shown = !isElided ? text : text.startsWith("<") ? "<…>" : "(…)";
+    if (shown.length > room || brief.length === MAX_PARTS)
+      return [...brief, { text: `${shown.slice(0, room)}…`, isDetail }];
+    brief.push({ text: shown, isDetail });
+    room -= shown.length;
+  }
+  return brief;
 }
+
+export const briefName = (name: string): string =>
+  briefNameParts(name)
+    .map(({ text }) => text)
+    .join("");
 
 /** The end of a path, which is the part that tells files apart. */
 export function briefPath(path: string): string {

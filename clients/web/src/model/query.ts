@@ -3,7 +3,7 @@ import { joined } from "./format";
 
 /** As a value that matches only itself. The language cannot escape a curly quote. */
 export function quoted(value: string): string {
-  if (/^[\w.+@/][\w.+@/-]*$/.test(value)) return value;
+  if (/^[\w.+@][\w.+@/-]*$/.test(value)) return value;
   return `"${value.replace(/[\\"*]/g, "\\$&").replace(/[“”„]/g, "*")}"`;
 }
 
@@ -21,8 +21,24 @@ export function annotationTerm(key: string, value: string, fields: readonly stri
   return term(isTaken || name.startsWith("annotation.") ? `annotation.${key}` : key, value);
 }
 
-export const allOf = (...terms: (string | null | undefined | false)[]): string =>
-  joined(" ", ...terms);
+/** A typed query that stops short would swallow what follows, so it is left to be refused. */
+export function allOf(...terms: (string | null | undefined | false)[]): string {
+  const [typed] = terms;
+  return typed && /(^|\s)(NOT|OR|AND)\s*$/.test(typed) ? typed : joined(" ", ...terms);
+}
+
+const TERM = /(?:[^\s"\\]|\\.?|"(?:[^"\\]|\\.?)*"?)+/g;
+
+/** With the place of each. */
+export const termsOf = (query: string): RegExpExecArray[] => [...query.matchAll(TERM)];
+
+/** The terms that are about any of the fields, and the others. */
+export function partition(query: string, ...fields: string[]): [string, string] {
+  const terms = termsOf(query).map(([text]) => text);
+  const isAbout = (text: string): boolean =>
+    fields.includes(/^-?(\w+):/.exec(text)?.[1]?.toLowerCase() ?? "");
+  return [terms.filter(isAbout).join(" "), terms.filter((text) => !isAbout(text)).join(" ")];
+}
 
 /** Which crashes a page is about. A period is an age, "all", or FIRST..LAST. */
 export interface Scope {
@@ -32,12 +48,15 @@ export interface Scope {
   period: string;
 }
 
+/** A time that was typed outranks the period that nobody chose. */
 export function readScope(params: URLSearchParams, usualPeriod: string): Scope {
+  const q = params.get("q") ?? "";
+  const [times] = partition(q, "since", "until", "before", "date");
   return {
-    q: params.get("q") ?? "",
+    q,
     product: params.get("product") ?? "",
     version: params.get("version") ?? "",
-    period: params.get("period") ?? usualPeriod,
+    period: params.get("period") ?? (times ? "all" : usualPeriod),
   };
 }
 
@@ -51,25 +70,9 @@ export function scopeQuery({ q, product, version, period }: Scope): string {
   );
 }
 
-const UUID = /\b[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}\b/gi;
-const EMAIL = /[\w.+-]+@[\w-]+(?:\.[\w-]+)+/g;
-
-/** What could identify a crash or a customer, in a passage from a ticket. */
-export function idsIn(text: string): string[] {
-  const passage = text.slice(0, 10_000);
-  return [...new Set([...(passage.match(UUID) ?? []), ...(passage.match(EMAIL) ?? [])])];
-}
-
-/** Whether the query can only be meant as the id of one crash, in a form that tickets hold. */
-export function namesOneCrash(query: string): boolean {
-  const id =
-    /^(?:id:|crash ?id[:=]\s*|\S*\/)?[{(]?(?:bp-)?[\da-f][\da-f-]{5,35}(?:[}).,]|[?#/]\S*)?$/i;
-  return id.test(query.trim());
-}
-
 const collator = new Intl.Collator("en", { numeric: true });
 
-/** Good enough for menus and legends: it is the server's order that decides anything. */
+/** Good enough to stack a chart by. Only the server can order hashes. */
 export function compareVersions(a: string, b: string): number {
   const prerelease = /(?<=\d)[-.]?(?:alpha|beta|rc|pre|dev).*/i;
   return (

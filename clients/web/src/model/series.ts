@@ -1,26 +1,27 @@
 // A timeline as the layers of a chart.
 import { compareVersions } from "./query";
-import type { Timeline } from "./types";
 
 export const MAX_NAMED_LAYERS = 6;
 
 export interface Layer {
-  /** Null for the crashes of all other versions, and of none. */
-  version: string | null;
+  /** A version or a product; null for the crashes of all others, and of none. */
+  name: string | null;
   counts: number[];
   total: number;
 }
 
 export const sum = (counts: number[]): number => counts.reduce((a, b) => a + b, 0);
 
-/** From the bottom: the rest, and then the most common versions from old to new. */
-export function layersOf({ counts, versions }: Timeline): Layer[] {
-  const named = versions
-    .map((line) => ({ ...line, total: sum(line.counts) }))
-    .filter(({ version, total }) => version && total)
+/** From the bottom: the rest, and then the most common lines, with versions from old to new. */
+export function layersOf(counts: number[], lines: [name: string, counts: number[]][]): Layer[] {
+  const named = lines
+    .map(([name, own]) => ({ name, counts: own, total: sum(own) }))
+    .filter(({ name, total }) => name && total)
     .sort((a, b) => b.total - a.total)
     .slice(0, MAX_NAMED_LAYERS)
-    .sort((a, b) => compareVersions(a.version, b.version));
-  const rest = counts.map((all, i) => all - sum(named.map((line) => line.counts[i] ?? 0)));
-  return sum(rest) ? [{ version: null, counts: rest, total: sum(rest) }, ...named] : named;
+    .sort((a, b) => compareVersions(a.name, b.name));
+  const rest = counts.map((all, i) =>
+    Math.max(0, all - sum(named.map((line) => line.counts[i] ?? 0))),
+  );
+  return sum(rest) ? [{ name: null, counts: rest, total: sum(rest) }, ...named] : named;
 }

@@ -28,9 +28,9 @@ export function reporterSnippets({ url, product, submitKey }: Site): Snippet[] {
       where: "Where the application starts:",
       text: `database->GetSettings()->SetUploadsEnabled(true);
 client.StartHandler(handler, database_path, {},
-                    ${inCode(submit)},
-                    {{"prod", ${inCode(product)}}, {"ver", "1.0"}},
-                    {"--no-rate-limit"}, true, false);`,
+    ${inCode(submit)},
+    {{"prod", ${inCode(product)}}, {"ver", "1.0"}},
+    {"--no-rate-limit"}, true, false);`,
     },
     {
       tool: "Electron",
@@ -46,7 +46,8 @@ sentry_options_set_release(options, ${inCode(`${product}@1.0`)});`,
     {
       tool: "Breakpad",
       where: "For each minidump:",
-      text: `minidump_upload -p ${inShell(product)} -v 1.0 crash.dmp ${inShell(submit)}`,
+      text: `minidump_upload -p ${inShell(product)} -v 1.0 crash.dmp \\
+    ${inShell(submit)}`,
     },
     {
       tool: "Firefox",
@@ -56,13 +57,14 @@ sentry_options_set_release(options, ${inCode(`${product}@1.0`)});`,
     {
       tool: "curl",
       where: "For a minidump or a core:",
-      text: `curl -F upload_file_minidump=@crash.dmp -F version=1.0 ${inShell(submit)}`,
+      text: `curl -F upload_file_minidump=@crash.dmp -F version=1.0 \\
+    ${inShell(submit)}`,
     },
     {
       tool: "unspool",
       where: "For a program that has no reporter:",
-      text: `export UNSPOOL_URL=${inShell(url)}${submitKey ? ` UNSPOOL_TOKEN=${submitKey}` : ""}
-unspool run --output crash.dmp -- ./your-program
+      text: `export UNSPOOL_URL=${inShell(url)}${submitKey ? `\nexport UNSPOOL_TOKEN=${submitKey}` : ""}
+unspool run --output crash.dmp --annotate version=1.0 -- ./your-program
 unspool submit crash.dmp`,
     },
   ];
@@ -73,19 +75,22 @@ export function uploaderSnippets({ url, product, symbolsKey }: Site): Snippet[] 
     {
       tool: "unspool",
       where: "After each release build:",
-      text: `export UNSPOOL_URL=${inShell(url)} UNSPOOL_TOKEN=${symbolsKey}
+      text: `export UNSPOOL_URL=${inShell(url)}
+export UNSPOOL_TOKEN=${symbolsKey}
 unspool symbols upload build/`,
     },
     {
       tool: "sentry-cli",
       where: "After each release build:",
-      text: `export SENTRY_URL=${inShell(url)} SENTRY_AUTH_TOKEN=${symbolsKey}
+      text: `export SENTRY_URL=${inShell(url)}
+export SENTRY_AUTH_TOKEN=${symbolsKey}
 sentry-cli debug-files upload -o any -p ${slugOf(product)} --wait build/`,
     },
     {
       tool: "sym_upload",
       where: "For each file that dump_syms makes:",
-      text: `sym_upload -p sym-upload-v2 -k ${symbolsKey} app.sym ${inShell(url)}`,
+      text: `sym_upload -p sym-upload-v2 -k ${symbolsKey} \\
+    app.sym ${inShell(url)}`,
     },
   ];
 }

@@ -19,7 +19,7 @@ export interface Call {
 
 export type Row =
   | Call
-  | { kind: "system"; key: string; calls: Call[] }
+  | { kind: "system" | "inlines"; key: string; calls: Call[] }
   | { kind: "repeat"; key: string; calls: Call[]; cycle: number; times: number }
   | { kind: "omitted"; key: string; frames: number }
   | { kind: "signal"; key: string };
@@ -27,6 +27,7 @@ export type Row =
 const MAX_CYCLE = 32;
 const MIN_REPEATS = 3;
 const MIN_FOLDED = 2;
+const INLINES_AT_EACH_END = 5;
 
 export const isGuess = ({ trust }: Frame): boolean => trust !== "cfi" && trust !== "context";
 
@@ -59,6 +60,17 @@ function recurrence(frames: Frame[], begin: number, at: number): [number, number
   return null;
 }
 
+/** Templates can nest a hundred calls in a frame. The system's own fold anyway. */
+function withEndsOnly(calls: Call[]): Row[] {
+  if (calls.filter(({ inApp }) => inApp).length <= 3 * INLINES_AT_EACH_END) return calls;
+  const middle = calls.slice(INLINES_AT_EACH_END, -INLINES_AT_EACH_END);
+  return [
+    ...calls.slice(0, INLINES_AT_EACH_END),
+    { kind: "inlines", key: `inlines ${middle[0]?.key ?? ""}`, calls: middle },
+    ...calls.slice(-INLINES_AT_EACH_END),
+  ];
+}
+
 function rowsOfRun(frames: Frame[], first: number, collapses: boolean): Row[] {
   const rows: Row[] = [];
   let begin = 0;
@@ -74,7 +86,7 @@ function rowsOfRun(frames: Frame[], first: number, collapses: boolean): Row[] {
       return;
     }
     if (frame.unwound_by === "signal_frame") rows.push({ kind: "signal", key: `signal ${number}` });
-    rows.push(...callsOf(frame, number));
+    rows.push(...(collapses ? withEndsOnly(callsOf(frame, number)) : callsOf(frame, number)));
   });
   return rows;
 }

@@ -1,5 +1,6 @@
 // A crash, written out to be pasted into a ticket.
 import { counted, fullTime, joined, shortAddress } from "./format";
+import { briefName } from "./names";
 import { type Row, describeRepeat, isGuess, stackRows, whyCut } from "./stack";
 import type { Crash, GroupState, Thread } from "./types";
 
@@ -22,12 +23,18 @@ export function threadTitle({ thread_id, thread_name }: Thread): string {
   return joined(" ", `Thread ${thread_id}`, thread_name && `"${thread_name}"`);
 }
 
+export const statusOf = ({
+  status,
+  regressed_at,
+}: GroupState): GroupState["status"] | "regressed" =>
+  status === "open" && regressed_at ? "regressed" : status;
+
 /** "Fixed in 1.10" */
-export function statusText({ status, fixed_in, fixed_after, regressed_at }: GroupState): string {
-  if (status === "open") return regressed_at ? "Regressed" : "Open";
-  if (status === "ignored") return "Ignored";
-  if (fixed_in) return `Fixed in ${fixed_in}`;
-  return fixed_after ? `Fixed after ${fixed_after}` : "Resolved";
+export function statusText(group: GroupState): string {
+  const status = statusOf(group);
+  if (status === "resolved" && group.fixed_in) return `Fixed in ${group.fixed_in}`;
+  if (status === "resolved" && group.fixed_after) return `Fixed after ${group.fixed_after}`;
+  return status.charAt(0).toUpperCase() + status.slice(1);
 }
 
 function stackLines(thread: Thread): string[] {
@@ -36,13 +43,15 @@ function stackLines(thread: Thread): string[] {
   const write = (row: Row): string => {
     if (row.kind === "omitted") return line("", `... ${counted(row.frames, "frame")} left out`);
     if (row.kind === "repeat") return line("", `... ${describeRepeat(row.cycle, row.times)}`);
+    if (row.kind === "inlines")
+      return line("", `... ${counted(row.calls.length, "more inlined call")}`);
     if (row.kind !== "call") return line("", "-- a signal arrived here --");
     const { frame, depth, file } = row;
     return line(
       depth === frame.inlines.length ? String(row.number) : "",
       joined(
         "  ",
-        depth > 0 ? `${row.name} (inlined)` : row.name,
+        depth > 0 ? `${briefName(row.name)} (inlined)` : briefName(row.name),
         file && joined(":", file, row.line ? String(row.line) : null),
         depth === 0 && frame.function && frame.module,
         depth === 0 && isGuess(frame) && `(a guess, by ${frame.unwound_by})`,
@@ -68,7 +77,7 @@ function bodyLines(crash: Crash): string[] {
   return [...head, ...stack].map(oneLine);
 }
 
-/** It leaves out the annotations, which can name a customer. */
+/** It leaves out the annotations, which can name a customer. The diagnosis's message may too. */
 export const crashAsText = (crash: Crash, url: string): string =>
   [url, ...bodyLines(crash), ""].join("\n");
 

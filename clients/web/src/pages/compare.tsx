@@ -3,13 +3,15 @@ import type { VNode } from "preact";
 import { useGet } from "../api/load";
 import { count, counted, percent } from "../model/format";
 import { allOf, term } from "../model/query";
-import type { Change, Comparison } from "../model/types";
+import type { Breakdown, Change, Comparison } from "../model/types";
 import { shortcut } from "../ui/keys";
 import { Bar, Panel } from "../ui/layout";
 import { groupHref, hrefWith, usePlace, useRedirect, useTitle } from "../ui/router";
-import { FilterBox, Select, asChoices, useChoices } from "../ui/scope-bar";
+import { FilterBox, Select, asChoices, namesIn, useProducts, useVersions } from "../ui/scope-bar";
 import { Await, Caution, Empty } from "../ui/states";
-import { Marks, sentence } from "../ui/text";
+import { Marks, RowLink, sentence } from "../ui/text";
+
+const MIN_CRASHES = 10;
 
 const LISTS = [
   { id: "new", title: "New", none: "No bug is new." },
@@ -44,14 +46,15 @@ function Share({ crashes, share }: { crashes: number; share: number }): VNode {
     <td>
       <div class="share">
         <span class="number">{percent(share)}</span>
+        <small class="from-tablet">({count(crashes)})</small>
         <Bar share={share} />
-        <small class="number from-tablet">{count(crashes)}</small>
       </div>
     </td>
   );
 }
 
 function Changes({ changes, comparison }: { changes: Change[]; comparison: Comparison }): VNode {
+  const q = usePlace().params.get("q");
   return (
     <table>
       <thead>
@@ -66,14 +69,7 @@ function Changes({ changes, comparison }: { changes: Change[]; comparison: Compa
           <tr key={change.id}>
             <td>
               <div class="headline">
-                <a
-                  class="title clipped"
-                  href={groupHref(change.id)}
-                  title={change.signature}
-                  data-stop
-                >
-                  {change.signature}
-                </a>
+                <RowLink href={groupHref(change.id, { q })} text={change.signature} />
                 <Marks group={change} />
                 {!change.is_significant && <span class="badge lacking">may be chance</span>}
               </div>
@@ -104,87 +100,115 @@ function Result({ comparison }: { comparison: Comparison }): VNode {
         </Panel>
       ))}
       {comparison.others > 0 && (
-        <p class="faint">{counted(comparison.others, "other group")} changed little.</p>
+        <p class="faint">
+          Each list holds its first 100, which leaves out{" "}
+          {counted(comparison.others, "smaller change")}.
+        </p>
       )}
     </div>
   );
 }
 
-export function ComparePage(): VNode {
-  const { params } = usePlace();
-  const typed = params.get("q") ?? "";
-  const products = useGet("/api/v1/breakdown", { by: "product", limit: 1000 });
-  const names = products.data?.values.map(({ value }) => value).filter(Boolean) ?? [];
-  const product = params.get("product") ?? names[0] ?? "";
-  const versions = useChoices("version", allOf(product && term("product", product)));
-  // The newest two, to begin with. They go into the URL, or a link would change its meaning.
-  const to = params.get("to") ?? (product && versions?.[0]) ?? "";
-  const from = params.get("from") ?? (product && versions?.[versions.indexOf(to) + 1]) ?? "";
-  const isChosen = from !== "" && to !== "";
-  const isInUrl = ["product", "from", "to"].every((name) => params.has(name));
-  useRedirect(isChosen && product && !isInUrl ? hrefWith({ product, from, to }) : null);
-  useTitle(isChosen ? `${from} and ${to}` : "Compare");
+/** From the latest. A developer's build with a crash or two is not what anybody came to compare. */
+function releasesIn({ values }: Breakdown): string[] {
+  const all = values.filter(({ value }) => value);
+  const common = all.filter(({ count: crashes }) => crashes >= MIN_CRASHES);
+  return (common.length >= 2 ? common : all).map(({ value }) => value);
+}
 
-  const q = allOf(typed, product && term("product", product));
+function VersionPickers(props: { versions: string[]; from: string; to: string }): VNode {
+  const { from, to } = props;
+  const choices = asChoices(props.versions);
+  return (
+    <>
+      <Select
+        label="From version"
+        value={from}
+        choices={choices}
+        onChoose={(chosen) => ({ from: chosen, to: chosen === to ? from : to })}
+      />
+      <a
+        class="button quiet"
+        href={hrefWith({ from: to, to: from })}
+        aria-label="Swap the versions"
+        {...shortcut("s", "Swap the versions")}
+      >
+        →
+      </a>
+      <Select
+        label="To version"
+        value={to}
+        choices={choices}
+        onChoose={(chosen) => ({ to: chosen, from: chosen === from ? to : from })}
+      />
+    </>
+  );
+}
+
+function OfProduct({ product, products }: { product: string; products: string[] }): VNode {
+  const { params } = usePlace();
+  const versions = useVersions(product);
+  const releases = versions.data ? releasesIn(versions.data) : [];
+  const otherThan = (version: string | null): string | undefined =>
+    releases.find((each) => each !== version);
+  const to = params.get("to") ?? otherThan(params.get("from"));
+  const from = params.get("from") ?? (to && (releases[releases.indexOf(to) + 1] ?? otherThan(to)));
+  const pair = from && to ? { from, to } : null;
+  // What was chosen for the user goes into the URL, or a link would change its meaning.
+  const isInUrl = ["product", "from", "to"].every((name) => params.has(name));
+  useRedirect(pair && !isInUrl ? hrefWith({ product, ...pair }) : null);
+
+  const typed = params.get("q") ?? "";
   const comparison = useGet(
     "/api/v1/compare",
-    isChosen && isInUrl && from !== to ? { from, to, q } : null,
-  );
-  const choices = asChoices(versions ?? []);
-  const bar = (
-    <div class="scope-bar">
-      <Select
-        label="Product"
-        value={product}
-        choices={asChoices([...names].sort())}
-        onChoose={(chosen) => ({ product: chosen, from: null, to: null })}
-      />
-      {isChosen && (
-        <>
-          <Select
-            label="From version"
-            value={from}
-            choices={choices}
-            onChoose={(chosen) => ({ from: chosen, to: chosen === to ? from : to })}
-          />
-          <a
-            class="button quiet"
-            href={hrefWith({ from: to, to: from })}
-            aria-label="Swap the versions"
-            {...shortcut("s", "Swap the versions")}
-          >
-            →
-          </a>
-          <Select
-            label="To version"
-            value={to}
-            choices={choices}
-            onChoose={(chosen) => ({ to: chosen, from: chosen === from ? to : from })}
-          />
-          <FilterBox q={typed} error={comparison.error} />
-        </>
-      )}
-    </div>
+    pair && { ...pair, q: allOf(typed, term("product", product)) },
   );
   return (
     <>
-      <h1 class="unseen">Compare two versions</h1>
-      {product && bar}
-      {isChosen && from !== to ? (
+      <div class="scope-bar">
+        <Select
+          label="Product"
+          value={product}
+          choices={asChoices([...products].sort())}
+          onChoose={(chosen) => ({ product: chosen, from: null, to: null })}
+        />
+        {pair && <VersionPickers versions={namesIn(versions)} {...pair} />}
+        {pair && <FilterBox q={typed} error={comparison.error} />}
+      </div>
+      {pair ? (
         <Await from={comparison} lines={10}>
           {(data) => <Result comparison={data} />}
         </Await>
       ) : (
-        <Await from={versions || products.error ? products : { isPending: true }}>
-          {() => (
-            <Empty title="It takes two versions to compare">
-              <p>
-                A crash's version is its <code>version</code> annotation, or its reporter's own name
-                for that.
-              </p>
-            </Empty>
-          )}
-        </Await>
+        <Await from={versions}>{() => <TooFewVersions />}</Await>
+      )}
+    </>
+  );
+}
+
+function TooFewVersions(): VNode {
+  return (
+    <Empty title="It takes two versions to compare">
+      <p>
+        A crash's version is its <code>version</code> annotation, or its reporter's own name for
+        that.
+      </p>
+    </Empty>
+  );
+}
+
+export function ComparePage(): VNode {
+  const products = useProducts();
+  const names = namesIn(products);
+  const product = usePlace().params.get("product") ?? names[0];
+  useTitle("Compare");
+  return (
+    <>
+      <h1 class="unseen">Compare two versions</h1>
+      {product ? (
+        <OfProduct key={product} product={product} products={names} />
+      ) : (
+        <Await from={products}>{() => <TooFewVersions />}</Await>
       )}
     </>
   );

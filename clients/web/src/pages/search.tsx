@@ -2,10 +2,12 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { FORMATS, gather } from "../api/export";
-import { useGet } from "../api/load";
+import { type Loaded, useGet } from "../api/load";
 import { may } from "../api/session";
 import { count } from "../model/format";
-import { idsIn, namesOneCrash, quoted } from "../model/query";
+import { groupNamedBy, idsIn, meaningOf, namesOneCrash } from "../model/pasted";
+import { quoted } from "../model/query";
+import type { CrashList } from "../model/types";
 import { CrashTable, crashTotal } from "../ui/crash-table";
 import { Form, ask, closeDialog, openDialog } from "../ui/forms";
 import { Icon } from "../ui/icon";
@@ -23,9 +25,9 @@ import {
   useRedirect,
   useTitle,
 } from "../ui/router";
-import { Await, Caution, Empty, Failure } from "../ui/states";
+import { Await, Caution, Empty, Failure, isMistakeInQuery } from "../ui/states";
 import { saveFile } from "../ui/takeaway";
-import { Facts, Status } from "../ui/text";
+import { Facts, RowLink, Status } from "../ui/text";
 
 const GROUPS_SHOWN = 8;
 
@@ -93,20 +95,47 @@ function Tools({ q, total, words }: { q: string; total: number; words: string })
   );
 }
 
-/** A whole sentence from a ticket matches nothing, but may hold something that does. */
+/** A passage from a ticket matches nothing, but may hold something that does. */
 function Hints({ q }: { q: string }): VNode {
+  const ids = idsIn(q).filter((id) => quoted(id) !== q);
   return (
     <p class="strip">
-      {idsIn(q)
-        .filter((id) => quoted(id) !== q)
-        .slice(0, 3)
-        .map((id) => (
-          <a class="button" href={searchHref(quoted(id))}>
-            Search for {id}
-          </a>
-        ))}
+      {ids.slice(0, 3).map((id) => (
+        <a class="button" href={searchHref(quoted(id))}>
+          Search for {id}
+        </a>
+      ))}
+      {ids.length === 0 && /^[^"]* [^"]*$/.test(q) && !/\w:[^:]/.test(q.replaceAll("::", "")) && (
+        <a class="button" href={searchHref(quoted(q))}>
+          Search for it as one text
+        </a>
+      )}
     </p>
   );
+}
+
+function NoCrashes({ q }: { q: string }): VNode {
+  return q ? (
+    <Empty title="No crash matches">
+      <p>A crash has to match every term. An email or an id has to be whole, or end in *.</p>
+      <Hints q={q} />
+    </Empty>
+  ) : (
+    <Empty title="No crash has come yet">
+      <a class="button" href={href("setup")}>
+        Set up a reporter
+      </a>
+    </Empty>
+  );
+}
+
+/** Where to go at once, if what was pasted names one thing. */
+function destination(q: string, { data, error, isPending }: Loaded<CrashList>): string | null {
+  if (isPending) return null;
+  if (data?.total === 1 && data.items[0] && namesOneCrash(q)) return crashHref(data.items[0].id);
+  if (data?.total !== 0 && !isMistakeInQuery(error)) return null;
+  const [group, meant] = [groupNamedBy(q), meaningOf(q)];
+  return group ? groupHref(group) : meant && searchHref(meant);
 }
 
 function TheirGroups({ q }: { q: string }): VNode | null {
@@ -124,9 +153,7 @@ function TheirGroups({ q }: { q: string }): VNode | null {
       <ul class="lines">
         {data.items.map((group) => (
           <li key={group.id} class="headline">
-            <a class="title clipped wide" href={groupHref(group.id)} title={group.signature}>
-              {group.signature}
-            </a>
+            <RowLink href={groupHref(group.id)} text={group.signature} isStop={false} />
             <Status group={group} />
             <b class="number tally">{count(group.count)}</b>
           </li>
@@ -140,9 +167,9 @@ export function SearchPage(): VNode {
   const q = usePlace().params.get("q") ?? "";
   const crashes = useGet("/api/v1/crashes", { q, cursor: useCursor() });
   const { data, error, isPending } = crashes;
-  const only = !isPending && data?.total === 1 && namesOneCrash(q) && data.items[0];
+
   useTitle(q ? `Search for ${q}` : "Search");
-  useRedirect(only ? crashHref(only.id) : null);
+  useRedirect(destination(q, crashes));
   return (
     <>
       <h1 class="unseen">Search</h1>
@@ -165,6 +192,7 @@ export function SearchPage(): VNode {
             note={data && `${data.total_is_lower_bound ? "over " : ""}${count(data.total)}`}
             tools={
               data &&
+              !isPending &&
               data.total > 0 && (
                 <Tools
                   q={q}
@@ -182,13 +210,7 @@ export function SearchPage(): VNode {
               <Await from={crashes} lines={10}>
                 {({ items, next }) =>
                   items.length === 0 ? (
-                    <Empty title="No crash matches">
-                      <p>
-                        A crash has to match every term. An email or an id has to be whole, or end
-                        in *.
-                      </p>
-                      <Hints q={q} />
-                    </Empty>
+                    <NoCrashes q={q} />
                   ) : (
                     <>
                       <CrashTable crashes={items} />

@@ -1,7 +1,7 @@
 // What an empty server shows: how to send it a crash, and somewhere to drop one.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { get, send, sendFile, session } from "../api/client";
+import { get, messageOf, send, sendFile, session } from "../api/client";
 import { refresh, useGet } from "../api/load";
 import { Observable, useObserved } from "../api/observable";
 import { may } from "../api/session";
@@ -16,10 +16,9 @@ import {
 import { DropZone } from "../ui/drop-zone";
 import { Field, Form } from "../ui/forms";
 import { Panel } from "../ui/layout";
-import { notifyFailure } from "../ui/notices";
 import { crashHref, href, hrefWith, navigate, redirect, usePlace, useTitle } from "../ui/router";
 import { Pasteable } from "../ui/takeaway";
-import { Time } from "../ui/text";
+import { Time, sentence } from "../ui/text";
 
 const POLL = 2000;
 
@@ -65,23 +64,65 @@ function Snippets({ of, param }: { of: Snippet[]; param: string }): VNode {
 
 function SnapshotDrop(): VNode {
   const [progress, setProgress] = useState<string | null>(null);
+  const [refusals, setRefusals] = useState<string[]>([]);
   const submit = async (files: File[]): Promise<void> => {
     const ids: string[] = [];
+    const refused: string[] = [];
     for (const file of files) {
       const show = (share: number): void => setProgress(`Sending ${file.name}: ${percent(share)}`);
       await sendFile("/api/v1/crashes", {}, file, show).then(
         ({ id }) => ids.push(id),
-        (error: unknown) => notifyFailure(error, file.name),
+        (error: unknown) => refused.push(`${file.name}: ${sentence(messageOf(error))}`),
       );
     }
     setProgress(null);
+    setRefusals(refused);
     refresh();
-    if (ids[0]) navigate(ids.length > 1 ? href("search") : crashHref(ids[0]));
+    if (ids[0] && refused.length === 0)
+      navigate(ids.length > 1 ? href("search") : crashHref(ids[0]));
   };
   return (
-    <DropZone label="Open a minidump or core" onFiles={(files) => void submit(files)}>
-      {progress ?? "or drop one anywhere on this page, to see its stack now"}
-    </DropZone>
+    <>
+      <DropZone label="Open a minidump or core" onFiles={(files) => void submit(files)}>
+        {progress ?? "or drop one anywhere on this page, to see its stack now"}
+      </DropZone>
+      {refusals.length > 0 && (
+        <div class="callout danger" role="alert">
+          {refusals.slice(0, 10).map((text) => (
+            <p>{text}</p>
+          ))}
+          <p>
+            Programs and debug files go on the <a href={href("symbols")}>Symbols</a> page.
+          </p>
+        </div>
+      )}
+    </>
+  );
+}
+
+function Keys({ product }: { product: string | undefined }): VNode {
+  if (!session.value?.name) return <p>With --no-auth, none is needed.</p>;
+  if (!may("administer"))
+    return (
+      <p>Ask an admin for a submit token and a symbols token, and put them into the lines below.</p>
+    );
+  return product ? (
+    <div class="headline">
+      <p>
+        The keys for <b>{product}</b> are in the lines below. Copy those before you close this page,
+        as the server keeps only their hashes.
+      </p>
+      <button onClick={() => (made.value = null)}>Another application</button>
+    </div>
+  ) : (
+    <Form submit="Make keys" onSubmit={(fields) => makeKeys(fields("product"))}>
+      <Field
+        label="Application"
+        name="product"
+        isRequired
+        hint="One key only sends crashes, and is safe to ship. The other uploads symbols."
+      />
+    </Form>
   );
 }
 
@@ -116,26 +157,7 @@ export function SetupPage(): VNode {
       {may("submit") && <SnapshotDrop />}
       <Panel title="1. Make its keys">
         <div class="padded">
-          {keys ? (
-            <p>
-              The keys for <b>{keys.product}</b> are in the lines below. Copy those before you close
-              this page, as the server keeps only their hashes.
-            </p>
-          ) : may("administer") ? (
-            <Form submit="Make keys" onSubmit={(fields) => makeKeys(fields("product"))}>
-              <Field
-                label="Application"
-                name="product"
-                isRequired
-                hint="One key only sends crashes, and is safe to ship. The other uploads symbols."
-              />
-            </Form>
-          ) : (
-            <p>
-              Ask an admin for a submit token and a symbols token, and put them into the lines
-              below.
-            </p>
-          )}
+          <Keys product={keys?.product} />
         </div>
       </Panel>
       <Panel title="2. Point its crash reporter here">

@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import { messageOf } from "../api/client";
-import { signIn } from "../api/session";
+import { signIn, wasTurnedOut } from "../api/session";
 import { Field, Form } from "../ui/forms";
 import { useTitle } from "../ui/router";
 import { Caution } from "../ui/states";
 
 let refusal: string | null = null;
 
-/** Signs in by the link that the first start logs, if that is how the page was opened. */
+/** Signs in by the link that a new server logs, if that is how the page was opened. */
 export async function takeInvitation(): Promise<void> {
   const invitation = /^#sign-in=(\w+)/.exec(location.hash)?.[1];
   if (!invitation) return;
@@ -29,7 +29,9 @@ export function SignInPage(): VNode {
         Unspool
       </h1>
       <div class="panel padded">
-        <Caution text={refusal} />
+        <Caution
+          text={wasTurnedOut() ? "the session has ended, or its token was revoked" : refusal}
+        />
         <Form submit="Sign in" onSubmit={(fields) => signIn({ token: fields("token") })}>
           <Field label="Token" name="token" isSecret isRequired hasFocus />
         </Form>

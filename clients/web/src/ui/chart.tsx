@@ -1,4 +1,4 @@
-// Crashes over time: the large chart, by version, and the small one in a list's row.
+// Crashes over time: the large chart, by version or product, and the small one in a list's row.
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
@@ -8,6 +8,9 @@ import { type Layer, layersOf, sum } from "../model/series";
 import type { Timeline } from "../model/types";
 import { hrefWith, navigate } from "./router";
 import { theme } from "./theme";
+
+/** If it has lines for products, those are drawn in place of its versions. */
+export type Series = Timeline & { products?: [name: string, counts: number[]][] };
 
 const HEIGHT = 180;
 const MIN_DRAG = 6;
@@ -29,7 +32,7 @@ function stepLabel(start: number, step: number): string {
 
 /** The newest version always has the first colour. */
 function colourOf(layers: Layer[], layer: Layer): string {
-  return `var(--series-${layer.version === null ? 0 : layers.length - layers.indexOf(layer)})`;
+  return `var(--series-${layer.name === null ? 0 : layers.length - layers.indexOf(layer)})`;
 }
 
 function plot(
@@ -102,10 +105,18 @@ function plot(
 }
 
 /** The legend doubles as the tooltip. A click on it, or a drag across the bars, narrows the page. */
-export function Chart({ timeline }: { timeline: Timeline }): VNode {
+export function Chart({ timeline }: { timeline: Series }): VNode {
+  const by = timeline.products ? "product" : "version";
   const host = useRef<HTMLDivElement>(null);
   const [hovered, setHovered] = useState<number | null>(null);
-  const layers = useMemo(() => layersOf(timeline), [timeline]);
+  const layers = useMemo(
+    () =>
+      layersOf(
+        timeline.counts,
+        timeline.products ?? timeline.versions.map((line) => [line.version, line.counts]),
+      ),
+    [timeline],
+  );
   const shade = useObserved(theme);
   useEffect(() => {
     const element = host.current;
@@ -133,14 +144,14 @@ export function Chart({ timeline }: { timeline: Timeline }): VNode {
   return (
     <div class="chart">
       <div ref={host} class="plot" role="img" aria-label={summary} />
-      <ul class="legend" aria-label="Versions">
+      <ul class="legend" aria-label={`By ${by}`}>
         {[...layers].reverse().map((layer) => (
-          <li key={layer.version}>
+          <li key={layer.name}>
             <span class="swatch" style={{ background: colourOf(layers, layer) }} />
-            {layer.version === null ? (
-              <span>{layers.length > 1 ? "others" : "no version"}</span>
+            {layer.name === null ? (
+              <span>{layers.length > 1 ? "others" : `no ${by}`}</span>
             ) : (
-              <a href={hrefWith({ version: layer.version })}>{layer.version}</a>
+              <a href={hrefWith({ [by]: layer.name })}>{layer.name}</a>
             )}
             <b>{count(hovered === null ? layer.total : (layer.counts[hovered] ?? 0))}</b>
           </li>

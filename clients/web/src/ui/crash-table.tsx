@@ -4,7 +4,7 @@ import { count, counted, fullTime, joined } from "../model/format";
 import { term } from "../model/query";
 import type { CrashItem } from "../model/types";
 import { crashHref, groupHref, searchHref } from "./router";
-import { Absent, Status, Time } from "./text";
+import { Absent, RowLink, Status, Time } from "./text";
 
 export function crashTotal(list: { total: number; total_is_lower_bound?: boolean }): string {
   return list.total_is_lower_bound
@@ -35,7 +35,8 @@ export function CrashTable({ crashes }: { crashes: CrashItem[] }): VNode {
           <th>Crash</th>
           <th class="w-status">Group</th>
           <th class="w-medium from-tablet">Version</th>
-          <th class="w-medium from-desktop">Installation</th>
+          <th class="w-small from-desktop">Installation</th>
+          <th class="w-count from-desktop">Id</th>
           <th class="w-time number from-tablet">Crashed</th>
         </tr>
       </thead>
@@ -43,9 +44,7 @@ export function CrashTable({ crashes }: { crashes: CrashItem[] }): VNode {
         {crashes.map((crash) => (
           <tr key={crash.id}>
             <td>
-              <a class="title clipped" href={crashHref(crash.id)} title={titleOf(crash)} data-stop>
-                {titleOf(crash)}
-              </a>
+              <RowLink href={crashHref(crash.id)} text={titleOf(crash)} />
               <small class="clipped until-tablet">
                 {crash.version} <Time at={crash.crashed_at} />
               </small>
@@ -59,10 +58,13 @@ export function CrashTable({ crashes }: { crashes: CrashItem[] }): VNode {
                 <Absent />
               )}
             </td>
-            <td class="clipped from-tablet">{joined(" ", crash.product, crash.version)}</td>
+            <td class="clipped from-tablet" title={joined(" ", crash.product, crash.version)}>
+              {joined(" ", crash.product, crash.version)}
+            </td>
             <td class="clipped from-desktop">
               <Installation id={crash.install_id} />
             </td>
+            <td class="mono faint from-desktop">{crash.id.slice(0, 8)}</td>
             <td class="number from-tablet">
               <Time at={crash.crashed_at} />
             </td>

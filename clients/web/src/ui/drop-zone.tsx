@@ -4,7 +4,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { count } from "../model/format";
 import { Icon } from "./icon";
 import { shortcut } from "./keys";
-import { notifyFailure } from "./notices";
+import { notify, notifyFailure } from "./notices";
 
 const MAX_ENTRIES = 2000;
 
@@ -38,10 +38,16 @@ function droppedFiles({ items, files }: DataTransfer): Promise<File[]> {
 }
 
 /** Or else the browser would leave the page to show the file. */
-export function ignoreStrayDrops(): void {
+export function refuseStrayDrops(): void {
   for (const type of ["dragover", "drop"] as const)
     addEventListener(type, (event) => {
-      if (hasFiles(event)) event.preventDefault();
+      if (!hasFiles(event)) return;
+      event.preventDefault();
+      if (type === "drop" && !document.querySelector(".drop-zone"))
+        notify(
+          "This page takes no files. An admin can drop symbols on the Symbols page.",
+          "caution",
+        );
     });
 }
 

@@ -16,11 +16,19 @@ export function listShortcuts(): [keys: string, about: string][] {
 const rowOf = (element: Element | null): Element | null => element?.closest("tr, li") ?? null;
 
 /** A row that j and k stop at has one element marked `data-stop`, which takes the focus. */
-function step(by: 1 | -1): void {
-  const stops = [...document.querySelectorAll<HTMLElement>("main [data-stop]")];
+const stops = (): HTMLElement[] => [...document.querySelectorAll<HTMLElement>("main [data-stop]")];
+
+function focusedStop(): number {
   const row = rowOf(document.activeElement);
-  const at = stops.findIndex((stop) => rowOf(stop) === row);
-  const next = stops[at < 0 ? 0 : at + by];
+  return row ? stops().findIndex((stop) => rowOf(stop) === row) : -1;
+}
+
+// By URL: where to go on after Back, or once the row that had the focus has been triaged away.
+const lastStops = new Map<string, number>();
+
+function step(by: 1 | -1): void {
+  const [all, at] = [stops(), focusedStop()];
+  const next = all[at < 0 ? Math.min(lastStops.get(location.href) ?? 0, all.length - 1) : at + by];
   next?.focus();
   next?.scrollIntoView({ block: "nearest" });
 }
@@ -44,6 +52,10 @@ function press(keys: string): boolean {
 
 export function startShortcuts(): void {
   let prefixedAt = -Infinity;
+  addEventListener("focusin", () => {
+    const at = focusedStop();
+    if (at >= 0) lastStops.set(location.href, at);
+  });
   addEventListener("keydown", (event) => {
     const { target, key, timeStamp } = event;
     if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
@@ -52,6 +64,7 @@ export function startShortcuts(): void {
       if (key === "Escape") target.blur();
       return;
     }
+    if (event.repeat && key !== "j" && key !== "k") return;
     const isPrefixed = timeStamp - prefixedAt < SEQUENCE_TIME;
     prefixedAt = key === "g" ? timeStamp : -Infinity;
     if (press(isPrefixed ? `g ${key}` : key)) event.preventDefault();

@@ -1,21 +1,23 @@
 // What pages are put together from.
 import type { ComponentChildren, VNode } from "preact";
-import { useId, useState } from "preact/hooks";
+import { useEffect, useId, useRef, useState } from "preact/hooks";
 import { count } from "../model/format";
 import { shortcut } from "./keys";
-import { hrefWith, usePlace } from "./router";
+import { type Params, hrefWith, usePlace } from "./router";
 
 interface PanelProps {
   title: string;
   note?: ComponentChildren;
   tools?: ComponentChildren;
+  /** On a narrow screen. */
+  isLast?: boolean;
   children: ComponentChildren;
 }
 
-export function Panel({ title, note, tools, children }: PanelProps): VNode {
+export function Panel({ title, note, tools, isLast, children }: PanelProps): VNode {
   const id = useId();
   return (
-    <section class="panel" aria-labelledby={id}>
+    <section class={isLast ? "panel last" : "panel"} aria-labelledby={id}>
       <header>
         <h2 id={id}>{title}</h2>
         {note && <span class="note">{note}</span>}
@@ -38,15 +40,29 @@ export function useTab<T extends Tab>(tabs: [T, ...T[]], param = "tab"): T {
   return tabs.find(({ id }) => id === wanted) ?? tabs[0];
 }
 
-export function Tabs(props: { label: string; tabs: [Tab, ...Tab[]]; param?: string }): VNode {
-  const { label, tabs, param = "tab" } = props;
-  const current = useTab(tabs, param);
+interface TabsProps {
+  label: string;
+  tabs: [Tab, ...Tab[]];
+  param?: string;
+  /** Where the URL's parameter is not the whole truth: the tab, and what else a click changes. */
+  current?: Tab;
+  changes?: Params;
+}
+
+export function Tabs({ label, tabs, param = "tab", ...props }: TabsProps): VNode {
+  const named = useTab(tabs, param);
+  const current = props.current ?? named;
+  const bar = useRef<HTMLElement>(null);
+  useEffect(() => {
+    const tab = bar.current?.querySelector<HTMLElement>("[aria-current]");
+    if (tab) bar.current?.scrollTo({ left: tab.offsetLeft - bar.current.clientWidth / 3 });
+  }, [current.id]);
   return (
-    <nav class="tabs" aria-label={label}>
+    <nav ref={bar} class="tabs" aria-label={label}>
       {tabs.map((tab, index) => (
         <a
           key={tab.id}
-          href={hrefWith({ [param]: index ? tab.id : null, find: null })}
+          href={hrefWith({ [param]: index ? tab.id : null, find: null, ...props.changes })}
           aria-current={tab === current ? "page" : undefined}
           {...shortcut(String(index + 1), tab.label)}
         >
@@ -57,34 +73,33 @@ export function Tabs(props: { label: string; tabs: [Tab, ...Tab[]]; param?: stri
   );
 }
 
+// The server's cursors lead only forward, so the URL holds those of the pages so far.
+const useCursors = (): string[] => usePlace().params.get("page")?.split("_") ?? [];
+
 /** For a list that the server hands out by the page. */
 export function Pager({ next }: { next: string | null }): VNode | null {
-  const isFirst = !usePlace().params.get("cursor");
-  if (isFirst && !next) return null;
-  const showTop = ({ currentTarget }: Event): void =>
-    (currentTarget as Element).closest(".panel")?.scrollIntoView();
+  const cursors = useCursors();
+  if (cursors.length === 0 && !next) return null;
+  const link = (to: string[], keys: string, label: string): VNode => (
+    <a
+      class="button"
+      href={hrefWith({ page: to.join("_") })}
+      onClick={({ currentTarget }) => currentTarget.closest(".panel")?.scrollIntoView()}
+      {...shortcut(keys, label)}
+    >
+      {label}
+    </a>
+  );
   return (
     <footer>
-      {!isFirst && (
-        <a class="button" href={hrefWith({})} onClick={showTop}>
-          First page
-        </a>
-      )}
-      {next && (
-        <a
-          class="button"
-          href={hrefWith({ cursor: next })}
-          onClick={showTop}
-          {...shortcut("]", "Next page")}
-        >
-          Next page
-        </a>
-      )}
+      {cursors.length > 0 && link(cursors.slice(0, -1), "[", "Previous page")}
+      <small>Page {cursors.length + 1}</small>
+      {next && link([...cursors, next], "]", "Next page")}
     </footer>
   );
 }
 
-export const useCursor = (): string | undefined => usePlace().params.get("cursor") ?? undefined;
+export const useCursor = (): string | undefined => useCursors().at(-1);
 
 /** For a list that has come whole: as much of it as draws at once, and a button for more. */
 export function usePortion<T>(items: T[], portion: number): [T[], VNode | null] {

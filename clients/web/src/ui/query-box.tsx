@@ -12,18 +12,19 @@ import {
   suggestValues,
 } from "../model/completion";
 import { count } from "../model/format";
-import { quoted } from "../model/query";
+import { allOf, partition, quoted, term } from "../model/query";
 import type { Breakdown } from "../model/types";
 import { Icon } from "./icon";
 import { shortcut } from "./keys";
+import { usePlace } from "./router";
 
 const TYPING_PAUSE = 120;
 
 /** The commonest are enough to pick from, until what is typed may be one of the rest. */
-function useValues(field: string | null, typed: string): Loaded<Breakdown> {
-  const common = useGet("/api/v1/breakdown", field ? { by: field, limit: 200 } : null);
+function useValues(field: string | null, typed: string, within: string): Loaded<Breakdown> {
+  const common = useGet("/api/v1/breakdown", field ? { by: field, q: within, limit: 200 } : null);
   const isNarrowed = field && typed && common.data?.other_values;
-  const q = isNarrowed ? `${quoted(field)}:${quoted(typed)}*` : null;
+  const q = isNarrowed ? allOf(within, `${quoted(field)}:${quoted(typed)}*`) : null;
   const narrowed = useLoad(q && `values of ${q}`, async (signal) => {
     await pause(TYPING_PAUSE);
     return get("/api/v1/breakdown", { by: field ?? "", q: q ?? "", limit: 1000 }, signal);
@@ -31,12 +32,17 @@ function useValues(field: string | null, typed: string): Loaded<Breakdown> {
   return narrowed.data ? narrowed : common;
 }
 
-function useSuggestions(draft: Draft | null): Suggestion[] {
+function useSuggestions(draft: Draft | null, query: string): Suggestion[] {
   const fields = useGet("/api/v1/fields", draft && { limit: 1000 }).data?.items ?? [];
   const field = draft?.field ?? "";
   const fixed = FIXED_VALUES.get(field);
   const isCounted = !fixed && fields.some(({ name }) => name.toLowerCase() === field);
-  const { data } = useValues(isCounted ? field : null, draft?.typed ?? "");
+  const product = usePlace().params.get("product");
+  const within =
+    field === "product"
+      ? ""
+      : allOf(partition(query, "product")[0], product && term("product", product));
+  const { data } = useValues(isCounted ? field : null, draft?.typed ?? "", within);
   if (!draft) return [];
   if (!field) return suggestFields(draft, fields);
   if (fixed)
@@ -69,7 +75,7 @@ export function QueryBox(props: Props): VNode {
   const input = useRef<HTMLInputElement>(null);
   const [draft, setDraft] = useState<Draft | null>(null);
   const [active, setActive] = useState(-1);
-  const suggestions = useSuggestions(draft);
+  const suggestions = useSuggestions(draft, input.current?.value ?? "");
   const { position, length = 0 } = error instanceof ApiError ? error.problem : {};
 
   useLayoutEffect(() => {

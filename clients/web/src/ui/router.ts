@@ -37,7 +37,7 @@ export const searchHref = (q: string): string => href("search", { q });
 /** This view with some changes, from the first page of any list. */
 export function hrefWith(changes: Params): string {
   const { path, params } = place.value;
-  return href(path, { ...Object.fromEntries(params), cursor: null, ...changes });
+  return href(path, { ...Object.fromEntries(params), page: null, ...changes });
 }
 
 export function navigate(url: string): void {

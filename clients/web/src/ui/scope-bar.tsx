@@ -1,7 +1,8 @@
 // Chooses the crashes that a page is about.
 import type { VNode } from "preact";
-import { useGet } from "../api/load";
-import { type Scope, compareVersions } from "../model/query";
+import { type Loaded, useGet } from "../api/load";
+import { type Scope, allOf, term } from "../model/query";
+import type { Breakdown, GroupState } from "../model/types";
 import { QueryBox } from "./query-box";
 import { type Params, hrefWith, navigate } from "./router";
 
@@ -19,12 +20,24 @@ const PERIODS: Choice[] = [
 
 export const asChoices = (values: string[]): Choice[] => values.map((value) => [value, value]);
 
-/** The products by name, or the versions from the newest; undefined until they are known. */
-export function useChoices(by: "product" | "version", q: string): string[] | undefined {
-  const { data, isPending } = useGet("/api/v1/breakdown", { by, q, limit: 1000 });
-  const names = data?.values.map(({ value }) => value).filter(Boolean);
-  if (isPending) return undefined;
-  return by === "version" ? names?.sort(compareVersions).reverse() : names?.sort();
+const MAX_CHOICES = 1000;
+
+export const namesIn = ({ data }: Loaded<Breakdown>): string[] =>
+  data?.values.map(({ value }) => value).filter(Boolean) ?? [];
+
+/** Those with the most crashes first. */
+export function useProducts(): Loaded<Breakdown> {
+  return useGet("/api/v1/breakdown", { by: "product", limit: MAX_CHOICES });
+}
+
+/** The latest first; of all products, if none is given. */
+export function useVersions(product: string, q = ""): Loaded<Breakdown> {
+  return useGet("/api/v1/breakdown", {
+    by: "version",
+    q: allOf(q, product && term("product", product)),
+    ordered_as: product || "*", // an empty parameter would not be sent
+    limit: MAX_CHOICES,
+  });
 }
 
 interface SelectProps {
@@ -72,7 +85,7 @@ function ProductSelect({ product }: { product: string }): VNode {
     <Select
       label="Product"
       value={product}
-      choices={[["", "All products"], ...asChoices(useChoices("product", "") ?? [])]}
+      choices={[["", "All products"], ...asChoices(namesIn(useProducts()).sort())]}
       onChoose={(chosen) => ({ product: chosen, version: null })}
     />
   );
@@ -80,20 +93,20 @@ function ProductSelect({ product }: { product: string }): VNode {
 
 interface Props {
   scope: Scope;
-  /** A query for the crashes whose versions are offered. */
-  versionsOf: string;
-  offersProducts?: boolean;
+  /** The page's one group, if it has one. */
+  group?: GroupState;
   error: unknown;
 }
 
-export function ScopeBar({ scope, versionsOf, offersProducts, error }: Props): VNode {
+export function ScopeBar({ scope, group, error }: Props): VNode {
+  const versions = useVersions(group?.product ?? scope.product, group && `group:${group.id}`);
   return (
     <div class="scope-bar">
-      {offersProducts && <ProductSelect product={scope.product} />}
+      {!group && <ProductSelect product={scope.product} />}
       <Select
         label="Version"
         value={scope.version}
-        choices={[["", "All versions"], ...asChoices(useChoices("version", versionsOf) ?? [])]}
+        choices={[["", "All versions"], ...asChoices(namesIn(versions))]}
         onChoose={(version) => ({ version })}
       />
       <Select

@@ -1,6 +1,6 @@
 // What stands in a view's place while it has nothing to show.
 import type { ComponentChildren, VNode } from "preact";
-import { ApiError, messageOf } from "../api/client";
+import { ApiError, mayPass, messageOf } from "../api/client";
 import { type Loaded, refresh } from "../api/load";
 import { sentence } from "./text";
 
@@ -29,7 +29,7 @@ export function Failure({
   children?: ComponentChildren;
 }): VNode {
   const status = error instanceof ApiError ? error.status : 0;
-  const mayPass = status === 0 || status === 429 || status >= 500;
+
   const title = isMistakeInQuery(error)
     ? "The query has a mistake"
     : status === 404
@@ -39,7 +39,7 @@ export function Failure({
     <div role="alert">
       <Empty title={title}>
         <p>{sentence(messageOf(error))}</p>
-        {mayPass && <button onClick={refresh}>Try again</button>}
+        {mayPass(error) && <button onClick={refresh}>Try again</button>}
         {children}
       </Empty>
     </div>

@@ -2,7 +2,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { DAY, age, count, fullTime, secondsOf } from "../model/format";
 import { briefNameParts } from "../model/names";
-import { statusText } from "../model/ticket";
+import { statusOf, statusText } from "../model/ticket";
 import type { Group, GroupState } from "../model/types";
 
 const NEW_FOR = 7 * DAY;
@@ -36,21 +36,50 @@ export function FunctionName({ name }: { name: string }): VNode {
   );
 }
 
+/** The link of a list's row. Where a name has scopes, those are what it loses for lack of room. */
+export function RowLink(props: { href: string; text: string; isStop?: boolean }): VNode {
+  const { href, text, isStop = true } = props;
+  return (
+    <a
+      class={`title clipped ${text.includes("::") ? "scoped" : ""}`}
+      href={href}
+      title={text}
+      data-stop={isStop || undefined}
+    >
+      <bdi dir="ltr">{text}</bdi>
+    </a>
+  );
+}
+
 export function Status({ group }: { group: GroupState }): VNode {
-  const tone = group.status === "open" && group.regressed_at ? "regressed" : group.status;
-  return <span class={`badge ${tone}`}>{statusText(group)}</span>;
+  return (
+    <span class={`badge ${statusOf(group)}`} title={statusText(group)}>
+      {statusText(group)}
+    </span>
+  );
+}
+
+interface MarksProps {
+  group: GroupState & Partial<Pick<Group, "all_time">>;
+  /** The version that it first came in. */
+  newIn?: string;
 }
 
 /** What sets a group apart in a list: its status unless that is plainly open, and its youth. */
-export function Marks({ group }: { group: GroupState & Partial<Pick<Group, "all_time">> }): VNode {
+export function Marks({ group, newIn }: MarksProps): VNode {
   const first = group.all_time?.first_seen;
+  const isYoung = first && Date.now() / 1000 - secondsOf(first) < NEW_FOR;
   return (
     <>
-      {(group.status !== "open" || group.regressed_at) && <Status group={group} />}
-      {first && Date.now() / 1000 - secondsOf(first) < NEW_FOR && (
-        <span class="badge new" title="First seen in the last 7 days">
-          New
-        </span>
+      {statusOf(group) !== "open" && <Status group={group} />}
+      {newIn ? (
+        <span class="badge new">New in {newIn}</span>
+      ) : (
+        isYoung && (
+          <span class="badge new" title="First seen in the last 7 days">
+            New
+          </span>
+        )
       )}
     </>
   );

@@ -9,8 +9,17 @@ const systemTheme = (): Theme => (darkness.matches ? "dark" : "light");
 
 export const theme = new Observable<Theme>(systemTheme());
 
+/** A browser that blocks cookies throws at the very mention of it. */
+function storage(): Storage | null {
+  try {
+    return localStorage;
+  } catch {
+    return null;
+  }
+}
+
 function apply(): void {
-  const picked = localStorage.getItem(KEY);
+  const picked = storage()?.getItem(KEY);
   const chosen = picked === "light" || picked === "dark" ? picked : systemTheme();
   document.documentElement.dataset.theme = chosen;
   theme.value = chosen;
@@ -18,8 +27,8 @@ function apply(): void {
 
 export function switchTheme(): void {
   const other = theme.value === "dark" ? "light" : "dark";
-  if (other === systemTheme()) localStorage.removeItem(KEY);
-  else localStorage.setItem(KEY, other);
+  if (other === systemTheme()) storage()?.removeItem(KEY);
+  else storage()?.setItem(KEY, other);
   apply();
 }
 

@@ -2,12 +2,12 @@
 import type { VNode } from "preact";
 import { send, session } from "../api/client";
 import { counted } from "../model/format";
-import { allOf, term } from "../model/query";
 import type { GroupChange, GroupState } from "../model/types";
 import { Field, ask } from "./forms";
 import { shortcut } from "./keys";
 import { notify, perform } from "./notices";
-import { useChoices } from "./scope-bar";
+import { namesIn, useVersions } from "./scope-bar";
+import { Caution } from "./states";
 import { sentence } from "./text";
 
 type Groups = [GroupState, ...GroupState[]];
@@ -15,9 +15,20 @@ type Groups = [GroupState, ...GroupState[]];
 const subjectOf = (groups: Groups): string =>
   groups.length === 1 ? `group ${groups[0].id}` : counted(groups.length, "group");
 
-function report(done: string, warning: string | undefined): void {
-  if (warning) notify(`${done}. ${sentence(warning)}`, "caution");
-  else notify(`${done}.`);
+function report(done: string, warning: string | undefined, undo?: () => Promise<unknown>): void {
+  notify(
+    warning ? `${done}. ${sentence(warning)}` : `${done}.`,
+    warning ? "caution" : "done",
+    undo,
+  );
+}
+
+async function restoreStatus(groups: Groups): Promise<void> {
+  for (const { id, status, fixed_in } of groups) {
+    const fix = status === "resolved" && fixed_in ? { fixed_in } : {};
+    await send("patch", "/api/v1/groups/{id}", { id }, { status, ...fix });
+  }
+  notify("Undone.");
 }
 
 export async function changeGroups(
@@ -28,7 +39,17 @@ export async function changeGroups(
   let warning: string | undefined;
   for (const { id } of groups)
     warning = (await send("patch", "/api/v1/groups/{id}", { id }, change)).warning ?? warning;
-  report(`${verb} ${subjectOf(groups)}`, warning);
+  report(`${verb} ${subjectOf(groups)}`, warning, change.status && (() => restoreStatus(groups)));
+}
+
+export function MergeCaution({ groups }: { groups: GroupState[] }): VNode | null {
+  const products = new Set(groups.map(({ product }) => product ?? "no product"));
+  if (products.size < 2) return null;
+  return (
+    <Caution
+      text={`these are of ${[...products].join(" and ")}, and one fixed version would then serve for all`}
+    />
+  );
 }
 
 export async function mergeGroups(into: GroupState, others: number[]): Promise<void> {
@@ -41,12 +62,13 @@ export async function mergeGroups(into: GroupState, others: number[]): Promise<v
   report(`Merged ${counted(others.length, "group")} into group ${into.id}`, warning);
 }
 
-function FixField({ product }: { product: string | null }): VNode {
+function FixField({ group }: { group: GroupState }): VNode {
   return (
     <Field
       label="Fixed in version"
       name="fixed_in"
-      suggestions={useChoices("version", allOf(product && term("product", product)))}
+      value={group.status === "resolved" ? group.fixed_in : ""}
+      suggestions={namesIn(useVersions(group.product ?? ""))}
       hint="It reopens for a crash in this version or a later one. Leave this empty for any version later than those that it has crashed in."
     />
   );
@@ -59,7 +81,7 @@ export function TriageButtons({ groups, onDone }: { groups: Groups; onDone?: () 
   const resolve = (): void =>
     ask(`Resolve ${subjectOf(groups)}`, {
       submit: "Resolve",
-      children: <FixField product={first.product} />,
+      children: <FixField group={first} />,
       onSubmit: (fields) =>
         change({ status: "resolved", fixed_in: fields("fixed_in") || undefined }, "Resolved"),
     });
@@ -85,15 +107,17 @@ export function TriageButtons({ groups, onDone }: { groups: Groups; onDone?: () 
     groups.some((each) => each.status !== status);
   return (
     <>
-      {lacks("resolved") && (
-        <button class="primary" onClick={resolve} {...shortcut("r", "Resolve")}>
-          Resolve…
-        </button>
-      )}
+      <button
+        class={lacks("resolved") ? "primary" : undefined}
+        onClick={resolve}
+        {...shortcut("r", "Resolve")}
+      >
+        {lacks("resolved") ? "Resolve…" : "Change the fix…"}
+      </button>
       {lacks("open") && (
         <button
           onClick={() => perform(change({ status: "open" }, "Reopened"))}
-          {...shortcut("o", "Reopen")}
+          {...shortcut("R", "Reopen")}
         >
           Reopen
         </button>

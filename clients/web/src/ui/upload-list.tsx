@@ -1,9 +1,10 @@
 // How the latest uploads of symbols went, and how far the reports have mended.
 import type { VNode } from "preact";
+import { useEffect } from "preact/hooks";
 import { useObserved } from "../api/observable";
 import { type Upload, isUnderWay, mending, uploads } from "../api/uploads";
 import { count, counted, percent } from "../model/format";
-import type { SymbolFile } from "../model/types";
+import type { SymbolFile, Wanted } from "../model/types";
 import { Icon } from "./icon";
 import { usePortion } from "./layout";
 import { sentence } from "./text";
@@ -40,7 +41,30 @@ export function Advice({ file }: { file: SymbolFile }): VNode {
   );
 }
 
-function Outcome({ upload: { sent, result, error } }: { upload: Upload }): VNode {
+/** So that the wrong file does not pass for a success. */
+function Use({ files, wanted }: { files: SymbolFile[]; wanted: Wanted[] }): VNode {
+  const met = wanted.filter(({ debug_id: id, name }) =>
+    files.some((file) => (id ? file.debug_id === id : file.name === name)),
+  );
+  const namesake = wanted.find(({ name }) => files.some((file) => file.name === name));
+  if (met.length > 0)
+    return (
+      <span class="good-text line">
+        {met
+          .slice(0, 3)
+          .map(({ name, crashes }) => `${counted(crashes, "crash")} lacked ${name}. `)}
+      </span>
+    );
+  return namesake ? (
+    <span class="danger-text line">
+      Crashes lack another build of {namesake.name}: {namesake.code_id ?? namesake.debug_id}
+    </span>
+  ) : (
+    <span class="line">This was not among the missing files.</span>
+  );
+}
+
+function Outcome({ upload: { sent, result, error, wanted } }: { upload: Upload }): VNode {
   if (error) return <span class="danger-text">{sentence(error)}</span>;
   if (!result)
     return (
@@ -50,6 +74,7 @@ function Outcome({ upload: { sent, result, error } }: { upload: Upload }): VNode
   const [only] = items;
   return (
     <span>
+      {wanted && <Use files={items} wanted={wanted} />}
       {only && items.length === 1 ? <Gifts file={only} /> : counted(items.length, "symbol file")}
       {only && items.length === 1 && <Advice file={only} />}
       {refused.slice(0, 5).map(({ path, detail }) => (
@@ -67,6 +92,13 @@ export function UploadList(): VNode | null {
   const waiting = useObserved(mending);
   const [shown, more] = usePortion(all, 20);
   const left = all.filter(isUnderWay).length;
+  // What has been seen through belongs to the page that it was seen on.
+  useEffect(
+    () => () => {
+      if (!uploads.value.some(isUnderWay) && !mending.value) uploads.value = [];
+    },
+    [],
+  );
   if (all.length === 0) return null;
   return (
     <div class="uploads">

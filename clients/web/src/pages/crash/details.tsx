@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { apiUrl } from "../../api/client";
 import { useGet } from "../../api/load";
 import { may } from "../../api/session";
-import { fullTime, joined, shortAddress, size } from "../../model/format";
+import { duration, fullTime, secondsOf, shortAddress, size } from "../../model/format";
 import { annotationTerm } from "../../model/query";
 import type { Crash, Module } from "../../model/types";
 import { FindBox, found, useFind } from "../../ui/find";
@@ -153,30 +153,60 @@ export function Annotations({ crash: { annotations = {} } }: Props): VNode {
   );
 }
 
-export function Breadcrumbs({ crash: { breadcrumbs = [] } }: Props): VNode {
+const TONES = new Map([
+  ["fatal", "danger"],
+  ["error", "danger"],
+  ["warning", "caution"],
+]);
+
+const asText = (value: unknown): string =>
+  typeof value === "string" ? value : JSON.stringify(value);
+
+export function Breadcrumbs({
+  crash: { breadcrumbs = [], crashed_at: crashed, received },
+}: Props): VNode {
   const matching = found(breadcrumbs, useFind(), (each) => [
     each.category,
     each.level,
     each.message,
   ]);
   const [shown, more] = usePortion([...matching].reverse(), ROWS_AT_ONCE);
+  // A snapshot's time is in whole seconds, so a breadcrumb can seem to follow it.
+  const end = Math.max(
+    ...[crashed ?? received, breadcrumbs.at(-1)?.timestamp ?? crashed ?? received].map(secondsOf),
+  );
   return (
-    <Panel title="Breadcrumbs" note="the latest first" tools={<FindBox label="Find a message" />}>
-      {shown.length === 0 && <Empty title="No breadcrumbs" />}
-      <ul class="lines">
-        {shown.map(({ timestamp, type, category, level, message, data }) => (
-          <li>
-            <small>
-              {joined(" · ", timestamp && fullTime(timestamp), category ?? type)}{" "}
-              <span class={level === "error" || level === "fatal" ? "danger-text" : undefined}>
-                {level}
-              </span>
-            </small>
-            <p class="prose">{message}</p>
-            {data && <code class="faint">{JSON.stringify(data)}</code>}
-          </li>
-        ))}
-      </ul>
+    <Panel title="Breadcrumbs" tools={<FindBox label="Find a message" />}>
+      {shown.length === 0 ? (
+        <Empty title="No breadcrumbs" />
+      ) : (
+        <table>
+          <thead>
+            <tr>
+              <th class="w-time number">Before the end</th>
+              <th>What happened</th>
+            </tr>
+          </thead>
+          <tbody>
+            {shown.map(({ timestamp, type, category, level, message, data }) => (
+              <tr>
+                <td class="number faint" title={timestamp ? fullTime(timestamp) : undefined}>
+                  {timestamp && duration(Math.max(0, end - secondsOf(timestamp)))}
+                </td>
+                <td>
+                  {level && <span class={`badge ${TONES.get(level) ?? ""}`}>{level}</span>}{" "}
+                  <span class="faint">{category ?? type}</span> <span class="prose">{message}</span>
+                  <small class="mono">
+                    {Object.entries(data ?? {})
+                      .map(([key, value]) => `${key}: ${asText(value)}`)
+                      .join(", ")}
+                  </small>
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
       {more}
     </Panel>
   );

@@ -3,7 +3,6 @@ import type { VNode } from "preact";
 import { apiUrl } from "../../api/client";
 import { useGet } from "../../api/load";
 import { may } from "../../api/session";
-import { uploadSymbols } from "../../api/uploads";
 import { fullTime } from "../../model/format";
 import { term } from "../../model/query";
 import {
@@ -15,7 +14,6 @@ import {
   threadTitle,
 } from "../../model/ticket";
 import type { Crash } from "../../model/types";
-import { DropZone } from "../../ui/drop-zone";
 import { Icon } from "../../ui/icon";
 import { shortcut } from "../../ui/keys";
 import { Panel, type Tab, Tabs, useTab } from "../../ui/layout";
@@ -30,11 +28,11 @@ import {
   useRedirect,
   useTitle,
 } from "../../ui/router";
+import { Mend } from "../../ui/stack/mend";
 import { FoldSwitch, Stack } from "../../ui/stack/stack";
 import { Await, Caution, Empty } from "../../ui/states";
 import { CopyButton, saveFile } from "../../ui/takeaway";
 import { Facts, OutsideLink, Status, Time, sentence } from "../../ui/text";
-import { UploadList } from "../../ui/upload-list";
 import { Annotations, Attachments, Breadcrumbs, Modules, Registers } from "./details";
 import { Threads } from "./threads";
 
@@ -105,8 +103,13 @@ function Heading({ crash }: { crash: Crash }): VNode {
             <b>{crash.signature}</b>
           </p>
         </div>
-        <Actions crash={crash} />
+        {crash.state !== "queued" && <Actions crash={crash} />}
       </header>
+      {crash.state === "queued" && (
+        <p class="strip">
+          <span class="spinner" /> Its report will show here by itself.
+        </p>
+      )}
       {crash.diagnosis?.message && <pre class="message">{crash.diagnosis.message}</pre>}
       {crash.error && <p class="callout danger">{sentence(crash.error)}</p>}
     </>
@@ -150,7 +153,7 @@ function About({ crash }: { crash: Crash }): VNode {
             ["Crashed", crashed && fullTime(crashed)],
             ["Received", <Time at={received} />],
             ["System", systemOf(crash)],
-            ["Its version", crash.system_info?.os_ver],
+            ["OS version", crash.system_info?.os_ver],
             ["Process", crash.pid],
             ["Installation", others("install_id")],
             ["Email", others("email") ?? others("Email") ?? others("user.email")],
@@ -175,46 +178,24 @@ function CrashingThread({ crash }: { crash: Crash }): VNode {
   if (!thread)
     return (
       <div class="panel">
-        <Empty title={crash.threads ? "No thread crashed" : "There is no stack"} />
+        <Empty title="No thread crashed" />
       </div>
     );
-  const isMendable =
-    !crash.dump_has_expired &&
-    (thread.stop_reason === "no_unwind_info" ||
-      thread.frames.some((frame) => frame.missing_symbols));
   return (
-    <>
-      <Panel title={threadTitle(thread)} note="crashed" tools={<FoldSwitch />}>
-        <Stack crash={crash} thread={thread} />
-      </Panel>
-      {isMendable && may("upload_symbols") && (
-        <DropZone label="Upload symbols" onFiles={uploadSymbols}>
-          or drop them here, and this stack mends by itself
-        </DropZone>
-      )}
-      <UploadList />
-    </>
+    <Panel title={threadTitle(thread)} note="crashed" tools={<FoldSwitch />}>
+      <Stack crash={crash} thread={thread} />
+    </Panel>
   );
 }
 
 function Report({ crash }: { crash: Crash }): VNode {
   type Part = Tab & { View: (props: { crash: Crash }) => VNode };
-  const parts: [Part, ...Part[]] = [
-    { id: "stack", label: "Stack", View: CrashingThread },
-    { id: "threads", label: "Threads", count: crash.threads?.length ?? 0, View: Threads },
-    { id: "registers", label: "Registers", View: Registers },
-    { id: "modules", label: "Modules", count: crash.modules?.length ?? 0, View: Modules },
+  const sent: [Part, Part] = [
     {
       id: "annotations",
       label: "Annotations",
       count: Object.keys(crash.annotations ?? {}).length,
       View: Annotations,
-    },
-    {
-      id: "breadcrumbs",
-      label: "Breadcrumbs",
-      count: crash.breadcrumbs?.length ?? 0,
-      View: Breadcrumbs,
     },
     {
       id: "attachments",
@@ -223,6 +204,21 @@ function Report({ crash }: { crash: Crash }): VNode {
       View: Attachments,
     },
   ];
+  const parts: [Part, ...Part[]] = !crash.threads
+    ? sent
+    : [
+        { id: "stack", label: "Stack", View: CrashingThread },
+        { id: "threads", label: "Threads", count: crash.threads.length, View: Threads },
+        { id: "registers", label: "Registers", View: Registers },
+        { id: "modules", label: "Modules", count: crash.modules?.length ?? 0, View: Modules },
+        {
+          id: "breadcrumbs",
+          label: "Breadcrumbs",
+          count: crash.breadcrumbs?.length ?? 0,
+          View: Breadcrumbs,
+        },
+        ...sent,
+      ];
   const { View } = useTab(parts);
   return (
     <div class="flow">
@@ -231,6 +227,7 @@ function Report({ crash }: { crash: Crash }): VNode {
       <div class="columns">
         <div>
           <View crash={crash} />
+          <Mend crash={crash} />
         </div>
         <About crash={crash} />
       </div>

@@ -1,6 +1,6 @@
 // Every thread of a crash. Those with one stack are shown once, and only an open one is drawn.
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { count, counted } from "../../model/format";
 import { callsOf, groupThreads } from "../../model/stack";
 import { threadAsText, threadTitle } from "../../model/ticket";
@@ -8,6 +8,7 @@ import type { Crash, Thread } from "../../model/types";
 import { FindBox, found, useFind } from "../../ui/find";
 import { Icon } from "../../ui/icon";
 import { Panel, usePortion } from "../../ui/layout";
+import { hrefWith, redirect, usePlace } from "../../ui/router";
 import { FoldSwitch, Stack } from "../../ui/stack/stack";
 import { Empty } from "../../ui/states";
 import { CopyButton } from "../../ui/takeaway";
@@ -38,14 +39,25 @@ function Alike({
   threads: Thread[];
   first: Thread;
 }): VNode {
-  const [isOpen, setOpen] = useState(false);
+  const { params } = usePlace();
+  const opened = params.get("open")?.split("_") ?? [];
+  const key = String(crash.threads?.indexOf(first));
+  const isOpen = opened.includes(key);
+  const toggle = (): void =>
+    redirect(
+      hrefWith({
+        open: (isOpen ? opened.filter((each) => each !== key) : [...opened, key]).join("_"),
+      }),
+    );
+  const sought = found(threads, useFind(), (thread) => [label(thread)]);
+  const named = (sought.length > 0 ? sought : threads).slice(0, THREADS_NAMED);
   const hasCrashed = first === crash.threads?.[crash.crash_info?.crashing_thread ?? -1];
   const names = new Set(threads.map(({ thread_name }) => thread_name));
   const sharedName = names.size === 1 && first.thread_name ? ` "${first.thread_name}"` : "";
   const name = whereabouts(first);
   return (
     <li class="thread">
-      <button aria-expanded={isOpen} onClick={() => setOpen(!isOpen)} data-stop>
+      <button aria-expanded={isOpen} onClick={toggle} data-stop>
         <Icon name="chevron" />
         <b class="clipped">
           {threads.length > 1
@@ -64,9 +76,9 @@ function Alike({
           <div class="padded headline">
             {threads.length > 1 && (
               <small>
-                {threads.slice(0, THREADS_NAMED).map(label).join(", ")}
-                {threads.length > THREADS_NAMED &&
-                  ` and ${count(threads.length - THREADS_NAMED)} more`}
+                {named.map((each) => (sharedName ? each.thread_id : label(each))).join(", ")}
+                {threads.length > named.length &&
+                  ` and ${count(threads.length - named.length)} more`}
               </small>
             )}
             <span class="trailing">

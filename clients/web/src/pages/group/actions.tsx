@@ -13,7 +13,7 @@ import { Panel } from "../../ui/layout";
 import { perform } from "../../ui/notices";
 import { Await, Empty } from "../../ui/states";
 import { Marks } from "../../ui/text";
-import { TriageButtons, changeGroups, mergeGroups } from "../../ui/triage";
+import { MergeCaution, TriageButtons, changeGroups, mergeGroups } from "../../ui/triage";
 
 const CANDIDATES = 8;
 const TYPING_PAUSE = 150;
@@ -78,6 +78,7 @@ function MergeForm({ group }: { group: GroupPage }): VNode {
           )
         }
       </Await>
+      <MergeCaution groups={[group, ...picked]} />
     </Form>
   );
 }

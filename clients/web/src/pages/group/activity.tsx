@@ -1,11 +1,11 @@
 // A group's notes and history.
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { send } from "../../api/client";
 import { useGet } from "../../api/load";
 import { may } from "../../api/session";
 import type { HistoryEntry } from "../../model/types";
-import { Form } from "../../ui/forms";
+import { type Fields, Form } from "../../ui/forms";
 import { shortcut } from "../../ui/keys";
 import { Panel } from "../../ui/layout";
 import { crashHref } from "../../ui/router";
@@ -53,30 +53,44 @@ function Entry({ entry: { action, detail, actor, time, crash } }: { entry: Histo
   );
 }
 
+// By group. One that is half written survives a look at a crash.
+const drafts = new Map<number, string>();
+
+function NoteForm({ id }: { id: number }): VNode {
+  const box = useRef<HTMLTextAreaElement>(null);
+  // The id changes under it if symbols move the crashes to another group.
+  useLayoutEffect(() => {
+    if (box.current?.value) drafts.set(id, box.current.value);
+    else if (box.current) box.current.value = drafts.get(id) ?? "";
+  }, [id]);
+  const add = async (fields: Fields): Promise<void> => {
+    await send("post", "/api/v1/groups/{id}/notes", { id }, { text: fields("text") });
+    drafts.delete(id);
+  };
+  return (
+    <div class="padded">
+      <Form submit="Add note" onSubmit={add}>
+        <textarea
+          ref={box}
+          name="text"
+          rows={2}
+          required
+          aria-label="Note"
+          placeholder="A note stays for good, so keep customers' details out of it"
+          onInput={({ currentTarget }) => drafts.set(id, currentTarget.value)}
+          {...shortcut("n", "Write a note")}
+        />
+      </Form>
+    </div>
+  );
+}
+
 export function Activity({ id }: { id: number }): VNode {
   const [limit, setLimit] = useState(FEW);
   const history = useGet("/api/v1/groups/{id}/history", { id, limit });
   return (
     <Panel title="Activity">
-      {may("triage") && (
-        <div class="padded">
-          <Form
-            submit="Add note"
-            onSubmit={(fields) =>
-              send("post", "/api/v1/groups/{id}/notes", { id }, { text: fields("text") })
-            }
-          >
-            <textarea
-              name="text"
-              rows={2}
-              required
-              aria-label="Note"
-              placeholder="A note stays for good, so keep customers' details out of it"
-              {...shortcut("n", "Write a note")}
-            />
-          </Form>
-        </div>
-      )}
+      {may("triage") && <NoteForm id={id} />}
       <Await from={history} lines={2}>
         {({ items, next }) => (
           <>

@@ -2,16 +2,25 @@
 import type { VNode } from "preact";
 import { useGet } from "../../api/load";
 import { may } from "../../api/session";
-import { count, percent } from "../../model/format";
+import { count, joined, percent } from "../../model/format";
 import { allOf, readScope, scopeQuery } from "../../model/query";
-import { faultOf } from "../../model/ticket";
+import { faultOf, statusOf } from "../../model/ticket";
 import type { GroupPage as Group } from "../../model/types";
 import { Chart } from "../../ui/chart";
 import { GroupCrashTable, crashTotal } from "../../ui/crash-table";
 import { shortcut } from "../../ui/keys";
 import { Panel } from "../../ui/layout";
-import { crashHref, groupHref, searchHref, usePlace, useRedirect, useTitle } from "../../ui/router";
+import {
+  crashHref,
+  groupHref,
+  hrefWith,
+  searchHref,
+  usePlace,
+  useRedirect,
+  useTitle,
+} from "../../ui/router";
 import { ScopeBar } from "../../ui/scope-bar";
+import { Mend } from "../../ui/stack/mend";
 import { FoldSwitch, Stack } from "../../ui/stack/stack";
 import { Await, Caution, Empty, isMistakeInQuery } from "../../ui/states";
 import { Facts, Marks, OutsideLink, Status, Time, installationsOf } from "../../ui/text";
@@ -22,20 +31,17 @@ import { Breakdowns } from "./breakdowns";
 const LATEST_CRASHES = 10;
 
 function Heading({ group }: { group: Group }): VNode {
-  const isPlain = group.status === "open" && !group.regressed_at;
   return (
     <header class="heading">
       <div>
-        <p class="kicker">
-          Group {group.id} · {group.product}
-        </p>
+        <p class="kicker">{joined(" · ", `Group ${group.id}`, group.product)}</p>
         <h1 class="mono clamped" title={group.signature}>
           {group.signature}
         </h1>
         <p class="strip">
-          {isPlain && <Status group={group} />}
+          {statusOf(group) === "open" && <Status group={group} />}
           <Marks group={group} />
-          {group.regressed_at && group.status === "open" && (
+          {statusOf(group) === "regressed" && (
             <span>
               <Time at={group.regressed_at} />
               {group.fixed_in && `, though it was fixed in ${group.fixed_in}`}
@@ -86,44 +92,48 @@ function TypicalStack({ group, id }: { group: Group; id: string }): VNode {
   const loaded = useGet("/api/v1/crashes/{id}", { id });
   const kept = group.count - group.dropped - group.expired;
   return (
-    <Panel
-      title="Typical stack"
-      note={kept > 1 && `${percent(group.typical_count / kept)} of these crashes`}
-      tools={
-        <>
-          <FoldSwitch />
-          <a class="button" href={crashHref(id)} {...shortcut("c", "Open this crash")}>
-            Open this crash
-          </a>
-        </>
-      }
-    >
-      <Await from={loaded}>
-        {(crash) => (
+    <>
+      <Panel
+        title="Typical stack"
+        note={kept > 1 && `${percent(group.typical_count / kept)} of these crashes`}
+        tools={
           <>
-            <div class="diagnosis">
-              <p>
-                <b>{crash.diagnosis?.summary ?? crash.error}</b>{" "}
-                <code class="faint">{faultOf(crash)}</code>
-              </p>
-              {crash.diagnosis?.message && <pre class="message">{crash.diagnosis.message}</pre>}
-            </div>
-            {crash.crashing_thread && (
-              <Stack key={crash.id} crash={crash} thread={crash.crashing_thread} />
-            )}
+            <FoldSwitch />
+            <a class="button" href={crashHref(id)} {...shortcut("c", "Open this crash")}>
+              Open this crash
+            </a>
           </>
-        )}
-      </Await>
-    </Panel>
+        }
+      >
+        <Await from={loaded}>
+          {(crash) => (
+            <>
+              <div class="diagnosis">
+                <p>
+                  <b>{crash.diagnosis?.summary ?? crash.error}</b>{" "}
+                  <code class="faint">{faultOf(crash)}</code>
+                </p>
+                {crash.diagnosis?.message && <pre class="message">{crash.diagnosis.message}</pre>}
+              </div>
+              {crash.crashing_thread && (
+                <Stack key={crash.id} crash={crash} thread={crash.crashing_thread} />
+              )}
+            </>
+          )}
+        </Await>
+      </Panel>
+      <Mend crash={loaded.data} />
+    </>
   );
 }
 
-function LatestCrashes({ q }: { q: string }): VNode {
+function LatestCrashes({ q, isNarrowed }: { q: string; isNarrowed: boolean }): VNode {
   const crashes = useGet("/api/v1/crashes", { q, limit: LATEST_CRASHES });
   const { data } = crashes;
   return (
     <Panel
       title="Latest crashes"
+      isLast
       tools={data && data.total > 0 && <a href={searchHref(q)}>Search {crashTotal(data)}</a>}
     >
       <Await from={crashes}>
@@ -131,7 +141,15 @@ function LatestCrashes({ q }: { q: string }): VNode {
           items.length > 0 ? (
             <GroupCrashTable crashes={items} />
           ) : (
-            <Empty title="No crash is kept that matches" />
+            <Empty title="No crash matches">
+              {isNarrowed ? (
+                <a class="button" href={hrefWith({ q: null, version: null, period: null })}>
+                  Show all of this group
+                </a>
+              ) : (
+                <p>Its crashes were only counted, have expired or were deleted.</p>
+              )}
+            </Empty>
           )
         }
       </Await>
@@ -158,7 +176,7 @@ export function GroupPage({ id }: { id: string }): VNode {
   return (
     <>
       {group && <Heading group={group} />}
-      {group && <ScopeBar scope={scope} versionsOf={`group:${group.id}`} error={loaded.error} />}
+      {group && <ScopeBar scope={scope} group={group} error={loaded.error} />}
       <Await from={loaded} lines={12}>
         {(data) => (
           <div class="columns">
@@ -169,7 +187,7 @@ export function GroupPage({ id }: { id: string }): VNode {
                 <Chart timeline={data.timeline} />
               </section>
               {data.typical_crash && <TypicalStack group={data} id={data.typical_crash} />}
-              <LatestCrashes q={allOf(q, `group:${data.id}`)} />
+              <LatestCrashes isNarrowed={q !== ""} q={allOf(q, `group:${data.id}`)} />
             </div>
             <div>
               <Breakdowns group={data} scope={scope} />

@@ -9,7 +9,7 @@ import { Field, ask } from "../../ui/forms";
 import { shortcut } from "../../ui/keys";
 import { Panel } from "../../ui/layout";
 import { perform } from "../../ui/notices";
-import { useChoices } from "../../ui/scope-bar";
+import { namesIn, useProducts } from "../../ui/scope-bar";
 import { Await, Empty } from "../../ui/states";
 
 /** It reads the list afresh, so as not to undo what somebody else has changed. */
@@ -42,7 +42,7 @@ function LinkFields({ link }: { link: SourceLink | null }): VNode {
         label="Product"
         name="product"
         value={link?.product}
-        suggestions={useChoices("product", "")}
+        suggestions={namesIn(useProducts())}
         hint="Leave this empty for all."
       />
     </>

@@ -72,8 +72,8 @@ export function Held(): VNode {
   });
   return (
     <Panel
-      title="Newest first"
-      note={files.data && count(files.data.total)}
+      title="Files"
+      note={files.data && `${count(files.data.total)}, the last to arrive first`}
       tools={<FindBox label="Find a name or id" />}
     >
       <Await from={files}>

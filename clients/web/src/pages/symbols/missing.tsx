@@ -3,7 +3,7 @@ import { useGet } from "../../api/load";
 import { count } from "../../model/format";
 import { term } from "../../model/query";
 import { Pager, Panel, useCursor } from "../../ui/layout";
-import { searchHref, usePlace } from "../../ui/router";
+import { hrefWith, searchHref, usePlace } from "../../ui/router";
 import { FilterBox } from "../../ui/scope-bar";
 import { Await, Caution, Empty } from "../../ui/states";
 
@@ -21,7 +21,11 @@ export function Missing(): VNode {
         {({ items, next }) =>
           items.length === 0 ? (
             <Empty title="Nothing is missing">
-              <p>Every module that {q ? "these crashes" : "a crash"} needed has its file.</p>
+              <p>
+                Every module that {q ? "these crashes" : "a crash"} needed has a file. A stripped
+                one gives few names:{" "}
+                <a href={hrefWith({ tab: "held", q: null })}>see what each gave</a>.
+              </p>
             </Empty>
           ) : (
             <>
@@ -29,7 +33,7 @@ export function Missing(): VNode {
                 <thead>
                   <tr>
                     <th>Module and build id</th>
-                    <th class="w-time number">Would mend</th>
+                    <th class="w-time number">Crashes</th>
                     <th class="w-large number from-tablet">On the crashing thread</th>
                   </tr>
                 </thead>

@@ -83,6 +83,7 @@ type Folded = Extract<Row, { calls: Call[] }>;
 
 function Summary({ row }: { row: Folded }): VNode {
   if (row.kind === "repeat") return <b>Recursion: {describeRepeat(row.cycle, row.times)}</b>;
+  if (row.kind === "inlines") return <span>{counted(row.calls.length, "more inlined call")}</span>;
   const frames = row.calls.filter(({ depth }) => depth === 0).map(({ frame }) => frame);
   const outermost = row.calls.at(-1);
   return (

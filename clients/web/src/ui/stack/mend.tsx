@@ -1,0 +1,25 @@
+import type { VNode } from "preact";
+import { may } from "../../api/session";
+import { uploadSymbols } from "../../api/uploads";
+import { remediesFor } from "../../model/stack";
+import type { Crash } from "../../model/types";
+import { DropZone } from "../drop-zone";
+import { UploadList } from "../upload-list";
+
+/** Takes the files that a crash lacks, right where that is seen. */
+export function Mend({ crash }: { crash: Crash | undefined }): VNode {
+  const { crashing_thread: thread, modules = [] } = crash ?? {};
+  const lacks =
+    modules.some((each) => each.missing_symbols) ||
+    (thread && remediesFor(thread, modules).length > 0);
+  return (
+    <>
+      {lacks && !crash?.dump_has_expired && may("upload_symbols") && (
+        <DropZone label="Upload symbols" onFiles={uploadSymbols}>
+          or drop them on this page, and the report mends by itself
+        </DropZone>
+      )}
+      <UploadList />
+    </>
+  );
+}
