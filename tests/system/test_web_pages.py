@@ -13,6 +13,7 @@ from harness import compile_program, crash_to_minidump, run
 from made_up import Program
 from search_kit import ask
 from server_kit import CRASHES, SYMBOLS, dump_part, form, json_snapshot, settle, submit
+from sym_kit import sym_text
 from triage_kit import call, change, crash, group_of, merge
 from web_kit import DESKTOP, PHONE, WEB, crash_path, expect, group_path, search_path
 
@@ -162,6 +163,11 @@ def test_an_outage_loses_neither_the_page_nor_a_note(server, visit):
         expect(page.get_by_text("may be out of date")).to_be_visible()
         user.context.set_offline(False)
         expect(page.get_by_text("may be out of date")).to_have_count(0)
+        user.context.clear_cookies()
+        with user.logging("status of 401"):
+            user.press("Add note")
+            expect(page.get_by_label("Token")).to_be_focused()
+        page.keyboard.type(f"{server.token}\n")
         user.press("Add note")
         expect(user.panel("Activity").get_by_role("listitem")).to_contain_text(["Half a thought"])
 
@@ -170,6 +176,42 @@ def test_an_outage_loses_neither_the_page_nor_a_note(server, visit):
         expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
         user.context.set_offline(False)
         expect(page.get_by_text("It takes two versions")).to_be_visible()
+
+
+@pytest.mark.large
+def test_undoing_loses_no_regression_and_nobodys_work(server, visit):
+    plain, regressed = group_of(server, 1), group_of(server, 2)
+    change(server, regressed, status="resolved", fixed_in="2.0")
+    crash(server, 2, "2.0")
+    with visit(server, f"/groups/{plain}") as user:
+        user.press("Ignore")
+        expect(user.page.locator(".heading")).to_contain_text("Ignored")
+        change(server, plain, status="resolved", fixed_in="3.0")
+        user.press("Undo")
+        expect(user.page.locator(".notice")).to_contain_text("has changed since")
+        expect(user.page.locator(".heading")).to_contain_text("Fixed in 3.0")
+        user.open(f"/groups/{regressed}")
+        user.press("Ignore")
+        expect(user.page.get_by_role("dialog")).to_contain_text("goes for good")
+
+
+@pytest.mark.large
+def test_an_emptied_page_and_a_regrouped_upload_keep_the_user_in_place(server, visit, tmp_path):
+    first, *_ = (group_of(server, place) for place in range(1, 53))
+    (symbols := tmp_path / "app.sym").write_text(
+        sym_text("FUNC 100 100 0 parse", debug_id=32 * "1" + "0")
+    )
+    with visit(server) as user:
+        user.link("Next page").click()
+        expect(user.page.locator("tbody tr")).to_have_count(2)
+        user.page.get_by_label("Select all").check()
+        user.press("Ignore")
+        expect(user.page.locator("tbody tr")).to_have_count(50)
+        user.open(f"/groups/{first}")
+        expect(user.page.get_by_role("button", name="Upload symbols")).to_be_visible()
+        user.drop(symbols)
+        expect(user.page.get_by_role("heading", level=1)).to_have_text("parse")
+        expect(user.page.get_by_text("52 crashes lacked app")).to_be_visible()
 
 
 @pytest.mark.large

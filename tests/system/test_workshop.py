@@ -1,6 +1,7 @@
 """The tools that judge everything else."""
 
 import os
+import re
 import sys
 
 import pytest

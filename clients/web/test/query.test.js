@@ -1,7 +1,7 @@
 import { deepEqual, equal } from "node:assert/strict";
 import { test } from "node:test";
 import { draftAt } from "../src/model/completion";
-import { groupNamedBy, idsIn, meaningOf, namesOneCrash } from "../src/model/pasted";
+import { groupNamedBy, idsIn, loneIdIn, namesOneCrash } from "../src/model/pasted";
 import { allOf, annotationTerm, compareVersions, partition, term } from "../src/model/query";
 
 const ID = "0b6f3c1e-8a2d-4c7b-9e10-5d4f6a7b8c9d";
@@ -43,10 +43,16 @@ test("an id is told from a search that happens to find one crash", () => {
 });
 
 test("what was pasted and found nothing may still name one thing", () => {
-  for (const text of [`Crash ${ID}`, `ID: ${ID}`, `It crashed: ${ID}, twice`])
-    equal(meaningOf(text), ID);
-  for (const text of [ID, `install_id:${ID} os:linux`, `${ID} ann@example.com`, "a b"])
-    equal(meaningOf(text), null);
+  for (const text of [`Crash ${ID}`, `ID: ${ID}`, `It crashed: at 10:32, id ${ID}`])
+    equal(loneIdIn(text), ID);
+  for (const text of [
+    ID,
+    `install_id:${ID} os:linux`,
+    `${ID} -parse_row`,
+    "ann@example.com SIGFPE",
+    "a b",
+  ])
+    equal(loneIdIn(text), null);
   deepEqual(["#11", "Group 11", "<https://x/groups/11?period=7d>", "11"].map(groupNamedBy), [
     11,
     11,
@@ -59,6 +65,10 @@ test("a typed query is taken apart by its terms, and swallows none that follow",
   deepEqual(partition('a -Status:open note:"x status:y"', "status"), [
     "-Status:open",
     'a note:"x status:y"',
+  ]);
+  deepEqual(partition("a status:open OR status:ignored AND NOT b NOT status:x", "status"), [
+    "status:open OR status:ignored NOT status:x",
+    "a NOT b",
   ]);
   equal(allOf("a NOT", "product:P"), "a NOT");
   equal(allOf("a OR b", false, "product:P"), "a OR b product:P");

@@ -3,27 +3,26 @@
 import type { Session } from "../model/types";
 import { get, send, session } from "./client";
 
-let hasBeenIn = false;
+let lastUser: string | undefined;
 
 export const may = (ability: Session["may"][number]): boolean =>
   session.value?.may.includes(ability) ?? false;
 
 /** Whether the user was signed in on this page, until the server said otherwise. */
-export const wasTurnedOut = (): boolean => hasBeenIn && !may("read");
+export const wasTurnedOut = (): boolean => lastUser !== undefined && !may("read");
 
 export async function findSession(): Promise<void> {
-  session.value = await get("/api/v1/session", {});
-  hasBeenIn ||= may("read");
+  const found = await get("/api/v1/session", {});
+  const user = found.name ? JSON.stringify(found) : lastUser;
+  if (lastUser && user !== lastUser) location.reload();
+  else [session.value, lastUser] = [found, user];
 }
 
 export async function signIn(proof: { token: string } | { invitation: string }): Promise<void> {
   await send("post", "/api/v1/session", {}, proof);
-  if (hasBeenIn) {
-    location.reload();
-    return;
-  }
+  if (!(await get("/api/v1/session", {})).name)
+    throw new Error("the browser did not keep the cookie; allow cookies here");
   await findSession();
-  if (!may("read")) throw new Error("the browser did not keep the cookie; allow cookies here");
 }
 
 export async function signOut(): Promise<void> {

@@ -2,7 +2,7 @@
 // the user moves between pages.
 import { sum } from "../model/series";
 import type { SymbolList, Wanted } from "../model/types";
-import { get, messageOf, sendFile } from "./client";
+import { get, mayPass, messageOf, sendFile } from "./client";
 import { pause, refresh } from "./load";
 import { Observable } from "./observable";
 
@@ -28,16 +28,26 @@ export const isUnderWay = ({ result, error }: Upload): boolean => !result && !er
 
 let isWatching = false;
 
+/** Null while the server does not answer. */
+async function countWaiting(): Promise<number | null> {
+  try {
+    const { queue } = await get("/api/v1/usage", {});
+    const caused = queue.filter(({ work }) => work === "reports" || work === "indexes");
+    return sum(caused.map(({ waiting }) => waiting));
+  } catch (error) {
+    if (mayPass(error)) return null;
+    throw error;
+  }
+}
+
 async function watchMending(): Promise<void> {
   for (let delay = FIRST_PAUSE; ; delay = Math.min(2 * delay, LONGEST_PAUSE)) {
     const before = uploads.value;
-    const { queue } = await get("/api/v1/usage", {});
-    const caused = queue.filter(({ work }) => work === "reports" || work === "indexes");
-    const waiting = sum(caused.map((each) => each.waiting));
-    const isSettled = uploads.value === before && !before.some(isUnderWay);
-    if (waiting > 0 || isSettled) mending.value = waiting;
+    const waiting = await countWaiting();
+    const isDone = waiting === 0 && uploads.value === before && !before.some(isUnderWay);
+    if (waiting || isDone) mending.value = waiting;
     refresh();
-    if (waiting === 0 && isSettled) return;
+    if (isDone) return;
     await pause(delay);
   }
 }

@@ -1,5 +1,4 @@
 // Makes sense of what is pasted into the search box from a ticket or a chat.
-import { quoted } from "./query";
 
 const UUID = /\b[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}\b/gi;
 const EMAIL = /[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+/g;
@@ -24,9 +23,9 @@ export function groupNamedBy(text: string): number | null {
   return id ? Number(id) : null;
 }
 
-/** For a text that found nothing: the one query that it must have meant, if there is one. */
-export function meaningOf(text: string): string | null {
-  const [id, another] = idsIn(text);
-  const hasField = /(?:^|\s)-?[\w.]+:[^\s/:]/.test(text);
-  return id && !another && !hasField && quoted(id) !== text ? quoted(id) : null;
+/** For a passage that found nothing: the id in it, unless it has several or is a query after all. */
+export function loneIdIn(text: string): string | null {
+  const [id, another] = new Set(text.match(UUID));
+  const isQuery = /(?:^|\s)(?:-\S|[a-z][\w.]*:[^\s/:])/i.test(text);
+  return id && !another && !isQuery && id !== text ? id : null;
 }

@@ -32,12 +32,29 @@ const TERM = /(?:[^\s"\\]|\\.?|"(?:[^"\\]|\\.?)*"?)+/g;
 /** With the place of each. */
 export const termsOf = (query: string): RegExpExecArray[] => [...query.matchAll(TERM)];
 
-/** The terms that are about any of the fields, and the others. */
+/** A NOT stays with its term, and terms that are joined by OR with each other. */
+function conditionsOf(query: string): string[][] {
+  const conditions: string[][] = [];
+  for (const [text] of termsOf(query).filter(([each]) => each !== "AND")) {
+    const last = conditions.at(-1);
+    if (last && (text === "OR" || /^(OR|NOT)$/.test(last.at(-1) ?? ""))) last.push(text);
+    else conditions.push([text]);
+  }
+  return conditions;
+}
+
+/** The part of a query that is about any of the fields, and the rest. */
 export function partition(query: string, ...fields: string[]): [string, string] {
-  const terms = termsOf(query).map(([text]) => text);
-  const isAbout = (text: string): boolean =>
-    fields.includes(/^-?(\w+):/.exec(text)?.[1]?.toLowerCase() ?? "");
-  return [terms.filter(isAbout).join(" "), terms.filter((text) => !isAbout(text)).join(" ")];
+  const isAbout = (terms: string[]): boolean =>
+    terms.some((text) => fields.includes(/^-?(\w+):/.exec(text)?.[1]?.toLowerCase() ?? ""));
+  const all = conditionsOf(query);
+  return [
+    all.filter(isAbout).flat().join(" "),
+    all
+      .filter((each) => !isAbout(each))
+      .flat()
+      .join(" "),
+  ];
 }
 
 /** Which crashes a page is about. A period is an age, "all", or FIRST..LAST. */

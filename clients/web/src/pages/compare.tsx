@@ -12,6 +12,8 @@ import { Await, Caution, Empty } from "../ui/states";
 import { Marks, RowLink, sentence } from "../ui/text";
 
 const MIN_CRASHES = 10;
+// What is remembered from an earlier visit may lack the latest version.
+const PENDING = { isPending: true };
 
 const LISTS = [
   { id: "new", title: "New", none: "No bug is new." },
@@ -148,7 +150,7 @@ function VersionPickers(props: { versions: string[]; from: string; to: string })
 function OfProduct({ product, products }: { product: string; products: string[] }): VNode {
   const { params } = usePlace();
   const versions = useVersions(product);
-  const releases = versions.data ? releasesIn(versions.data) : [];
+  const releases = versions.data && !versions.isPending ? releasesIn(versions.data) : [];
   const otherThan = (version: string | null): string | undefined =>
     releases.find((each) => each !== version);
   const to = params.get("to") ?? otherThan(params.get("from"));
@@ -180,7 +182,7 @@ function OfProduct({ product, products }: { product: string; products: string[] 
           {(data) => <Result comparison={data} />}
         </Await>
       ) : (
-        <Await from={versions}>{() => <TooFewVersions />}</Await>
+        <Await from={versions.isPending ? PENDING : versions}>{() => <TooFewVersions />}</Await>
       )}
     </>
   );
@@ -200,7 +202,7 @@ function TooFewVersions(): VNode {
 export function ComparePage(): VNode {
   const products = useProducts();
   const names = namesIn(products);
-  const product = usePlace().params.get("product") ?? names[0];
+  const product = usePlace().params.get("product") ?? (products.isPending ? undefined : names[0]);
   useTitle("Compare");
   return (
     <>
@@ -208,7 +210,7 @@ export function ComparePage(): VNode {
       {product ? (
         <OfProduct key={product} product={product} products={names} />
       ) : (
-        <Await from={products}>{() => <TooFewVersions />}</Await>
+        <Await from={products.isPending ? PENDING : products}>{() => <TooFewVersions />}</Await>
       )}
     </>
   );

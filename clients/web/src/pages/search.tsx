@@ -1,11 +1,12 @@
 // From whatever a ticket holds to the crash, or to a customer's crashes.
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { mayPass } from "../api/client";
 import { FORMATS, gather } from "../api/export";
 import { type Loaded, useGet } from "../api/load";
 import { may } from "../api/session";
 import { count } from "../model/format";
-import { groupNamedBy, idsIn, meaningOf, namesOneCrash } from "../model/pasted";
+import { groupNamedBy, idsIn, loneIdIn, namesOneCrash } from "../model/pasted";
 import { quoted } from "../model/query";
 import type { CrashList } from "../model/types";
 import { CrashTable, crashTotal } from "../ui/crash-table";
@@ -25,7 +26,7 @@ import {
   useRedirect,
   useTitle,
 } from "../ui/router";
-import { Await, Caution, Empty, Failure, isMistakeInQuery } from "../ui/states";
+import { Await, Caution, Empty, Failure } from "../ui/states";
 import { saveFile } from "../ui/takeaway";
 import { Facts, RowLink, Status } from "../ui/text";
 
@@ -133,9 +134,9 @@ function NoCrashes({ q }: { q: string }): VNode {
 function destination(q: string, { data, error, isPending }: Loaded<CrashList>): string | null {
   if (isPending) return null;
   if (data?.total === 1 && data.items[0] && namesOneCrash(q)) return crashHref(data.items[0].id);
-  if (data?.total !== 0 && !isMistakeInQuery(error)) return null;
-  const [group, meant] = [groupNamedBy(q), meaningOf(q)];
-  return group ? groupHref(group) : meant && searchHref(meant);
+  if (data?.total !== 0 && (!error || mayPass(error))) return null;
+  const [group, id] = [groupNamedBy(q), loneIdIn(q)];
+  return group ? groupHref(group) : id && href("search", { q: id, from: "passage" });
 }
 
 function TheirGroups({ q }: { q: string }): VNode | null {
@@ -164,7 +165,8 @@ function TheirGroups({ q }: { q: string }): VNode | null {
 }
 
 export function SearchPage(): VNode {
-  const q = usePlace().params.get("q") ?? "";
+  const { params } = usePlace();
+  const q = params.get("q") ?? "";
   const crashes = useGet("/api/v1/crashes", { q, cursor: useCursor() });
   const { data, error, isPending } = crashes;
 
@@ -185,6 +187,11 @@ export function SearchPage(): VNode {
         />
       </div>
       <Caution text={data?.warning} />
+      <Caution
+        text={
+          params.has("from") ? "nothing matched all of that, so this is for the id in it" : null
+        }
+      />
       <div class="columns">
         <div>
           <Panel

@@ -70,6 +70,10 @@ interface FieldProps {
 
 export function Field(props: FieldProps): VNode {
   const id = useId();
+  const input = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    if (props.hasFocus) input.current?.focus();
+  }, [props.hasFocus]);
   return (
     <div class="field">
       <label for={id}>{props.label}</label>
@@ -79,7 +83,7 @@ export function Field(props: FieldProps): VNode {
         {...(props.isSecret ? { type: "password" } : { list: props.suggestions && `${id}-list` })}
         defaultValue={props.value ?? ""}
         placeholder={props.placeholder}
-        autofocus={props.hasFocus}
+        ref={input}
         required={props.isRequired}
         autocomplete={props.isSecret ? "current-password" : "off"}
         spellcheck={false}

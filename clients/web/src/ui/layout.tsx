@@ -1,9 +1,10 @@
 // What pages are put together from.
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
+import type { Loaded } from "../api/load";
 import { count } from "../model/format";
 import { shortcut } from "./keys";
-import { type Params, hrefWith, usePlace } from "./router";
+import { type Params, hrefWith, usePlace, useRedirect } from "./router";
 
 interface PanelProps {
   title: string;
@@ -97,6 +98,13 @@ export function Pager({ next }: { next: string | null }): VNode | null {
       {next && link([...cursors, next], "]", "Next page")}
     </footer>
   );
+}
+
+/** Goes back a page if this one has been emptied, as by triage. */
+export function useEmptiedPage({ data, isPending }: Loaded<{ items: unknown[] }>): void {
+  const cursors = useCursors();
+  const isEmptied = !isPending && data?.items.length === 0 && cursors.length > 0;
+  useRedirect(isEmptied ? hrefWith({ page: cursors.slice(0, -1).join("_") }) : null);
 }
 
 export const useCursor = (): string | undefined => useCursors().at(-1);

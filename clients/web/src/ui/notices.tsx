@@ -13,16 +13,15 @@ interface Notice {
   undo?: () => Promise<unknown>;
 }
 
-const SHOWN_FOR = 8000;
+const SHOWN_FOR = 15_000;
 const current = new Observable<Notice | null>(null);
 
-/** Only good news goes away by itself. */
+/** Only good news goes away by itself, but the offer to undo always does. */
 export function notify(text: string, tone: Notice["tone"] = "done", undo?: Notice["undo"]): void {
   const notice = (current.value = { text, tone, undo });
-  if (tone === "done")
-    setTimeout(() => {
-      if (current.value === notice) current.value = null;
-    }, SHOWN_FOR);
+  setTimeout(() => {
+    if (current.value === notice) current.value = tone === "done" ? null : { text, tone };
+  }, SHOWN_FOR);
 }
 
 export function notifyFailure(error: unknown): void {

@@ -9,16 +9,19 @@ export interface Place {
   /** Below the root, with no slash at either end. */
   path: string;
   params: URLSearchParams;
+  /** Changes when the user goes to another page, and not when they are redirected. */
+  visit: number;
 }
 
-function locate(): Place {
+function locate(visit: number): Place {
   return {
+    visit,
     path: location.pathname.slice(ROOT.pathname.length).replace(/\/$/, ""),
     params: new URLSearchParams(location.search),
   };
 }
 
-const place = new Observable(locate());
+const place = new Observable(locate(0));
 
 export const usePlace = (): Place => useObserved(place);
 
@@ -40,18 +43,24 @@ export function hrefWith(changes: Params): string {
   return href(path, { ...Object.fromEntries(params), page: null, ...changes });
 }
 
+function arrive(): void {
+  const { path, visit } = place.value;
+  const next = locate(visit);
+  place.value = next.path === path ? next : { ...next, visit: visit + 1 };
+}
+
 export function navigate(url: string): void {
   if (url === location.href) return;
   const { pathname } = location;
   history.pushState(null, "", url);
-  place.value = locate();
+  arrive();
   if (location.pathname !== pathname) scrollTo(0, 0);
 }
 
 /** Leaves no step for Back to undo. */
 export function redirect(url: string): void {
   history.replaceState(null, "", url);
-  place.value = locate();
+  place.value = locate(place.value.visit);
 }
 
 export function useRedirect(url: string | null): void {
@@ -68,7 +77,7 @@ export function useTitle(title: string): void {
 
 /** Links are plain anchors, and so open in another tab as any would. */
 export function startRouting(): void {
-  addEventListener("popstate", () => (place.value = locate()));
+  addEventListener("popstate", arrive);
   addEventListener("click", (event) => {
     const link = event.target instanceof Element ? event.target.closest("a") : null;
     const isPlain = !(event.button || event.ctrlKey || event.metaKey || event.shiftKey);

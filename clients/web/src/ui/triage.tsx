@@ -1,7 +1,8 @@
 // What can be done to one group or to several, from a list or from a group's own page.
 import type { VNode } from "preact";
-import { send, session } from "../api/client";
+import { type Answer, get, send, session } from "../api/client";
 import { counted } from "../model/format";
+import { statusOf } from "../model/ticket";
 import type { GroupChange, GroupState } from "../model/types";
 import { Field, ask } from "./forms";
 import { shortcut } from "./keys";
@@ -23,12 +24,19 @@ function report(done: string, warning: string | undefined, undo?: () => Promise<
   );
 }
 
-async function restoreStatus(groups: Groups): Promise<void> {
-  for (const { id, status, fixed_in } of groups) {
+// What the server worked out by itself cannot be asked for again.
+const canBeRestored = (group: GroupState): boolean =>
+  statusOf(group) !== "regressed" && !group.fixed_after;
+
+async function restoreStatus(groups: Groups, changed: GroupState[]): Promise<void> {
+  for (const [index, { id, status, fixed_in }] of groups.entries()) {
+    const now = await get("/api/v1/groups/{id}", { id });
+    if (now.status !== changed[index]?.status || now.fixed_in !== changed[index].fixed_in)
+      throw new Error(`group ${id} has changed since, so it is left as it is`);
     const fix = status === "resolved" && fixed_in ? { fixed_in } : {};
     await send("patch", "/api/v1/groups/{id}", { id }, { status, ...fix });
   }
-  notify("Undone.");
+  notify(`Undid the change to ${subjectOf(groups)}.`);
 }
 
 export async function changeGroups(
@@ -36,10 +44,14 @@ export async function changeGroups(
   change: GroupChange,
   verb: string,
 ): Promise<void> {
-  let warning: string | undefined;
+  const changed: Answer<"patch", "/api/v1/groups/{id}">[] = [];
   for (const { id } of groups)
-    warning = (await send("patch", "/api/v1/groups/{id}", { id }, change)).warning ?? warning;
-  report(`${verb} ${subjectOf(groups)}`, warning, change.status && (() => restoreStatus(groups)));
+    changed.push(await send("patch", "/api/v1/groups/{id}", { id }, change));
+  report(
+    `${verb} ${subjectOf(groups)}`,
+    changed.find(({ warning }) => warning)?.warning,
+    change.status && groups.every(canBeRestored) ? () => restoreStatus(groups, changed) : undefined,
+  );
 }
 
 export function MergeCaution({ groups }: { groups: GroupState[] }): VNode | null {
@@ -103,6 +115,16 @@ export function TriageButtons({ groups, onDone }: { groups: Groups; onDone?: () 
           fields("assignee") ? "Assigned" : "Unassigned",
         ),
     });
+  const setStatus = (status: "open" | "ignored", verb: string, done: string): void => {
+    const apply = (): Promise<void> => change({ status }, done);
+    if (groups.every(canBeRestored)) perform(apply());
+    else
+      ask(`${verb} ${subjectOf(groups)}?`, {
+        submit: verb,
+        children: <p>The mark of its fix or its regression goes for good. The history keeps it.</p>,
+        onSubmit: apply,
+      });
+  };
   const lacks = (status: GroupState["status"]): boolean =>
     groups.some((each) => each.status !== status);
   return (
@@ -116,7 +138,7 @@ export function TriageButtons({ groups, onDone }: { groups: Groups; onDone?: () 
       </button>
       {lacks("open") && (
         <button
-          onClick={() => perform(change({ status: "open" }, "Reopened"))}
+          onClick={() => setStatus("open", "Reopen", "Reopened")}
           {...shortcut("R", "Reopen")}
         >
           Reopen
@@ -124,7 +146,7 @@ export function TriageButtons({ groups, onDone }: { groups: Groups; onDone?: () 
       )}
       {lacks("ignored") && (
         <button
-          onClick={() => perform(change({ status: "ignored" }, "Ignored"))}
+          onClick={() => setStatus("ignored", "Ignore", "Ignored")}
           {...shortcut("i", "Ignore")}
         >
           Ignore

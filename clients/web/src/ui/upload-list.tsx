@@ -1,12 +1,13 @@
 // How the latest uploads of symbols went, and how far the reports have mended.
 import type { VNode } from "preact";
-import { useEffect } from "preact/hooks";
+import { useCallback } from "preact/hooks";
 import { useObserved } from "../api/observable";
-import { type Upload, isUnderWay, mending, uploads } from "../api/uploads";
+import { type Upload, isUnderWay, mending, uploadSymbols, uploads } from "../api/uploads";
 import { count, counted, percent } from "../model/format";
 import type { SymbolFile, Wanted } from "../model/types";
 import { Icon } from "./icon";
 import { usePortion } from "./layout";
+import { usePlace } from "./router";
 import { sentence } from "./text";
 
 const GIFTS = [
@@ -87,19 +88,28 @@ function Outcome({ upload: { sent, result, error, wanted } }: { upload: Upload }
   );
 }
 
-export function UploadList(): VNode | null {
+let startedOn: number | undefined;
+
+/** Returns the function that starts an upload from the page in sight. */
+export function useUpload(): (files: File[]) => void {
+  const { visit } = usePlace();
+  return useCallback(
+    (files) => {
+      startedOn = visit;
+      uploadSymbols(files);
+    },
+    [visit],
+  );
+}
+
+/** It shows on the page that they were started from, and on the one that is `theirHome`. */
+export function UploadList({ theirHome }: { theirHome?: boolean }): VNode | null {
+  const { visit } = usePlace();
   const all = useObserved(uploads);
   const waiting = useObserved(mending);
   const [shown, more] = usePortion(all, 20);
   const left = all.filter(isUnderWay).length;
-  // What has been seen through belongs to the page that it was seen on.
-  useEffect(
-    () => () => {
-      if (!uploads.value.some(isUnderWay) && !mending.value) uploads.value = [];
-    },
-    [],
-  );
-  if (all.length === 0) return null;
+  if (all.length === 0 || !(theirHome || visit === startedOn)) return null;
   return (
     <div class="uploads">
       <ul aria-label="Uploads">

@@ -1,7 +1,8 @@
 // The table of groups, and what can be done to those that are selected.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { useGet } from "../../api/load";
+import { get } from "../../api/client";
+import { useLoad } from "../../api/load";
 import { may } from "../../api/session";
 import { count, counted, joined, percent } from "../../model/format";
 import { type Scope, allOf, quoted, term } from "../../model/query";
@@ -87,29 +88,24 @@ function Selection({ groups, onDone }: { groups: Group[]; onDone: () => void }):
 }
 
 /** Tells the groups that no earlier version of their product has had, as far as that is known. */
-function useIsNewInVersion(
-  { product, version }: Scope,
-  groups: Group[],
-): (group: Group) => boolean {
+function useIsNewInVersion({ product, version }: Scope): (group: Group) => boolean {
   const q = allOf(product && term("product", product), `version:<${quoted(version)} version:*`);
-  const { data, isPending } = useGet(
-    "/api/v1/breakdown",
-    version ? { by: "group", q, limit: 1000 } : null,
+  const { data, isPending } = useLoad(version ? `before ${q}` : null, (signal) =>
+    Promise.all(
+      ["group", "product"].map((by) => get("/api/v1/breakdown", { by, q, limit: 1000 }, signal)),
+    ),
   );
-  const isKnown = !isPending && data?.crashes && !data.other_values && !data.warning;
-  const earlier = new Set(data?.values.map(({ value }) => Number(value)));
-  const productsBefore = new Set(
-    groups.filter(({ id }) => earlier.has(id)).map((each) => each.product),
+  const isWhole = !isPending && data?.every((each) => each.other_values === 0);
+  const [groups, products] = (data ?? []).map(
+    ({ values }) => new Set(values.map(({ value }) => value)),
   );
   return (group) =>
-    Boolean(isKnown) &&
-    !earlier.has(group.id) &&
-    (product !== "" || productsBefore.has(group.product));
+    Boolean(isWhole && products?.has(group.product ?? "") && !groups?.has(String(group.id)));
 }
 
 export function GroupTable(props: { groups: Group[]; order: Order; scope: Scope }): VNode {
   const { groups, order, scope } = props;
-  const isNewInVersion = useIsNewInVersion(scope, groups);
+  const isNewInVersion = useIsNewInVersion(scope);
   // A new release has nothing to be set against.
   const hasPast = groups.some((group) => group.previous_count);
   const carried = {

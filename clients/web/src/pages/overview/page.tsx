@@ -6,7 +6,7 @@ import { count, counted } from "../../model/format";
 import { type Scope, allOf, partition, readScope, scopeQuery, term } from "../../model/query";
 import { MAX_NAMED_LAYERS, sum } from "../../model/series";
 import { Chart, type Series } from "../../ui/chart";
-import { Pager, Panel, type Tab, Tabs, useCursor, useTab } from "../../ui/layout";
+import { Pager, Panel, type Tab, Tabs, useCursor, useEmptiedPage, useTab } from "../../ui/layout";
 import { href, hrefWith, searchHref, usePlace, useRedirect, useTitle } from "../../ui/router";
 import { ScopeBar } from "../../ui/scope-bar";
 import { Await, Caution, Empty, Failure, isMistakeInQuery } from "../../ui/states";
@@ -73,6 +73,7 @@ export function OverviewPage(): VNode {
     sort: order,
     cursor: useCursor(),
   });
+  useEmptiedPage(groups);
   const total = timeline.data && counted(sum(timeline.data.counts), "crash");
   return (
     <>

@@ -6,7 +6,7 @@ import { count, joined } from "../../model/format";
 import type { NewToken, Role } from "../../model/types";
 import { Field, type Fields, Form, ask, openDialog } from "../../ui/forms";
 import { shortcut } from "../../ui/keys";
-import { Pager, Panel, useCursor } from "../../ui/layout";
+import { Pager, Panel, useCursor, useEmptiedPage } from "../../ui/layout";
 import { Await } from "../../ui/states";
 import { Pasteable } from "../../ui/takeaway";
 import { Time } from "../../ui/text";
@@ -112,6 +112,7 @@ function confirmRevoking(name: string): void {
 
 export function Tokens(): VNode {
   const tokens = useGet("/api/v1/tokens", { cursor: useCursor() });
+  useEmptiedPage(tokens);
   return (
     <Panel
       title="Tokens"

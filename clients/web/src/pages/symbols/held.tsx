@@ -6,7 +6,7 @@ import { count, joined, size } from "../../model/format";
 import type { SymbolFile } from "../../model/types";
 import { FindBox, useFind } from "../../ui/find";
 import { ask } from "../../ui/forms";
-import { Pager, Panel, useCursor } from "../../ui/layout";
+import { Pager, Panel, useCursor, useEmptiedPage } from "../../ui/layout";
 import { Await, Empty } from "../../ui/states";
 import { Advice, Gifts } from "../../ui/upload-list";
 
@@ -70,6 +70,7 @@ export function Held(): VNode {
     [isId ? "id" : "name_contains"]: find,
     cursor: useCursor(),
   });
+  useEmptiedPage(files);
   return (
     <Panel
       title="Files"

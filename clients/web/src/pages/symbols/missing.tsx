@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useGet } from "../../api/load";
 import { count } from "../../model/format";
 import { term } from "../../model/query";
-import { Pager, Panel, useCursor } from "../../ui/layout";
+import { Pager, Panel, useCursor, useEmptiedPage } from "../../ui/layout";
 import { hrefWith, searchHref, usePlace } from "../../ui/router";
 import { FilterBox } from "../../ui/scope-bar";
 import { Await, Caution, Empty } from "../../ui/states";
@@ -10,6 +10,7 @@ import { Await, Caution, Empty } from "../../ui/states";
 export function Missing(): VNode {
   const q = usePlace().params.get("q") ?? "";
   const missing = useGet("/api/v1/symbols/missing", { q, cursor: useCursor() });
+  useEmptiedPage(missing);
   return (
     <Panel
       title="Most wanted first"

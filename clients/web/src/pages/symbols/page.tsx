@@ -1,11 +1,10 @@
 // The files that crashes need, and those that the server holds.
 import type { VNode } from "preact";
 import { may } from "../../api/session";
-import { uploadSymbols } from "../../api/uploads";
 import { DropZone } from "../../ui/drop-zone";
 import { type Tab, Tabs, useTab } from "../../ui/layout";
 import { useTitle } from "../../ui/router";
-import { UploadList } from "../../ui/upload-list";
+import { UploadList, useUpload } from "../../ui/upload-list";
 import { Held } from "./held";
 import { Missing } from "./missing";
 
@@ -16,12 +15,13 @@ const TABS: [Tab, ...Tab[]] = [
 
 export function SymbolsPage(): VNode {
   useTitle("Symbols");
+  const upload = useUpload();
   const { id } = useTab(TABS);
   return (
     <>
       <h1 class="unseen">Symbols</h1>
       {may("upload_symbols") ? (
-        <DropZone label="Upload symbols" onFiles={uploadSymbols}>
+        <DropZone label="Upload symbols" onFiles={upload}>
           or drop binaries, debug files, Breakpad files, archives or folders anywhere on this page
         </DropZone>
       ) : (
@@ -30,7 +30,7 @@ export function SymbolsPage(): VNode {
           token.
         </p>
       )}
-      <UploadList />
+      <UploadList theirHome />
       <Tabs label="Symbols" tabs={TABS} />
       {id === "held" ? <Held /> : <Missing />}
     </>
