@@ -1,11 +1,8 @@
 #include "api/base_url.h"
 #include "api/native/native.h"
+#include "base/embed.h"
 
-__asm__(".pushsection .rodata\n"
-	"openapi_text: .incbin \"api/native/openapi.json\"\n"
-	".byte 0\n"
-	".popsection");
-extern const char openapi_text[] __attribute__((visibility("hidden")));
+EMBED(openapi_text, "api/native/openapi.json");
 
 void get_openapi(struct call *call)
 {

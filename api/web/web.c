@@ -1,5 +1,7 @@
 #include "api/web/web.h"
 
+#include "base/embed.h"
+
 // Nothing inline, nothing from another host, and no way to turn a string into markup.
 #define POLICY                                                                              \
 	"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "         \
@@ -8,21 +10,15 @@
 
 #define ROOT_MARK "{root}"
 
-// From the folder that the Makefile has clients/web/build.js fill. Each is followed by a NUL.
-#define EMBED(name, file)                                                                     \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" WEB_FILES "/" file "\"\n" #name \
-		"_end: .byte 0\n.popsection");                                                \
-	extern const char name[] __attribute__((visibility("hidden")));                       \
-	extern const char name##_end[] __attribute__((visibility("hidden")))
-
-EMBED(page, "index.html");
-EMBED(fingerprint, "fingerprint");
-EMBED(script, "app.js");
-EMBED(packed_script, "app.js.gz");
-EMBED(style, "app.css");
-EMBED(packed_style, "app.css.gz");
-EMBED(icon, "icon.svg");
-EMBED(packed_icon, "icon.svg.gz");
+// The Makefile has clients/web/build.js write these.
+EMBED(page, WEB_FILES "/index.html");
+EMBED(fingerprint, WEB_FILES "/fingerprint");
+EMBED(script, WEB_FILES "/app.js");
+EMBED(packed_script, WEB_FILES "/app.js.gz");
+EMBED(style, WEB_FILES "/app.css");
+EMBED(packed_style, WEB_FILES "/app.css.gz");
+EMBED(icon, WEB_FILES "/icon.svg");
+EMBED(packed_icon, WEB_FILES "/icon.svg.gz");
 
 struct extent {
 	const char *start, *end;

@@ -21,9 +21,8 @@ struct survey {
 	int64_t step;	      // of the timeline, as for time_axis_for
 	const char *fields[MAX_BREAKDOWNS]; // to break down by
 	size_t field_count, max_shares;
-	const char
-		*ordered_as; // a product, if the first breakdown is to be in its order of versions
-	bool picks_fields;   // if it is given none
+	const char *ordered_as; // a product, whose order of versions the first is put in
+	bool picks_fields;	// if it is given none
 
 	struct group group, *merged;
 	size_t merged_count;

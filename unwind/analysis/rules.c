@@ -1,5 +1,6 @@
 #include "unwind/analysis/rules.h"
 
+#include "base/embed.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -12,11 +13,7 @@
 #define CASE_BIT 0x20
 #define QUOTED(text) (int)utf8_prefix(text, 80).size, (text).size ? (const char *)(text).data : ""
 
-__asm__(".pushsection .rodata\n"
-	"built_in_rules: .incbin \"unwind/analysis/grouping.rules\"\n"
-	".byte 0\n"
-	".popsection");
-extern const char built_in_rules[] __attribute__((visibility("hidden")));
+EMBED(built_in_rules, "unwind/analysis/grouping.rules");
 
 static const char *const action_names[] = {
 	[ACTION_KEEP] = "keep",
