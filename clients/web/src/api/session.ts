@@ -11,18 +11,21 @@ export const may = (ability: Session["may"][number]): boolean =>
 /** Whether the user was signed in on this page, until the server said otherwise. */
 export const wasTurnedOut = (): boolean => lastUser !== undefined && !may("read");
 
-export async function findSession(): Promise<void> {
-  const found = await get("/api/v1/session", {});
+function adopt(found: Session): void {
   const user = found.name ? JSON.stringify(found) : lastUser;
   if (lastUser && user !== lastUser) location.reload();
   else [session.value, lastUser] = [found, user];
 }
 
+export async function findSession(): Promise<void> {
+  adopt(await get("/api/v1/session", {}));
+}
+
 export async function signIn(proof: { token: string } | { invitation: string }): Promise<void> {
   await send("post", "/api/v1/session", {}, proof);
-  if (!(await get("/api/v1/session", {})).name)
-    throw new Error("the browser did not keep the cookie; allow cookies here");
-  await findSession();
+  const found = await get("/api/v1/session", {});
+  if (!found.name) throw new Error("the browser did not keep the cookie; allow cookies here");
+  adopt(found);
 }
 
 export async function signOut(): Promise<void> {

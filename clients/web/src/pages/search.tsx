@@ -13,7 +13,8 @@ import { CrashTable, crashTotal } from "../ui/crash-table";
 import { Form, ask, closeDialog, openDialog } from "../ui/forms";
 import { Icon } from "../ui/icon";
 import { shortcut } from "../ui/keys";
-import { Pager, Panel, useCursor } from "../ui/layout";
+import { Panel } from "../ui/layout";
+import { Paged, useCursor } from "../ui/paged";
 import { QueryBox } from "../ui/query-box";
 import { startReprocessing } from "../ui/reprocess";
 import {
@@ -26,7 +27,7 @@ import {
   useRedirect,
   useTitle,
 } from "../ui/router";
-import { Await, Caution, Empty, Failure } from "../ui/states";
+import { Caution, Empty, Failure } from "../ui/states";
 import { saveFile } from "../ui/takeaway";
 import { Facts, RowLink, Status } from "../ui/text";
 
@@ -214,18 +215,9 @@ export function SearchPage(): VNode {
                 <Hints q={q} />
               </Failure>
             ) : (
-              <Await from={crashes} lines={10}>
-                {({ items, next }) =>
-                  items.length === 0 ? (
-                    <NoCrashes q={q} />
-                  ) : (
-                    <>
-                      <CrashTable crashes={items} />
-                      <Pager next={next} />
-                    </>
-                  )
-                }
-              </Await>
+              <Paged from={crashes} lines={10} empty={<NoCrashes q={q} />}>
+                {(items) => <CrashTable crashes={items} />}
+              </Paged>
             )}
           </Panel>
         </div>

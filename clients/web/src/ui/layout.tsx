@@ -1,10 +1,9 @@
 // What pages are put together from.
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
-import type { Loaded } from "../api/load";
 import { count } from "../model/format";
 import { shortcut } from "./keys";
-import { type Params, hrefWith, usePlace, useRedirect } from "./router";
+import { type Params, hrefWith, usePlace } from "./router";
 
 interface PanelProps {
   title: string;
@@ -73,41 +72,6 @@ export function Tabs({ label, tabs, param = "tab", ...props }: TabsProps): VNode
     </nav>
   );
 }
-
-// The server's cursors lead only forward, so the URL holds those of the pages so far.
-const useCursors = (): string[] => usePlace().params.get("page")?.split("_") ?? [];
-
-/** For a list that the server hands out by the page. */
-export function Pager({ next }: { next: string | null }): VNode | null {
-  const cursors = useCursors();
-  if (cursors.length === 0 && !next) return null;
-  const link = (to: string[], keys: string, label: string): VNode => (
-    <a
-      class="button"
-      href={hrefWith({ page: to.join("_") })}
-      onClick={({ currentTarget }) => currentTarget.closest(".panel")?.scrollIntoView()}
-      {...shortcut(keys, label)}
-    >
-      {label}
-    </a>
-  );
-  return (
-    <footer>
-      {cursors.length > 0 && link(cursors.slice(0, -1), "[", "Previous page")}
-      <small>Page {cursors.length + 1}</small>
-      {next && link([...cursors, next], "]", "Next page")}
-    </footer>
-  );
-}
-
-/** Goes back a page if this one has been emptied, as by triage. */
-export function useEmptiedPage({ data, isPending }: Loaded<{ items: unknown[] }>): void {
-  const cursors = useCursors();
-  const isEmptied = !isPending && data?.items.length === 0 && cursors.length > 0;
-  useRedirect(isEmptied ? hrefWith({ page: cursors.slice(0, -1).join("_") }) : null);
-}
-
-export const useCursor = (): string | undefined => useCursors().at(-1);
 
 /** For a list that has come whole: as much of it as draws at once, and a button for more. */
 export function usePortion<T>(items: T[], portion: number): [T[], VNode | null] {

@@ -29,7 +29,6 @@ export function Failure({
   children?: ComponentChildren;
 }): VNode {
   const status = error instanceof ApiError ? error.status : 0;
-
   const title = isMistakeInQuery(error)
     ? "The query has a mistake"
     : status === 404

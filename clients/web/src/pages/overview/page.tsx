@@ -6,7 +6,8 @@ import { count, counted } from "../../model/format";
 import { type Scope, allOf, partition, readScope, scopeQuery, term } from "../../model/query";
 import { MAX_NAMED_LAYERS, sum } from "../../model/series";
 import { Chart, type Series } from "../../ui/chart";
-import { Pager, Panel, type Tab, Tabs, useCursor, useEmptiedPage, useTab } from "../../ui/layout";
+import { Panel, type Tab, Tabs, useTab } from "../../ui/layout";
+import { Paged, useCursor } from "../../ui/paged";
 import { href, hrefWith, searchHref, usePlace, useRedirect, useTitle } from "../../ui/router";
 import { ScopeBar } from "../../ui/scope-bar";
 import { Await, Caution, Empty, Failure, isMistakeInQuery } from "../../ui/states";
@@ -73,16 +74,11 @@ export function OverviewPage(): VNode {
     sort: order,
     cursor: useCursor(),
   });
-  useEmptiedPage(groups);
   const total = timeline.data && counted(sum(timeline.data.counts), "crash");
   return (
     <>
       <h1 class="unseen">Overview</h1>
-      <ScopeBar
-        scope={scope}
-
-        error={timeline.error}
-      />
+      <ScopeBar scope={scope} error={timeline.error} />
       {timeline.error && (isMistakeInQuery(timeline.error) || groups.error) ? (
         <Failure error={timeline.error} />
       ) : (
@@ -116,18 +112,9 @@ export function OverviewPage(): VNode {
               />
             }
           >
-            <Await from={groups} lines={8}>
-              {({ items, next }) =>
-                items.length === 0 ? (
-                  <NoGroups scope={scope} status={status} />
-                ) : (
-                  <>
-                    <GroupTable groups={items} order={order} scope={scope} />
-                    <Pager next={next} />
-                  </>
-                )
-              }
-            </Await>
+            <Paged from={groups} lines={8} empty={<NoGroups scope={scope} status={status} />}>
+              {(items) => <GroupTable groups={items} order={order} scope={scope} />}
+            </Paged>
           </Panel>
         </>
       )}

@@ -6,8 +6,9 @@ import { useGet } from "../../api/load";
 import { may } from "../../api/session";
 import { count, counted } from "../../model/format";
 import type { Job } from "../../model/types";
-import { Bar, Pager, Panel, useCursor } from "../../ui/layout";
+import { Bar, Panel } from "../../ui/layout";
 import { perform } from "../../ui/notices";
+import { Paged, useCursor } from "../../ui/paged";
 import { outcomeOf } from "../../ui/reprocess";
 import { Await, Empty } from "../../ui/states";
 import { Time } from "../../ui/text";
@@ -75,23 +76,22 @@ export function Jobs(): VNode {
   );
   return (
     <Panel title="Jobs" note={jobs.data && count(jobs.data.total)}>
-      <Await from={jobs}>
-        {({ items, next }) => (
-          <>
-            {items.length === 0 && (
-              <Empty title="No job has been run">
-                <p>Reprocessing and deleting crashes show here.</p>
-              </Empty>
-            )}
-            <ul class="lines">
-              {items.map((job) => (
-                <JobItem key={job.id} job={job} />
-              ))}
-            </ul>
-            <Pager next={next} />
-          </>
+      <Paged
+        from={jobs}
+        empty={
+          <Empty title="No job has been run">
+            <p>Reprocessing and deleting crashes show here.</p>
+          </Empty>
+        }
+      >
+        {(items) => (
+          <ul class="lines">
+            {items.map((job) => (
+              <JobItem key={job.id} job={job} />
+            ))}
+          </ul>
         )}
-      </Await>
+      </Paged>
     </Panel>
   );
 }

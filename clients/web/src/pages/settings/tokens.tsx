@@ -6,8 +6,8 @@ import { count, joined } from "../../model/format";
 import type { NewToken, Role } from "../../model/types";
 import { Field, type Fields, Form, ask, openDialog } from "../../ui/forms";
 import { shortcut } from "../../ui/keys";
-import { Pager, Panel, useCursor, useEmptiedPage } from "../../ui/layout";
-import { Await } from "../../ui/states";
+import { Panel } from "../../ui/layout";
+import { Paged, useCursor } from "../../ui/paged";
 import { Pasteable } from "../../ui/takeaway";
 import { Time } from "../../ui/text";
 
@@ -112,7 +112,6 @@ function confirmRevoking(name: string): void {
 
 export function Tokens(): VNode {
   const tokens = useGet("/api/v1/tokens", { cursor: useCursor() });
-  useEmptiedPage(tokens);
   return (
     <Panel
       title="Tokens"
@@ -127,53 +126,48 @@ export function Tokens(): VNode {
         </button>
       }
     >
-      <Await from={tokens}>
-        {({ items, next }) => (
-          <>
-            <table>
-              <thead>
-                <tr>
-                  <th>Name</th>
-                  <th>Role</th>
-                  <th class="w-time number from-tablet">Created</th>
-                  <th class="w-time">
-                    <span class="unseen">Actions</span>
-                  </th>
+      <Paged from={tokens}>
+        {(items) => (
+          <table>
+            <thead>
+              <tr>
+                <th>Name</th>
+                <th>Role</th>
+                <th class="w-time number from-tablet">Created</th>
+                <th class="w-time">
+                  <span class="unseen">Actions</span>
+                </th>
+              </tr>
+            </thead>
+            <tbody>
+              {items.map(({ name, role, product, download, created }) => (
+                <tr key={name}>
+                  <td class="title">{name}</td>
+                  <td>
+                    {role}{" "}
+                    <span class="faint">
+                      {product ? `for ${product}` : download && role !== "admin" && "and download"}
+                    </span>
+                  </td>
+                  <td class="number faint from-tablet">
+                    <Time at={created} />
+                  </td>
+                  <td class="number">
+                    <button
+                      class="quiet"
+                      aria-label={`Revoke ${name}`}
+                      onClick={() => confirmRevoking(name)}
+                      data-stop
+                    >
+                      Revoke…
+                    </button>
+                  </td>
                 </tr>
-              </thead>
-              <tbody>
-                {items.map(({ name, role, product, download, created }) => (
-                  <tr key={name}>
-                    <td class="title">{name}</td>
-                    <td>
-                      {role}{" "}
-                      <span class="faint">
-                        {product
-                          ? `for ${product}`
-                          : download && role !== "admin" && "and download"}
-                      </span>
-                    </td>
-                    <td class="number faint from-tablet">
-                      <Time at={created} />
-                    </td>
-                    <td class="number">
-                      <button
-                        class="quiet"
-                        aria-label={`Revoke ${name}`}
-                        onClick={() => confirmRevoking(name)}
-                        data-stop
-                      >
-                        Revoke…
-                      </button>
-                    </td>
-                  </tr>
-                ))}
-              </tbody>
-            </table>
-            <Pager next={next} />
-          </>
+              ))}
+            </tbody>
+          </table>
         )}
-      </Await>
+      </Paged>
     </Panel>
   );
 }

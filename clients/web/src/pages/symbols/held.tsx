@@ -6,8 +6,9 @@ import { count, joined, size } from "../../model/format";
 import type { SymbolFile } from "../../model/types";
 import { FindBox, useFind } from "../../ui/find";
 import { ask } from "../../ui/forms";
-import { Pager, Panel, useCursor, useEmptiedPage } from "../../ui/layout";
-import { Await, Empty } from "../../ui/states";
+import { Panel } from "../../ui/layout";
+import { Paged, useCursor } from "../../ui/paged";
+import { Empty } from "../../ui/states";
 import { Advice, Gifts } from "../../ui/upload-list";
 
 const LABELS_SHOWN = 2;
@@ -70,44 +71,39 @@ export function Held(): VNode {
     [isId ? "id" : "name_contains"]: find,
     cursor: useCursor(),
   });
-  useEmptiedPage(files);
   return (
     <Panel
       title="Files"
       note={files.data && `${count(files.data.total)}, the last to arrive first`}
       tools={<FindBox label="Find a name or id" />}
     >
-      <Await from={files}>
-        {({ items, next }) =>
-          items.length === 0 ? (
-            <Empty title={find ? "No file matches" : "No file has been uploaded"} />
-          ) : (
-            <>
-              <table>
-                <thead>
-                  <tr>
-                    <th>File and build id</th>
-                    <th>Gave</th>
-                    <th class="w-medium from-desktop">Kind</th>
-                    <th class="w-count number from-tablet">Size</th>
-                    {may("delete") && (
-                      <th class="w-time from-tablet">
-                        <span class="unseen">Actions</span>
-                      </th>
-                    )}
-                  </tr>
-                </thead>
-                <tbody>
-                  {items.map((file) => (
-                    <FileRow key={file.sha256} file={file} />
-                  ))}
-                </tbody>
-              </table>
-              <Pager next={next} />
-            </>
-          )
-        }
-      </Await>
+      <Paged
+        from={files}
+        empty={<Empty title={find ? "No file matches" : "No file has been uploaded"} />}
+      >
+        {(items) => (
+          <table>
+            <thead>
+              <tr>
+                <th>File and build id</th>
+                <th>Gave</th>
+                <th class="w-medium from-desktop">Kind</th>
+                <th class="w-count number from-tablet">Size</th>
+                {may("delete") && (
+                  <th class="w-time from-tablet">
+                    <span class="unseen">Actions</span>
+                  </th>
+                )}
+              </tr>
+            </thead>
+            <tbody>
+              {items.map((file) => (
+                <FileRow key={file.sha256} file={file} />
+              ))}
+            </tbody>
+          </table>
+        )}
+      </Paged>
     </Panel>
   );
 }
