@@ -16,15 +16,17 @@ BELOW = {
     "store/jobs/": ("store/", "packages/", "unwind/"),
     "store/search/": ("store/", "unwind/include/"),
     "clients/": ("packages/", "unwind/", "arch/"),
-    "clients/capture/": (),
+    "clients/capture/": ("unwind/probe/",),
     "packages/": ("unwind/include/",),
     "unwind/": ("arch/",),
+    "unwind/probe/": (),
     "arch/": (),
     "base/": (),
 }
 
 # Inside unwind/, from the bottom. Its own files, "", are on top.
 UNWIND_LAYERS = [
+    "probe",
     "include",
     "objects",
     "tables",
@@ -34,6 +36,7 @@ UNWIND_LAYERS = [
     "index",
     "emit",
     "snapshot",
+    "jit",
     "walk",
     "analysis",
     "report",
@@ -48,7 +51,10 @@ FORBIDDEN = {
     "server/": r"sqlite3\.h",
     "clients/": r"sqlite3\.h",
     "clients/capture/": r"stdio\.h|stdlib\.h|malloc\.h|pthread\.h",
+    "unwind/probe/": r"stdio\.h|stdlib\.h|malloc\.h|pthread\.h",
 }
+
+LIBC_ONLY = ("clients/capture/", "unwind/probe/")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
@@ -74,7 +80,7 @@ def project_fault(root: Path, source: str, header: str) -> str | None:
     if not header.startswith((room, "base/", *BELOW[room])):
         return f"{room} may not include from {Path(header).parent}/"
     links_more = header.startswith("base/") and (root / header).with_suffix(".c").exists()
-    if room == "clients/capture/" and links_more:
+    if room in LIBC_ONLY and links_more:
         return f"{room} links libc alone, so it may use only header-only parts of base/"
     if source.startswith("unwind/") and header.startswith("unwind/"):
         return layer_fault(source, header)

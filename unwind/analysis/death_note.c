@@ -1,7 +1,7 @@
 #include "unwind/analysis/death_note.h"
 
 #include "base/text.h"
-#include "unwind/analysis/last_words.h"
+#include "unwind/probe/last_words.h"
 #include "unwind/symbols/demangle.h"
 
 #include <ctype.h>

@@ -2,13 +2,8 @@
 // and once sealed is read-only.
 #pragma once
 
-#include "base/cursor.h"
 #include "base/vector.h"
-
-struct memory_range {
-	uint64_t address;
-	struct bytes contents;
-};
+#include "unwind/probe/probe.h"
 
 struct memory {
 	VECTOR(struct memory_range) ranges; // once sealed: sorted and disjoint

@@ -33,10 +33,6 @@ struct thread {
 	bool may_start_in_reporter; // the list may, having been made from inside it
 };
 
-struct address_range {
-	uint64_t start, end;
-};
-
 // Part of a file, mapped into the process.
 struct mapping {
 	uint64_t start, end, file_offset;

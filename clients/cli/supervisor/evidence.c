@@ -1,6 +1,7 @@
 #include "clients/cli/supervisor/evidence.h"
 
-#include "unwind/analysis/last_words.h"
+#include "base/arena.h"
+#include "unwind/probe/last_words.h"
 
 struct viewer {
 	const struct capture_memory *memory;

@@ -1,6 +1,4 @@
-#include "unwind/analysis/last_words.h"
-
-#include "base/text.h"
+#include "unwind/probe/last_words.h"
 
 #define PAGE (4 * KIB)
 #define LIBC_DATA_REACH (256 * KIB)
@@ -22,12 +20,6 @@ struct search {
 	struct last_words found;
 };
 
-static struct bytes peek(const struct search *s, uint64_t address, size_t size)
-{
-	struct memory_range piece = s->probe->view(s->probe->context, address, size);
-	return piece.address == address ? piece.contents : (struct bytes){ 0 };
-}
-
 static void cite(struct search *s, uint64_t address, size_t size)
 {
 	if (s->found.evidence_count < COUNT_OF(s->found.evidence))
@@ -38,7 +30,7 @@ static void cite(struct search *s, uint64_t address, size_t size)
 // 0 if it cannot be read.
 static uint64_t number_at(const struct search *s, uint64_t address, size_t width)
 {
-	struct cursor c = cursor_over(peek(s, address, width), s->probe->big_endian);
+	struct cursor c = probe_cursor(s->probe, address, width);
 	return cursor_uint(&c, width);
 }
 
@@ -56,7 +48,7 @@ static struct bytes as_text(struct bytes memory)
 
 static struct bytes text_at(const struct search *s, uint64_t address)
 {
-	return as_text(peek(s, address, MAX_LAST_WORDS_SIZE));
+	return as_text(probe_peek(s->probe, address, MAX_LAST_WORDS_SIZE));
 }
 
 static bool is_whole_message(struct bytes text)
@@ -131,7 +123,7 @@ static void read_exception(struct search *s, uint64_t header)
 struct last_words find_exception(const struct probe *probe, uint64_t sp)
 {
 	struct search s = { .probe = probe };
-	struct cursor stack = cursor_over(peek(&s, sp, TERMINATE_FRAMES_SIZE), probe->big_endian);
+	struct cursor stack = probe_cursor(probe, sp, TERMINATE_FRAMES_SIZE);
 	while (probe->word_size == 8 && cursor_more(&stack) && s.found.evidence_count == 0) {
 		uint64_t header = cursor_u64(&stack);
 		uint64_t class = header >= PAGE && header % 16 == 0 ? number_at(&s, header, 8) : 0;

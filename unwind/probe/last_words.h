@@ -1,20 +1,9 @@
-// Finds what a runtime said as it gave up, in a process's memory and without any symbols. The same
-// search serves `unspool run`, to choose what goes into a dump, and the diagnosis, to read it back.
-// No state; results point into what the probe gave.
+// Finds what a runtime said as it gave up, in a process's memory and without any symbols.
 #pragma once
 
-#include "unwind/snapshot/snapshot.h"
+#include "unwind/probe/probe.h"
 
 #define MAX_LAST_WORDS_SIZE (2 * KIB)
-
-struct probe {
-	// The first piece of memory that can be had within the range, or an empty one. It must
-	// last.
-	struct memory_range (*view)(const void *context, uint64_t address, size_t size);
-	const void *context;
-	unsigned word_size;
-	bool big_endian;
-};
 
 struct last_words {
 	struct bytes text; // empty if there is none
