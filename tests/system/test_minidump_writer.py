@@ -16,6 +16,8 @@ SAFE_IN_A_HANDLER = {
     "__errno_location", "__sched_cpucount", "__stack_chk_fail", "_GLOBAL_OFFSET_TABLE_",
     "close", "fstat", "mmap", "munmap", "open", "pread", "pwrite", "sched_getaffinity", "time",
     "uname", "memchr", "memcmp", "memcpy", "memmove", "memset", "stpcpy", "strlen", "strnlen",
+    "flock", "fstatat", "fsync", "ftruncate", "lseek", "mkdir", "nanosleep", "openat", "renameat",
+    "strcmp", "strcpy", "syscall", "unlinkat",
 }  # fmt: skip
 
 
