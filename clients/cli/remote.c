@@ -18,7 +18,7 @@
 	"pass --token or set UNSPOOL_TOKEN; the first token is in admin-token, in the server's " \
 	"data folder"
 
-void remote_init(struct remote *remote, const struct usage *usage)
+void remote_init_lazily(struct remote *remote, const struct usage *usage)
 {
 	if (remote->token && !*remote->token)
 		remote->token = NULL;
@@ -34,7 +34,11 @@ void remote_init(struct remote *remote, const struct usage *usage)
 			   "the server's URL should begin with http:// or https://, unlike '%s'",
 			   remote->server);
 	remote->server = arena_string(&remote->arena, url);
+}
 
+void remote_init(struct remote *remote, const struct usage *usage)
+{
+	remote_init_lazily(remote, usage);
 	struct error err;
 	remote->clients[0] = http_client_create(&err);
 	if (!remote->clients[0]) {
@@ -80,7 +84,16 @@ void print_json_line(const json_t *value)
 	end_line();
 }
 
-// These two return false, with the message for the user in `err`.
+// These three return false, with the message for the user in `err`.
+
+bool remote_explain_stranger(const struct remote *remote, const struct remote_reply *reply,
+			     struct error *err)
+{
+	return error_set(err, ERR_MALFORMED,
+			 "%s gave an answer (HTTP %ld) that is not Unspool's; check --server or "
+			 "UNSPOOL_URL, and any proxy on the way",
+			 remote->server, reply->http.status);
+}
 
 static bool explain_silence(const struct remote *remote, struct remote_reply *reply,
 			    struct error *err)
@@ -107,10 +120,7 @@ static bool explain_refusal(const struct remote *remote, struct remote_reply *re
 				 remote->token ? "does not accept this token" : "needs a token");
 	if (detail)
 		return error_set(err, ERR_INVALID, "%s", detail);
-	return error_set(err, ERR_MALFORMED,
-			 "%s gave an answer (HTTP %ld) that is not Unspool's; check --server or "
-			 "UNSPOOL_URL, and any proxy on the way",
-			 remote->server, status);
+	return remote_explain_stranger(remote, reply, err);
 }
 
 // A server may refuse an upload by hanging up in the middle of it.

@@ -39,6 +39,8 @@ struct remote {
 
 // Call it once the options are parsed. It exits if they make no sense, or libcurl is missing.
 void remote_init(struct remote *remote, const struct usage *usage);
+// The same, but libcurl is left for remote_try to load, or to miss.
+void remote_init_lazily(struct remote *remote, const struct usage *usage);
 void remote_deinit(struct remote *remote);
 
 // Text for a route's path or query. It lasts as long as the remote.
@@ -69,6 +71,9 @@ bool remote_try(struct remote *remote, unsigned worker, struct http_call call, b
 		struct remote_reply *reply, struct error *err);
 void remote_complain(struct remote *remote, const char *subject, const struct remote_reply *reply,
 		     const struct error *err);
+// Says that the answer came from something other than Unspool, and returns false.
+bool remote_explain_stranger(const struct remote *remote, const struct remote_reply *reply,
+			     struct error *err);
 
 // EXIT_DONE, or EXIT_FAILED, or EXIT_MISUSED if the failure was a mistake in the query.
 int remote_exit_status(const struct remote *remote, bool ok);

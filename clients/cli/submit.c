@@ -1,19 +1,15 @@
-// unspool submit: one crash, or a backlog of them.
+// unspool submit: one crash, a backlog of them, or a spool.
 #include "base/text.h"
 #include "clients/cli/annotations.h"
 #include "clients/cli/backlog.h"
 #include "clients/cli/backtrace.h"
 #include "clients/cli/commands.h"
-#include "clients/cli/members.h"
 #include "clients/cli/paths.h"
 #include "clients/cli/remote.h"
 #include "clients/cli/snapshot_file.h"
+#include "clients/cli/submit_spool.h"
 #include "clients/cli/terminal.h"
 #include "clients/cli/uploads.h"
-
-#define SNAPSHOT_PART "upload_file_minidump" // for cores and JSON snapshots too
-
-typedef VECTOR(struct http_form_part) form;
 
 struct submission {
 	struct remote remote;
@@ -95,30 +91,15 @@ static void deliver(void *context, size_t item, unsigned worker, void *result)
 	snapshot_file_close(&file);
 }
 
-static void print_receipt(const char *path, const struct remote_reply *reply)
-{
-	const char *state = member_text(reply->json, "state") ?: "stored";
-	print(STYLE_FAINT, "%s  ", member_text(reply->json, "id") ?: "?");
-	print(STYLE_PLACE, "%s  ", path);
-	print(STYLE_STRONG, "%s", member_text(reply->json, "signature") ?: state);
-	print(STYLE_FAINT, "%s", reply->http.status == 200 ? "  (already held)" : "");
-	end_line();
-}
-
 static void print_accepted(struct submission *s, const char *path, const struct remote_reply *reply)
 {
 	bool was_held = reply->http.status == 200;
 	s->held += was_held;
 	s->stored += !was_held;
 	s->queued += reply->http.status == 202;
-	if (s->remote.json) {
-		note_upload(reply->json, path, was_held);
-		print_json_line(reply->json);
-		return;
-	}
 	// A token that may only submit gets an id back, and no report.
-	if (s->one_line_each || !json_object_get(reply->json, "annotations")) {
-		print_receipt(path, reply);
+	if (s->remote.json || s->one_line_each || !json_object_get(reply->json, "annotations")) {
+		print_receipt(path, reply, s->remote.json);
 		return;
 	}
 	if (was_held)
@@ -224,7 +205,8 @@ int command_submit(int argc, char **argv)
 {
 	struct submission s = { 0 };
 	string_list annotations = { 0 }, attachments = { 0 };
-	const char *jobs = DEFAULT_JOBS;
+	struct spool_sender sender = { .post.remote = &s.remote };
+	const char *jobs = NULL, *retry_for = NULL;
 	const struct option_spec options[] = {
 		{ "annotate", "KEY=VALUE", "record this with each crash; may be repeated",
 		  .list = &annotations },
@@ -236,12 +218,19 @@ int command_submit(int argc, char **argv)
 		  .flag = &s.imports_none },
 		{ "jobs", "N", "how many to send at once (default " DEFAULT_JOBS ")",
 		  .text = &jobs },
+		{ "spool", "DIR", "send this spool's dumps, and delete those that arrive",
+		  .text = &sender.folder },
+		{ "retry-for", "TIME",
+		  "with --spool: 0, 30s, 2h or forever (default " DEFAULT_RETRY_FOR ")",
+		  .text = &retry_for },
+		{ "watch", NULL, "with --spool: keep running, and send dumps as they come",
+		  .flag = &sender.watches },
 		REMOTE_OPTIONS(&s.remote),
 		{ 0 },
 	};
 	const struct usage usage = {
 		.command = "unspool submit",
-		.operands = "PATH...",
+		.operands = "PATH... | --spool DIR",
 		.about = "Sends minidumps, cores and JSON snapshots to the server. It prints the "
 			 "backtrace\n"
 			 "of a single file, and a line for each of several. A folder is imported: "
@@ -249,16 +238,27 @@ int command_submit(int argc, char **argv)
 			 "crashes keep their dates and fire no alerts, and it is safe to send it "
 			 "again.",
 		.options = options,
-		.min_operands = 1,
 		.max_operands = SIZE_MAX,
 	};
 	char **operands = argv + options_parse(&usage, argc, argv);
 	annotations_check(&usage, &annotations);
 	if (s.imports_all && s.imports_none)
 		usage_fail(&usage, "choose one of --import and --live");
-	unsigned threads = (unsigned)options_count(&usage, "--jobs", jobs, MAX_PARALLEL_THREADS);
+	if (sender.folder && (*operands || s.imports_all || jobs))
+		usage_fail(&usage, "--spool takes no PATH, --import or --jobs");
+	if (!sender.folder && (retry_for || sender.watches))
+		usage_fail(&usage, "--retry-for and --watch need --spool");
+	if (!sender.folder && !*operands)
+		usage_fail(&usage, "expected %s", usage.operands);
+	sender.patience = parse_patience(&usage, retry_for
+							 ?: sender.watches ? "forever"
+									   : DEFAULT_RETRY_FOR);
+	unsigned threads = (unsigned)options_count(&usage, "--jobs", jobs ?: DEFAULT_JOBS,
+						   MAX_PARALLEL_THREADS);
 	remote_init(&s.remote, &usage);
-	bool ok = share_parts(&s, &annotations, &attachments) && submit_all(&s, operands, threads);
+	bool ok = share_parts(&s, &annotations, &attachments);
+	sender.post.extra_parts = s.shared_parts;
+	ok = ok && (sender.folder ? submit_spool(sender) : submit_all(&s, operands, threads));
 	backlog_deinit(&s.backlog);
 	vector_deinit(&s.shared_parts);
 	vector_deinit(&annotations);
