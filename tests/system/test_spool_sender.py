@@ -32,7 +32,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 def put(*numbers, **annotations):
     for number in numbers:
         draft = SPOOL / ".draft"
-        draft.write_text(APP.snapshot([PARSE, LOAD, MAIN], n=str(number), **annotations))
+        draft.write_bytes(APP.snapshot([PARSE, LOAD, MAIN], n=str(number), **annotations))
         draft.rename(SPOOL / f"{number}.dmp")
 
 
