@@ -1,44 +1,34 @@
 #include "clients/capture/address_space.h"
 
-#include "base/cursor.h"
+#include "clients/capture/digits.h"
 
 #include <elf.h>
-
-static uint64_t parse_number(struct bytes digits, unsigned base)
-{
-	uint64_t value = 0;
-	for (struct cursor c = cursor_over(digits, false); cursor_more(&c);) {
-		unsigned digit = cursor_u8(&c);
-		value = value * base + (digit >= 'a' ? digit - 'a' + 10 : digit - '0');
-	}
-	return value;
-}
 
 // 7f51c0a26000-7f51c0b7b000 r-xp 00026000 fe:01 1835     /usr/lib/libc.so.6
 static struct mapping parse_mapping(struct bytes line)
 {
 	struct mapping mapping;
-	mapping.range.start = parse_number(bytes_take_until(&line, '-'), 16);
-	mapping.range.end = parse_number(bytes_take_until(&line, ' '), 16);
+	mapping.range.start = digits_parse(bytes_take_until(&line, '-'), 16);
+	mapping.range.end = digits_parse(bytes_take_until(&line, ' '), 16);
 	struct cursor permissions = cursor_over(bytes_take_until(&line, ' '), false);
 	mapping.readable = cursor_u8(&permissions) == 'r';
 	mapping.writable = cursor_u8(&permissions) == 'w';
 	mapping.executable = cursor_u8(&permissions) == 'x';
 	mapping.shared = cursor_u8(&permissions) == 's';
-	mapping.offset = parse_number(bytes_take_until(&line, ' '), 16);
+	mapping.offset = digits_parse(bytes_take_until(&line, ' '), 16);
 	bytes_take_until(&line, ' '); // the device
-	mapping.inode = parse_number(bytes_take_until(&line, ' '), 10);
+	mapping.inode = digits_parse(bytes_take_until(&line, ' '), 10);
 	while (bytes_start_with(line, " "))
 		line = bytes_from(line, 1);
 	mapping.path = line;
 	return mapping;
 }
 
-static uint64_t auxv_value(struct bytes auxv, uint64_t wanted)
+static uint64_t auxv_value(const struct capture_process *process, uint64_t wanted)
 {
-	for (struct cursor c = cursor_over(auxv, HOST_BIG_ENDIAN); cursor_more(&c);) {
-		uint64_t type = cursor_uint(&c, sizeof(long));
-		uint64_t value = cursor_uint(&c, sizeof(long));
+	for (struct cursor c = cpu_cursor(process->cpu, process->auxv); cursor_more(&c);) {
+		uint64_t type = cpu_word(process->cpu, &c);
+		uint64_t value = cpu_word(process->cpu, &c);
 		if (type == wanted)
 			return value;
 	}
@@ -55,10 +45,11 @@ size_t address_space_measure(const struct capture_process *process)
 
 // The strings lie above the kernel's random bytes, which seed the stack protector and are better
 // left out too. No frame is that high.
-static struct range find_secrets(const struct address_space *space, struct bytes auxv)
+static struct range find_secrets(const struct address_space *space,
+				 const struct capture_process *process)
 {
-	uint64_t random_bytes = auxv_value(auxv, AT_RANDOM);
-	const struct mapping *top = mapping_at(space, auxv_value(auxv, AT_EXECFN));
+	uint64_t random_bytes = auxv_value(process, AT_RANDOM);
+	const struct mapping *top = mapping_at(space, auxv_value(process, AT_EXECFN));
 	return top ? (struct range){ random_bytes, top->range.end } : (struct range){ 0 };
 }
 
@@ -74,14 +65,15 @@ void address_space_init(struct address_space *space, const struct capture_proces
 			room[count++] = mapping;
 	}
 	*space = (struct address_space){
+		.cpu = process->cpu,
 		.memory = process->memory,
 		.mappings = room,
 		.mapping_count = count,
-		.page_size = max_u64(auxv_value(process->auxv, AT_PAGESZ), 4 * KIB),
-		.entry_point = auxv_value(process->auxv, AT_ENTRY),
-		.vdso = auxv_value(process->auxv, AT_SYSINFO_EHDR),
+		.page_size = max_u64(auxv_value(process, AT_PAGESZ), 4 * KIB),
+		.entry_point = auxv_value(process, AT_ENTRY),
+		.vdso = auxv_value(process, AT_SYSINFO_EHDR),
 	};
-	space->secrets = find_secrets(space, process->auxv);
+	space->secrets = find_secrets(space, process);
 }
 
 static size_t first_ending_after(const struct address_space *space, uint64_t address)

@@ -21,6 +21,7 @@ struct mapping {
 };
 
 struct address_space {
+	const struct capture_cpu *cpu;
 	struct capture_memory memory;
 	const struct mapping *mappings; // in order, and disjoint
 	size_t mapping_count;

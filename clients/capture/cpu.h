@@ -1,58 +1,105 @@
-// The host's registers, in the form that a minidump holds them. Each CPU has a block here and a
-// cpu_NAME.c; the rest of the writer names none. No state.
+// A CPU is data: where Linux keeps its registers, and where a minidump wants them. The rest of the
+// writer names none and includes no header of the host's, so any host can dump any process.
+// Descriptors are constant.
 #pragma once
 
-#include "base/bytes.h"
-#include "clients/capture/format.h"
+#include "base/cursor.h"
 
-#include <sys/procfs.h>
-#include <ucontext.h>
+#define CPU_MAX_CONTEXT_SIZE 1232
+#define CPU_MAX_SIGNAL_FRAME_HEAD 640
 
-#if defined(__x86_64__)
-
-#define CPU_RED_ZONE 128
-
-struct cpu_context {
-	uint64_t parameter_homes[6];
-	uint32_t flags, mxcsr;
-	uint16_t cs, ds, es, fs, gs, ss;
-	uint32_t eflags;
-	uint64_t debug[6];
-	uint64_t rax, rcx, rdx, rbx, sp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15, pc;
-	uint8_t fxsave[512];
-	uint8_t unused[464];
+// A thread's registers as Linux lays them out, for PTRACE_GETREGSET and in a core's notes alike,
+// and in the process's byte order. The CPU's `general` and `floating` give each set's type and
+// size.
+struct capture_registers {
+	_Alignas(16) uint8_t general[384];
+	uint8_t floating[528];
+	bool has_floating;
 };
 
-#elif defined(__aarch64__)
-
-#define CPU_RED_ZONE 0
-
-struct cpu_context {
-	uint32_t flags, cpsr;
-	uint64_t x[31], sp, pc;
-	uint8_t v[32][16];
-	uint32_t fpcr, fpsr;
-	uint8_t unused[120];
+// Copies `count` adjacent registers from a set into a context. Places are in bytes.
+struct register_run {
+	uint16_t from, to;
+	uint8_t count, from_size, to_size;
 };
 
-#else
-#error "minidumps can be written on amd64 and arm64 only"
-#endif
-
-// What the kernel saved when it called a signal handler.
-struct interruption {
-	uint64_t pc, sp;
+struct register_set {
+	uint32_t note_type;
+	uint16_t size;
+	uint32_t context_flags;	      // that say a context has them
+	struct register_run runs[24]; // unused ones are zero
 };
 
-// Fills in the architecture, and what is known of the model.
-void cpu_describe(struct md_system_info *info);
+// The masked 32-bit number at this place in a signal frame is always the same.
+struct signal_mark {
+	uint16_t at;
+	uint32_t mask, value;
+};
 
-// From the NT_PRSTATUS and NT_PRFPREG register sets. The second may be NULL.
-void cpu_context_from_regsets(struct cpu_context *context, const struct user_regs_struct *general,
-			      const elf_fpregset_t *floating);
+// What the kernel pushes to call a handler. Places are in bytes.
+struct signal_layout {
+	uint16_t size; // of as much as is described here
+	uint16_t pc_at, sp_at;
+	uint8_t register_size;
+	// The alternate stack's size. If this is 0, the frame is no ucontext and does not have it.
+	uint8_t stack_size_at;
+	uint16_t trailer_at;	     // if not 0, a pointer to what follows the frame closely
+	struct signal_mark marks[2]; // with none, it is known only by lying on the stack it names
+};
 
-// How much of a ucontext_t the next function looks at.
-#define CPU_SIGNAL_FRAME_HEAD (offsetof(ucontext_t, uc_mcontext) + 304)
+struct cpu_layout {
+	uint16_t elf_machine;
+	uint8_t word_size;
+	uint16_t red_zone; // how far below sp a function may keep data
 
-// Whether the bytes found at `address` bear the marks of a signal frame that the kernel built.
-bool cpu_parse_signal_frame(const ucontext_t *frame, uint64_t address, struct interruption *at);
+	struct register_set general, floating;
+	uint16_t pc_at, sp_at;	    // in the general set
+	uint16_t thread_pointer_at; // likewise, or 0
+
+	uint16_t architecture; // as a minidump numbers it
+	uint16_t context_size;
+	uint8_t flags_at, flags_size;
+
+	struct signal_layout signal_frames[2]; // unused ones are zero
+};
+
+struct capture_cpu {
+	const char *name; // as `uname -m` gives it
+	const struct cpu_layout *layout;
+	bool big_endian;
+};
+
+extern const struct cpu_layout cpu_amd64, cpu_x86, cpu_arm64, cpu_arm, cpu_mips, cpu_mips64,
+	cpu_ppc, cpu_ppc64, cpu_riscv64;
+
+// These return NULL for a CPU or an ABI that minidumps have no context for.
+const struct capture_cpu *capture_cpu_of_host(void);
+const struct capture_cpu *capture_cpu_by_elf(unsigned machine, unsigned word_size, bool big_endian);
+
+uint64_t capture_pc(const struct capture_cpu *cpu, const struct capture_registers *registers);
+uint64_t capture_sp(const struct capture_cpu *cpu, const struct capture_registers *registers);
+// 0 where that is none of the general registers.
+uint64_t capture_thread_pointer(const struct capture_cpu *cpu,
+				const struct capture_registers *registers);
+
+// The registers as a minidump's context, which is made in `room`.
+struct bytes cpu_context(const struct capture_cpu *cpu, const struct capture_registers *registers,
+			 uint8_t room[CPU_MAX_CONTEXT_SIZE]);
+
+static inline struct cursor cpu_cursor(const struct capture_cpu *cpu, struct bytes bytes)
+{
+	return cursor_over(bytes, cpu->big_endian);
+}
+
+static inline uint64_t cpu_word(const struct capture_cpu *cpu, struct cursor *c)
+{
+	return cursor_uint(c, cpu->layout->word_size);
+}
+
+// 0 if the bytes end too soon.
+static inline uint64_t cpu_number_at(const struct capture_cpu *cpu, struct bytes bytes, size_t at,
+				     size_t size)
+{
+	struct cursor c = cursor_at(bytes, at, cpu->big_endian);
+	return cursor_uint(&c, size);
+}

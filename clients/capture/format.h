@@ -1,6 +1,8 @@
-// The records of a minidump, as they lie in the file. A dump has its writer's byte order.
+// The records of a minidump, as they lie in the file. A dump has its process's byte order,
+// which need not be its writer's, so each record comes with a shape to turn it round by.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define MD_SIGNATURE 0x504d444d // "MDMP"
@@ -8,6 +10,8 @@
 #define MD_PLATFORM_LINUX 0x8201
 #define MD_CODEVIEW_ELF 0x4270454c // "BpEL", followed by the build id
 #define MD_MISC_HAS_PID 1
+#define MD_MISC_HAS_TIMES 2
+#define MD_DUMP_REQUESTED 0xffffffff // in place of a signal
 
 enum md_stream_type {
 	MD_THREAD_LIST = 3,
@@ -103,6 +107,28 @@ struct md_crashpad_info {
 };
 
 #pragma pack(pop)
+
+// `fields` has a digit for the size of each number in a record. Those after the last are bytes, or
+// always zero.
+struct md_shape {
+	size_t size;
+	const char *fields;
+};
+
+#define MD_SHAPE(type, fields) ((struct md_shape){ sizeof(type), fields })
+#define MD_U16_SHAPE MD_SHAPE(uint16_t, "2")
+#define MD_U32_SHAPE MD_SHAPE(uint32_t, "4")
+#define MD_HEADER_SHAPE MD_SHAPE(struct md_header, "4444448")
+#define MD_STREAM_SHAPE MD_SHAPE(struct md_stream, "444")
+#define MD_MEMORY_SHAPE MD_SHAPE(struct md_memory, "844")
+#define MD_THREAD_SHAPE MD_SHAPE(struct md_thread, "4444884444")
+#define MD_THREAD_NAME_SHAPE MD_SHAPE(struct md_thread_name, "48")
+#define MD_MODULE_SHAPE MD_SHAPE(struct md_module, "8444444444444444444444")
+#define MD_EXCEPTION_SHAPE MD_SHAPE(struct md_exception, "4444884488888888888888844")
+#define MD_SYSTEM_INFO_SHAPE MD_SHAPE(struct md_system_info, "222114444422444444")
+#define MD_MISC_INFO_SHAPE MD_SHAPE(struct md_misc_info, "444444")
+#define MD_ANNOTATION_SHAPE MD_SHAPE(struct md_annotation, "44")
+#define MD_CRASHPAD_INFO_SHAPE MD_SHAPE(struct md_crashpad_info, "442211111111422111111114444")
 
 _Static_assert(sizeof(struct md_thread) == 48 && sizeof(struct md_module) == 108 &&
 		       sizeof(struct md_exception) == 168 && sizeof(struct md_system_info) == 56 &&

@@ -3,21 +3,23 @@
 #pragma once
 
 #include "clients/capture/address_space.h"
+#include "clients/capture/elf_headers.h"
 
 #include <limits.h>
-#include <link.h>
 
 #define IMAGE_MAX_SEGMENTS 256
 
 struct image {
+	const struct capture_cpu *cpu;
 	const struct mapping *first;
 	struct range range; // from the first segment's address to the end of the last
 	uint64_t bias;	    // from the file's addresses to the process's
-	ElfW(Ehdr) header;
-	ElfW(Phdr) segments[IMAGE_MAX_SEGMENTS];
+	uint8_t raw_header[ELF_MAX_RECORD_SIZE];
+	struct elf_header header;
+	struct elf_segment segments[IMAGE_MAX_SEGMENTS];
 	char path[PATH_MAX];
 	bool deleted;
-	uint8_t id_room[64 * KIB];
+	uint8_t room[64 * KIB];
 };
 
 // Whether a loaded image starts at this mapping. An ELF file that is mapped as data is none.

@@ -67,7 +67,7 @@ struct md_location memory_list_write(struct memory_list *list, const struct addr
 {
 	merge_wanted(list);
 	list->capacity = min_u64(list->capacity, list->wanted_count + MEMORY_LIST_SPARE);
-	struct md_location room = output_reserve_list(out, list->capacity, sizeof *list->written);
+	struct md_location room = output_reserve_list(out, list->capacity, MD_MEMORY_SHAPE);
 	size_t first = 0;
 	while (first < list->wanted_count && list->wanted[first].end <= foremost)
 		first++;
@@ -76,8 +76,7 @@ struct md_location memory_list_write(struct memory_list *list, const struct addr
 	list->lowest = list->written_count;
 	for (size_t i = 0; i < first; i++)
 		write_range(list, space, list->wanted[i], out);
-	return output_fill_list(out, room, list->written, list->written_count,
-				sizeof *list->written);
+	return output_fill_list(out, room, list->written, list->written_count, MD_MEMORY_SHAPE);
 }
 
 static const struct md_memory *nth_lowest(const struct memory_list *list, size_t n)

@@ -2,15 +2,15 @@
 // describes the crash, then the crashing thread's stack, then the rest of the memory.
 #include "clients/capture/minidump.h"
 
-#include "base/cursor.h"
+#include "clients/capture/evidence.h"
 #include "clients/capture/image.h"
+#include "clients/capture/machine.h"
 #include "clients/capture/memory_list.h"
 #include "clients/capture/stacks.h"
 
 #include <errno.h>
-#include <sched.h>
+#include <signal.h>
 #include <sys/mman.h>
-#include <sys/utsname.h>
 #include <time.h>
 
 #define STACK_BUDGET GIB
@@ -25,6 +25,8 @@ struct writer {
 	struct output out;
 	struct memory_list memory;
 	struct image image;
+	struct evidence_room evidence;
+	uint8_t context[CPU_MAX_CONTEXT_SIZE];
 	uint64_t deleted_image_bytes;
 	struct md_stream streams[STREAM_COUNT];
 	size_t stream_count;
@@ -41,44 +43,16 @@ static void add_stream(struct writer *w, enum md_stream_type type, struct md_loc
 	w->streams[w->stream_count++] = (struct md_stream){ type, location };
 }
 
-static void write_stream(struct writer *w, enum md_stream_type type, const void *data, size_t size)
+static void write_misc_info(struct writer *w, int64_t time)
 {
-	add_stream(w, type, output_record(&w->out, data, size));
-}
-
-// As with Breakpad, the version numbers stay zero and readers take them from this text.
-static uint32_t write_os_description(struct output *out)
-{
-	struct utsname os = { 0 };
-	uname(&os);
-	const char *words[] = { os.sysname, os.release, os.version, os.machine };
-	char text[sizeof os];
-	char *end = text;
-	for (size_t i = 0; i < COUNT_OF(words); i++) {
-		end = stpcpy(end, words[i]);
-		*end++ = ' ';
-	}
-	end[-1] = '\0';
-	return output_utf16(out, bytes_of_string(text));
-}
-
-static void write_system_info(struct writer *w)
-{
-	struct md_system_info info = {
-		.platform = MD_PLATFORM_LINUX,
-		.os_description = write_os_description(&w->out),
+	uint64_t uptime_ms = w->process->uptime_ms;
+	struct md_misc_info info = {
+		.size = sizeof info,
+		.flags = MD_MISC_HAS_PID | (uptime_ms ? MD_MISC_HAS_TIMES : 0),
+		.pid = w->process->pid,
+		.created = uptime_ms ? (uint32_t)time - (uint32_t)(uptime_ms / 1000) : 0,
 	};
-	cpu_describe(&info);
-	cpu_set_t cpus;
-	if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
-		info.cpu_count = (uint8_t)min_u64((uint64_t)CPU_COUNT(&cpus), UINT8_MAX);
-	write_stream(w, MD_SYSTEM_INFO, &info, sizeof info);
-}
-
-static void write_misc_info(struct writer *w)
-{
-	struct md_misc_info info = { sizeof info, MD_MISC_HAS_PID, .pid = w->process->pid };
-	write_stream(w, MD_MISC_INFO, &info, sizeof info);
+	add_stream(w, MD_MISC_INFO, output_record(&w->out, &info, MD_MISC_INFO_SHAPE));
 }
 
 static struct md_module write_module(struct writer *w)
@@ -92,36 +66,36 @@ static struct md_module write_module(struct writer *w)
 	struct bytes id = image_identify(image, &w->space);
 	if (id.size > 0) {
 		uint32_t signature = MD_CODEVIEW_ELF;
-		uint32_t start = output_record(&w->out, &signature, sizeof signature).offset;
+		uint32_t start = output_record(&w->out, &signature, MD_U32_SHAPE).offset;
 		output_append(&w->out, id.data, id.size);
 		module.codeview = output_since(&w->out, start);
 	}
 	return module;
 }
 
-static bool is_needed_to_unwind(const ElfW(Phdr) * segment)
+static bool is_needed_to_unwind(const struct elf_segment *segment)
 {
-	return segment->p_type == PT_DYNAMIC ||
-	       (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W));
+	return segment->type == PT_DYNAMIC ||
+	       (segment->type == PT_LOAD && !(segment->flags & PF_W));
 }
 
 // The process may hold the last copy of a deleted file, so its code and tables travel in the dump.
 static void want_deleted_image(struct writer *w)
 {
 	const struct image *image = &w->image;
-	const ElfW(Phdr) *end = image->segments + image->header.e_phnum;
+	const struct elf_segment *end = image->segments + image->header.segment_count;
 	uint64_t bytes = w->deleted_image_bytes, ranges = w->memory.wanted_count;
-	for (const ElfW(Phdr) *s = image->segments; s < end; s++) {
-		bytes = add_saturating(bytes, is_needed_to_unwind(s) ? s->p_filesz : 0);
+	for (const struct elf_segment *s = image->segments; s < end; s++) {
+		bytes = add_saturating(bytes, is_needed_to_unwind(s) ? s->file_size : 0);
 		ranges += is_needed_to_unwind(s);
 	}
 	if (bytes > DELETED_IMAGE_BUDGET || ranges > DELETED_IMAGE_RANGES)
 		return;
 	w->deleted_image_bytes = bytes;
-	for (const ElfW(Phdr) *s = image->segments; s < end; s++) {
-		uint64_t start = image->bias + s->p_vaddr;
+	for (const struct elf_segment *s = image->segments; s < end; s++) {
+		uint64_t start = image->bias + s->address;
 		if (is_needed_to_unwind(s))
-			memory_list_want(&w->memory, (struct range){ start, start + s->p_filesz });
+			memory_list_want(&w->memory, (struct range){ start, start + s->file_size });
 	}
 }
 
@@ -144,7 +118,7 @@ static void write_modules(struct writer *w)
 		if (w->image.deleted)
 			want_deleted_image(w);
 	}
-	add_stream(w, MD_MODULE_LIST, output_list(&w->out, w->modules, count, sizeof *w->modules));
+	add_stream(w, MD_MODULE_LIST, output_list(&w->out, w->modules, count, MD_MODULE_SHAPE));
 }
 
 static void write_memory(struct writer *w)
@@ -161,11 +135,9 @@ static void write_memory(struct writer *w)
 		memory_list_want(&w->memory, wanted.interrupted_stack);
 		memory_list_want(&w->memory, wanted.interrupted_code);
 	}
-	for (size_t i = 0; i < min_u64(process->extra_count, CAPTURE_MAX_EXTRAS); i++) {
-		struct capture_extra extra = process->extras[i];
-		memory_list_want(&w->memory,
-				 (struct range){ extra.address, extra.address + extra.size });
-	}
+	if (!process->is_requested && process->signal.number == SIGABRT) // 6 on every CPU
+		evidence_want(&w->memory, &w->space,
+			      &process->threads[process->crashing_thread].registers, &w->evidence);
 	// No file holds the vDSO, so its unwind tables travel in the dump.
 	const struct mapping *vdso = mapping_at(&w->space, w->space.vdso);
 	if (vdso && vdso->range.end - vdso->range.start <= MIB)
@@ -176,13 +148,17 @@ static void write_memory(struct writer *w)
 
 static void write_contexts_and_names(struct writer *w)
 {
+	const struct capture_cpu *cpu = w->process->cpu;
 	size_t count = w->process->thread_count;
 	for (size_t i = 0; i < count; i++) {
 		const struct capture_thread *thread = &w->process->threads[i];
 		w->threads[i] = (struct md_thread){
 			.id = thread->id,
-			.thread_pointer = thread->thread_pointer,
-			.context = output_record(&w->out, &thread->context, sizeof thread->context),
+			.thread_pointer =
+				thread->thread_pointer
+					?: capture_thread_pointer(cpu, &thread->registers),
+			.context = output_bytes(&w->out,
+						cpu_context(cpu, &thread->registers, w->context)),
 		};
 		struct bytes name = { (const uint8_t *)thread->name,
 				      strnlen(thread->name, sizeof thread->name) };
@@ -190,7 +166,7 @@ static void write_contexts_and_names(struct writer *w)
 			(struct md_thread_name){ thread->id, output_utf16(&w->out, name) };
 	}
 	add_stream(w, MD_THREAD_NAMES,
-		   output_list(&w->out, w->thread_names, count, sizeof *w->thread_names));
+		   output_list(&w->out, w->thread_names, count, MD_THREAD_NAME_SHAPE));
 }
 
 static void fill_thread_list(struct writer *w, struct md_location room)
@@ -199,20 +175,23 @@ static void fill_thread_list(struct writer *w, struct md_location room)
 	for (size_t i = 0; i < count; i++)
 		w->threads[i].stack = memory_list_find(&w->memory, w->stacks[i]);
 	add_stream(w, MD_THREAD_LIST,
-		   output_fill_list(&w->out, room, w->threads, count, sizeof *w->threads));
+		   output_fill_list(&w->out, room, w->threads, count, MD_THREAD_SHAPE));
 }
 
 static void write_exception(struct writer *w)
 {
 	const struct md_thread *thread = &w->threads[w->process->crashing_thread];
+	struct capture_signal signal = w->process->signal;
+	if (w->process->is_requested)
+		signal = (struct capture_signal){ .number = (int)MD_DUMP_REQUESTED };
 	struct md_exception exception = {
 		.thread_id = thread->id,
-		.signal = (uint32_t)w->process->signal.number,
-		.signal_code = (uint32_t)w->process->signal.code,
-		.address = w->process->signal.address,
+		.signal = (uint32_t)signal.number,
+		.signal_code = (uint32_t)signal.code,
+		.address = signal.address,
 		.context = thread->context,
 	};
-	write_stream(w, MD_EXCEPTION, &exception, sizeof exception);
+	add_stream(w, MD_EXCEPTION, output_record(&w->out, &exception, MD_EXCEPTION_SHAPE));
 }
 
 static struct md_guid guid_of(const uint8_t uuid[16])
@@ -236,9 +215,9 @@ static void write_crashpad_info(struct writer *w)
 	struct md_crashpad_info info = {
 		.version = 1,
 		.report_id = guid_of(w->process->report_id),
-		.annotations = output_list(&w->out, w->annotations, count, sizeof *w->annotations),
+		.annotations = output_list(&w->out, w->annotations, count, MD_ANNOTATION_SHAPE),
 	};
-	write_stream(w, MD_CRASHPAD_INFO, &info, sizeof info);
+	add_stream(w, MD_CRASHPAD_INFO, output_record(&w->out, &info, MD_CRASHPAD_INFO_SHAPE));
 }
 
 static void write_dump(struct writer *w)
@@ -248,27 +227,29 @@ static void write_dump(struct writer *w)
 	output_reserve(out, sizeof(struct md_header));
 	struct md_location directory = output_reserve(out, sizeof w->streams);
 	struct md_location threads =
-		output_reserve_list(out, process->thread_count, sizeof *w->threads);
-	write_system_info(w);
-	write_misc_info(w);
+		output_reserve_list(out, process->thread_count, MD_THREAD_SHAPE);
+	int64_t when = process->time ?: time(NULL);
+	add_stream(w, MD_SYSTEM_INFO,
+		   machine_write_system_info(out, process->cpu, process->ran_here));
+	write_misc_info(w, when);
 	write_modules(w);
 	write_contexts_and_names(w);
 	write_exception(w);
 	write_crashpad_info(w);
-	write_stream(w, MD_LINUX_MAPS, process->maps.data, process->maps.size);
-	write_stream(w, MD_LINUX_AUXV, process->auxv.data, process->auxv.size);
+	add_stream(w, MD_LINUX_MAPS, output_bytes(out, process->maps));
+	add_stream(w, MD_LINUX_AUXV, output_bytes(out, process->auxv));
 	write_memory(w);
 	fill_thread_list(w, threads);
-	output_fill(out, directory.offset, w->streams, sizeof w->streams);
+	output_fill(out, directory.offset, w->streams, STREAM_COUNT, MD_STREAM_SHAPE);
 	// Last, so that a file that was never finished cannot pass for a dump.
 	struct md_header header = {
 		.signature = MD_SIGNATURE,
 		.version = MD_VERSION,
 		.stream_count = STREAM_COUNT,
 		.directory = directory.offset,
-		.time = (uint32_t)time(NULL),
+		.time = (uint32_t)when,
 	};
-	output_fill(out, 0, &header, sizeof header);
+	output_fill(out, 0, &header, 1, MD_HEADER_SHAPE);
 }
 
 // Gives each of the writer's arrays its place after the writer itself, and returns the size of
@@ -277,7 +258,7 @@ static size_t lay_out(struct writer *w, const struct capture_process *process)
 {
 	size_t threads = process->thread_count, mappings = address_space_measure(process);
 	size_t ranges = RANGES_PER_THREAD * threads + 1 /* the vDSO */ + DELETED_IMAGE_RANGES +
-			CAPTURE_MAX_EXTRAS + MEMORY_LIST_SPARE;
+			EVIDENCE_MAX_RANGES + MEMORY_LIST_SPARE;
 	size_t size = sizeof *w;
 #define PLACE(array, count)                          \
 	do {                                         \
@@ -302,7 +283,7 @@ static size_t lay_out(struct writer *w, const struct capture_process *process)
 
 bool minidump_write(int fd, const struct capture_process *process)
 {
-	if (process->crashing_thread >= process->thread_count ||
+	if (!process->cpu || process->crashing_thread >= process->thread_count ||
 	    process->thread_count > CAPTURE_MAX_THREADS) {
 		errno = EINVAL;
 		return false;
@@ -315,6 +296,7 @@ bool minidump_write(int fd, const struct capture_process *process)
 	lay_out(w, process);
 	w->process = process;
 	w->out.fd = fd;
+	w->out.swaps = process->cpu->big_endian != HOST_BIG_ENDIAN;
 	address_space_init(&w->space, process, w->mappings);
 	write_dump(w);
 	int error = w->out.error;

@@ -10,7 +10,6 @@
 
 #define CAPTURE_MAX_THREADS 32768
 #define CAPTURE_MAX_MAPPINGS 262144
-#define CAPTURE_MAX_EXTRAS 16
 
 struct capture_memory {
 	// Returns how many bytes it could read from the start of the range.
@@ -21,10 +20,11 @@ struct capture_memory {
 struct capture_thread {
 	uint32_t id;
 	char name[16];		 // need not be terminated
-	uint64_t thread_pointer; // 0 if unknown
-	struct cpu_context context;
+	uint64_t thread_pointer; // 0 if unknown, or if it is among the general registers
+	struct capture_registers registers;
 };
 
+// In the numbers of the process's CPU.
 struct capture_signal {
 	int number, code;
 	uint64_t address;
@@ -34,26 +34,31 @@ struct capture_annotation {
 	struct bytes key, value;
 };
 
-struct capture_extra {
-	uint64_t address, size;
-};
-
 struct capture_process {
+	const struct capture_cpu *cpu;
 	uint32_t pid;
 	uint8_t report_id[16]; // a UUID, in the order in which it is printed
+	bool is_requested;     // it has not crashed, so `signal` is ignored
 	struct capture_signal signal;
+	int64_t time;	    // of the crash, in seconds since 1970; 0 for now
+	uint64_t uptime_ms; // the process's age at that time; 0 if unknown
+	bool ran_here;	    // so this machine's kernel, CPU model and id describe it
 	const struct capture_thread *threads;
-	size_t thread_count, crashing_thread;
+	size_t thread_count;
+	size_t crashing_thread;	 // an index; of a requested dump, the thread to show first
 	struct bytes maps, auxv; // as in /proc
 	struct capture_memory memory;
+	// The writer adds the uptime, and a product, version and installation where these give
+	// none.
 	const struct capture_annotation *annotations;
 	size_t annotation_count;
-	struct capture_extra extras[CAPTURE_MAX_EXTRAS]; // more memory to include
-	size_t extra_count;
 };
 
 // Writes to an empty, seekable file. Fails with errno set.
 bool minidump_write(int fd, const struct capture_process *process);
+
+// The age of a process on this machine, or with a pid of 0, of the caller. 0 if unknown.
+uint64_t capture_uptime_ms(uint32_t pid);
 
 static inline bool capture_read(const struct capture_memory *memory, uint64_t address, void *into,
 				size_t size)

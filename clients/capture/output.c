@@ -54,33 +54,69 @@ struct md_location output_since(const struct output *out, uint32_t start)
 	return (struct md_location){ .size = end_of(out) - start, .offset = start };
 }
 
-struct md_location output_record(struct output *out, const void *data, size_t size)
+static void turn_round(uint8_t *record, const char *fields)
+{
+	for (; *fields; fields++) {
+		size_t size = (size_t)(*fields - '0');
+		for (uint8_t *low = record, *high = record + size - 1; low < high; low++, high--) {
+			uint8_t byte = *low;
+			*low = *high;
+			*high = byte;
+		}
+		record += size;
+	}
+}
+
+static void append_records(struct output *out, const void *items, size_t count,
+			   struct md_shape shape)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (shape.size > sizeof out->buffer - out->waiting)
+			flush(out);
+		uint8_t *record = out->buffer + out->waiting;
+		memcpy(record, (const uint8_t *)items + i * shape.size, shape.size);
+		if (out->swaps)
+			turn_round(record, shape.fields);
+		out->waiting += shape.size;
+	}
+}
+
+struct md_location output_bytes(struct output *out, struct bytes bytes)
 {
 	uint32_t start = output_begin(out);
-	output_append(out, data, size);
+	output_append(out, bytes.data, bytes.size);
+	return output_since(out, start);
+}
+
+struct md_location output_record(struct output *out, const void *record, struct md_shape shape)
+{
+	uint32_t start = output_begin(out);
+	append_records(out, record, 1, shape);
 	return output_since(out, start);
 }
 
 static uint32_t begin_counted(struct output *out, size_t count)
 {
-	return output_record(out, &(uint32_t){ (uint32_t)count }, sizeof(uint32_t)).offset;
+	return output_record(out, &(uint32_t){ (uint32_t)count }, MD_U32_SHAPE).offset;
 }
 
-struct md_location output_list(struct output *out, const void *items, size_t count, size_t size)
+struct md_location output_list(struct output *out, const void *items, size_t count,
+			       struct md_shape shape)
 {
 	uint32_t start = begin_counted(out, count);
-	output_append(out, items, count * size);
+	append_records(out, items, count, shape);
 	return output_since(out, start);
 }
 
 uint32_t output_utf8(struct output *out, struct bytes text)
 {
-	uint32_t start = output_list(out, text.data, text.size, 1).offset;
+	uint32_t start = begin_counted(out, text.size);
+	output_append(out, text.data, text.size);
 	output_append(out, "", 1);
 	return start;
 }
 
-// Takes one character from `text`, and returns its size in UTF-16.
+// Takes one character from `text`, and returns how many units it makes.
 static size_t take_utf16(struct bytes *text, uint16_t units[2])
 {
 	uint32_t code;
@@ -88,11 +124,11 @@ static size_t take_utf16(struct bytes *text, uint16_t units[2])
 	*text = bytes_from(*text, max_u64(size, 1));
 	if (size < 4) {
 		units[0] = size ? (uint16_t)code : 0xfffd;
-		return 2;
+		return 1;
 	}
 	units[0] = (uint16_t)(0xd800 | (code - 0x10000) >> 10);
 	units[1] = (uint16_t)(0xdc00 | (code & 0x3ff));
-	return 4;
+	return 2;
 }
 
 uint32_t output_utf16(struct output *out, struct bytes text)
@@ -100,10 +136,10 @@ uint32_t output_utf16(struct output *out, struct bytes text)
 	uint16_t units[2];
 	size_t size = 0;
 	for (struct bytes rest = text; rest.size > 0;)
-		size += take_utf16(&rest, units);
+		size += take_utf16(&rest, units) * sizeof *units;
 	uint32_t start = begin_counted(out, size);
 	while (text.size > 0)
-		output_append(out, units, take_utf16(&text, units));
+		append_records(out, units, take_utf16(&text, units), MD_U16_SHAPE);
 	output_append(out, &(uint16_t){ 0 }, sizeof(uint16_t));
 	return start;
 }
@@ -116,22 +152,27 @@ struct md_location output_reserve(struct output *out, size_t size)
 	return output_since(out, start);
 }
 
-void output_fill(struct output *out, uint32_t offset, const void *data, size_t size)
+void output_fill(struct output *out, uint32_t offset, const void *items, size_t count,
+		 struct md_shape shape)
 {
 	flush(out);
-	write_at(out, offset, (struct bytes){ data, size });
+	uint64_t end = out->flushed;
+	out->flushed = offset;
+	append_records(out, items, count, shape);
+	flush(out);
+	out->flushed = end;
 }
 
-struct md_location output_reserve_list(struct output *out, size_t count, size_t size)
+struct md_location output_reserve_list(struct output *out, size_t count, struct md_shape shape)
 {
-	return output_reserve(out, sizeof(uint32_t) + count * size);
+	return output_reserve(out, sizeof(uint32_t) + count * shape.size);
 }
 
 struct md_location output_fill_list(struct output *out, struct md_location room, const void *items,
-				    size_t count, size_t size)
+				    size_t count, struct md_shape shape)
 {
-	output_fill(out, room.offset, &(uint32_t){ (uint32_t)count }, sizeof(uint32_t));
-	output_fill(out, room.offset + sizeof(uint32_t), items, count * size);
-	room.size = (uint32_t)(sizeof(uint32_t) + count * size);
+	output_fill(out, room.offset, &(uint32_t){ (uint32_t)count }, 1, MD_U32_SHAPE);
+	output_fill(out, room.offset + sizeof(uint32_t), items, count, shape);
+	room.size = (uint32_t)(sizeof(uint32_t) + count * shape.size);
 	return room;
 }

@@ -46,17 +46,20 @@ static struct range stack_from(const struct address_space *space, uint64_t sp,
 	const struct mapping *home = readable_mapping_from(space, sp);
 	if (!home || !home->writable || home->range.start > add_saturating(sp, MAX_OVERSHOOT))
 		return (struct range){ 0 };
-	uint64_t start = max_u64(sp - min_u64(sp, CPU_RED_ZONE), home->range.start);
+	uint64_t start = max_u64(sp - min_u64(sp, space->cpu->layout->red_zone), home->range.start);
 	return (struct range){ start, stack_top(space, home, start, thread_pointer) };
 }
 
 // Finds the signal frame through which the thread came onto an alternate stack.
-static bool find_stack_switch(const struct address_space *space, struct range stack,
+static bool find_stack_switch(const struct address_space *space, struct range whole,
 			      struct signal_frame *frame)
 {
+	struct range stack = whole;
 	for (int i = 0; i < MAX_NESTED_HANDLERS; i++) {
-		if (!signal_frame_find(&space->memory, stack, frame))
+		if (!signal_frame_find(space->cpu, &space->memory, stack, frame))
 			return false;
+		if (!frame->names_stack) // so the one that it lies on is taken for it
+			frame->alternate_stack = whole;
 		if (range_holds(frame->alternate_stack, frame->address) &&
 		    !range_holds(frame->alternate_stack, frame->interrupted.sp))
 			return true;
@@ -76,15 +79,17 @@ static void charge(struct range *stack, uint64_t *budget)
 struct thread_memory thread_memory_choose(const struct address_space *space,
 					  const struct capture_thread *thread, uint64_t *budget)
 {
+	uint64_t thread_pointer =
+		thread->thread_pointer ?: capture_thread_pointer(space->cpu, &thread->registers);
 	struct thread_memory wanted = {
-		.stack = stack_from(space, thread->context.sp, thread->thread_pointer),
-		.code = code_around(space, thread->context.pc),
+		.stack = stack_from(space, capture_sp(space->cpu, &thread->registers),
+				    thread_pointer),
+		.code = code_around(space, capture_pc(space->cpu, &thread->registers)),
 	};
 	struct signal_frame frame;
 	if (find_stack_switch(space, wanted.stack, &frame)) {
 		wanted.stack.end = min_u64(wanted.stack.end, frame.alternate_stack.end);
-		wanted.interrupted_stack =
-			stack_from(space, frame.interrupted.sp, thread->thread_pointer);
+		wanted.interrupted_stack = stack_from(space, frame.interrupted.sp, thread_pointer);
 		wanted.interrupted_code = code_around(space, frame.interrupted.pc);
 	}
 	charge(&wanted.stack, budget);

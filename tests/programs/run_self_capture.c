@@ -39,12 +39,15 @@ static void on_fault(int number, siginfo_t *info, void *interrupted)
 	(void)interrupted;
 	static uint8_t maps[1 << 16], auxv[1 << 12];
 	static struct capture_thread thread = { .name = "self" };
-	struct user_regs_struct none = { 0 };
-	cpu_context_from_regsets(&thread.context, &none, NULL);
+	const struct capture_cpu *cpu = capture_cpu_of_host();
+	uintptr_t pc = (uintptr_t)on_fault, sp = (uintptr_t)__builtin_frame_address(0);
+	memcpy(thread.registers.general + cpu->layout->pc_at, &pc, sizeof pc);
+	memcpy(thread.registers.general + cpu->layout->sp_at, &sp, sizeof sp);
 	thread.id = (uint32_t)getpid();
-	thread.context.pc = (uintptr_t)on_fault;
-	thread.context.sp = (uintptr_t)__builtin_frame_address(0);
 	struct capture_process process = {
+		.cpu = cpu,
+		.ran_here = true,
+		.uptime_ms = capture_uptime_ms(0),
 		.pid = thread.id,
 		.signal = { number, info->si_code, (uintptr_t)info->si_addr },
 		.threads = &thread,

@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT, compile_program, run
 from raw_minidump import Minidump
 
-SOURCES = sorted((ROOT / "clients" / "capture").glob("*.c"))
+SOURCES = sorted([*ROOT.glob("clients/capture/*.c"), *ROOT.glob("unwind/probe/*.c")])
 FLAGS = ["-D_GNU_SOURCE", f"-I{ROOT}", "-Wall", "-Wextra", "-Werror"]
 STACK_SIZE = 1 << 20
 
@@ -18,6 +18,7 @@ SAFE_IN_A_HANDLER = {
     "uname", "memchr", "memcmp", "memcpy", "memmove", "memset", "stpcpy", "strlen", "strnlen",
     "flock", "fstatat", "fsync", "ftruncate", "lseek", "mkdir", "nanosleep", "openat", "renameat",
     "strcmp", "strcpy", "syscall", "unlinkat",
+    "clock_gettime", "getauxval", "memmem", "memrchr", "read",
 }  # fmt: skip
 
 

@@ -2,7 +2,6 @@
 
 #include "clients/capture/address_space.h"
 #include "clients/capture/signal_frame.h"
-#include "clients/cli/supervisor/evidence.h"
 #include "clients/cli/supervisor/proc.h"
 
 #include <stdio.h>
@@ -36,14 +35,16 @@ static struct capture_signal signal_of(const siginfo_t *info)
 	return (struct capture_signal){ info->si_signo, info->si_code, address };
 }
 
-static bool is_inside_handler(const struct capture_memory *memory, uint64_t sp,
-			      const struct cpu_context *interrupted)
+static bool is_inside_handler(const struct capture_process *process, uint64_t sp,
+			      struct interruption interrupted)
 {
 	struct range stack = { sp, UINT64_MAX };
 	struct signal_frame frame;
-	for (int i = 0; i < MAX_NESTED_HANDLERS && signal_frame_find(memory, stack, &frame); i++) {
-		if (frame.interrupted.pc == interrupted->pc &&
-		    frame.interrupted.sp == interrupted->sp)
+	for (int i = 0; i < MAX_NESTED_HANDLERS &&
+			signal_frame_find(process->cpu, &process->memory, stack, &frame);
+	     i++) {
+		if (frame.interrupted.pc == interrupted.pc &&
+		    frame.interrupted.sp == interrupted.sp)
 			return true;
 		stack.start = frame.address + 1;
 	}
@@ -62,7 +63,8 @@ static bool callers_are_unchanged(const struct capture_process *process,
 				  const struct delivery *caught)
 {
 	struct mapping *room = calloc(address_space_measure(process) + 1, sizeof *room);
-	uint64_t *now = malloc(sizeof caught->stack), sp = caught->context.sp;
+	uint64_t *now = malloc(sizeof caught->stack),
+		 sp = capture_sp(process->cpu, &caught->registers);
 	bool unchanged = room && now;
 	if (unchanged) {
 		struct address_space space;
@@ -84,15 +86,18 @@ static bool callers_are_unchanged(const struct capture_process *process,
 // handler raised it again, or the kernel found no room on the stack to call one. The repeat says
 // nothing about the fault.
 static bool is_repeat(const struct capture_process *process, const siginfo_t *fatal,
-		      const struct delivery *caught, const struct cpu_context *now)
+		      const struct delivery *caught, const struct capture_registers *now)
 {
 	bool raised = fatal->si_code <= 0 && fatal->si_pid == (pid_t)process->pid;
 	if (!caught || caught->info.si_signo != fatal->si_signo ||
 	    !(raised || fatal->si_code == SI_KERNEL))
 		return false;
-	if (now->pc == caught->context.pc && now->sp == caught->context.sp)
+	const struct capture_cpu *cpu = process->cpu;
+	struct interruption then = { capture_pc(cpu, &caught->registers),
+				     capture_sp(cpu, &caught->registers) };
+	if (capture_pc(cpu, now) == then.pc && capture_sp(cpu, now) == then.sp)
 		return true;
-	return raised && is_inside_handler(&process->memory, now->sp, &caught->context) &&
+	return raised && is_inside_handler(process, capture_sp(cpu, now), then) &&
 	       callers_are_unchanged(process, caught);
 }
 
@@ -106,31 +111,13 @@ static void blame_first_signal(struct postmortem *pm, const struct tracee *trace
 		size_t i = (process->crashing_thread + turn) % pm->threads.count;
 		struct capture_thread *thread = &pm->threads.items[i];
 		const struct delivery *caught = tracee_find(tracee, (pid_t)thread->id)->caught;
-		if (is_repeat(process, fatal, caught, &thread->context)) {
+		if (is_repeat(process, fatal, caught, &thread->registers)) {
 			process->crashing_thread = i;
 			process->signal = signal_of(&caught->info);
-			thread->context = caught->context;
+			thread->registers = caught->registers;
 			return;
 		}
 	}
-}
-
-// Where the last mapping ends of the file that the crashing thread was running in; or 0.
-static uint64_t end_of_running_file(const struct capture_process *process)
-{
-	struct mapping *room = calloc(address_space_measure(process) + 1, sizeof *room);
-	if (!room)
-		return 0;
-	struct address_space space;
-	address_space_init(&space, process, room);
-	const struct mapping *last =
-		mapping_at(&space, process->threads[process->crashing_thread].context.pc);
-	while (last && last + 1 < space.mappings + space.mapping_count &&
-	       last[1].inode == last->inode)
-		last++;
-	uint64_t end = last ? last->range.end : 0;
-	free(room);
-	return end;
 }
 
 static bool read_threads(struct postmortem *pm, const struct tracee *tracee,
@@ -167,7 +154,10 @@ bool postmortem_init(struct postmortem *pm, const struct tracee *tracee,
 	    !proc_read(id, "auxv", MAX_AUXV_SIZE, &pm->auxv, err))
 		return false;
 	struct capture_process *process = &pm->process;
+	process->cpu = capture_cpu_of_host();
 	process->pid = (uint32_t)tracee->pid;
+	process->uptime_ms = capture_uptime_ms(process->pid);
+	process->ran_here = true;
 	process->signal = signal_of(&fatal);
 	process->threads = pm->threads.items;
 	process->thread_count = pm->threads.count;
@@ -175,8 +165,6 @@ bool postmortem_init(struct postmortem *pm, const struct tracee *tracee,
 	process->auxv = buffer_bytes(&pm->auxv);
 	process->memory = (struct capture_memory){ read_memory, &pm->memory_fd };
 	blame_first_signal(pm, tracee, &fatal);
-	if (process->signal.number == SIGABRT)
-		evidence_gather(process, end_of_running_file(process));
 	return true;
 }
 

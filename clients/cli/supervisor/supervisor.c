@@ -36,10 +36,11 @@ static void remember_caught(struct traced_thread *thread, const siginfo_t *info)
 	if (!caught)
 		return;
 	caught->info = *info;
-	caught->context = now.context;
+	caught->registers = now.registers;
+	uint64_t sp = capture_sp(capture_cpu_of_host(), &now.registers);
 	struct iovec ours = { caught->stack, sizeof caught->stack };
 	// NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the other process's
-	struct iovec theirs = { (void *)now.context.sp, sizeof caught->stack };
+	struct iovec theirs = { (void *)sp, sizeof caught->stack };
 	ssize_t size = process_vm_readv(thread->id, &ours, 1, &theirs, 1, 0);
 	caught->stack_words = size > 0 ? (size_t)size / sizeof *caught->stack : 0;
 }

@@ -201,19 +201,17 @@ static bool read_regset(pid_t id, long type, void *into, size_t size)
 
 bool tracee_read_registers(pid_t id, struct capture_thread *thread, struct error *err)
 {
-	struct user_regs_struct general;
-	if (!read_regset(id, NT_PRSTATUS, &general, sizeof general))
+	const struct cpu_layout *layout = capture_cpu_of_host()->layout;
+	struct capture_registers *registers = &thread->registers;
+	*thread = (struct capture_thread){ .id = (uint32_t)id };
+	if (!read_regset(id, NT_PRSTATUS, registers->general, layout->general.size))
 		return errno == ENOEXEC
 			       ? error_set(err, ERR_UNSUPPORTED, "it is a 32-bit program")
 			       : error_from_errno(err, "cannot read the registers of thread %d",
 						  id);
-	elf_fpregset_t floating;
-	bool has_floating = read_regset(id, NT_PRFPREG, &floating, sizeof floating);
-	*thread = (struct capture_thread){ .id = (uint32_t)id };
-	cpu_context_from_regsets(&thread->context, &general, has_floating ? &floating : NULL);
-#if defined(__x86_64__)
-	thread->thread_pointer = general.fs_base;
-#else
+	registers->has_floating = read_regset(id, layout->floating.note_type, registers->floating,
+					      layout->floating.size);
+#if defined(__aarch64__)
 	read_regset(id, NT_ARM_TLS, &thread->thread_pointer, sizeof thread->thread_pointer);
 #endif
 	return true;

@@ -17,7 +17,7 @@ enum thread_state {
 // A signal on its way to a thread, and the registers and stack at that moment.
 struct delivery {
 	siginfo_t info;
-	struct cpu_context context;
+	struct capture_registers registers;
 	size_t stack_words;
 	uint64_t stack[32 * KIB]; // from sp up, as far as could be read
 };
