@@ -63,6 +63,7 @@ static const struct trampoline x32_trampolines[] = {
 #define EITHER_ABI \
 	.name = "amd64", \
 	.elf_machine = EM_X86_64, \
+	.relocations = { { R_X86_64_32, R_X86_64_64 }, { R_X86_64_PC32, R_X86_64_PC64 } }, \
 	.register_size = 8, \
 	.registers = registers, \
 	.register_count = COUNT_OF(registers), \

@@ -138,6 +138,12 @@ struct arch {
 	struct minidump_context minidump[2]; // unused entries have size 0
 	uint8_t sframe_abi[2];		     // little-endian, big-endian; 0 for none
 	bool has_exidx;
+	// The types that put an address in 32 bits and in 64, whole or counted from there; or 0.
+	struct {
+		uint16_t absolute[2], relative[2];
+	} relocations;
+	// DWARF's numbers for libunwind's first eight registers, if they differ.
+	const uint8_t *libunwind_numbers;
 
 	// Where Linux numbers signals in the CPU's own way: the common number for each below 32.
 	const uint8_t *common_signals;

@@ -528,6 +528,7 @@ const struct arch arch_arm = {
 	.name = "arm",
 	.aliases = NAMES("armv7l", "armv8l", "armhf"),
 	.elf_machine = EM_ARM,
+	.relocations = { { R_ARM_ABS32 }, { R_ARM_REL32 } },
 	.word_size = 4,
 	.register_size = 4,
 	.has_either_order = true,

@@ -165,6 +165,8 @@ const struct arch arch_arm64 = {
 	.name = "arm64",
 	.aliases = NAMES("aarch64"),
 	.elf_machine = EM_AARCH64,
+	.relocations = { { R_AARCH64_ABS32, R_AARCH64_ABS64 },
+			 { R_AARCH64_PREL32, R_AARCH64_PREL64 } },
 	.word_size = 8,
 	.register_size = 8,
 	.has_either_order = true,

@@ -20,8 +20,11 @@ enum { MIPS_STUB_LINK = 15, MIPS_S0, MIPS_SP = 29, MIPS_FP, MIPS_RA, MIPS_PC };
 
 extern const uint8_t mips_common_signals[32];
 
+#define MIPS_PC32 248 // a relocation that <elf.h> lacks
+
 #define MIPS_FAMILY \
 	.elf_machine = EM_MIPS, \
+	.relocations = { { R_MIPS_32, R_MIPS_64 }, { MIPS_PC32 } }, \
 	.has_either_order = true, \
 	.registers = registers, \
 	.register_count = COUNT_OF(registers), \

@@ -179,6 +179,7 @@ const struct arch arch_ppc = {
 	.name = "ppc",
 	.aliases = NAMES("powerpc"),
 	.elf_machine = EM_PPC,
+	.relocations = { { R_PPC_ADDR32 }, { R_PPC_REL32 } },
 	.word_size = 4,
 	.register_size = 4,
 	.big_endian = true,

@@ -41,6 +41,7 @@ const struct arch arch_ppc64 = {
 	.name = "ppc64",
 	.aliases = NAMES("ppc64le"),
 	.elf_machine = EM_PPC64,
+	.relocations = { { R_PPC64_ADDR32, R_PPC64_ADDR64 }, { R_PPC64_REL32, R_PPC64_REL64 } },
 	.word_size = 8,
 	.register_size = 8,
 	.skip_padding = skip_padding,

@@ -199,6 +199,7 @@ static bool skip_padding(struct cursor *code)
 const struct arch arch_riscv64 = {
 	.name = "riscv64",
 	.elf_machine = EM_RISCV,
+	.relocations = { { R_RISCV_32, R_RISCV_64 }, { R_RISCV_32_PCREL } },
 	.word_size = 8,
 	.register_size = 8,
 	.code_is_little_endian = true,

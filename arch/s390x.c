@@ -154,6 +154,7 @@ static bool skip_padding(struct cursor *code)
 const struct arch arch_s390x = {
 	.name = "s390x",
 	.elf_machine = EM_S390,
+	.relocations = { { R_390_32, R_390_64 }, { R_390_PC32, R_390_PC64 } },
 	.word_size = 8,
 	.register_size = 8,
 	.big_endian = true,

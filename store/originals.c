@@ -87,9 +87,10 @@ static void open_attachment(struct db *db, const struct original_query *query, c
 
 static void open_attachments(struct db *db, const struct original_query *query)
 {
-	struct rows rows =
-		db_query(db, "SELECT name FROM crash_files WHERE crash = $1 AND ordinal > 0",
-			 sql_int(query->number));
+	struct rows rows = db_query(db,
+				    "SELECT name FROM crash_files WHERE crash = $1 AND ordinal > 0"
+				    " ORDER BY ordinal",
+				    sql_int(query->number));
 	while (rows_next(&rows))
 		if (query->is_read(column_text(&rows, 0) ?: ""))
 			open_attachment(db, query, column_copy_text(&rows, 0, query->arena));

@@ -69,10 +69,10 @@ static bool walk_and_report(struct unspool *processor, const struct crash_input 
 			    struct snapshot *s, const struct metadata *metadata,
 			    struct json_writer *report, struct crash_summary *summary)
 {
-	struct binder binder = { .snapshot = s,
-				 .source = input->symbols,
-				 .images = &processor->images };
+	struct binder binder;
+	binder_init(&binder, s, input, &processor->images);
 	const struct stack *stacks = walk_threads(&binder);
+	binder_deinit(&binder);
 	const struct grouping_rules *rules = rules_for(processor, input);
 	if (!stacks || !rules)
 		return false;

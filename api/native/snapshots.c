@@ -128,7 +128,8 @@ void post_unwind(struct call *call)
 	};
 	struct original *original = &state->unwinding.original;
 	for (size_t i = 1; i < submission.file_count; i++)
-		if (unspool_is_metadata(submission.files[i].name))
+		if (unspool_reads_attachment(submission.files[i].name) &&
+		    original->attachment_count < MAX_ORIGINAL_ATTACHMENTS)
 			original->attachments[original->attachment_count++] =
 				(struct original_attachment){ submission.files[i].name,
 							      submission.files[i].spool.content };

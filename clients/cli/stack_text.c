@@ -83,7 +83,9 @@ static void print_place(struct layout *layout, intmax_t number, const json_t *pl
 	if (inlined)
 		print(STYLE_FAINT, INLINED);
 
-	const char *module = named ? member_text(place, "module") : NULL;
+	const char *module = json_is_true(json_object_get(place, "generated")) ? "[jit]"
+			     : named ? member_text(place, "module")
+				     : NULL;
 	if (!*source && !module)
 		return;
 	int gap = layout->name_width - width_of(label, inlined);
@@ -185,7 +187,9 @@ static void print_stop(const struct layout *layout, const char *reason, const js
 	else if (module)
 		print(STYLE_CAUTION, "no unwind tables for this part of %s", module);
 	else
-		print(STYLE_CAUTION, "this address is in no module");
+		print(STYLE_CAUTION, json_is_true(json_object_get(last, "generated"))
+					     ? "no unwind tables for this generated code"
+					     : "this address is in no module");
 	end_line();
 }
 

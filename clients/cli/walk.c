@@ -141,12 +141,28 @@ static struct grouping_rules *read_rules(const char *path)
 	return rules;
 }
 
+static bool attach_all(struct walker *walker, const string_list *paths)
+{
+	struct error err;
+	vector_each(path, paths) {
+		if (!walker_attach(walker, *path, &err)) {
+			complain("%s: %s", *path, err.message);
+			return false;
+		}
+	}
+	return true;
+}
+
 int command_walk(int argc, char **argv)
 {
 	struct batch batch = { .jansson = PTHREAD_RWLOCK_INITIALIZER };
 	const char *jobs = NULL, *rules_path = NULL;
+	string_list attachments = { 0 };
 	const struct option_spec options[] = {
 		LOCAL_SYMBOLS_OPTIONS(&batch.walker.symbols),
+		{ "attach", "FILE",
+		  "a perf map or a jitdump, to name generated code; may be repeated",
+		  .list = &attachments },
 		{ "grouping-rules", "FILE", "rules for signatures, to add to the built-in ones",
 		  "UNSPOOL_GROUPING_RULES", .text = &rules_path },
 		{ "explain", NULL, "say why each frame is in the signature, or is not",
@@ -176,9 +192,11 @@ int command_walk(int argc, char **argv)
 		     : parallel_width();
 	struct grouping_rules *rules = rules_path ? read_rules(rules_path) : NULL;
 	batch.walker.rules = rules;
-	bool ok = (rules || !rules_path) && local_symbols_start(&batch.walker.symbols, &usage) &&
+	bool ok = (rules || !rules_path) && attach_all(&batch.walker, &attachments) &&
+		  local_symbols_start(&batch.walker.symbols, &usage) &&
 		  walk_all(&batch, operands, threads);
 
+	vector_deinit(&attachments);
 	tally_deinit(&batch.tally);
 	backlog_deinit(&batch.backlog);
 	walker_deinit(&batch.walker);

@@ -3,6 +3,7 @@
 #include "base/decompress.h"
 #include "base/file.h"
 #include "base/moment.h"
+#include "base/text.h"
 #include "clients/cli/paths.h"
 #include "clients/cli/snapshot_file.h"
 
@@ -16,6 +17,18 @@ void walker_deinit(struct walker *walker)
 	for (size_t i = 0; i < COUNT_OF(walker->processors); i++)
 		unspool_destroy(walker->processors[i]);
 	local_symbols_deinit(&walker->symbols);
+	for (size_t i = 0; i < walker->attached_count; i++)
+		file_unmap(&walker->attached[i].contents);
+}
+
+bool walker_attach(struct walker *walker, const char *path, struct error *err)
+{
+	if (walker->attached_count == MAX_ATTACHED)
+		return error_set(err, ERR_LIMIT, "at most %d files may be attached", MAX_ATTACHED);
+	struct metadata_file *file = &walker->attached[walker->attached_count++];
+	file->name = text_base_name(path);
+	file->is_perf_file = !unspool_is_metadata(file->name);
+	return file_map(path, &file->contents, err);
 }
 
 void walk_deinit(struct walk *walk)
@@ -65,12 +78,12 @@ static bool take_sidecars(const struct sidecars *sidecars, struct crash_input *i
 	input->received = moment_is_plausible(sidecars->time, time(NULL)) ? sidecars->time : 0;
 	input->metadata = files;
 	vector_each(attachment, &sidecars->attachments) {
-		if (!unspool_is_metadata(attachment->name) ||
+		if (!unspool_reads_attachment(attachment->name) ||
 		    input->metadata_count == MAX_METADATA_FILES)
 			continue;
 		struct metadata_file *file = &files[input->metadata_count++];
 		struct error cause;
-		file->name = attachment->name;
+		*file = (struct metadata_file){ .name = attachment->name };
 		if (!file_map(attachment->path, &file->contents, &cause))
 			return error_set(err, ERR_IO, "%s: %s", attachment->path, cause.message);
 	}
@@ -98,10 +111,13 @@ static bool walk_file(struct walker *walker, struct unspool *processor, const ch
 		.symbols = local_symbols_source(&walker->symbols),
 		.rules = walker->rules,
 	};
-	struct metadata_file metadata[MAX_METADATA_FILES];
-	bool ok = take_sidecars(&file->sidecars, &input, metadata, &walk->err) &&
-		  process(processor, &input, walker->is_batch ? path : NULL, walk);
-	for (size_t i = 0; i < input.metadata_count; i++)
+	struct metadata_file metadata[MAX_METADATA_FILES + MAX_ATTACHED];
+	bool ok = take_sidecars(&file->sidecars, &input, metadata, &walk->err);
+	size_t own_count = input.metadata_count;
+	for (size_t i = 0; i < walker->attached_count; i++)
+		metadata[input.metadata_count++] = walker->attached[i];
+	ok = ok && process(processor, &input, walker->is_batch ? path : NULL, walk);
+	for (size_t i = 0; i < own_count; i++)
 		file_unmap(&metadata[i].contents);
 	if (input.scratch_fd)
 		close(input.scratch_fd);

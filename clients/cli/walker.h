@@ -5,16 +5,23 @@
 #include "clients/cli/backlog.h"
 #include "clients/cli/local_symbols.h"
 
+#define MAX_ATTACHED 8
+
 // Set the options, and leave the rest zeroed.
 struct walker {
 	struct local_symbols symbols;
 	const struct grouping_rules *rules; // borrowed; NULL for the built-in ones
 	bool is_batch;			    // so each report says which file it is of
 
+	struct metadata_file attached[MAX_ATTACHED];
+	size_t attached_count;
 	struct unspool *processors[MAX_PARALLEL_THREADS];
 };
 
 void walker_deinit(struct walker *walker);
+
+// Gives every crash a file that describes it or its generated code. The path is borrowed.
+bool walker_attach(struct walker *walker, const char *path, struct error *err);
 
 struct walk {
 	struct error err; // ERR_NONE if the rest is set

@@ -87,7 +87,7 @@ static enum outcome unwind_original(struct worker *worker, struct result *result
 	struct arena arena = { 0 };
 	struct unwinding *unwinding = &result->unwinding;
 	enum outcome outcome;
-	if (original_open(worker->store, result->crash, unspool_is_metadata, &arena,
+	if (original_open(worker->store, result->crash, unspool_reads_attachment, &arena,
 			  &unwinding->original, err)) {
 		outcome = unwinding_run(worker, unwinding, err);
 		result->is_unreadable = outcome == OUTCOME_REFUSED;

@@ -3,6 +3,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "unwind/analysis/traces.h"
+#include "unwind/jit/names.h"
 
 #define MAX_INNER_CALLS 4096 // past these, only the outermost frames are listed
 #define MAX_CALLS (MAX_INNER_CALLS + 1024)
@@ -35,9 +36,17 @@ static struct callee *callee_of(struct lister *l, const struct frame *frame, str
 	const struct module *module = frame->module;
 	struct arena *arena = l->snapshot->arena;
 	l->plain.size = l->key.size = 0;
+	// One function may have been compiled several times over.
+	bool is_generated = module_is_generated(module);
+	if (is_generated) {
+		jit_name_append_stable(&l->key, function);
+		function = buffer_bytes(&l->key);
+	}
 	if (function_name_is_real(function))
 		unspool_plain_name(&l->plain, function);
-	uint64_t where[] = { (uintptr_t)module, l->plain.size ? 0 : frame_address(frame) };
+	l->key.size = 0;
+	uint64_t where[] = { is_generated ? 1 : (uintptr_t)module,
+			     l->plain.size ? 0 : frame_address(frame) };
 	buffer_append(&l->key, where, sizeof where);
 	text_append_repaired(&l->key, buffer_bytes(&l->plain));
 	uint32_t number = intern(&l->keys, buffer_bytes(&l->key));

@@ -31,10 +31,17 @@ static inline enum action call_action(const struct call *call)
 	return call->callee->rule ? call->callee->rule->action : ACTION_KEEP;
 }
 
+// Whether it has a name, or else a place, that is the same in every run.
+static inline bool call_is_known(const struct call *call)
+{
+	const struct module *module = call->frame->module;
+	return module && (!module->is_generated || call->callee->name);
+}
+
 // Whether the rules let it name a bug.
 static inline bool call_is_suspect(const struct call *call)
 {
-	return call->frame->module && call_action(call) <= ACTION_PREFIX;
+	return call_is_known(call) && call_action(call) <= ACTION_PREFIX;
 }
 
 // `module` may be NULL.

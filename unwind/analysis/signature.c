@@ -50,7 +50,7 @@ static uint64_t offset_of(const struct frame *frame)
 static const char *label_of(struct arena *arena, const struct call *call)
 {
 	const struct module *module = call->frame->module;
-	if (!module) // its address would differ from run to run
+	if (!call_is_known(call)) // its address would differ from run to run
 		return "(unknown)";
 	struct buffer label = { 0 };
 	const char *name = call->callee->name ?: text_base_name(module->path);
@@ -90,7 +90,7 @@ static void pass_over(struct signer *s, const struct call *call)
 {
 	size_t position = (size_t)(call - s->calls->items);
 	enum verdict_reason reason = REASON_OUTSIDE_RECURSION;
-	if (!call->frame->module)
+	if (!call_is_known(call))
 		reason = REASON_NO_MODULE;
 	else if (call_action(call) == ACTION_MACHINERY)
 		reason = REASON_MACHINERY;
@@ -207,8 +207,8 @@ static void use_last_resort(struct signer *s)
 	int best_worth = -1;
 	for (size_t i = 0; i < s->calls->count; i++) {
 		const struct call *call = &s->calls->items[i];
-		int worth = 4 * (call->frame->module != NULL) +
-			    2 * (i >= s->delivery->machinery_end) + (call->callee->name != NULL);
+		int worth = 4 * call_is_known(call) + 2 * (i >= s->delivery->machinery_end) +
+			    (call->callee->name != NULL);
 		if (worth > best_worth) {
 			best = call;
 			best_worth = worth;

@@ -43,7 +43,7 @@ static bool could_be_return(const struct trace_search *search, uint64_t slot, ui
 	bool is_likely = word % FUNCTION_ALIGNMENT != 0 && !looks_half_overwritten(word);
 	return (is_likely || (is_pushed && slot == search->leaf_slot)) &&
 	       (!is_pushed || (slot + s->arch->register_size) % CALL_ALIGNMENT == 0) &&
-	       (s->executable.count == 0 || snapshot_is_executable(s, word));
+	       snapshot_may_be_executable(s, word);
 }
 
 bool trace_next(struct trace_search *search, struct frame *trace)

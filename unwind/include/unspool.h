@@ -167,10 +167,19 @@ size_t unspool_join_annotations(struct annotation *annotations, size_t count, st
 struct metadata_file {
 	const char *name;
 	struct bytes contents;
+	bool is_perf_file; // whatever its name
 };
 
 // Whether an attachment of that name is such a file.
 bool unspool_is_metadata(const char *name);
+// Whether it is named as a JIT names its perf map or its jitdump. Those may be of any size.
+bool unspool_is_perf_file(const char *name);
+
+static inline bool unspool_reads_attachment(const char *name)
+{
+	return unspool_is_metadata(name) || unspool_is_perf_file(name);
+}
+
 // Whether a Sentry event in JSON has addresses and image ids, which make it a snapshot of its own.
 // It searches the text, and parses nothing.
 bool unspool_is_native_event(struct bytes event);

@@ -317,32 +317,6 @@ static void add_warnings(struct builder *b)
 		(uint32_t)interned_count(&b->draft.strings) + 1 - header->first_warning;
 }
 
-static bool assemble(struct index_draft *draft, struct buffer *out, struct error *err)
-{
-	struct index_header *header = &draft->header;
-	memcpy(header->magic, INDEX_MAGIC, sizeof header->magic);
-	header->version = UNSPOOL_INDEX_VERSION;
-	header->size = sizeof *header;
-	for (size_t i = 0; i < PART_COUNT; i++) {
-		if (draft->parts[i].size > UINT32_MAX)
-			return error_set(err, ERR_LIMIT, "a part of its index would pass 4 GiB");
-		draft->lacked_memory |= draft->parts[i].failed;
-		header->parts[i].offset = header->size;
-		header->parts[i].size = draft->parts[i].size;
-		header->size = round_up(header->size + draft->parts[i].size, 8);
-	}
-	buffer_reserve(out, header->size);
-	buffer_append(out, header, sizeof *header);
-	for (size_t i = 0; i < PART_COUNT; i++) {
-		buffer_append(out, draft->parts[i].data, draft->parts[i].size);
-		buffer_align(out, 8);
-		buffer_deinit(&draft->parts[i]);
-	}
-	if (draft->lacked_memory || draft->strings.failed || draft->scratch.failed || out->failed)
-		return error_no_memory(err);
-	return true;
-}
-
 bool index_build(const struct bytes *files, size_t file_count, struct build_options options,
 		 struct buffer *out, struct error *err)
 {
@@ -362,15 +336,12 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 		add_warnings(&b);
 		draft_strings(&b.draft, options.threads);
 		b.draft.lacked_memory |= b.arena.failed || b.symbols.failed || b.all_names.failed;
-		ok = assemble(&b.draft, out, err);
+		ok = draft_assemble(&b.draft, out, err);
 	}
-	for (size_t i = 0; i < PART_COUNT; i++)
-		buffer_deinit(&b.draft.parts[i]);
+	draft_deinit(&b.draft);
 	vector_deinit(&b.symbols);
 	vector_deinit(&b.all_names);
 	sym_set_deinit(&b.breakpad);
-	interner_deinit(&b.draft.strings);
-	buffer_deinit(&b.draft.scratch);
 	arena_deinit(&b.arena);
 	return ok;
 }

@@ -35,3 +35,7 @@ void draft_returns(struct index_draft *draft, const struct module_code *code,
 		   const call_list *calls);
 // This comes last.
 void draft_strings(struct index_draft *draft, unsigned threads);
+
+// Appends the whole index to the empty buffer.
+bool draft_assemble(struct index_draft *draft, struct buffer *out, struct error *err);
+void draft_deinit(struct index_draft *draft);

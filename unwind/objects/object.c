@@ -58,6 +58,7 @@ static void read_sections(struct object *object, Elf *elf, struct arena *arena)
 			.name = string_table_at(names, h.sh_name) ?: "",
 			.type = h.sh_type,
 			.link = h.sh_link,
+			.info = h.sh_info,
 			.flags = h.sh_flags,
 			.address = h.sh_addr,
 			.size = h.sh_size,

@@ -21,7 +21,7 @@ struct segment {
 
 struct section {
 	const char *name; // a .zdebug section goes by its usual one
-	uint32_t type, link;
+	uint32_t type, link, info;
 	uint64_t flags;
 	uint64_t address, size;
 	uint64_t alignment;
@@ -39,13 +39,15 @@ struct object {
 	uint64_t segments_offset, segments_end; // of the table in the file
 	uint64_t base, end;			// the addresses that it loads at, before relocation
 	bool truncated;
-	bool is_embedded; // it lay inside another
+	bool is_embedded;  // it lay inside another
+	bool is_generated; // by a JIT, so no linker has discarded any of its code
 
 	struct segment *segments;
 	size_t segment_count;
 	struct section *sections;
 	size_t section_count;
-	const struct section *descriptors; // .opd, or NULL
+	const struct section *descriptors;    // .opd, or NULL
+	const struct section *generated_text; // its .text, which may have no contents; or NULL
 };
 
 // The start of a file is enough: what is cut off is left out.

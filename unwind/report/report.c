@@ -126,8 +126,11 @@ static void write_frame(const struct reporter *r, const struct frame *frame, siz
 	jw_hex(w, "offset", address, r->digits);
 	jw_string(w, "trust", method_trust(frame->method));
 	jw_string(w, "unwound_by", method_name(frame->method));
-	jw_string(w, "module", module ? text_base_name(module->path) : NULL);
-	address_or_null(r, "module_offset", module, offset);
+	bool is_in_file = module && !module->is_generated;
+	jw_string(w, "module", is_in_file ? text_base_name(module->path) : NULL);
+	address_or_null(r, "module_offset", is_in_file, offset);
+	if (module_is_generated(module))
+		jw_bool(w, "generated", true);
 	write_symbol(w, &symbol, offset, r->digits, r->ownership, module);
 	jw_bool(w, "missing_symbols", !symbol.place.function.data);
 	if (registers)

@@ -3,6 +3,7 @@
 #include "unwind/snapshot/minidump.h"
 
 #include "base/text.h"
+#include "unwind/probe/jit_streams.h"
 
 enum stream {
 	STREAM_SYSTEM,
@@ -17,6 +18,9 @@ enum stream {
 	STREAM_LINUX_MAPS,
 	STREAM_BREAKPAD,
 	STREAM_CRASHPAD,
+	STREAM_JIT_ENTRIES,
+	STREAM_PERF_MAP,
+	STREAM_JITDUMP,
 	STREAM_COUNT,
 };
 
@@ -33,6 +37,9 @@ static const uint32_t stream_types[STREAM_COUNT] = {
 	[STREAM_LINUX_MAPS] = 0x47670009,
 	[STREAM_BREAKPAD] = 0x47670001,
 	[STREAM_CRASHPAD] = 0x43500001,
+	[STREAM_JIT_ENTRIES] = MD_JIT_ENTRIES,
+	[STREAM_PERF_MAP] = MD_PERF_MAP,
+	[STREAM_JITDUMP] = MD_JITDUMP,
 };
 
 enum {
@@ -318,6 +325,11 @@ static void read_maps(struct snapshot *s, struct cursor c)
 	snapshot_sort_executable(s);
 }
 
+static struct bytes contents_of(struct cursor stream)
+{
+	return cursor_rest(&stream);
+}
+
 static void read_streams(struct minidump *dump, const struct cursor *streams)
 {
 	struct snapshot *s = dump->snapshot;
@@ -331,6 +343,9 @@ static void read_streams(struct minidump *dump, const struct cursor *streams)
 	minidump_modules_read(dump, streams[STREAM_MODULES]);
 	read_memory(dump, streams[STREAM_MEMORY], streams[STREAM_MEMORY64]);
 	read_maps(s, streams[STREAM_LINUX_MAPS]);
+	s->jit_entries = contents_of(streams[STREAM_JIT_ENTRIES]);
+	s->perf_map = contents_of(streams[STREAM_PERF_MAP]);
+	s->jitdump = contents_of(streams[STREAM_JITDUMP]);
 	s->pid = read_pid(streams[STREAM_MISC], streams[STREAM_LINUX_STATUS]);
 	crashpad_info_read(dump, streams[STREAM_CRASHPAD]);
 	if (s->modules.count == 0)

@@ -54,6 +54,7 @@ struct module {
 	bool has_header;     // the memory holds it, at `start`
 	bool is_unlisted;    // its extent was pieced together from a core's segments
 	bool end_is_a_guess; // they left it out, so it may end much lower
+	bool is_generated;   // a piece of a JIT's code, and none of the snapshot's own modules
 	bool lacks_name;     // it is the dynamic linker, whose name only the executable holds
 
 	// The holes between a module's segments may have other modules in them.
@@ -69,6 +70,12 @@ struct module {
 	bool is_rebuilt; // the index is of what the memory holds, and a file would say more
 	bool has_nameless_frames; // noted for those only
 };
+
+// `module` may be NULL.
+static inline bool module_is_generated(const struct module *module)
+{
+	return module && module->is_generated;
+}
 
 static inline bool module_lacks_symbols(const struct module *module)
 {
@@ -126,6 +133,8 @@ struct snapshot {
 	VECTOR(struct address_range) executable; // where known; sorted
 	VECTOR(struct annotation) annotations;
 	struct memory memory;
+	// What our own minidumps carry for generated code: see unwind/probe/jit_streams.h.
+	struct bytes jit_entries, perf_map, jitdump;
 };
 
 // Fails, saying what the file looks like, unless its start could be a snapshot's.
@@ -144,4 +153,10 @@ const struct address_range *snapshot_executable_at(const struct snapshot *snapsh
 static inline bool snapshot_is_executable(const struct snapshot *snapshot, uint64_t address)
 {
 	return snapshot_executable_at(snapshot, address) != NULL;
+}
+
+// Some snapshots do not say where code lies.
+static inline bool snapshot_may_be_executable(const struct snapshot *snapshot, uint64_t address)
+{
+	return snapshot->executable.count == 0 || snapshot_is_executable(snapshot, address);
 }

@@ -261,6 +261,7 @@ bool dwarf_open(struct dwarf *dwarf, const struct object *object, const struct d
 {
 	*dwarf = (struct dwarf){
 		.big_endian = object->big_endian,
+		.is_generated = object->is_generated,
 		.is_split = is_split(object),
 		.code = code,
 		.mode_bit = object->arch ? object->arch->mode_bit : 0,

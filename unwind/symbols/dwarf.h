@@ -54,7 +54,7 @@ struct dwarf_unit {
 
 struct dwarf {
 	struct bytes sections[DWARF_SECTION_COUNT];
-	bool big_endian, is_split;
+	bool big_endian, is_split, is_generated;
 	struct code_range code;
 	uint8_t mode_bit;
 	const struct dwarf *supplement;	 // dwz's common file, or NULL

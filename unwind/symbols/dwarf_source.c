@@ -46,6 +46,14 @@ static bool add_ranges(struct unit_reader *r, const struct die *die, size_t numb
 	return spans->count > before;
 }
 
+// Mono gives a method that has no source the lines of its own listing, under another's file name.
+static void drop_lines(struct unit_reader *r, uint32_t offset)
+{
+	struct span *lines = span_at(&r->lines.spans, offset);
+	if (lines)
+		lines->end = lines->start;
+}
+
 // Returns false for one whose code the linker dropped, or folded into that of an earlier one.
 static bool add_function(struct unit_reader *r, const struct die *die, uint64_t offset)
 {
@@ -60,12 +68,15 @@ static bool add_function(struct unit_reader *r, const struct die *die, uint64_t 
 		lines && lines->start == function.entry && line_table_is_folded(&r->lines, lines);
 	// gold leaves a dropped function at its offset in its section, which may pass for an
 	// address.
-	if ((!lines && r->lines.is_whole) ||
+	if ((!lines && r->lines.is_whole && !r->unit->dwarf->is_generated) ||
 	    (function.is_folded &&
 	     !line_table_claim(&r->lines, lines, declared_line(r->unit, offset)))) {
 		map->function_spans.count = first;
 		return false;
 	}
+	if (r->unit->dwarf->is_generated && die_has(die, AT_DECLARED_LINE) &&
+	    die->attributes[AT_DECLARED_LINE].value == 0)
+		drop_lines(r, vector_last(&map->function_spans)->end - 1);
 	function.name = name_of(r, die, offset);
 	vector_push(&map->functions, function);
 	return true;
@@ -148,7 +159,8 @@ static void read_unit(void *context, size_t number, unsigned worker)
 	spans_flatten(&r.call_spans);
 	size_t next_call = 0;
 	vector_each(span, &r.lines.spans)
-		locate_span(&r, *span, &next_call);
+		if (span->start < span->end)
+			locate_span(&r, *span, &next_call);
 
 	r.map->arena.failed |=
 		r.scopes.failed || r.call_spans.failed || r.named.failed || r.places.failed;

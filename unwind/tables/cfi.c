@@ -106,6 +106,20 @@ void cfi_compile_segment(struct rule_table *table, const struct table_bytes *seg
 	finish(&r);
 }
 
+void cfi_compile_function(struct rule_table *table, const struct table_bytes *cie,
+			  const struct table_bytes *fde, enum rule_source source)
+{
+	struct reader r = reader_of(table, fde, source);
+	struct cursor c = cursor_over(fde->contents, fde->big_endian);
+	struct fde function;
+	if (cfi_read_cie(cie, source, 0, table->arch->word_size, &r.cie) &&
+	    cfi_read_fde(&r.section, &r.cie, cfi_read_entry(&c, source).body, &function))
+		compile_fde(&r, &function);
+	else
+		r.damaged++;
+	finish(&r);
+}
+
 bool cfi_is_in_segment(const struct table_bytes *segment, unsigned word_size)
 {
 	return cfi_search_fde(segment, word_size, &(size_t){ 0 }, &(struct cfi_entry){ 0 });

@@ -12,6 +12,10 @@ void cfi_compile_segment(struct rule_table *table, const struct table_bytes *seg
 // Whether that would find any. Both take linear time.
 bool cfi_is_in_segment(const struct table_bytes *segment, unsigned word_size);
 
+// The same for one function, whose two entries may lie anywhere.
+void cfi_compile_function(struct rule_table *table, const struct table_bytes *cie,
+			  const struct table_bytes *fde, enum rule_source source);
+
 // Whether the bytes start as a section of that kind does.
 bool cfi_starts_section(const struct table_bytes *bytes, enum rule_source source,
 			unsigned word_size);

@@ -30,7 +30,8 @@ struct cfi_section cfi_section_of(struct rule_table *table, const struct table_b
 {
 	struct cfi_section section = { .table = table, .bytes = bytes, .source = source };
 	if (bytes->object) {
-		section.text = object_section(bytes->object, ".text");
+		section.text =
+			bytes->object->generated_text ?: object_section(bytes->object, ".text");
 		section.data = object_section(bytes->object, ".got.plt")
 				       ?: object_section(bytes->object, ".got");
 	}

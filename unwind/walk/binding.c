@@ -206,6 +206,20 @@ void module_gains_frames(struct binder *b, struct module *module)
 		warn(b->snapshot->warnings, "%s", module->warnings->items[i]);
 }
 
+// Asking costs a search of the modules' data, which most snapshots never give cause for.
+static struct module *generated_module_at(struct binder *b, uint64_t address)
+{
+	return snapshot_may_be_executable(b->snapshot, address) ? jit_module_at(&b->jit, address)
+								: NULL;
+}
+
+// A JIT may map its code from a file, such as a memfd, so as to have a second view that it can
+// write.
+static bool is_surely_a_binary(const struct module *module)
+{
+	return module->index || module->identity.debug_id || module->has_header;
+}
+
 struct module *bound_module_at(struct binder *b, uint64_t address)
 {
 	if (b->recent && address >= b->recent->start && address < b->recent->end)
@@ -216,9 +230,37 @@ struct module *bound_module_at(struct binder *b, uint64_t address)
 			name_loader(b, module);
 		bind(b, module);
 	}
-	if (!module || address >= module->end)
-		return NULL;
+	if (module && address >= module->end)
+		module = NULL;
+	if (!module || !is_surely_a_binary(module))
+		return generated_module_at(b, address) ?: module;
 	if (!module->has_guests)
 		b->recent = module;
 	return module;
+}
+
+// Or it may write its code into a static array.
+struct module *running_module_at(struct binder *b, uint64_t address)
+{
+	struct module *module = bound_module_at(b, address);
+	bool is_past_code = module && module->index && !module->is_generated &&
+			    address - module->base >= module->index->header->code_end;
+	return is_past_code ? generated_module_at(b, address) ?: module : module;
+}
+
+static struct module *module_for_jit(void *binder, uint64_t address)
+{
+	return bound_module_at(binder, address);
+}
+
+void binder_init(struct binder *b, struct snapshot *snapshot, const struct crash_input *input,
+		 struct image_cache *images)
+{
+	*b = (struct binder){ snapshot, input->symbols, images,
+			      .jit = { snapshot, input, module_for_jit, .context = b } };
+}
+
+void binder_deinit(struct binder *b)
+{
+	jit_deinit(&b->jit);
 }

@@ -110,5 +110,8 @@ enum call_fit call_fit(struct walker *w, const struct frame *callee, uint64_t re
 				    : fit_by_memory(w, address, mode);
 	if (fit == FIT_UNSEEN && is_inside_function(module, address))
 		return FIT_POSSIBLE;
+	// An interpreter pushes a return address, and jumps.
+	if (fit == FIT_NO_CALL && module_is_generated(module))
+		return FIT_UNSEEN;
 	return fit == FIT_NO_CALL && starts_trampoline(w, module, address) ? FIT_TRAMPOLINE : fit;
 }

@@ -13,7 +13,7 @@ void describe_frame(struct walker *w, const struct state *state, struct frame *f
 	frame->sp = state->registers.value[arch->sp];
 	frame->method = (uint8_t)state->method;
 	frame->step_back = state->interrupted ? 0 : (uint8_t)min_u64(arch->call_step, frame->pc);
-	frame->module = bound_module_at(w->binder, frame_address(frame));
+	frame->module = running_module_at(w->binder, frame_address(frame));
 	if (!frame->module && !state->interrupted) // a trampoline may be the first thing in one
 		frame->module = bound_module_at(w->binder, frame->pc);
 }
@@ -170,6 +170,16 @@ static bool is_borne_out(struct walker *w, const struct frame *frame, const stru
 	return to->interrupted || call_fit(w, frame, pc_of(w, to)) >= FIT_UNSEEN;
 }
 
+// A JIT's tables lay in memory that the program could overwrite, and may be of code that has gone.
+static bool has_jit_missed(struct walker *w, const struct frame *frame, enum stop_reason result,
+			   const struct state *to)
+{
+	return module_is_generated(frame->module) &&
+	       (result != KEEP_WALKING || to->method >= SOURCE_COUNT ||
+		(!to->interrupted && (is_nowhere(w, pc_of(w, to) & w->code_mask) ||
+				      to->registers.value[w->arch->sp] < frame->sp)));
+}
+
 // Whether it could be code that was made as the program ran, which snapshots seldom list.
 static bool may_be_generated(struct walker *w, const struct state *to)
 {
@@ -229,11 +239,13 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 		      struct state *to)
 {
 	enum stop_reason result = step_by_knowledge(w, frame, from, to);
+	bool jit_has_missed = has_jit_missed(w, frame, result, to);
 	if (result == KEEP_WALKING && to->method < SOURCE_COUNT && to->method != SOURCE_BREAKPAD &&
-	    !from->is_a_guess && !from->fp_is_a_guess)
+	    !from->is_a_guess && !from->fp_is_a_guess && !jit_has_missed)
 		return result;
 	const struct rule *rule = rule_of(frame);
-	bool is_shaky = rests_on_a_guess(w, rule, from) || has_missed(w, rule, result, from, to);
+	bool is_shaky = rests_on_a_guess(w, rule, from) || has_missed(w, rule, result, from, to) ||
+			jit_has_missed;
 	if (result == KEEP_WALKING && is_borne_out(w, frame, to))
 		return result;
 	if (result == KEEP_WALKING && !is_shaky) {

@@ -162,7 +162,7 @@ bool could_be_blind_return(struct walker *w, uint64_t slot, uint64_t word)
 		return false;
 	const struct module *module = bound_module_at(w->binder, word);
 	return module && !module->index && word - module->start >= HEADERS_SIZE &&
-	       (s->executable.count == 0 || snapshot_is_executable(s, word));
+	       snapshot_may_be_executable(s, word);
 }
 
 enum verdict step_by_scan(struct walker *w, const struct frame *frame, const struct state *from,

@@ -14,6 +14,7 @@ const char *method_name(unsigned method)
 		[BY_CONTEXT] = "context",
 		[BY_SIGNAL_FRAME] = "signal_frame",
 		[BY_SCAN] = "scan",
+		[BY_JIT] = "jit",
 	};
 	if (method == SOURCE_GO) // which Go's linker writes out as that
 		method = SOURCE_DEBUG_FRAME;
@@ -22,7 +23,7 @@ const char *method_name(unsigned method)
 
 const char *method_trust(unsigned method)
 {
-	if (method < SOURCE_COUNT || method == BY_SIGNAL_FRAME)
+	if (method < SOURCE_COUNT || method == BY_SIGNAL_FRAME || method == BY_JIT)
 		return "cfi";
 	return method == BY_CONTEXT || method == BY_SCAN ? method_name(method) : "frame_pointer";
 }
@@ -104,6 +105,22 @@ static void keep_frames(struct walker *w, const struct frame *walked, size_t dep
 		stack->frames[i] = walked[i < INNERMOST_KEPT ? i : slot_for(i + stack->omitted)];
 }
 
+// The kernel's and qemu's trampolines lie in no module either.
+static void tell_of_undescribed_code(const struct walker *w, const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->count && w->snapshot->system == SYSTEM_LINUX; i++) {
+		const struct frame *frame = &stack->frames[i];
+		if (frame->module || !snapshot_is_executable(w->snapshot, frame_address(frame)) ||
+		    (i + 1 < stack->count && frame[1].method == BY_SIGNAL_FRAME))
+			continue;
+		warn(w->snapshot->warnings,
+		     "some frames are in generated code that nothing describes; have the JIT "
+		     "register "
+		     "its code or write a perf map, and send that with --attach");
+		return;
+	}
+}
+
 static void walk_thread(struct walker *w, const struct thread *thread, struct stack *stack)
 {
 	struct frame walked[KEPT_FRAMES];
@@ -118,6 +135,8 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		struct state *to = &states[(depth + 1) % 2];
 		struct frame *frame = &walked[slot_for(depth++)];
 		describe_frame(w, from, frame);
+		if (from->method < SOURCE_COUNT && module_is_generated(from->callee))
+			frame->method = BY_JIT;
 		if (frame->module && !frame->module->has_frames)
 			module_gains_frames(w->binder, frame->module);
 		reason = step(w, frame, from, to);
@@ -147,6 +166,7 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 	}
 	stack->stop_reason = reason;
 	keep_frames(w, walked, depth, stack);
+	tell_of_undescribed_code(w, stack);
 }
 
 struct stack *walk_threads(struct binder *binder)

@@ -16,6 +16,7 @@ enum method {
 	BY_CONTEXT = SOURCE_END,
 	BY_SIGNAL_FRAME,
 	BY_SCAN,
+	BY_JIT, // any table that came with generated code
 };
 
 enum stop_reason {

@@ -24,7 +24,7 @@ static void consider_stack(struct wish_list *list, const struct stack *stack)
 	const struct snapshot *s = list->snapshot;
 	for (size_t i = 0; i < stack->count && list->count < UNSPOOL_MAX_WANTED; i++) {
 		const struct module *module = stack->frames[i].module;
-		if (!module || list->is_seen[module - s->modules.items])
+		if (!module || module->is_generated || list->is_seen[module - s->modules.items])
 			continue;
 		list->is_seen[module - s->modules.items] = true;
 		if (is_wanted(module))

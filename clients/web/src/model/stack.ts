@@ -31,6 +31,9 @@ const INLINES_AT_EACH_END = 5;
 
 export const isGuess = ({ trust }: Frame): boolean => trust !== "cfi" && trust !== "context";
 
+export const homeOf = ({ module, generated }: Frame): string | null =>
+  generated ? "[jit]" : module;
+
 function placeName({ module, module_offset, pc }: Frame): string {
   return module ? `${module}+${shortAddress(module_offset ?? pc)}` : shortAddress(pc);
 }
@@ -157,6 +160,7 @@ export function whyCut({ stop_reason, frames }: Thread): string | null {
     case "end_of_stack":
       return null;
     case "no_unwind_info":
+      if (frames.at(-1)?.generated) return "there are no unwind tables for this generated code";
       return module
         ? `there are no unwind tables for this part of ${module}`
         : "the last address is in no module";

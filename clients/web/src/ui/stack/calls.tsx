@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { counted, joined, shortAddress } from "../../model/format";
 import { briefPath } from "../../model/names";
-import { type Call, HOW_FOUND, type Row, describeRepeat, isGuess } from "../../model/stack";
+import { type Call, HOW_FOUND, type Row, describeRepeat, homeOf, isGuess } from "../../model/stack";
 import { Icon } from "../icon";
 import { usePortion } from "../layout";
 import { Facts, FunctionName, OutsideLink } from "../text";
@@ -23,7 +23,7 @@ function Details({ call: { frame, name, file, depth } }: { call: Call }): VNode 
       of={[
         ["Function", offset(name, depth ? null : frame.function_offset) ?? name],
         ["File", file],
-        ["Module", offset(frame.module, frame.module_offset)],
+        ["Module", offset(frame.module, frame.module_offset) ?? homeOf(frame)],
         ["Address", frame.pc],
         ["Stack pointer", frame.sp],
         [
@@ -72,7 +72,7 @@ function CallRow({ call, linkTo }: { call: Call; linkTo: LinkTo }): VNode {
         {url ? <OutsideLink url={url}>{place}</OutsideLink> : place}
       </span>
       <span class="module" title={frame.module ?? undefined}>
-        {depth === 0 && frame.module}
+        {depth === 0 && homeOf(frame)}
       </span>
       {isOpen && <Details call={call} />}
     </li>
@@ -94,7 +94,7 @@ function Summary({ row }: { row: Folded }): VNode {
       {outermost && <FunctionName name={outermost.name} />}
       {frames.some(isGuess) && <span class="badge caution">with guesses</span>}
       <span class="module">
-        {[...new Set(frames.map(({ module }) => module))].filter(Boolean).join(", ")}
+        {[...new Set(frames.map(homeOf))].filter(Boolean).join(", ")}
       </span>
     </>
   );

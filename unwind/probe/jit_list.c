@@ -1,0 +1,94 @@
+#include "unwind/probe/jit_list.h"
+
+#include "unwind/probe/dyn_entry.h"
+#include "unwind/probe/gdb_entry.h"
+
+#define GDB_VERSION 1
+#define GDB_LAST_ACTION 2
+#define LIBUNWIND_LAST_VERSION 1 // registering leaves it at 0
+#define ENTRIES_SAMPLED 3	 // the first may be half made, or half gone
+#define NULL_PAGES (4 * KIB)
+
+bool jit_list_next(const struct probe *probe, struct jit_list *list, uint64_t *entry)
+{
+	if (list->next == 0 || list->fault)
+		return false;
+	*entry = list->next;
+	struct cursor c = probe_cursor(probe, *entry, probe->word_size);
+	list->next = cursor_uint(&c, probe->word_size);
+	list->fault = c.failed			       ? JIT_LIST_BROKEN
+		      : *entry == list->milestone      ? JIT_LIST_CYCLIC
+		      : list->count == MAX_JIT_ENTRIES ? JIT_LIST_TOO_LONG
+						       : JIT_LIST_SOUND;
+	// Brent's method: a cycle comes back to the milestone once those lie far enough apart.
+	if (__builtin_popcount(++list->count) == 1)
+		list->milestone = *entry;
+	return !list->fault;
+}
+
+static uint64_t word_at(const struct probe *probe, uint64_t address)
+{
+	struct cursor c = probe_cursor(probe, address, probe->word_size);
+	return cursor_uint(&c, probe->word_size);
+}
+
+static bool is_entry(const struct probe *probe, struct jit_list *list, uint64_t address)
+{
+	if (list->interface == JIT_GDB)
+		return gdb_entry_read(probe, address, &(struct gdb_entry){ 0 });
+	// With no magic number to go by, all else must fit.
+	uint64_t previous = word_at(probe, address + probe->word_size);
+	struct dyn_entry entry;
+	if ((previous && word_at(probe, previous) != address) ||
+	    !dyn_entry_read(probe, address, &entry))
+		return false;
+	list->code = entry.code.start;
+	return entry.name.size > 0 || (entry.is_sound && (entry.regions || entry.pairs));
+}
+
+static bool leads_to_entries(const struct probe *probe, enum jit_interface interface,
+			     uint64_t first, uint64_t *allowance, struct jit_list *list)
+{
+	if (first < NULL_PAGES || first % sizeof(uint32_t) != 0 || *allowance == 0)
+		return false;
+	--*allowance;
+	struct jit_list sample = *list = (struct jit_list){ interface, .next = first };
+	for (uint64_t entry;
+	     sample.count < ENTRIES_SAMPLED && jit_list_next(probe, &sample, &entry);)
+		if (is_entry(probe, list, entry))
+			return true;
+	return false;
+}
+
+// GDB's:       u32 version, u32 action, the entry that was acted on, the first entry
+// libunwind's: u32 version, u32 generation, the first entry
+static bool is_head(const struct probe *probe, struct cursor c, uint64_t *allowance,
+		    struct jit_list *list)
+{
+	uint32_t version = cursor_u32(&c), second = cursor_u32(&c);
+	uint64_t third = cursor_uint(&c, probe->word_size);
+	uint64_t fourth = cursor_uint(&c, probe->word_size);
+	if (version == GDB_VERSION && second <= GDB_LAST_ACTION &&
+	    leads_to_entries(probe, JIT_GDB, fourth, allowance, list))
+		return true;
+	return version <= LIBUNWIND_LAST_VERSION && second > 0 &&
+	       leads_to_entries(probe, JIT_LIBUNWIND, third, allowance, list);
+}
+
+bool jit_list_find(const struct probe *probe, struct memory_range *data, uint64_t *allowance,
+		   struct jit_list *list)
+{
+	struct cursor c =
+		cursor_at(data->contents, -data->address % probe->word_size, probe->big_endian);
+	bool found = false;
+	for (; !found && cursor_more(&c); cursor_skip(&c, probe->word_size)) {
+		// Nearly all data is pointers and zeros, which this much rules out.
+		struct cursor ahead = c;
+		uint32_t version = cursor_u32(&ahead), second = cursor_u32(&ahead);
+		found = version <= 1 && (version | second) != 0 &&
+			is_head(probe, c, allowance, list);
+	}
+	size_t done = c.failed ? data->contents.size : c.pos;
+	*data = (struct memory_range){ data->address + done, bytes_from(data->contents, done) };
+	return found;
+}
