@@ -1,4 +1,5 @@
 # make            builds build/unspool and build/unspoold; outside this folder it installs nothing
+# make capture    builds libunspool-capture, for whatever CC builds for, in build/capture/TARGET
 #
 # These first install the Debian packages that they lack:
 #
@@ -35,6 +36,8 @@ objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(call files_in,$(1),*.c))
 
 LLHTTP_OBJECTS := $(addprefix $(BUILD)/obj/llhttp/,llhttp.o api.o http.o)
 SERVER_OBJECTS := $(call objects_in,server api store) $(LLHTTP_OBJECTS)
+CLI_OBJECTS := $(filter-out $(call objects_in,clients/capture/library), \
+	$(call objects_in,clients/cli clients/capture))
 UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/%,$(call files_in,tests/unit,test_*.c))
 
 PACKAGES := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LLHTTP_SOURCE='$(LLHTTP_SOURCE)' \
@@ -54,7 +57,7 @@ $(BUILD)/libserver.a: $(filter-out %/server/main.o,$(SERVER_OBJECTS))
 $(BUILD)/libunspool.a $(BUILD)/libserver.a:
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/unspool: $(call objects_in,clients/cli clients/capture) $(BUILD)/libunspool.a
+$(BUILD)/unspool: $(CLI_OBJECTS) $(BUILD)/libunspool.a
 	$(LINK) $(UNWIND_LIBS)
 
 $(BUILD)/unspoold: $(SERVER_OBJECTS) $(BUILD)/libunspool.a
@@ -105,6 +108,7 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(call files_in,$(BUILD)/obj,*.d)
+include clients/capture/library/library.mk
 
 # Running
 
@@ -142,6 +146,7 @@ bench:
 	@$(PACKAGES) install build bench
 	@$(MAKE) $(PARALLEL) --silent all
 	@python3 tests/bench/walk.py
+	@python3 tests/bench/capture.py
 	@PYTHONPATH=tests/system python3 tests/bench/triage.py $(CRASHES)
 
 oracle:
@@ -214,7 +219,7 @@ lint-web: $(WEB_CHECKERS)
 	cd $(WEB) && $(PRETTIER) --check
 
 lint-gcc lint-clang: lint-%:
-	$(MAKE) all units BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='-O2 -Werror'
+	$(MAKE) all units capture BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='-O2 -Werror'
 
 # Without carets, it also stops counting aloud the warnings that it hid in system headers.
 $(TIDY_CHECKS): tidy/%:

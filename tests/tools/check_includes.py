@@ -17,6 +17,7 @@ BELOW = {
     "store/search/": ("store/", "unwind/include/"),
     "clients/": ("packages/", "unwind/", "arch/"),
     "clients/capture/": ("unwind/probe/",),
+    "clients/capture/library/": ("clients/capture/",),
     "packages/": ("unwind/include/",),
     "unwind/": ("arch/",),
     "unwind/probe/": (),
@@ -54,7 +55,10 @@ FORBIDDEN = {
     "unwind/probe/": r"stdio\.h|stdlib\.h|malloc\.h|pthread\.h",
 }
 
-LIBC_ONLY = ("clients/capture/", "unwind/probe/")
+LIBC_ONLY = ("clients/capture/", "clients/capture/library/", "unwind/probe/")
+
+# Half of it runs before any crash. A test checks what the other half calls.
+INSTALLER = "clients/capture/library/"
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
@@ -89,6 +93,8 @@ def project_fault(root: Path, source: str, header: str) -> str | None:
 
 def system_fault(source: str, header: str) -> str | None:
     for room, pattern in FORBIDDEN.items():
+        if room == "clients/capture/" and source.startswith(INSTALLER):
+            continue
         if source.startswith(room) and re.fullmatch(pattern, header):
             return f"{room} has no business with this header"
     return None

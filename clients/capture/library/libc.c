@@ -1,0 +1,116 @@
+#include "clients/capture/library/libc.h"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <threads.h>
+#include <time.h>
+#include <unistd.h>
+
+typedef __typeof__(libc_sigaction) sigaction_function;
+typedef __typeof__(libc_pthread_create) create_function;
+
+// A static program has no next definition to look up, but glibc and musl both define these under a
+// second name. A weak reference fetches nothing from an archive, so two of their callers do that.
+extern sigaction_function __sigaction __attribute__((weak));
+extern create_function __pthread_create __attribute__((weak));
+__attribute__((used)) static const void *const callers[] = { posix_spawn, thrd_create };
+
+static sigaction_function *_Atomic next_sigaction;
+static create_function *_Atomic next_create;
+static _Atomic uintptr_t abort_address;
+
+// Its layout differs from CPU to CPU, but all zeros is the default action on each.
+struct kernel_action {
+	uint64_t opaque[8];
+};
+
+// Loaded after libc, as another library's dependency, we have no next definition and hide none.
+static void *look_up(const char *name)
+{
+	void *next = dlsym(RTLD_NEXT, name);
+	return next ? next : dlsym(RTLD_DEFAULT, name);
+}
+
+// Another library's constructor may call us before ours has run.
+void libc_find(void)
+{
+	if (next_sigaction)
+		return;
+	bool is_static = __pthread_create != NULL;
+	next_create = is_static ? __pthread_create : (create_function *)look_up("pthread_create");
+	abort_address = is_static ? (uintptr_t)abort : (uintptr_t)look_up("abort");
+	next_sigaction = is_static ? __sigaction : (sigaction_function *)look_up("sigaction");
+}
+
+int libc_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+	libc_find();
+	return next_sigaction(number, action, old);
+}
+
+int libc_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+			void *(*routine)(void *), void *argument)
+{
+	libc_find();
+	return next_create(thread, attributes, routine, argument);
+}
+
+uintptr_t libc_abort_address(void)
+{
+	return abort_address;
+}
+
+int kernel_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+	return (int)syscall(SYS_rt_sigprocmask, how, set, old, KERNEL_SIGSET_SIZE);
+}
+
+void kernel_block_all(void)
+{
+	sigset_t all;
+	memset(&all, 0xff, sizeof all);
+	kernel_sigmask(SIG_SETMASK, &all, NULL);
+}
+
+void kernel_unblock(int number)
+{
+	sigset_t one;
+	sigemptyset(&one);
+	sigaddset(&one, number);
+	kernel_sigmask(SIG_UNBLOCK, &one, NULL);
+}
+
+void kernel_restore_default(int number)
+{
+	syscall(SYS_rt_sigaction, number, &(struct kernel_action){ 0 }, NULL, KERNEL_SIGSET_SIZE);
+}
+
+void kernel_copy_action(int from, int to)
+{
+	struct kernel_action action = { 0 };
+	syscall(SYS_rt_sigaction, from, NULL, &action, KERNEL_SIGSET_SIZE);
+	syscall(SYS_rt_sigaction, to, &action, NULL, KERNEL_SIGSET_SIZE);
+}
+
+uint32_t kernel_thread_id(void)
+{
+	return (uint32_t)syscall(SYS_gettid);
+}
+
+void kernel_sleep(unsigned microseconds)
+{
+	struct timespec time = { .tv_sec = microseconds / 1000000,
+				 .tv_nsec = (long)(microseconds % 1000000) * 1000 };
+	nanosleep(&time, NULL);
+}
+
+uint64_t kernel_milliseconds(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
