@@ -68,7 +68,7 @@ cp "$source/ledger.c" .
 show ${CC:-cc} -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -pthread -o ledger ledger.c
 
 say "Run it. It crashes."
-show unspool run --output ledger.dmp --annotate version=1.0 -- ./ledger || test -f ledger.dmp
+show unspool run --no-submit --output ledger.dmp --annotate version=1.0 -- ./ledger || test -f ledger.dmp
 
 say "Give the server the program, and the C library that it ran on."
 libc=$(libc_of ledger)

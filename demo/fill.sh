@@ -37,7 +37,7 @@ upload_libc() {
 
 # Takes VERSION/ACTION, and fails unless it crashes. A small stack keeps an overflow's dump small.
 capture() {
-	unspool run --output "$1.dmp" -- sh -c 'ulimit -s 128 && exec "$@"' sh \
+	unspool run --no-submit --output "$1.dmp" -- sh -c 'ulimit -s 128 && exec "$@"' sh \
 		"${1%/*}/shoebox" "${1#*/}" >"$1.log" 2>&1 || true
 	[ -f "$1.dmp" ]
 }

@@ -5,6 +5,7 @@ int command_walk(int argc, char **argv);
 int command_lookup(int argc, char **argv);
 int command_tables(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_capture(int argc, char **argv);
 int command_symbols(int argc, char **argv);
 int command_submit(int argc, char **argv);
 int command_show(int argc, char **argv);

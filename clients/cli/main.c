@@ -11,6 +11,7 @@ static const struct command {
 	const char *about;
 } commands[] = {
 	{ "run", command_run, "run a command, and write a minidump if it crashes" },
+	{ "capture", command_capture, "write a minidump of a live process, or of a core" },
 	{ "walk", command_walk, "print a snapshot's backtrace; needs no server" },
 	{ "lookup", command_lookup, "name the function, inlines, file and line at an address" },
 	{ "tables", command_tables, "print a binary's unwind rules" },

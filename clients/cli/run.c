@@ -1,242 +1,126 @@
-#include "base/file.h"
-#include "base/json_writer.h"
+// unspool run: a command, and a minidump for each crash in it.
 #include "base/text.h"
-#include "clients/cli/annotations.h"
 #include "clients/cli/commands.h"
-#include "clients/cli/paths.h"
+#include "clients/cli/delivery/destination.h"
 #include "clients/cli/supervisor/postmortem.h"
 #include "clients/cli/supervisor/proc.h"
 #include "clients/cli/supervisor/stand_in.h"
 #include "clients/cli/supervisor/supervisor.h"
 #include "clients/cli/terminal.h"
 
-#include <ctype.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
+
+#define DEFAULT_MAX_DUMPS "20"
 
 struct run {
-	const char *output; // a file or a folder; NULL for the current folder
-	string_list annotations;
-	bool json;
-	struct arena arena;
-
-	// Known once the command has crashed.
-	const char *program, *report_id;
-	const char *dump; // NULL if there is none, and then `failure` says why
-	struct error failure;
-	struct capture_signal signal;
-	pid_t pid;
+	struct destination destination;
+	uint64_t max_dumps;
+	bool command_has_crashed;
 };
 
-// A crash may take days to come, so a bad --output is best found out now.
-static bool check_output(struct run *run, struct error *err)
+static void on_crash(void *context, const struct tracee *tracee, bool is_command)
 {
-	const char *folder = run->output;
-	if (!is_folder(folder)) {
-		struct stat status;
-		if (lstat(run->output, &status) == 0 && !S_ISREG(status.st_mode))
-			return error_set(
-				err, ERR_INVALID,
-				"%s is not a regular file; give --output a file or a folder",
-				run->output);
-		// With a letter added, "missing/" counts as a folder and not as a file in this one.
-		folder = dirname((char *)arena_printf(&run->arena, "%sx", run->output));
+	struct run *run = context;
+	run->command_has_crashed |= is_command;
+	struct notice notice = {
+		.pid = (uint32_t)tracee->pid,
+		.signal.number = tracee_find(tracee, tracee->doomed)->signal,
+	};
+	// What the process has become by now: a wrapper script's name would say little.
+	proc_read_name(tracee->pid, notice.program, sizeof notice.program);
+	if (is_command || run->destination.written < run->max_dumps) {
+		struct inspection inspection;
+		if (postmortem_inspect(&inspection, tracee, &notice.failure))
+			destination_write(&run->destination, inspection.process, &notice);
+		inspection_deinit(&inspection);
+	} else {
+		error_set(&notice.failure, ERR_LIMIT,
+			  "this run has written %ju, which is all that --max-dumps allows",
+			  (uintmax_t)run->max_dumps);
 	}
-	return access(folder, W_OK | X_OK) == 0 ||
-	       error_from_errno(err, "cannot write a minidump in %s", folder);
+	destination_announce(&run->destination, &notice);
 }
 
-static bool is_plain(char c)
+static bool is_sending(void *context)
 {
-	return isalnum((unsigned char)c) || c == '-' || c == '_' || c == '.' || c == '+';
+	return courier_is_busy(&((struct run *)context)->destination.courier);
 }
 
-// What the command has become by now: a wrapper script's name would say little.
-static const char *program_name(struct arena *arena, pid_t pid)
+// As when a seccomp filter kills.
+static void announce_sudden_death(struct run *run, const char *command, int signal)
 {
-	struct buffer name = { 0 };
-	struct error ignored;
-	proc_read(pid, "comm", 16, &name, &ignored);
-	const char *copy = arena_string(arena, bytes_clip(buffer_bytes(&name), 0, name.size - 1));
-	buffer_deinit(&name);
-	return *copy ? copy : "program";
+	struct notice notice = { .signal.number = signal };
+	snprintf(notice.program, sizeof notice.program, "%s", text_base_name(command));
+	error_set(&notice.failure, ERR_UNSUPPORTED, "the kernel ended it without warning");
+	destination_announce(&run->destination, &notice);
 }
 
-// NAME-20260131-120000-PID.dmp. The process chose its own name, so little of it is trusted.
-static const char *choose_path(struct run *run)
+// Yields the command's status, as from waitpid.
+static bool run_command(struct run *run, const struct supervision *job, int *status)
 {
-	if (run->output && !is_folder(run->output))
-		return run->output;
-	char name[16] = "", when[32] = "";
-	for (size_t i = 0; i < sizeof name - 1 && run->program[i]; i++) {
-		char c = run->program[i];
-		name[i] = (char)(is_plain(c) && (i > 0 || isalnum((unsigned char)c)) ? c : '_');
+	// A crash may take days to come, so a bad --output is best found out now.
+	struct error err;
+	if (!destination_check(&run->destination, &err) || !supervise(job, status, &err)) {
+		complain("%s", err.message);
+		return false;
 	}
-	struct tm utc;
-	if (gmtime_r(&(time_t){ time(NULL) }, &utc))
-		strftime(when, sizeof when, "%Y%m%d-%H%M%S", &utc);
-	const char *folder = run->output ?: "";
-	const char *slash = *folder && folder[strlen(folder) - 1] != '/' ? "/" : "";
-	return arena_printf(&run->arena, "%s%s%s-%s-%d.dmp", folder, slash, name, when, run->pid);
-}
-
-static bool label(struct run *run, struct capture_process *process, struct error *err)
-{
-	uint8_t *id = process->report_id;
-	if (getentropy(id, sizeof process->report_id) != 0)
-		return error_from_errno(err, "cannot make a report id");
-	id[6] = 0x40 | (id[6] & 0x0f); // a UUID of version 4
-	id[8] = 0x80 | (id[8] & 0x3f);
-	const char *hex = text_hex(&run->arena, (struct bytes){ id, sizeof process->report_id });
-	struct capture_annotation *annotations =
-		arena_array(&run->arena, run->annotations.count, sizeof *annotations);
-	if (run->arena.failed)
-		return error_no_memory(err);
-	run->report_id = arena_printf(&run->arena, "%.8s-%.4s-%.4s-%.4s-%s", hex, hex + 8, hex + 12,
-				      hex + 16, hex + 20);
-	process->annotations = annotations;
-	vector_each(text, &run->annotations)
-		annotations[process->annotation_count++] =
-			(struct capture_annotation){ annotation_key(*text),
-						     bytes_of_string(annotation_value(*text)) };
+	if (WIFSIGNALED(*status) && is_crash_signal(WTERMSIG(*status)) && !run->command_has_crashed)
+		announce_sudden_death(run, job->command[0], WTERMSIG(*status));
 	return true;
 }
 
-// The dump appears whole or not at all, and never takes on an older file's permissions.
-static bool save(const char *path, const struct capture_process *process, struct error *err)
+static int end_as_command_did(int status)
 {
-	struct file_draft draft;
-	return (file_draft_open(&draft, path) &&
-		file_draft_finish(&draft, minidump_write(draft.fd, process))) ||
-	       error_from_errno(err, "cannot write %s", path);
-}
-
-static void on_crash(void *context, const struct tracee *tracee, const struct traced_thread *doomed)
-{
-	struct run *run = context;
-	run->pid = tracee->pid;
-	run->signal.number = doomed->signal;
-	run->program = program_name(&run->arena, tracee->pid);
-	const char *path = choose_path(run);
-	struct postmortem pm;
-	if (postmortem_init(&pm, tracee, doomed, &run->failure) &&
-	    label(run, &pm.process, &run->failure) && save(path, &pm.process, &run->failure)) {
-		run->dump = path;
-		run->signal = pm.process.signal;
-	}
-	postmortem_deinit(&pm);
-}
-
-// The path as one word that can be pasted into a shell.
-static const char *shell_word(struct arena *arena, const char *path)
-{
-	struct buffer word = { 0 };
-	bool plain = true;
-	buffer_text(&word, *path == '-' ? "./" : "");
-	for (const char *c = path; *c; c++) {
-		plain &= is_plain(*c) || *c == '/';
-		buffer_printf(&word, *c == '\'' ? "'\\%c'" : "%c", *c);
-	}
-	const char *text = arena_printf(arena, plain ? "%s" : "'%s'", buffer_string(&word));
-	buffer_deinit(&word);
-	return text;
-}
-
-static void tell_person(struct run *run)
-{
-	int signal = run->signal.number;
-	bool has_address = (signal == SIGSEGV || signal == SIGBUS) && run->signal.code > 0 &&
-			   run->signal.code != SI_KERNEL;
-	complain("%s crashed: %s (SIG%s)%s", run->program, strsignal(signal), sigabbrev_np(signal),
-		 has_address ? arena_printf(&run->arena, " at address 0x%jx",
-					    (uintmax_t)run->signal.address)
-			     : "");
-	if (!run->dump) {
-		complain("there is no minidump: %s", run->failure.message);
-		return;
-	}
-	complain("wrote a minidump to %s", run->dump);
-	complain("to see the backtrace, run: unspool walk %s", shell_word(&run->arena, run->dump));
-}
-
-static void tell_script(struct run *run)
-{
-	struct buffer line = { 0 };
-	struct json_writer w = { .out = &line };
-	jw_object(&w, NULL);
-	jw_string(&w, "program", run->program);
-	jw_string(&w, "signal",
-		  arena_printf(&run->arena, "SIG%s", sigabbrev_np(run->signal.number)));
-	jw_string(&w, "minidump", run->dump);
-	if (run->dump) {
-		jw_uint(&w, "pid", (uint64_t)run->pid);
-		jw_string(&w, "report_id", run->report_id);
-	} else {
-		jw_string(&w, "error", run->failure.message);
-	}
-	jw_end_object(&w);
-	puts(buffer_string(&line));
-	buffer_deinit(&line);
-}
-
-static int run_command(struct run *run, char **command)
-{
-	struct supervision job = { command, on_crash, run, .needs_stdout = run->json };
-	struct error err;
-	int status;
-	if ((run->output && !check_output(run, &err)) || !supervise(&job, &status, &err)) {
-		complain("%s", err.message);
-		return EXIT_FAILED;
-	}
-	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-	if (!run->program && is_crash_signal(signal)) { // as when a seccomp filter kills
-		run->program = text_base_name(command[0]);
-		run->signal.number = signal;
-		error_set(&run->failure, ERR_UNSUPPORTED, "the kernel ended it without warning");
-	}
-	if (run->program) {
-		(run->json ? tell_script : tell_person)(run);
-	} else if (signal) {
-		stand_in_die(signal); // a shell leaves a loop only for a real death by SIGINT
-	}
-	return signal ? 128 + signal : WEXITSTATUS(status);
+	if (!WIFSIGNALED(status))
+		return WEXITSTATUS(status);
+	if (!is_crash_signal(WTERMSIG(status)))
+		stand_in_die(
+			WTERMSIG(status)); // a shell leaves a loop only for a real death by SIGINT
+	return 128 + WTERMSIG(status);
 }
 
 int command_run(int argc, char **argv)
 {
 	struct run run = { 0 };
+	struct supervision job = { .on_crash = on_crash, .is_busy = is_sending, .context = &run };
+	const char *max_dumps = NULL;
+	bool no_follow = false;
 	const struct option_spec options[] = {
-		{ "output", "FILE",
-		  "where the minidump goes: a file, or a folder (default: this one)",
-		  .text = &run.output },
-		{ "annotate", "KEY=VALUE", "record this in the minidump; may be repeated",
-		  .list = &run.annotations },
-		{ "json", NULL, "report a crash as JSON, on standard output", .flag = &run.json },
+		DESTINATION_OPTIONS(&run.destination),
+		{ "no-follow", NULL, "leave the command's children alone", .flag = &no_follow },
+		{ "wait", NULL, "stay for children that outlive the command, such as daemons",
+		  .flag = &job.waits_for_children },
+		{ "max-dumps", "N",
+		  "write none for children after this many (default " DEFAULT_MAX_DUMPS ")",
+		  .text = &max_dumps },
 		{ 0 },
 	};
 	const struct usage usage = {
 		.command = "unspool run",
 		.operands = "-- COMMAND...",
-		.about = "Runs a command, and writes a minidump if it crashes. The exit status is "
+		.about = "Runs a command, and writes a minidump if it or any of its children "
+			 "crashes.\n"
+			 "The exit status is the command's own, or 128 plus the signal's number if "
 			 "the\n"
-			 "command's own, or 128 plus the signal's number after a crash.",
+			 "command itself crashed.",
 		.options = options,
 		.min_operands = 1,
 		.max_operands = SIZE_MAX,
 		.operands_end_options = true,
 	};
-	int first = options_parse(&usage, argc, argv);
-	annotations_check(&usage, &run.annotations);
-	if (run.output && !*run.output)
-		usage_fail(&usage, "--output needs a value");
-	int status = run_command(&run, argv + first);
-	vector_deinit(&run.annotations);
-	arena_deinit(&run.arena);
-	return status;
+	job.command = argv + options_parse(&usage, argc, argv);
+	if (no_follow && job.waits_for_children)
+		usage_fail(&usage, "choose one of --no-follow and --wait");
+	run.max_dumps = run.destination.spool && !max_dumps
+				? UINT64_MAX // a spool has limits of its own
+				: options_count(&usage, "--max-dumps",
+						max_dumps ?: DEFAULT_MAX_DUMPS, UINT32_MAX);
+	destination_init(&run.destination, &usage, false);
+	job.follows_children = !no_follow;
+	job.needs_stdout = run.destination.remote.json;
+	int status;
+	bool has_run = run_command(&run, &job, &status);
+	destination_deinit(&run.destination);
+	return has_run ? end_as_command_did(status) : EXIT_FAILED;
 }

@@ -63,6 +63,7 @@ bool submit_spool(struct spool_sender sender)
 	sender.on_try = tell_try;
 	sender.on_pause = tell_pause;
 	sender.context = &tally;
+	plug_closed_streams();
 	signal(SIGPIPE, SIG_IGN); // whoever started us may have crashed, and taken our reader along
 	struct error err;
 	bool ok = spool_sender_run(&sender, &err);

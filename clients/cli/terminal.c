@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 
+#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +42,16 @@ static PRINTF_LIKE(2, 0) void write_printable(FILE *to, const char *format, va_l
 	buffer_vprintf(&raw, format, args);
 	text_append_printable(&printable, buffer_bytes(&raw));
 	fputs(buffer_string(&printable), to);
+}
+
+void plug_closed_streams(void)
+{
+	int fd;
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
 }
 
 static bool has_progress;

@@ -18,6 +18,10 @@ enum style {
 void print(enum style style, const char *format, ...) PRINTF_LIKE(2, 3);
 void end_line(void);
 
+// Puts /dev/null in the place of a standard stream that is closed, where a message would otherwise
+// land in the next file to be opened. A program that we start still finds the stream closed.
+void plug_closed_streams(void);
+
 // Keeps other threads' complaints out of a line that is printed in parts, or by other means.
 void hold_terminal(void);
 void release_terminal(void);

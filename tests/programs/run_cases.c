@@ -1,4 +1,5 @@
-// Ways to crash, and to nearly crash, for testing `unspool run`. The first argument picks one.
+// Ways to crash, to nearly crash and to hang, for `unspool run` and `unspool capture`.
+// The first argument picks one.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -12,9 +13,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline))
@@ -168,11 +171,16 @@ static void *wait_in_kernel(void *unused)
 
 // Cases
 
-static void stuck_thread(void)
+static void start_stuck_thread(void)
 {
 	start(wait_in_kernel, NULL);
 	while (!sink)
 		sched_yield();
+}
+
+static void stuck_thread(void)
+{
+	start_stuck_thread();
 	fault();
 }
 
@@ -191,13 +199,18 @@ static void forbidden_call(void)
 	getppid();
 }
 
-static void threads(void)
+static void start_idle_threads(void)
 {
 	static char names[][16] = { "reader", "caf\xc3\xa9 \xf0\x9f\xa7\xb5", "bad\xff" };
 	pthread_barrier_init(&ready, NULL, 4);
 	for (int i = 0; i < 3; i++)
 		start(idle, names[i]);
 	pthread_barrier_wait(&ready);
+}
+
+static void threads(void)
+{
+	start_idle_threads();
 	pthread_join(start(crash, NULL), NULL);
 }
 
@@ -331,6 +344,117 @@ static void report_signals(void)
 		sink = (int)write(STDOUT_FILENO, &byte, 1);
 }
 
+static void report_among_threads(void)
+{
+	start_idle_threads();
+	report_signals();
+}
+
+static void report_amid_churn(void)
+{
+	for (int i = 0; i < 4; i++)
+		start(spawn_forever, NULL);
+	report_signals();
+}
+
+static void report_beside_stuck_thread(void)
+{
+	start_stuck_thread();
+	report_signals();
+}
+
+static void *report_after(void *thread)
+{
+	pthread_join(*(pthread_t *)thread, NULL);
+	report_signals();
+	return NULL;
+}
+
+static void report_without_main(void)
+{
+	static pthread_t first;
+	first = pthread_self();
+	start(report_after, &first);
+	pthread_exit(NULL);
+}
+
+static void on_count(int number)
+{
+	sink += number != 0;
+}
+
+// Signals itself without a break, and exits if a signal fails to arrive.
+static void count_signals(void)
+{
+	handle(SIGUSR1, on_count, 0);
+	dprintf(STDOUT_FILENO, "%d\n", getpid());
+	do {
+		sink = 0;
+		raise(SIGUSR1);
+	} while (sink == 1);
+}
+
+static void exec_for_ever(void)
+{
+	for (int i = 0; i < 4; i++)
+		start(spawn_forever, NULL);
+	arguments -= 2;
+	exec_from_thread();
+}
+
+// The child faults, and the parent exits with the number of the signal that ended it.
+static void fault_after(pid_t child)
+{
+	if (child == 0)
+		fault();
+	int status;
+	waitpid(child, &status, __WALL);
+	exit(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+}
+
+static void fault_in_fork(void)
+{
+	fault_after(fork());
+}
+
+static int fault_in_child(void *unused)
+{
+	(void)unused;
+	fault();
+	return 0;
+}
+
+static void fault_in_clone_with(int flags)
+{
+	static _Alignas(16) char stack[65536];
+	fault_after(clone(fault_in_child, stack + sizeof stack, flags, NULL));
+}
+
+static void fault_in_vfork(void)
+{
+	fault_in_clone_with(CLONE_VM | CLONE_VFORK | SIGCHLD);
+}
+
+static void fault_in_clone(void)
+{
+	fault_in_clone_with(0);
+}
+
+// Leaves a grandchild in a session of its own. That waits in a call which
+// any meddling would interrupt, and faults if it is sent a byte or says so if it is sent none.
+static void daemonize(void)
+{
+	if (fork() != 0 || setsid() < 0 || fork() != 0)
+		return;
+	int poller = epoll_create1(0);
+	struct epoll_event event = { .events = EPOLLIN };
+	epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &event);
+	dprintf(STDOUT_FILENO, "%d\n", getpid());
+	if (epoll_wait(poller, &event, 1, -1) != 1 || read(STDIN_FILENO, &(char){ 0 }, 1) == 1)
+		fault();
+	dprintf(STDOUT_FILENO, "unharmed\n");
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
@@ -364,6 +488,16 @@ static const struct {
 	{ "unlink-self", .run = unlink_self },
 	{ "hostile-name", .run = hostile_name },
 	{ "report-signals", .run = report_signals },
+	{ "report-among-threads", .run = report_among_threads },
+	{ "report-amid-churn", .run = report_amid_churn },
+	{ "report-beside-stuck-thread", .run = report_beside_stuck_thread },
+	{ "report-without-main", .run = report_without_main },
+	{ "count-signals", .run = count_signals },
+	{ "exec-for-ever", .run = exec_for_ever },
+	{ "fault-in-fork", .run = fault_in_fork },
+	{ "fault-in-vfork", .run = fault_in_vfork },
+	{ "fault-in-clone", .run = fault_in_clone },
+	{ "daemonize", .run = daemonize },
 };
 
 int main(int argc, char **argv)

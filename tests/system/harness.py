@@ -44,7 +44,7 @@ def compile_program(output, source, *flags, compiler="gcc"):
 
 
 def crash_to_minidump(dump, *command):
-    unspool("run", "--output", dump, "--", *command, status=None)
+    unspool("run", "--no-submit", "--output", dump, "--", *command, status=None)
     assert dump.exists(), f"{command} left no minidump"
     return dump
 

@@ -64,7 +64,9 @@ def test_a_value_that_was_sent_in_pieces_is_joined(server, simple):
 def test_annotations_inside_the_dump_count(server, simple, tmp_path):
     inside = "_productName=Notes", "_version=1.2", "a__1=x", "a__2=y", "sentry[environment]=test"
     flags = [word for pair in inside for word in ("--annotate", pair)]
-    unspool("run", "--output", tmp_path / "dump", *flags, "--", simple.binary, status=139)
+    unspool(
+        "run", "--no-submit", "--output", tmp_path / "dump", *flags, "--", simple.binary, status=139
+    )
     body, headers = form(("prod", "Electron"), dump_part((tmp_path / "dump").read_bytes()))
     found = server.crash(submit(server, body, headers, "?product=Electron"))["annotations"]
     assert [found[key] for key in ("product", "version", "a", "environment")] == [

@@ -12,45 +12,27 @@ import shlex
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from daemon import eventually
 from harness import UNSPOOL, compile_program, functions, marked_line, run, unspool, walk
 from raw_minidump import Minidump
+from run_kit import dumps, echoes, function_at, job, reset_signals, stop_signal
+
+pytest_plugins = ["run_fixtures"]
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 MIB = 1 << 20
 SEGV_MAPERR, SI_TKILL = 1, -6
 AT_SYSINFO_EHDR = 33
 
 
-@pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    return compile_program(tmp_path_factory.mktemp("run") / "cases", "run_cases.c")
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def dumps():
-    return sorted(Path().glob("*.dmp*"))
-
-
 def crash(*command, killed_by=signal.SIGSEGV, **options):
     unspool("run", "--", *command, status=128 + killed_by, **options)
     (path,) = dumps()
     return Minidump(path)
-
-
-def function_at(dump, address):
-    """Asks binutils, which is right only if the main module's base is."""
-    main = dump.modules[0]
-    first_load = re.search(r"LOAD +\S+ (\S+)", run("readelf", "-lW", main.path).stdout)
-    in_file = address - main.base + int(first_load[1], 16)
-    return run("addr2line", "-f", "-e", main.path, hex(in_file)).stdout.split()[0]
 
 
 def build_id(path):
@@ -128,9 +110,10 @@ def test_the_start_of_a_dump_is_enough_for_the_crashing_thread(cases):
     assert walk("start", cases)["crashing_thread"] == walk(*dumps(), cases)["crashing_thread"]
 
 
-def test_a_thread_that_cannot_be_stopped_is_left_out(cases):
+def test_a_thread_that_cannot_be_stopped_still_has_its_stack(cases):
     dump = crash(cases, "stuck-thread")
-    assert dump.threads == [dump.crashed]
+    (stuck,) = set(dump.threads) - {dump.crashed}
+    assert stuck.sp in stuck.stack
 
 
 def test_a_call_through_null_keeps_its_stack(cases):
@@ -323,39 +306,6 @@ def test_signal_settings_and_descriptors_are_inherited():
     for command in ["grep", "^Sig[BI]", "/proc/self/status"], ["ls", "/proc/self/fd"]:
         plain = run(*command, preexec_fn=prepare).stdout
         assert unspool("run", *command, preexec_fn=prepare).stdout == plain
-
-
-@contextmanager
-def job(*command):
-    """A command in a process group of its own, as a shell starts it, and the pid that it prints."""
-    with subprocess.Popen(
-        [UNSPOOL, "run", *command],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        bufsize=1,
-        process_group=0,
-        preexec_fn=reset_signals,
-    ) as supervisor:
-        try:
-            yield supervisor, int(supervisor.stdout.readline())
-        finally:
-            supervisor.kill()
-
-
-def reset_signals():
-    """A test run that was started in the background ignores some of these."""
-    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP:
-        signal.signal(number, signal.SIG_DFL)
-
-
-def echoes(supervisor):
-    supervisor.stdin.write("still here\n")
-    return supervisor.stdout.readline() == "still here\n"
-
-
-def stop_signal(supervisor):
-    return os.waitid(os.P_PID, supervisor.pid, os.WSTOPPED).si_status
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL])

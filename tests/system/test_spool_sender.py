@@ -24,7 +24,7 @@ ONCE = *SUBMIT, "--retry-for", "0"
 
 
 @pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
+def empty_spool(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     SPOOL.mkdir()
 

@@ -80,7 +80,7 @@ void post_dump(const struct post *post, int fd, const char *name, struct post_re
 		if (!result->id)
 			remote_explain_stranger(post->remote, &result->reply, &result->err);
 	} else if (!goes_on((void *)post->called_off, 0)) {
-		error_set(&result->err, ERR_CONFLICT, "sending was interrupted");
+		error_set(&result->err, ERR_CONFLICT, CALLED_OFF);
 	}
 	result->verdict = result->id ? VERDICT_STORED : judge_failure(&result->reply, &result->err);
 }

@@ -5,6 +5,8 @@
 #include "clients/cli/remote.h"
 
 #define SNAPSHOT_PART "upload_file_minidump" // for cores and JSON snapshots too
+#define MAX_RETRY_AFTER_SECONDS 3600
+#define CALLED_OFF "sending was interrupted"
 
 typedef VECTOR(struct http_form_part) form;
 

@@ -16,7 +16,6 @@
 #define CLAIM_PATIENCE_MS 200
 #define FIRST_PAUSE_MS 500
 #define MAX_PAUSE_MS (5 * 60 * 1000)
-#define MAX_RETRY_AFTER_SECONDS 3600
 #define WATCH_INTERVAL_MS 1000
 #define MAX_FAILURES_IN_A_ROW 3 // after that, it is not the dumps' fault
 

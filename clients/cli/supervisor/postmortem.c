@@ -4,28 +4,27 @@
 #include "clients/capture/signal_frame.h"
 #include "clients/cli/supervisor/proc.h"
 
-#include <stdio.h>
-#include <unistd.h>
+#include <sys/uio.h>
 
-#define MAX_MAPS_SIZE (64 * MIB)
-#define MAX_AUXV_SIZE (4 * KIB)
 #define MAX_NESTED_HANDLERS 64
 
-static size_t read_memory(void *fd, uint64_t address, void *into, size_t size)
+void postmortem_remember(struct traced_thread *thread, const siginfo_t *info)
 {
-	ssize_t done = pread(*(int *)fd, into, size, (off_t)address);
-	return done > 0 ? (size_t)done : 0;
-}
-
-static void read_name(pid_t id, struct capture_thread *thread)
-{
-	char file[32];
-	snprintf(file, sizeof file, "task/%d/comm", id);
-	struct buffer line = { 0 };
-	struct error ignored;
-	if (proc_read(id, file, sizeof thread->name, &line, &ignored) && line.size > 0)
-		memcpy(thread->name, line.data, line.size - 1);
-	buffer_deinit(&line);
+	struct capture_registers registers;
+	const struct capture_cpu *cpu = inspect_registers(thread->id, &registers);
+	if (!cpu)
+		return;
+	thread->caught = thread->caught ?: malloc(sizeof *thread->caught);
+	struct delivery *caught = thread->caught;
+	if (!caught)
+		return;
+	caught->info = *info;
+	caught->registers = registers;
+	struct iovec ours = { caught->stack, sizeof caught->stack };
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): the address is the other process's
+	struct iovec theirs = { (void *)capture_sp(cpu, &registers), sizeof caught->stack };
+	ssize_t size = process_vm_readv(thread->id, &ours, 1, &theirs, 1, 0);
+	caught->stack_size = size > 0 ? (size_t)size : 0;
 }
 
 static struct capture_signal signal_of(const siginfo_t *info)
@@ -63,19 +62,23 @@ static bool callers_are_unchanged(const struct capture_process *process,
 				  const struct delivery *caught)
 {
 	struct mapping *room = calloc(address_space_measure(process) + 1, sizeof *room);
-	uint64_t *now = malloc(sizeof caught->stack),
-		 sp = capture_sp(process->cpu, &caught->registers);
+	uint8_t *now = malloc(sizeof caught->stack);
+	uint64_t sp = capture_sp(process->cpu, &caught->registers);
 	bool unchanged = room && now;
 	if (unchanged) {
 		struct address_space space;
 		address_space_init(&space, process, room);
 		const struct mapping *stack = mapping_at(&space, sp);
-		size_t size = min_u64(stack ? stack->range.end - sp : 0,
-				      caught->stack_words * sizeof *now);
+		size_t size = min_u64(stack ? stack->range.end - sp : 0, caught->stack_size);
 		size = process->memory.read(process->memory.context, sp, now, size);
-		for (size_t i = 0; i < size / sizeof *now && unchanged; i++)
+		struct cursor before =
+			cpu_cursor(process->cpu, (struct bytes){ caught->stack, size });
+		struct cursor after = cpu_cursor(process->cpu, (struct bytes){ now, size });
+		while (unchanged && cursor_more(&before)) {
+			uint64_t word = cpu_word(process->cpu, &before);
 			unchanged =
-				now[i] == caught->stack[i] || !is_code(&space, caught->stack[i]);
+				cpu_word(process->cpu, &after) == word || !is_code(&space, word);
+		}
 	}
 	free(room);
 	free(now);
@@ -88,7 +91,7 @@ static bool callers_are_unchanged(const struct capture_process *process,
 static bool is_repeat(const struct capture_process *process, const siginfo_t *fatal,
 		      const struct delivery *caught, const struct capture_registers *now)
 {
-	bool raised = fatal->si_code <= 0 && fatal->si_pid == (pid_t)process->pid;
+	bool raised = fatal->si_code <= 0 && fatal->si_pid == proc_inner_pid((pid_t)process->pid);
 	if (!caught || caught->info.si_signo != fatal->si_signo ||
 	    !(raised || fatal->si_code == SI_KERNEL))
 		return false;
@@ -101,15 +104,15 @@ static bool is_repeat(const struct capture_process *process, const siginfo_t *fa
 	       callers_are_unchanged(process, caught);
 }
 
-static void blame_first_signal(struct postmortem *pm, const struct tracee *tracee,
+static void blame_first_signal(struct inspection *in, const struct tracee *tracee,
 			       const siginfo_t *fatal)
 {
 	// A signal that a handler sent with kill() may be taken by any thread.
-	struct capture_process *process = &pm->process;
-	size_t candidates = fatal->si_code == SI_USER ? pm->threads.count : 1;
+	struct capture_process *process = &in->process;
+	size_t candidates = fatal->si_code == SI_USER ? in->threads.count : 1;
 	for (size_t turn = 0; turn < candidates; turn++) {
-		size_t i = (process->crashing_thread + turn) % pm->threads.count;
-		struct capture_thread *thread = &pm->threads.items[i];
+		size_t i = (process->crashing_thread + turn) % in->threads.count;
+		struct capture_thread *thread = &in->threads.items[i];
 		const struct delivery *caught = tracee_find(tracee, (pid_t)thread->id)->caught;
 		if (is_repeat(process, fatal, caught, &thread->registers)) {
 			process->crashing_thread = i;
@@ -120,59 +123,30 @@ static void blame_first_signal(struct postmortem *pm, const struct tracee *trace
 	}
 }
 
-static bool read_threads(struct postmortem *pm, const struct tracee *tracee,
-			 const struct traced_thread *doomed, struct error *err)
+static bool add_threads(struct inspection *in, const struct tracee *tracee, struct error *err)
 {
-	vector_each(traced, &tracee->threads) {
-		bool fits = traced == doomed || pm->threads.count < CAPTURE_MAX_THREADS - 1;
-		struct capture_thread thread;
-		if (!fits || !tracee_read_registers(traced->id, &thread, err)) {
-			if (traced == doomed)
+	vector_each(thread, &tracee->threads) {
+		struct error ignored;
+		if (thread->id == tracee->doomed) {
+			in->process.crashing_thread = in->threads.count;
+			if (!inspection_add(in, thread->id, err))
 				return false;
-			continue;
+		} else if (in->threads.count < CAPTURE_MAX_THREADS - 1) {
+			(thread->state == THREAD_HELD ? inspection_add : inspection_add_sleeper)(
+				in, thread->id, &ignored);
 		}
-		if (traced == doomed)
-			pm->process.crashing_thread = pm->threads.count;
-		read_name(traced->id, &thread);
-		if (!vector_push(&pm->threads, thread))
-			return error_no_memory(err);
 	}
 	return true;
 }
 
-bool postmortem_init(struct postmortem *pm, const struct tracee *tracee,
-		     const struct traced_thread *doomed, struct error *err)
+bool postmortem_inspect(struct inspection *in, const struct tracee *tracee, struct error *err)
 {
-	// The main thread may be gone, and its folder in /proc empty, so this one's is used.
-	pid_t id = doomed->id;
-	*pm = (struct postmortem){ .memory_fd = proc_open(id, "mem") };
-	siginfo_t fatal;
-	if (pm->memory_fd < 0 || !tracee_read_signal(id, &fatal))
-		return error_from_errno(err, "cannot inspect the process");
-	if (!read_threads(pm, tracee, doomed, err) ||
-	    !proc_read(id, "maps", MAX_MAPS_SIZE, &pm->maps, err) ||
-	    !proc_read(id, "auxv", MAX_AUXV_SIZE, &pm->auxv, err))
+	if (!inspection_init(in, tracee->pid, tracee->doomed, err) || !add_threads(in, tracee, err))
 		return false;
-	struct capture_process *process = &pm->process;
-	process->cpu = capture_cpu_of_host();
-	process->pid = (uint32_t)tracee->pid;
-	process->uptime_ms = capture_uptime_ms(process->pid);
-	process->ran_here = true;
-	process->signal = signal_of(&fatal);
-	process->threads = pm->threads.items;
-	process->thread_count = pm->threads.count;
-	process->maps = buffer_bytes(&pm->maps);
-	process->auxv = buffer_bytes(&pm->auxv);
-	process->memory = (struct capture_memory){ read_memory, &pm->memory_fd };
-	blame_first_signal(pm, tracee, &fatal);
+	siginfo_t fatal;
+	if (!inspect_signal(tracee->doomed, &fatal))
+		return error_from_errno(err, "cannot inspect the process");
+	in->process.signal = signal_of(&fatal);
+	blame_first_signal(in, tracee, &fatal);
 	return true;
-}
-
-void postmortem_deinit(struct postmortem *pm)
-{
-	if (pm->memory_fd >= 0)
-		close(pm->memory_fd);
-	vector_deinit(&pm->threads);
-	buffer_deinit(&pm->maps);
-	buffer_deinit(&pm->auxv);
 }

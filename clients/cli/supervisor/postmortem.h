@@ -1,19 +1,13 @@
-// Describes a held, doomed process for the minidump writer. For the main thread only.
+// Describes a held, doomed process, and decides which signal is to blame. For the main thread only.
 #pragma once
 
-#include "base/buffer.h"
+#include "clients/cli/supervisor/inspection.h"
 #include "clients/cli/supervisor/tracee.h"
 
-// `process` points into the rest, so the struct must not move. Its report id and annotations are
-// left for the caller to fill in.
-struct postmortem {
-	struct capture_process process;
-	VECTOR(struct capture_thread) threads;
-	struct buffer maps, auxv;
-	int memory_fd;
-};
+// Notes a crash signal that a held thread is about to give to a handler. If the handler gives up
+// and raises the signal again, this first one is the crash.
+void postmortem_remember(struct traced_thread *thread, const siginfo_t *info);
 
-// Call postmortem_deinit afterwards, even if this fails.
-bool postmortem_init(struct postmortem *pm, const struct tracee *tracee,
-		     const struct traced_thread *doomed, struct error *err);
-void postmortem_deinit(struct postmortem *pm);
+// In place of inspection_init, with the threads and the signal filled in too.
+bool postmortem_inspect(struct inspection *inspection, const struct tracee *tracee,
+			struct error *err);

@@ -1,5 +1,6 @@
 #include "clients/cli/supervisor/stand_in.h"
 
+#include "clients/cli/stopwatch.h"
 #include "clients/cli/supervisor/proc.h"
 
 #include <sys/prctl.h>
@@ -40,11 +41,27 @@ static bool was_for_the_group(const siginfo_t *info)
 	return info->si_code == SI_KERNEL && info->si_signo != SIGALRM && !hung_up;
 }
 
-bool stand_in_wait(pid_t command, siginfo_t *info)
+static bool take_signal(int timeout_ms, siginfo_t *info)
 {
 	sigset_t all;
 	sigfillset(&all);
-	if (sigwaitinfo(&all, info) < 0 || info->si_signo == SIGCHLD || was_for_the_group(info))
+	struct timespec timeout = timespec_of_ms((uint64_t)timeout_ms);
+	return sigtimedwait(&all, info, timeout_ms < 0 ? NULL : &timeout) > 0;
+}
+
+int stand_in_wait_alone(int timeout_ms)
+{
+	siginfo_t info;
+	struct sigaction action;
+	bool counts = take_signal(timeout_ms, &info) &&
+		      sigaction(info.si_signo, NULL, &action) == 0 &&
+		      action.sa_handler != SIG_IGN; // as under nohup
+	return counts ? info.si_signo : 0;
+}
+
+bool stand_in_wait(pid_t command, int timeout_ms, siginfo_t *info)
+{
+	if (!take_signal(timeout_ms, info) || info->si_signo == SIGCHLD || was_for_the_group(info))
 		return false;
 	// Our own are such as SIGPIPE, from writing to standard error.
 	bool from_within = info->si_pid == command || info->si_pid == getpid();

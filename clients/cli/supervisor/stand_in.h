@@ -16,8 +16,11 @@ void stand_in_begin(struct inherited_signals *inherited);
 // For the forked child: undoes that, given the same struct.
 void stand_in_restore(const void *inherited);
 
-// Waits for any signal, and returns whether it is one to pass on to the command.
-bool stand_in_wait(pid_t command, siginfo_t *info);
+// Waits for any signal, and returns whether it is one to pass on to the command. A negative
+// timeout is none.
+bool stand_in_wait(pid_t command, int timeout_ms, siginfo_t *info);
+// The same once the command has ended, and signals are meant for us. Returns the signal, or 0.
+int stand_in_wait_alone(int timeout_ms);
 void stand_in_relay(pid_t command, const siginfo_t *info);
 // Drops our copy of a signal that the command has received directly.
 void stand_in_discard(int signal);

@@ -1,8 +1,6 @@
-// A child process under ptrace, and the state of each of its threads. The caller must have
-// SIGCHLD blocked, and no other child. For the main thread only.
+// One process under ptrace, and the state of each of its threads. For the main thread only.
 #pragma once
 
-#include "base/error.h"
 #include "base/vector.h"
 #include "clients/capture/minidump.h"
 
@@ -18,8 +16,8 @@ enum thread_state {
 struct delivery {
 	siginfo_t info;
 	struct capture_registers registers;
-	size_t stack_words;
-	uint64_t stack[32 * KIB]; // from sp up, as far as could be read
+	size_t stack_size;
+	uint8_t stack[256 * KIB]; // from sp up, as far as could be read
 };
 
 struct traced_thread {
@@ -32,25 +30,30 @@ struct traced_thread {
 
 struct tracee {
 	pid_t pid;
-	VECTOR(struct traced_thread) threads; // pointers into it last until the next poll
-	bool ended;
-	int status; // once ended, as from waitpid
+	VECTOR(struct traced_thread) threads; // pointers last until one is added or forgotten
+	bool is_newborn;		      // it has yet to stop for the first time
+	bool is_leaving;		      // each thread is let go when it next stops
+
+	// The supervisor's notes.
+	pid_t doomed;	   // the thread with a fatal signal, while the others are being stopped
+	uint64_t deadline; // for them to stop
+	bool has_crashed;
 };
 
-// Forks, and calls `prepare` in the child just before it runs the command. If the command cannot
-// be run, the child says why and exits with 127 or 126, as a shell would.
-bool tracee_start(struct tracee *tracee, char **command, void (*prepare)(const void *context),
-		  const void *context, struct error *err);
-void tracee_deinit(struct tracee *tracee);
+// The wrapper is variadic, so a number must be widened before it stands in for a pointer.
+bool trace_request(int what, pid_t id, long number);
 
 struct traced_thread *tracee_find(const struct tracee *tracee, pid_t id);
-// Returns the next thread that has stopped, now held, or NULL if none has. It does not wait.
-struct traced_thread *tracee_poll(struct tracee *tracee);
-// Lets a held thread do what it would have done, signal and all.
-void tracee_resume(struct traced_thread *thread);
-// Stops every thread. One that is stuck in the kernel is given up on, and stays running.
-void tracee_hold_all(struct tracee *tracee);
+struct traced_thread *tracee_add(struct tracee *tracee, pid_t id); // or NULL
+void tracee_forget(struct tracee *tracee, pid_t id);
+void tracee_forget_all(struct tracee *tracee);
 
-// These need the thread to be held.
-bool tracee_read_signal(pid_t id, siginfo_t *info);
-bool tracee_read_registers(pid_t id, struct capture_thread *thread, struct error *err);
+bool tracee_is_all(const struct tracee *tracee, enum thread_state state);
+// Asks each thread to stop, which it reports in its own time.
+void tracee_interrupt(const struct tracee *tracee);
+
+// These let held threads do what they would have done, signal and all.
+void tracee_resume(struct traced_thread *thread);
+void tracee_resume_all(struct tracee *tracee);
+// They do it untraced, and the others follow as they stop.
+void tracee_release(struct tracee *tracee);
