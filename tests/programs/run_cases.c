@@ -52,7 +52,8 @@ static void handle(int number, void (*handler)(int), int flags)
 static pthread_t start(void *(*body)(void *), void *argument)
 {
 	pthread_t thread;
-	pthread_create(&thread, NULL, body, argument);
+	while (pthread_create(&thread, NULL, body, argument) != 0) // it fails during an exec
+		continue;
 	return thread;
 }
 

@@ -86,9 +86,9 @@ def test_a_process_that_execs_meanwhile_hangs_nobody(cases):
     with subprocess.Popen([cases, "exec-for-ever"]) as process:
         try:
             words = "capture", process.pid, "--output", "x.dmp"
-            statuses = [unspool(*words, status=None).returncode for _ in range(500)]
-            assert set(statuses) <= {0, 1}
-            assert 0 in statuses
+            tries = [unspool(*words, status=None) for _ in range(500)]
+            assert {each.returncode for each in tries} in ({0}, {0, 1})
+            assert not any("permission" in each.stderr for each in tries)
             assert process.poll() is None
         finally:
             process.kill()

@@ -16,11 +16,13 @@
 #include <unistd.h>
 
 #define PATIENCE_MS 1000 // since the last thread stopped
-#define REAPING_INTERVAL_MS 200
+#define MAX_SEIZE_TRIES 8
+#define REAPING_INTERVAL_MS 50
 
 struct freeze {
 	pid_t pid, first;
-	id_list seized; // in order
+	id_list seized;	 // in order
+	size_t seizures; // after an exec, an id may be seized again
 	frozen_visitor *visit;
 	void *context;
 	struct error *err;
@@ -61,6 +63,24 @@ static bool explain_refusal(const struct freeze *f, pid_t id)
 		f->pid);
 }
 
+// An exec hands the main thread's id to another, which may be ours already. Until then the id is a
+// zombie's, and that is refused like a stranger's. Fails with ESRCH for a thread that has ended.
+static bool seize(pid_t id)
+{
+	for (int tries = 0; tries < MAX_SEIZE_TRIES; tries++) {
+		if (trace_request(PTRACE_SEIZE, id, 0) || peek(id) >= 0) {
+			trace_request(PTRACE_INTERRUPT, id, 0);
+			return true;
+		}
+		if (!proc_is_alive(id)) {
+			errno = ESRCH;
+			return false;
+		}
+	}
+	errno = EPERM;
+	return false;
+}
+
 static bool seize_new_threads(struct freeze *f)
 {
 	id_list all = { 0 };
@@ -69,15 +89,17 @@ static bool seize_new_threads(struct freeze *f)
 	bool ok = true;
 	for (size_t i = 0; ok && i < all.count; i++) {
 		pid_t id = all.items[i];
-		if (known && bsearch(&id, f->seized.items, known, sizeof id, compare_ids))
+		bool is_known =
+			known && bsearch(&id, f->seized.items, known, sizeof id, compare_ids);
+		if (is_known && peek(id) >= 0)
 			continue;
-		// One that is ours already has taken over this id in an exec.
-		if (trace_request(PTRACE_SEIZE, id, 0) || peek(id) >= 0) {
-			trace_request(PTRACE_INTERRUPT, id, 0);
-			vector_push(&f->seized, id);
-		} else if (errno != ESRCH && proc_is_alive(id)) {
-			ok = explain_refusal(f, id);
+		if (!seize(id)) {
+			ok = errno == ESRCH || explain_refusal(f, id);
+			continue;
 		}
+		f->seizures++;
+		if (!is_known)
+			vector_push(&f->seized, id);
 	}
 	vector_sort(&f->seized, compare_ids);
 	ok = ok && (!(all.failed || f->seized.failed) || error_no_memory(f->err));
@@ -98,14 +120,14 @@ static bool hold_all(struct freeze *f)
 {
 	size_t fewest_running = SIZE_MAX;
 	for (uint64_t deadline = UINT64_MAX;;) {
-		size_t running = count_running(f), known = f->seized.count;
+		size_t running = count_running(f), earlier = f->seizures;
 		if (!seize_new_threads(f))
 			return false;
-		if (known > 0 && running < fewest_running) {
+		if (earlier > 0 && running < fewest_running) {
 			fewest_running = running;
 			deadline = stopwatch_ms() + PATIENCE_MS;
 		}
-		if ((running == 0 && f->seized.count == known) || stopwatch_ms() >= deadline)
+		if ((running == 0 && f->seizures == earlier) || stopwatch_ms() >= deadline)
 			return true;
 		if (running > 0)
 			sleep_ms(1);
@@ -133,7 +155,8 @@ static bool visit_held(struct freeze *f)
 	vector_each(id, &f->seized)
 		witness = witness ?: proc_is_alive(*id) ? id : NULL;
 	if (!witness)
-		return error_set(f->err, ERR_NOT_FOUND, "process %d has ended", f->pid);
+		return error_set(f->err, ERR_NOT_FOUND,
+				 "process %d has ended, or is between two programs", f->pid);
 	struct inspection in;
 	bool ok = inspection_init(&in, f->pid, *witness, f->err);
 	if (ok) {
