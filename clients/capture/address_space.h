@@ -30,6 +30,26 @@ struct address_space {
 	struct range secrets;
 };
 
+static inline bool mapping_is_file(const struct mapping *mapping)
+{
+	return bytes_start_with(mapping->path, "/");
+}
+
+// gdb's cores call everything readable.
+static inline bool mapping_is_guard(const struct mapping *mapping)
+{
+	return !mapping->writable && !mapping->executable && !mapping_is_file(mapping);
+}
+
+// One page of code from no file, as arm's kernel and qemu keep their signal trampolines in.
+// amd64's vsyscall page, in the kernel's half, is none.
+static inline bool mapping_is_stub(const struct address_space *space, const struct mapping *mapping)
+{
+	return mapping->executable && !mapping_is_file(mapping) &&
+	       mapping->range.end <= INT64_MAX &&
+	       mapping->range.end - mapping->range.start <= space->page_size;
+}
+
 // How many mappings address_space_init needs room for.
 size_t address_space_measure(const struct capture_process *process);
 void address_space_init(struct address_space *space, const struct capture_process *process,

@@ -2,7 +2,7 @@
 
 #include "unwind/probe/last_words.h"
 
-#define CALLER_REACH 16 // words of the stack
+#define VDSO_SAVED_WORDS 3
 
 struct viewer {
 	const struct capture_memory *memory;
@@ -20,29 +20,6 @@ static struct memory_range view_process(const void *context, uint64_t address, s
 	return (struct memory_range){ address, { place, size } };
 }
 
-// The file whose code aborted. On x86 the vDSO makes system calls, and returns to that file.
-static const struct mapping *running_file(const struct address_space *space,
-					  const struct probe *probe, uint64_t pc, uint64_t sp)
-{
-	const struct mapping *code = mapping_at(space, pc);
-	if (!code || code->range.start != space->vdso)
-		return code;
-	struct cursor stack = probe_cursor(probe, sp, CALLER_REACH * (size_t)probe->word_size);
-	while (cursor_more(&stack)) {
-		code = mapping_at(space, cursor_uint(&stack, probe->word_size));
-		if (code && code->executable && code->range.start != space->vdso)
-			return code;
-	}
-	return NULL;
-}
-
-static uint64_t end_of_file(const struct address_space *space, const struct mapping *last)
-{
-	while (last + 1 < space->mappings + space->mapping_count && last[1].inode == last->inode)
-		last++;
-	return last->range.end;
-}
-
 static void want(struct memory_list *list, struct last_words words)
 {
 	for (size_t i = 0; i < words.evidence_count; i++)
@@ -51,7 +28,8 @@ static void want(struct memory_list *list, struct last_words words)
 }
 
 void evidence_want(struct memory_list *list, const struct address_space *space,
-		   const struct capture_registers *registers, struct evidence_room *room)
+		   const struct module_list *modules, const struct capture_registers *registers,
+		   struct evidence_room *room)
 {
 	const struct capture_cpu *cpu = space->cpu;
 	struct viewer viewer = { &space->memory, room };
@@ -59,7 +37,13 @@ void evidence_want(struct memory_list *list, const struct address_space *space,
 	uint64_t sp = capture_sp(cpu, registers);
 	want(list, find_exception(&probe, sp));
 	want(list, find_panic_message(&probe, sp));
-	const struct mapping *libc = running_file(space, &probe, capture_pc(cpu, registers), sp);
-	if (libc)
-		want(list, find_abort_message(&probe, end_of_file(space, libc)));
+	const struct md_module *running = module_list_find(modules, capture_pc(cpu, registers));
+	if (running && running->base == space->vdso) {
+		// On x86 it makes glibc's system calls, and saves three registers to do so.
+		struct cursor c = probe_cursor(
+			&probe, sp + VDSO_SAVED_WORDS * (uint64_t)probe.word_size, probe.word_size);
+		running = module_list_find(modules, cpu_word(cpu, &c));
+	}
+	if (running)
+		want(list, find_abort_message(&probe, running->base + running->size));
 }

@@ -2,7 +2,7 @@
 // exception or a panic's message. No state.
 #pragma once
 
-#include "clients/capture/memory_list.h"
+#include "clients/capture/modules.h"
 
 #define EVIDENCE_MAX_RANGES 32
 
@@ -13,4 +13,5 @@ struct evidence_room {
 };
 
 void evidence_want(struct memory_list *list, const struct address_space *space,
-		   const struct capture_registers *registers, struct evidence_room *room);
+		   const struct module_list *modules, const struct capture_registers *registers,
+		   struct evidence_room *room);

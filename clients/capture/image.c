@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define PACKAGE_NOTE_OWNER "FDO"
+#define PACKAGE_NOTE_TYPE 0xcafe1a7e
 #define HASH_SIZE 16
 #define HASHED_TEXT (4 * KIB)
 
@@ -12,7 +14,7 @@ static bool could_be_image(const struct address_space *space, const struct mappi
 {
 	bool device = bytes_start_with(mapping->path, "/dev/") &&
 		      !bytes_start_with(mapping->path, "/dev/shm/");
-	bool file = bytes_start_with(mapping->path, "/") && !device;
+	bool file = mapping_is_file(mapping) && !device;
 	return mapping->readable && !mapping->shared &&
 	       (file || mapping->range.start == space->vdso);
 }
@@ -46,7 +48,7 @@ static bool is_in_place(const struct image *image, const struct address_space *s
 	return home->inode != image->first->inode || offset == segment->offset;
 }
 
-static bool place_segments(struct image *image, const struct address_space *space)
+static bool place_segments(struct image *image)
 {
 	bool placed = false, has_code = false;
 	for (size_t i = 0; i < image->header.segment_count; i++) {
@@ -59,13 +61,22 @@ static bool place_segments(struct image *image, const struct address_space *spac
 			image->bias = base - segment->address;
 			placed = true;
 		}
-		if (segment->file_size && !is_in_place(image, space, segment))
-			return false;
 		has_code |= (segment->flags & PF_X) != 0;
 		uint64_t end = add_saturating(image->bias + segment->address, segment->memory_size);
 		image->range.end = max_u64(image->range.end, end);
 	}
 	return has_code;
+}
+
+static bool is_loaded(const struct image *image, const struct address_space *space)
+{
+	for (size_t i = 0; i < image->header.segment_count; i++) {
+		const struct elf_segment *segment = &image->segments[i];
+		if (segment->type == PT_LOAD && segment->file_size &&
+		    !is_in_place(image, space, segment))
+			return false;
+	}
+	return true;
 }
 
 static void set_path(struct image *image, struct bytes path)
@@ -78,19 +89,24 @@ static void set_path(struct image *image, struct bytes path)
 	image->path[size] = '\0';
 }
 
-bool image_read(struct image *image, const struct address_space *space, const struct mapping *first)
+bool image_read_headers(struct image *image, const struct address_space *space,
+			const struct mapping *first)
 {
 	image->cpu = space->cpu;
 	image->first = first;
-	if (!could_be_image(space, first) ||
-	    !read_headers(image, &space->memory, first->range.start) ||
-	    !place_segments(image, space))
+	if (!read_headers(image, &space->memory, first->range.start) || !place_segments(image))
 		return false;
 	bool vdso = first->range.start == space->vdso;
 	if (vdso) // its section headers lie beyond its one segment
 		image->range = first->range;
 	set_path(image, vdso ? bytes_of_string("linux-vdso.so.1") : first->path);
 	return true;
+}
+
+bool image_read(struct image *image, const struct address_space *space, const struct mapping *first)
+{
+	return could_be_image(space, first) && image_read_headers(image, space, first) &&
+	       is_loaded(image, space);
 }
 
 static struct bytes note_in_memory(struct image *image, const struct capture_memory *memory,
@@ -108,6 +124,23 @@ static struct bytes note_in_memory(struct image *image, const struct capture_mem
 				      segment->alignment, owner, type);
 	}
 	return found;
+}
+
+// The note is one flat JSON object. A key is a string with a colon after it.
+struct bytes image_package_version(struct image *image, const struct address_space *space)
+{
+	struct bytes json =
+		note_in_memory(image, &space->memory, PACKAGE_NOTE_OWNER, PACKAGE_NOTE_TYPE);
+	const char key[] = "\"version\"";
+	for (const uint8_t *at;
+	     json.size && (at = memmem(json.data, json.size, key, strlen(key)));) {
+		json = bytes_from(json, (size_t)(at - json.data) + strlen(key));
+		struct bytes rest = json, between = bytes_take_until(&rest, '"');
+		if (between.size && memchr(between.data, ':', between.size) &&
+		    !memchr(between.data, ',', between.size))
+			return bytes_take_until(&rest, '"');
+	}
+	return (struct bytes){ 0 };
 }
 
 // Offsets count from the image's start, which is not the file's if it lies in an archive.

@@ -26,6 +26,13 @@ struct image {
 bool image_read(struct image *image, const struct address_space *space,
 		const struct mapping *first);
 
+// For an image that is known to start there. Its `range` is not checked against the mappings.
+bool image_read_headers(struct image *image, const struct address_space *space,
+			const struct mapping *first);
+
+// The version in its .note.package, or nothing. The bytes last until the image's next use.
+struct bytes image_package_version(struct image *image, const struct address_space *space);
+
 // The build id, or else Breakpad's hash of .text, for which the file is read; or else nothing.
 // The bytes last until the image's next use.
 struct bytes image_identify(struct image *image, const struct address_space *space);

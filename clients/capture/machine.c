@@ -2,6 +2,7 @@
 
 #include "clients/capture/digits.h"
 #include "clients/capture/minidump.h"
+#include "clients/capture/sha256.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -75,6 +76,33 @@ struct bytes machine_read_file(const char *path, void *room, size_t size)
 	ssize_t done = read(fd, room, size);
 	close(fd);
 	return (struct bytes){ room, done > 0 ? (size_t)done : 0 };
+}
+
+// Early in a first boot, the file is empty or says "uninitialized".
+static bool read_machine_id(const char *path, uint8_t id[16])
+{
+	char room[64];
+	struct bytes hex = bytes_without_suffix(machine_read_file(path, room, sizeof room), "\n");
+	for (size_t i = 0; i < 16; i++)
+		id[i] = (uint8_t)digits_parse(bytes_clip(hex, 2 * i, 2), 16);
+	return hex.size == 32;
+}
+
+// The same as systemd's sd_id128_get_machine_app_specific gives for this application id.
+bool machine_installation_id(uint8_t uuid[16])
+{
+	static const uint8_t application[] = { 0x8f, 0x3c, 0x5d, 0x1e, 0x6b, 0x72, 0x4a, 0x09,
+					       0xb4, 0xe1, 0x27, 0xd0, 0x9a, 0x65, 0xc3, 0xf8 };
+	uint8_t id[16], digest[SHA256_SIZE];
+	if (!read_machine_id("/etc/machine-id", id) &&
+	    !read_machine_id("/var/lib/dbus/machine-id", id))
+		return false;
+	hmac_sha256((struct bytes){ id, sizeof id },
+		    (struct bytes){ application, sizeof application }, digest);
+	memcpy(uuid, digest, 16);
+	uuid[6] = 0x40 | (uuid[6] & 0x0f); // a UUID of version 4
+	uuid[8] = 0x80 | (uuid[8] & 0x3f);
+	return true;
 }
 
 uint64_t capture_uptime_ms(uint32_t pid)

@@ -7,5 +7,8 @@
 struct md_location machine_write_system_info(struct output *out, const struct capture_cpu *cpu,
 					     bool ran_here);
 
+// A UUID that stands for the machine id, and from which that cannot be learnt. Fails without one.
+bool machine_installation_id(uint8_t uuid[16]);
+
 // As much of a small file as fits the room. Empty if it cannot be read.
 struct bytes machine_read_file(const char *path, void *room, size_t size);

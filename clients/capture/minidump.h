@@ -34,6 +34,16 @@ struct capture_annotation {
 	struct bytes key, value;
 };
 
+struct capture_module {
+	uint64_t start, end;
+	struct bytes path, id; // the build id may be empty
+};
+
+struct capture_stream {
+	uint32_t type; // 0 for none
+	struct bytes contents;
+};
+
 struct capture_process {
 	const struct capture_cpu *cpu;
 	uint32_t pid;
@@ -52,6 +62,10 @@ struct capture_process {
 	// none.
 	const struct capture_annotation *annotations;
 	size_t annotation_count;
+	// If NULL, they are found through the maps, and a file is read where memory has no id.
+	const struct capture_module *modules;
+	size_t module_count;
+	struct capture_stream own_stream; // written as it is
 };
 
 // Writes to an empty, seekable file. Fails with errno set.

@@ -21,7 +21,7 @@ static struct range code_around(const struct address_space *space, uint64_t pc)
 static bool has_guard(const struct address_space *space, const struct mapping *stack)
 {
 	const struct mapping *below = mapping_at(space, stack->range.start - 1);
-	return below && !below->readable && below->inode == 0;
+	return below && mapping_is_guard(below);
 }
 
 // A mapping may hold more than the stack: the kernel merges neighbours, and coroutines' stacks

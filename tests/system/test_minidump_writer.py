@@ -18,7 +18,7 @@ SAFE_IN_A_HANDLER = {
     "uname", "memchr", "memcmp", "memcpy", "memmove", "memset", "stpcpy", "strlen", "strnlen",
     "flock", "fstatat", "fsync", "ftruncate", "lseek", "mkdir", "nanosleep", "openat", "renameat",
     "strcmp", "strcpy", "syscall", "unlinkat",
-    "clock_gettime", "getauxval", "memmem", "memrchr", "read",
+    "__popcountdi2", "clock_gettime", "getauxval", "memmem", "memrchr", "read",
 }  # fmt: skip
 
 

@@ -53,7 +53,7 @@ def test_a_crash_is_recorded_and_explained(cases):
     assert re.fullmatch(rf"cases-\d{{8}}-\d{{6}}-{dump.pid}\.dmp", path.name)
     assert path.stat().st_mode & 0o777 == 0o600
     assert (dump.signal, dump.code, dump.address) == (signal.SIGSEGV, SEGV_MAPERR, 0x45)
-    assert dump.annotations == {"a": "b=c", "é": ""}
+    assert dump.annotations.items() >= {"a": "b=c", "é": ""}.items()
     assert dump.report_id.version == 4
     assert str(cases) in dump.maps
     assert done.stdout == ""

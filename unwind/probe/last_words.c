@@ -57,14 +57,29 @@ static bool is_whole_message(struct bytes text)
 	       (text.size > 1 && text.data[text.size - 1] == '\n');
 }
 
+static bool is_size_of_pages(uint64_t size)
+{
+	return size != 0 && size % PAGE == 0 && size <= MIB;
+}
+
 // __abort_msg points to pages of their own, which start with their size and go on with a line.
+struct bytes abort_message_in(struct bytes page, bool big_endian)
+{
+	struct cursor c = cursor_over(page, big_endian);
+	if (!is_size_of_pages(cursor_u32(&c)))
+		return (struct bytes){ 0 };
+	struct bytes text = as_text(cursor_rest(&c));
+	return is_whole_message(text) ? text : (struct bytes){ 0 };
+}
+
 static bool read_abort_message(struct search *s, uint64_t pointer_at, uint64_t page)
 {
-	uint64_t size = number_at(s, page, sizeof(uint32_t));
-	if (size == 0 || size % PAGE != 0 || size > MIB)
+	if (!is_size_of_pages(number_at(s, page, sizeof(uint32_t))))
 		return false;
-	struct bytes text = text_at(s, page + sizeof(uint32_t));
-	if (!is_whole_message(text))
+	struct bytes text =
+		abort_message_in(probe_peek(s->probe, page, sizeof(uint32_t) + MAX_LAST_WORDS_SIZE),
+				 s->probe->big_endian);
+	if (text.size == 0)
 		return false;
 	s->found.text = text;
 	cite(s, pointer_at, s->probe->word_size);

@@ -20,6 +20,9 @@ struct last_words {
 // end of the module that holds glibc, with or without its .bss.
 struct last_words find_abort_message(const struct probe *probe, uint64_t libc_end);
 
+// The message in a page, if that looks like the one that glibc keeps it in.
+struct bytes abort_message_in(struct bytes page, bool big_endian);
+
 // A C++ exception that the innermost frames of a 64-bit process point to. It may have been caught.
 struct last_words find_exception(const struct probe *probe, uint64_t sp);
 

@@ -10,6 +10,11 @@ static uint64_t read_word(const struct core *core, struct cursor *c)
 	return cursor_uint(c, core->object.word_size);
 }
 
+struct bytes core_status_registers(const struct core *core, struct bytes status)
+{
+	return bytes_from(status, 32 + 10 * core->object.word_size); // numbers, masks and times
+}
+
 static void read_status(struct core *core, struct cursor c)
 {
 	struct snapshot *s = core->snapshot;
@@ -18,12 +23,11 @@ static void read_status(struct core *core, struct cursor c)
 	unsigned signal = cursor_u16(&c);
 	cursor_skip(&c, 2 + 2 * word); // padding; signals pending and held
 	struct thread thread = { .id = cursor_u32(&c) };
-	cursor_skip(&c, 12 + 8 * word); // parent, group and session; four times
+	struct bytes registers = core_status_registers(core, (struct bytes){ c.data, c.size });
 	if (s->threads.count == 0)
-		s->arch =
-			arch_by_core(core->object.machine, core->object.word_size, cursor_left(&c))
-				?: s->arch;
-	arch_read_registers(s->arch, LAYOUT_CORE, cursor_rest(&c), c.big_endian, &thread.registers);
+		s->arch = arch_by_core(core->object.machine, core->object.word_size, registers.size)
+				  ?: s->arch;
+	arch_read_registers(s->arch, LAYOUT_CORE, registers, c.big_endian, &thread.registers);
 
 	// Every thread's note has the signal; the one that took it is written first.
 	bool crashed = s->threads.count == 0 && signal != 0;
@@ -76,6 +80,7 @@ static void read_process(struct core *core, struct cursor c)
 
 static void read_auxiliary_vector(struct core *core, struct cursor c)
 {
+	core->auxv = (struct bytes){ c.data, c.size };
 	for (uint64_t type; (type = read_word(core, &c)) != AT_NULL;) {
 		uint64_t value = read_word(core, &c);
 		if (type == AT_ENTRY)
@@ -88,6 +93,8 @@ static void read_auxiliary_vector(struct core *core, struct cursor c)
 			core->vdso = value;
 		else if (type == AT_EXECFN)
 			core->executable_name = value;
+		else if (type == AT_RANDOM)
+			core->random_bytes = value;
 		else if (type == AT_PAGESZ && value >= SMALLEST_PAGE && (value & (value - 1)) == 0)
 			core->page_size = value;
 	}
@@ -100,25 +107,33 @@ static size_t word_size_of_files(const struct core *core, struct cursor c)
 	return (first == 0 || second == 0) && cursor_left(&c) >= 8 ? 8 : core->object.word_size;
 }
 
-static void read_files(struct core *core, struct cursor c)
+bool core_files_next(struct core_files *files, struct mapping *mapping)
 {
-	struct snapshot *s = core->snapshot;
-	size_t word = word_size_of_files(core, c);
-	uint64_t count = cursor_uint(&c, word), offset_unit = cursor_uint(&c, word);
-	struct cursor ranges = cursor_part(&c, min_u64(count, UINT32_MAX) * 3 * word);
-	while (cursor_more(&ranges)) {
-		struct mapping mapping = { .start = cursor_uint(&ranges, word) };
-		mapping.end = cursor_uint(&ranges, word);
-		mapping.file_offset = cursor_uint(&ranges, word) * offset_unit;
-		mapping.path = cursor_string(&c);
-		if (c.failed || !snapshot_add_mapping(s, mapping))
-			break;
-	}
-	if (c.failed)
-		warn(s->warnings, "the core's list of mapped files is damaged");
+	if (!cursor_more(&files->ranges))
+		return false;
+	*mapping = (struct mapping){ .start = cursor_uint(&files->ranges, files->word_size) };
+	mapping->end = cursor_uint(&files->ranges, files->word_size);
+	mapping->file_offset = cursor_uint(&files->ranges, files->word_size) * files->offset_unit;
+	mapping->path = cursor_string(&files->paths);
+	return !files->paths.failed;
 }
 
-static void read_notes(struct core *core, struct bytes notes)
+static void read_files(struct core *core, struct cursor c)
+{
+	struct core_files files = { .word_size = word_size_of_files(core, c) };
+	uint64_t count = cursor_uint(&c, files.word_size);
+	files.offset_unit = cursor_uint(&c, files.word_size);
+	files.ranges = cursor_part(&c, min_u64(count, UINT32_MAX) * 3 * files.word_size);
+	files.paths = c;
+	core->files = files;
+	struct mapping mapping;
+	while (core_files_next(&files, &mapping) && snapshot_add_mapping(core->snapshot, mapping))
+		continue;
+	if (files.paths.failed)
+		warn(core->snapshot->warnings, "the core's list of mapped files is damaged");
+}
+
+void core_read_notes(struct core *core, struct bytes notes)
 {
 	struct cursor c = cursor_over(notes, core->object.big_endian);
 	for (struct note note; note_next(&c, 4, &note);) {
@@ -145,9 +160,29 @@ static void read_notes(struct core *core, struct bytes notes)
 		     "the core's notes are damaged; threads may be missing");
 }
 
-static void read_segments(struct core *core)
+void core_begin(struct core *core, struct snapshot *s, const struct object *object)
 {
-	struct snapshot *s = core->snapshot;
+	*core = (struct core){ .snapshot = s, .object = *object, .page_size = SMALLEST_PAGE };
+	s->arch = object->arch;
+	s->memory.big_endian = object->big_endian;
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const struct segment *segment = &object->segments[i];
+		if (segment->type == PT_LOAD && (segment->flags & PF_X))
+			snapshot_add_executable(
+				s, segment->address,
+				add_saturating(segment->address, segment->memory_size));
+	}
+	snapshot_sort_executable(s);
+}
+
+void core_add_memory(struct core *core, struct memory_range range)
+{
+	snapshot_add_memory(core->snapshot, range.address, range.contents);
+}
+
+void core_check_size(const struct core *core)
+{
+	const struct snapshot *s = core->snapshot;
 	const struct object *object = &core->object;
 	uint64_t expected = object->segments_end;
 	for (size_t i = 0; i < object->segment_count; i++) {
@@ -156,12 +191,16 @@ static void read_segments(struct core *core)
 			expected = max_u64(expected,
 					   add_saturating(segment->offset, segment->file_size));
 	}
-	if (expected > object->file.size)
+	if (expected > s->size)
 		warn(s->warnings,
 		     "the core is cut short at %zu bytes of %ju; check `ulimit -c` and the free "
 		     "disk space",
-		     object->file.size, (uintmax_t)expected);
+		     s->size, (uintmax_t)expected);
+}
 
+static void read_segments(struct core *core)
+{
+	const struct object *object = &core->object;
 	// Segments may overlap in the file, so notes get no more bytes than it has.
 	uint64_t allowance = object->file.size;
 	for (size_t i = 0; i < object->segment_count; i++) {
@@ -169,17 +208,11 @@ static void read_segments(struct core *core)
 		struct bytes held = bytes_clip(object->file, segment->offset, segment->file_size);
 		if (segment->type == PT_NOTE && held.size <= allowance) {
 			allowance -= held.size;
-			read_notes(core, held);
+			core_read_notes(core, held);
 		}
-		if (segment->type != PT_LOAD)
-			continue;
-		snapshot_add_memory(s, segment->address, held);
-		uint64_t end = add_saturating(segment->address, segment->memory_size);
-		if (segment->flags & PF_X)
-			snapshot_add_executable(s, segment->address, end);
+		if (segment->type == PT_LOAD)
+			core_add_memory(core, (struct memory_range){ segment->address, held });
 	}
-	memory_seal(&s->memory);
-	snapshot_sort_executable(s);
 }
 
 static void add_modules(struct core *core)
@@ -195,25 +228,33 @@ static void add_modules(struct core *core)
 	snapshot_choose_main_module(s, core->entry);
 }
 
-bool core_read(struct snapshot *s, struct bytes file, struct error *err)
+void core_finish(struct core *core)
 {
-	struct core core = { .snapshot = s, .page_size = SMALLEST_PAGE };
-	if (!object_read(&core.object, file, s->arena, err))
-		return false;
-	s->arch = core.object.arch;
-	if (!s->arch)
-		return unsupported_cpu(
-			err, core.object.word_size == 4 ? "32-bit ELF machine" : "ELF machine",
-			core.object.machine);
-	s->memory.big_endian = core.object.big_endian;
-	read_segments(&core);
+	struct snapshot *s = core->snapshot;
+	memory_seal(&s->memory);
 	if (s->threads.count == 0)
 		warn(s->warnings,
 		     "the core has none of the notes in which Linux describes a thread");
-	add_modules(&core);
+	add_modules(core);
 	// A core names only the process, which is to say its first thread.
 	vector_each(thread, &s->threads)
 		if (thread->id == s->pid)
-			thread->name = core.command;
+			thread->name = core->command;
+}
+
+bool core_read(struct snapshot *s, struct bytes file, struct error *err)
+{
+	struct object object;
+	if (!object_read(&object, file, s->arena, err))
+		return false;
+	if (!object.arch)
+		return unsupported_cpu(err,
+				       object.word_size == 4 ? "32-bit ELF machine" : "ELF machine",
+				       object.machine);
+	struct core core;
+	core_begin(&core, s, &object);
+	core_check_size(&core);
+	read_segments(&core);
+	core_finish(&core);
 	return true;
 }

@@ -1,15 +1,8 @@
 // What the parts of the core reader share. Private to this folder.
 #pragma once
 
+#include "unwind/snapshot/core_stages.h"
 #include "unwind/snapshot/readers.h"
-
-struct core {
-	struct snapshot *snapshot;
-	struct object object;
-	const char *command;
-	// From the auxiliary vector; 0 if absent.
-	uint64_t entry, program_headers, loader, vdso, page_size, executable_name;
-};
 
 // An entry in the dynamic linker's list of what it has loaded.
 struct link {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "unwind/probe/jit_streams.h"
+#include "unwind/snapshot/minidump_clues.h"
 
 enum stream {
 	STREAM_SYSTEM,
@@ -21,6 +22,7 @@ enum stream {
 	STREAM_JIT_ENTRIES,
 	STREAM_PERF_MAP,
 	STREAM_JITDUMP,
+	STREAM_CLUES,
 	STREAM_COUNT,
 };
 
@@ -37,6 +39,7 @@ static const uint32_t stream_types[STREAM_COUNT] = {
 	[STREAM_LINUX_MAPS] = 0x47670009,
 	[STREAM_BREAKPAD] = 0x47670001,
 	[STREAM_CRASHPAD] = 0x43500001,
+	[STREAM_CLUES] = MINIDUMP_CLUES_STREAM,
 	[STREAM_JIT_ENTRIES] = MD_JIT_ENTRIES,
 	[STREAM_PERF_MAP] = MD_PERF_MAP,
 	[STREAM_JITDUMP] = MD_JITDUMP,
@@ -341,6 +344,7 @@ static void read_streams(struct minidump *dump, const struct cursor *streams)
 		read_requester(s, streams[STREAM_BREAKPAD]);
 	read_thread_names(dump, streams[STREAM_THREAD_NAMES]);
 	minidump_modules_read(dump, streams[STREAM_MODULES]);
+	minidump_clues_read(s, streams[STREAM_CLUES]);
 	read_memory(dump, streams[STREAM_MEMORY], streams[STREAM_MEMORY64]);
 	read_maps(s, streams[STREAM_LINUX_MAPS]);
 	s->jit_entries = contents_of(streams[STREAM_JIT_ENTRIES]);

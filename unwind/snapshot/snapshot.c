@@ -194,21 +194,30 @@ static bool read_by_kind(struct snapshot *s, struct bytes file, struct error *er
 	}
 }
 
+static bool ran_out_of_memory(const struct snapshot *s)
+{
+	return s->arena->failed || s->threads.failed || s->modules.failed || s->mappings.failed ||
+	       s->executable.failed || s->annotations.failed || s->memory.ranges.failed;
+}
+
+bool snapshot_conclude(struct snapshot *s, struct error *err)
+{
+	if (ran_out_of_memory(s))
+		return error_no_memory(err);
+	snapshot_settle_modules(s);
+	s->fault_address &= arch_address_mask(s->arch);
+	return check_threads(s, err);
+}
+
 bool snapshot_read(struct snapshot *s, struct bytes file, struct arena *arena,
 		   struct warnings *warnings, struct error *err)
 {
 	*s = (struct snapshot){
 		.arena = arena, .warnings = warnings, .size = file.size, .os = "Linux"
 	};
-	bool ok = read_by_kind(s, file, err);
-	if (arena->failed || s->threads.failed || s->modules.failed || s->mappings.failed ||
-	    s->executable.failed || s->annotations.failed || s->memory.ranges.failed)
-		return error_no_memory(err);
-	if (!ok)
-		return false;
-	snapshot_settle_modules(s);
-	s->fault_address &= arch_address_mask(s->arch);
-	return check_threads(s, err);
+	if (read_by_kind(s, file, err))
+		return snapshot_conclude(s, err);
+	return ran_out_of_memory(s) ? error_no_memory(err) : false;
 }
 
 void snapshot_deinit(struct snapshot *s)

@@ -145,6 +145,8 @@ bool snapshot_check_kind(struct bytes head, struct error *err);
 bool snapshot_read(struct snapshot *snapshot, struct bytes file, struct arena *arena,
 		   struct warnings *warnings, struct error *err);
 void snapshot_deinit(struct snapshot *snapshot);
+// The last step of that, for a snapshot that was read in stages.
+bool snapshot_conclude(struct snapshot *snapshot, struct error *err);
 
 struct module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address);
 const struct address_range *snapshot_executable_at(const struct snapshot *snapshot,
