@@ -117,6 +117,7 @@ int command_run(int argc, char **argv)
 				: options_count(&usage, "--max-dumps",
 						max_dumps ?: DEFAULT_MAX_DUMPS, UINT32_MAX);
 	destination_init(&run.destination, &usage, false);
+	setvbuf(stderr, NULL, _IOLBF, 0); // it is shared, and our lines should not be torn
 	job.follows_children = !no_follow;
 	job.needs_stdout = run.destination.remote.json;
 	int status;

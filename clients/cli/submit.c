@@ -231,12 +231,14 @@ int command_submit(int argc, char **argv)
 	const struct usage usage = {
 		.command = "unspool submit",
 		.operands = "PATH... | --spool DIR",
-		.about = "Sends minidumps, cores and JSON snapshots to the server. It prints the "
-			 "backtrace\n"
-			 "of a single file, and a line for each of several. A folder is imported: "
-			 "its\n"
-			 "crashes keep their dates and fire no alerts, and it is safe to send it "
-			 "again.",
+		.about =
+			"Sends minidumps, cores and JSON snapshots to the server. It prints the "
+			"backtrace\n"
+			"of a single file, and a line for each of several. A folder is imported: "
+			"its\n"
+			"crashes keep their dates and fire no alerts, and it is safe to send it "
+			"again.\n"
+			"A spool's dumps are live crashes, and are deleted once they have arrived.",
 		.options = options,
 		.max_operands = SIZE_MAX,
 	};

@@ -12,7 +12,8 @@ struct supervision {
 	bool waits_for_children; // that outlive the command
 	bool needs_stdout; // otherwise it is closed, like all else that is the command's alone
 
-	// At most once for a process, with its threads held and `doomed` about to take the signal.
+	// At most once for a process, with its threads held and its doomed one about to take the
+	// signal.
 	void (*on_crash)(void *context, const struct tracee *tracee, bool is_command);
 	// Whether to stay after the command has ended. A SIGCHLD has it asked again.
 	bool (*is_busy)(void *context);
