@@ -1,7 +1,8 @@
-"""`unspool capture PID`: the dump has every thread, and the process does not notice."""
+"""`unspool capture`: a live process does not notice, and a core may come by any way."""
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,9 +12,15 @@ import pytest
 from daemon import eventually
 from harness import UNSPOOL, functions, run, unspool, walk
 from run_kit import children_of, dumps, echoes, job, started, status_of
+from snapshots import crash_to_core
 
 pytest_plugins = ["run_fixtures", "server_fixtures"]
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+
+@pytest.fixture(scope="module")
+def core(cases, tmp_path_factory):
+    return crash_to_core(tmp_path_factory.mktemp("core") / "crash", cases, "fault")
 
 
 def capture(pid, *symbols):
@@ -145,14 +152,34 @@ def test_what_cannot_be_captured_is_explained(cases):
     assert not dumps()
 
 
-def test_it_submits_with_no_streams_and_no_environment(cases, remote):
-    launch = "import os, sys; os.closerange(0, 3); os.execve(sys.argv[1], sys.argv[1:], {})"
-    with started(cases, "report-signals") as (_, pid):
-        reach = "--server", remote.url, "--token", remote.issue("submit")["token"]
-        run(sys.executable, "-c", launch, UNSPOOL, "capture", pid, "--output", "x.dmp", *reach)
+def test_a_core_named_like_a_number(cases, core):
+    shutil.copy(core, "2147483647")
+    assert "write ./2147483647" in unspool("capture", "2147483647", status=1).stderr
+    told = json.loads(unspool("capture", "--json", "./2147483647").stdout)
+    assert (told["program"], told["signal"]) == ("cases", "SIGSEGV")
+    assert functions(walk(told["minidump"], cases)["crashing_thread"])[0] == "fault"
+
+
+def test_what_is_no_core_is_refused_and_no_core_is_replaced(core):
+    shutil.copy(core, "core")
+    assert "the core itself" in unspool("capture", "core", "--output", "./core", status=1).stderr
+    assert Path("core").read_bytes() == core.read_bytes()
+    assert "standard input: " in unspool("capture", "-", input="text", status=1).stderr
+    assert "cannot open missing" in unspool("capture", "missing", status=1).stderr
+    assert not dumps()
+
+
+def test_as_the_kernels_core_handler(core, remote):
+    """It has a pipe and nothing else. The second time, the server knows the crash."""
+    bare = "import os, sys; os.closerange(1, 3); os.execve(sys.argv[1], sys.argv[1:], {})"
+    reach = "--server", remote.url, "--token", remote.issue("submit")["token"]
+    for place in "--spool", "--output":
+        command = UNSPOOL, "capture", "-", place, Path(place[2:]).resolve(), *reach
+        run(sys.executable, "-c", bare, *command, input=core.read_bytes(), text=False, cwd="/")
     (crash,) = remote.request("GET", "/api/v1/crashes").json()["items"]
     raw = remote.request("GET", f"/api/v1/crashes/{crash['id']}/raw").body
-    assert raw == Path("x.dmp").read_bytes()
+    assert raw == Path("output").read_bytes()
+    assert os.listdir("spool") == []
 
 
 def test_a_dump_that_is_not_sent_is_a_failure_unless_it_is_spooled(cases, remote):

@@ -110,14 +110,26 @@ static const char *choose_path(const struct destination *d, struct arena *arena,
 	return path;
 }
 
+// A core brings its own, so that the server knows it when it is captured twice.
+static bool ensure_report_id(struct capture_process *process)
+{
+	static const uint8_t none[sizeof process->report_id];
+	uint8_t *id = process->report_id;
+	if (memcmp(id, none, sizeof none) != 0)
+		return true;
+	if (getentropy(id, sizeof none) != 0)
+		return false;
+	id[6] = 0x40 | (id[6] & 0x0f); // a UUID of version 4
+	id[8] = 0x80 | (id[8] & 0x3f);
+	return true;
+}
+
 static bool label(const struct destination *d, struct arena *arena, struct capture_process *process,
 		  struct notice *notice)
 {
 	uint8_t *id = process->report_id;
-	if (getentropy(id, sizeof process->report_id) != 0)
+	if (!ensure_report_id(process))
 		return error_from_errno(&notice->failure, "cannot make a report id");
-	id[6] = 0x40 | (id[6] & 0x0f); // a UUID of version 4
-	id[8] = 0x80 | (id[8] & 0x3f);
 	const char *hex = text_hex(arena, (struct bytes){ id, sizeof process->report_id });
 	struct capture_annotation *all =
 		arena_array(arena, process->annotation_count + d->annotations.count, sizeof *all);
@@ -163,7 +175,8 @@ void destination_write(struct destination *d, struct capture_process process, st
 {
 	struct arena arena = { 0 };
 	notice->pid = process.pid;
-	notice->signal = process.signal;
+	if (!process.is_requested)
+		notice->signal = process.signal;
 	if (label(d, &arena, &process, notice)) {
 		const char *path =
 			d->spool ? write_spooled(&arena, d->spool, &process, &notice->failure)

@@ -38,8 +38,8 @@ void destination_deinit(struct destination *d);
 // Whether a dump could be written now.
 bool destination_check(const struct destination *d, struct error *err);
 
-// Gives the process its report id and annotations, and writes its dump. The notice has the
-// program's name already, and gets the rest.
+// Gives the process its annotations, and a report id if it has none, and writes its dump. The
+// notice has the program's name already, and gets the rest.
 void destination_write(struct destination *d, struct capture_process process,
 		       struct notice *notice);
 // Tells the user, and hands the dump, if there is one, to the courier. It does not wait for that.
