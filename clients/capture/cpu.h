@@ -44,7 +44,7 @@ struct signal_layout {
 	// The alternate stack's size. If this is 0, the frame is no ucontext and does not have it.
 	uint8_t stack_size_at;
 	uint16_t trailer_at;	     // if not 0, a pointer to what follows the frame closely
-	struct signal_mark marks[2]; // with none, it is known only by lying on the stack it names
+	struct signal_mark marks[3]; // with none, it is known only by lying on the stack it names
 };
 
 struct cpu_layout {

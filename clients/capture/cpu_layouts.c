@@ -36,10 +36,11 @@ const struct cpu_layout cpu_amd64 = {
 };
 
 #define X86(cell, to) { 4 * (cell), to, 1, 4, 4 }
-// The user's cs and ss are 0x23 and 0x2b under a 64-bit kernel, and otherwise 0x73 and 0x7b.
+// The user's ds, cs and ss are 0x2b, 0x23 and 0x2b under a 64-bit kernel, and otherwise 0x50 more.
 #define X86_SIGCONTEXT(at) \
 	.size = (at) + 76, .pc_at = (at) + 56, .sp_at = (at) + 28, .register_size = 4, \
-	.marks = { { (at) + 60, 0xffaf, 0x23 }, { (at) + 72, 0xffaf, 0x2b } }
+	.marks = { { (at) + 12, 0xffaf, 0x2b }, { (at) + 60, 0xffaf, 0x23 }, \
+		   { (at) + 72, 0xffaf, 0x2b } }
 
 const struct cpu_layout cpu_x86 = {
 	.elf_machine = EM_386, .word_size = 4,

@@ -1,12 +1,17 @@
 #include "clients/capture/signal_frame.h"
 
 #define MAX_HANDLER_DEPTH MIB
-#define STEP (4 * KIB) // small, since the caller may itself be on an alternate stack
+#define MAX_ALTERNATE_STACK (64 * MIB)
+#define STACK_IN_USE_FLAGS 0x80000001 // SS_ONSTACK and SS_AUTODISARM
+#define STEP (4 * KIB)		      // small, since the caller may itself be on an alternate stack
 
 // How every ucontext starts, in words.
 enum {
-	UCONTEXT_LINK = 1,
+	UCONTEXT_FLAGS,
+	UCONTEXT_LINK,
 	UCONTEXT_STACK,
+	UCONTEXT_STACK_FLAGS, // mips has these two the other way round
+	UCONTEXT_STACK_SIZE,
 };
 
 static bool bears_marks(const struct capture_cpu *cpu, const struct signal_layout *layout,
@@ -17,6 +22,21 @@ static bool bears_marks(const struct capture_cpu *cpu, const struct signal_layou
 		if ((cpu_number_at(cpu, bytes, m->at, sizeof m->value) & m->mask) != m->value)
 			return false;
 	return bytes.size >= layout->size;
+}
+
+// A frame without marks has to describe a likely alternate stack, and lie on it.
+static bool names_own_stack(const struct capture_cpu *cpu, const struct signal_layout *layout,
+			    struct bytes bytes, const struct signal_frame *frame)
+{
+	size_t word = cpu->layout->word_size;
+	size_t flags_at =
+		(UCONTEXT_STACK_FLAGS + UCONTEXT_STACK_SIZE) * word - layout->stack_size_at;
+	struct range stack = frame->alternate_stack;
+	return range_holds(stack, frame->address) &&
+	       stack.end - stack.start <= MAX_ALTERNATE_STACK &&
+	       cpu_number_at(cpu, bytes, UCONTEXT_FLAGS * word, word) == 0 &&
+	       (cpu_number_at(cpu, bytes, flags_at, sizeof(int)) & ~STACK_IN_USE_FLAGS) == 0 &&
+	       frame->interrupted.sp != 0;
 }
 
 static bool parse(const struct capture_cpu *cpu, const struct signal_layout *layout,
@@ -41,10 +61,8 @@ static bool parse(const struct capture_cpu *cpu, const struct signal_layout *lay
 	uint64_t base = cpu_number_at(cpu, bytes, UCONTEXT_STACK * word, word);
 	uint64_t size = cpu_number_at(cpu, bytes, layout->stack_size_at, word);
 	frame->alternate_stack = (struct range){ base, add_saturating(base, size) };
-	if (cpu_number_at(cpu, bytes, UCONTEXT_LINK * word, word) != 0)
-		return false;
-	return layout->marks[0].mask || (cpu_number_at(cpu, bytes, 0, word) == 0 && size < base &&
-					 range_holds(frame->alternate_stack, address));
+	return cpu_number_at(cpu, bytes, UCONTEXT_LINK * word, word) == 0 &&
+	       (layout->marks[0].mask || names_own_stack(cpu, layout, bytes, frame));
 }
 
 bool signal_frame_find(const struct capture_cpu *cpu, const struct capture_memory *memory,
