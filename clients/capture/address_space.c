@@ -4,6 +4,9 @@
 
 #include <elf.h>
 
+#define LARGEST_PAGE (256 * KIB)
+#define MAX_GUARDS_IN_A_ROW 256
+
 // 7f51c0a26000-7f51c0b7b000 r-xp 00026000 fe:01 1835     /usr/lib/libc.so.6
 static struct mapping parse_mapping(struct bytes line)
 {
@@ -69,7 +72,8 @@ void address_space_init(struct address_space *space, const struct capture_proces
 		.memory = process->memory,
 		.mappings = room,
 		.mapping_count = count,
-		.page_size = max_u64(auxv_value(process, AT_PAGESZ), 4 * KIB),
+		.page_size =
+			min_u64(max_u64(auxv_value(process, AT_PAGESZ), 4 * KIB), LARGEST_PAGE),
 		.entry_point = auxv_value(process, AT_ENTRY),
 		.vdso = auxv_value(process, AT_SYSINFO_EHDR),
 	};
@@ -98,7 +102,8 @@ const struct mapping *mapping_at(const struct address_space *space, uint64_t add
 
 const struct mapping *readable_mapping_from(const struct address_space *space, uint64_t address)
 {
-	for (size_t i = first_ending_after(space, address); i < space->mapping_count; i++)
+	size_t first = first_ending_after(space, address);
+	for (size_t i = first; i < space->mapping_count && i - first <= MAX_GUARDS_IN_A_ROW; i++)
 		if (space->mappings[i].readable)
 			return &space->mappings[i];
 	return NULL;

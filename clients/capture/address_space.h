@@ -57,5 +57,5 @@ void address_space_init(struct address_space *space, const struct capture_proces
 
 // The mapping that holds the address, or NULL.
 const struct mapping *mapping_at(const struct address_space *space, uint64_t address);
-// The first readable mapping that holds the address or lies above it, or NULL.
+// The first readable mapping that holds the address or lies not far above it, or NULL.
 const struct mapping *readable_mapping_from(const struct address_space *space, uint64_t address);

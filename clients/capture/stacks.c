@@ -68,12 +68,17 @@ static bool find_stack_switch(const struct address_space *space, struct range wh
 	return false;
 }
 
+static struct range affordable(struct range stack, uint64_t budget)
+{
+	uint64_t allowed = min_u64(max_u64(budget, MIN_STACK), MAX_STACK);
+	return (struct range){ stack.start,
+			       stack.start + min_u64(stack.end - stack.start, allowed) };
+}
+
 static void charge(struct range *stack, uint64_t *budget)
 {
-	uint64_t allowed = min_u64(max_u64(*budget, MIN_STACK), MAX_STACK);
-	uint64_t size = min_u64(stack->end - stack->start, allowed);
-	stack->end = stack->start + size;
-	*budget -= min_u64(size, *budget);
+	*stack = affordable(*stack, *budget);
+	*budget -= min_u64(stack->end - stack->start, *budget);
 }
 
 struct thread_memory thread_memory_choose(const struct address_space *space,
@@ -87,7 +92,7 @@ struct thread_memory thread_memory_choose(const struct address_space *space,
 		.code = code_around(space, capture_pc(space->cpu, &thread->registers)),
 	};
 	struct signal_frame frame;
-	if (find_stack_switch(space, wanted.stack, &frame)) {
+	if (find_stack_switch(space, affordable(wanted.stack, *budget), &frame)) {
 		wanted.stack.end = min_u64(wanted.stack.end, frame.alternate_stack.end);
 		wanted.interrupted_stack = stack_from(space, frame.interrupted.sp, thread_pointer);
 		wanted.interrupted_code = code_around(space, frame.interrupted.pc);

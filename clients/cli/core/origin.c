@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#define MAX_AUXV_PADDING 32
 #define COMPARED_SIZE KIB // takes in an ELF file's headers and its build id
 
 void origin_ask_proc(struct capture_process *process, struct capture_thread *threads)
@@ -14,9 +15,9 @@ void origin_ask_proc(struct capture_process *process, struct capture_thread *thr
 	char path[64], room[4 * KIB];
 	snprintf(path, sizeof path, "/proc/%" PRIu32 "/auxv", process->pid);
 	// The vector is full of random addresses. A 32-bit process's has padding after it in /proc.
-	struct bytes auxv =
-		bytes_clip(machine_read_file(path, room, sizeof room), 0, process->auxv.size);
-	if (auxv.size == 0 || !bytes_equal(auxv, process->auxv))
+	struct bytes auxv = machine_read_file(path, room, sizeof room);
+	if (auxv.size == 0 || auxv.size > process->auxv.size + MAX_AUXV_PADDING ||
+	    !bytes_equal(bytes_clip(auxv, 0, process->auxv.size), process->auxv))
 		return;
 	process->ran_here = true;
 	process->uptime_ms = capture_uptime_ms(process->pid);
