@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define HOLD_PATIENCE_MS 2000 // for a thread that is stuck in the kernel
-#define JOB_STOP_PATIENCE_MS 250
+#define JOB_STOP_PATIENCE_MS 500
 #define TICK_MS 10 // how often deadlines are looked at, while there are any
 #define MAX_STOPS_A_TURN 256
 
