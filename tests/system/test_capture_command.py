@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from daemon import eventually
 from harness import UNSPOOL, functions, run, unspool, walk
+from raw_minidump import Minidump
 from run_kit import children_of, dumps, echoes, job, started, status_of
 from snapshots import crash_to_core
 
@@ -175,10 +176,11 @@ def test_as_the_kernels_core_handler(core, remote):
     reach = "--server", remote.url, "--token", remote.issue("submit")["token"]
     for place in "--spool", "--output":
         command = UNSPOOL, "capture", "-", place, Path(place[2:]).resolve(), *reach
+        command += "--annotate", f"place={place}"
         run(sys.executable, "-c", bare, *command, input=core.read_bytes(), text=False, cwd="/")
     (crash,) = remote.request("GET", "/api/v1/crashes").json()["items"]
-    raw = remote.request("GET", f"/api/v1/crashes/{crash['id']}/raw").body
-    assert raw == Path("output").read_bytes()
+    assert remote.crash(crash["id"])["annotations"]["place"] == "--spool"
+    assert remote.crash(str(Minidump(Path("output")).report_id))["id"] == crash["id"]
     assert os.listdir("spool") == []
 
 

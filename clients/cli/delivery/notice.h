@@ -4,10 +4,9 @@
 
 #include "base/error.h"
 #include "clients/capture/minidump.h"
+#include "clients/cli/delivery/report_id.h"
 
 #include <limits.h>
-
-#define UUID_TEXT_SIZE 37
 
 // The server's part in it. It is zero if nobody was asked.
 struct receipt {

@@ -1,11 +1,12 @@
 #include "clients/cli/delivery/post.h"
 
+#include "clients/cli/delivery/report_id.h"
 #include "clients/cli/members.h"
 
 #include <stdio.h>
 
 #define STALL_SECONDS 20 // the server answers within five, with the report or without
-#define UUID_LENGTH 36
+#define UUID_LENGTH (UUID_TEXT_SIZE - 1)
 
 // A captive portal says 200 to anything, and some say it in JSON.
 static const char *acknowledged_id(const json_t *answer)
@@ -51,6 +52,13 @@ static bool send_form(const struct post *post, int fd, const char *name, struct 
 {
 	char path[32];
 	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+	// Under the name UUID.dmp the server knows a resend, even if its bytes or annotations
+	// differ.
+	char id[UUID_TEXT_SIZE], named_by_id[UUID_TEXT_SIZE + sizeof ".dmp"];
+	if (report_id_read(fd, id)) {
+		snprintf(named_by_id, sizeof named_by_id, "%s.dmp", id);
+		name = named_by_id;
+	}
 	form parts = { 0 };
 	vector_push(&parts,
 		    (struct http_form_part){ SNAPSHOT_PART, .path = path, .filename = name });
