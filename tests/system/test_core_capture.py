@@ -68,16 +68,25 @@ def test_other_ways_to_link(tmp_path, flags):
     assert functions(report["crashing_thread"])[:3] == ["parse_row", "load", "main"]
 
 
+def test_a_deleted_program_travels_in_the_dump(tmp_path):
+    program = compile_program(tmp_path / "simple", "simple.c")
+    steps = ("run", f"shell rm {program}", f"gcore {tmp_path}/core")
+    run("gdb", "-batch", "-nx", "-readnever", *(w for s in steps for w in ("-ex", s)), program)
+    thread = assert_converts_faithfully(tmp_path / "core")["crashing_thread"]
+    assert [frame["unwound_by"] for frame in thread["frames"][1:3]] == ["eh_frame"] * 2
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("name", sorted(TARGETS.keys() - {"amd64", "s390x"}))
 def test_every_cpu(tmp_path, name):
     target = TARGETS[name]
     program = build_for(target, tmp_path / "program", "hard_stacks.c", *FLAGS)
-    for case in ("alternate", "assertion", "threads"):
+    # These two need what differs between CPUs: the signal frame, and the word size.
+    for case in "alternate", "assertion":
         handled = HANDLED_FAULTS.get(case, 0)
         core = crash_on(target, tmp_path / case, program, case, handled_faults=handled)
         report = assert_converts_faithfully(core, *symbols_for(target, program))
-        assert any("main" in functions(thread) for thread in report["threads"])
+        assert "main" in functions(report["crashing_thread"])
         assert "install_id" not in report["annotations"]
         if case == "assertion":
             assert "sink == 42" in report["diagnosis"]["message"]
@@ -157,6 +166,7 @@ def test_a_process_that_is_still_there_gives_its_uptime(dump, tmp_path):
     assert report["crash_info"]["type"] == "DUMP_REQUESTED"
 
 
+@pytest.mark.large
 def test_more_segments_than_the_header_can_count(core, dump, expected):
     pipe(with_heap(core.read_bytes(), 70_000, 256), dump)
     assert essence(walk(dump)) == expected

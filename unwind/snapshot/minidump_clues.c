@@ -91,16 +91,16 @@ static void read_module(struct snapshot *s, struct cursor *c)
 	read_mappings(s, mappings, module);
 }
 
-void minidump_clues_read(struct snapshot *s, struct cursor c)
+void minidump_clues_read(struct snapshot *s, struct cursor stream)
 {
-	uint32_t flags = cursor_u32(&c);
-	if (c.failed)
+	uint32_t flags = cursor_u32(&stream);
+	if (stream.failed)
 		return;
 	s->has_code &= !(flags & LACKS_CODE);
 	s->has_fault_address &= !(flags & LACKS_FAULT_ADDRESS);
 	vector_each(module, &s->modules)
 		module->is_main &= !(flags & LACKS_MAIN_MODULE);
 	snapshot_settle_modules(s);
-	while (cursor_more(&c))
-		read_module(s, &c);
+	while (cursor_more(&stream))
+		read_module(s, &stream);
 }

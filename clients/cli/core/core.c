@@ -65,16 +65,15 @@ static bool read_file(struct core_dump *dump, struct error *err)
 	r->snapshot.size = file.size;
 	for (size_t i = 0; i < object->segment_count; i++) {
 		const struct segment *s = &object->segments[i];
+		struct bytes held = bytes_clip(file, s->offset, s->file_size);
 		if (s->type == PT_LOAD)
-			core_add_memory(&r->core, (struct memory_range){
-							  s->address, bytes_clip(file, s->offset,
-										 s->file_size) });
+			core_add_memory(&r->core, (struct memory_range){ s->address, held });
 	}
 	const struct segment *notes = object_segment(object, PT_NOTE);
-	return !notes || read_notes(dump,
-				    bytes_clip(file, notes->offset,
-					       min_u64(notes->file_size, MAX_NOTES_SIZE)),
-				    err);
+	if (!notes)
+		return true;
+	uint64_t size = min_u64(notes->file_size, MAX_NOTES_SIZE);
+	return read_notes(dump, bytes_clip(file, notes->offset, size), err);
 }
 
 static bool read_piped_notes(struct core_dump *dump, const struct segment *notes, struct error *err)
@@ -144,7 +143,7 @@ static bool read_pipe(struct core_dump *dump, struct error *err)
 		  error_no_memory(err);
 	for (size_t i = 0; ok && i < object->segment_count; i++) {
 		const struct segment *s = &object->segments[i];
-		if (s == notes && !notes_lead)
+		if (notes && s == notes && !notes_lead)
 			ok = read_piped_notes(dump, notes, err);
 		else if (s->type == PT_LOAD && s->file_size > 0)
 			sift_segment(r, &plan, s);
