@@ -85,7 +85,8 @@ static void set_path(struct image *image, struct bytes path)
 	path = bytes_without_suffix(path, " (deleted)");
 	image->deleted = path.size < marked_size;
 	size_t size = min_u64(path.size, sizeof image->path - 1);
-	memcpy(image->path, path.data, size);
+	if (size > 0) // a core may not name its files
+		memcpy(image->path, path.data, size);
 	image->path[size] = '\0';
 }
 
