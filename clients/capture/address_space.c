@@ -10,7 +10,7 @@
 // 7f51c0a26000-7f51c0b7b000 r-xp 00026000 fe:01 1835     /usr/lib/libc.so.6
 static struct mapping parse_mapping(struct bytes line)
 {
-	struct mapping mapping;
+	struct mapping mapping = { 0 };
 	mapping.range.start = digits_parse(bytes_take_until(&line, '-'), 16);
 	mapping.range.end = digits_parse(bytes_take_until(&line, ' '), 16);
 	struct cursor permissions = cursor_over(bytes_take_until(&line, ' '), false);

@@ -18,7 +18,17 @@ struct mapping {
 	uint64_t offset, inode;
 	struct bytes path; // or a label, such as "[heap]"
 	bool readable, writable, executable, shared;
+	bool in_module; // or its .bss; not known until the modules have been listed
 };
+
+// To read a device's memory can have effects.
+static inline bool mapping_is_device(const struct mapping *mapping)
+{
+	return bytes_start_with(mapping->path, "/dev/") &&
+	       !bytes_start_with(mapping->path, "/dev/shm/") &&
+	       !bytes_start_with(mapping->path, "/dev/ashmem") &&
+	       !bytes_start_with(mapping->path, "/dev/zero");
+}
 
 struct address_space {
 	const struct capture_cpu *cpu;

@@ -98,6 +98,12 @@ struct md_annotation {
 	uint32_t key, value;
 };
 
+// See unwind/probe/jit_streams.h.
+struct md_jit_entry {
+	uint64_t address;
+	uint32_t interface, fault;
+};
+
 struct md_crashpad_info {
 	uint32_t version;
 	struct md_guid report_id, client_id;
@@ -128,6 +134,7 @@ struct md_shape {
 #define MD_SYSTEM_INFO_SHAPE MD_SHAPE(struct md_system_info, "222114444422444444")
 #define MD_MISC_INFO_SHAPE MD_SHAPE(struct md_misc_info, "444444")
 #define MD_ANNOTATION_SHAPE MD_SHAPE(struct md_annotation, "44")
+#define MD_JIT_ENTRY_SHAPE MD_SHAPE(struct md_jit_entry, "844")
 #define MD_CRASHPAD_INFO_SHAPE MD_SHAPE(struct md_crashpad_info, "442211111111422111111114444")
 
 _Static_assert(sizeof(struct md_thread) == 48 && sizeof(struct md_module) == 108 &&

@@ -9,12 +9,9 @@
 #define HASH_SIZE 16
 #define HASHED_TEXT (4 * KIB)
 
-// To read a device's memory can have effects, so devices are not even looked at.
 static bool could_be_image(const struct address_space *space, const struct mapping *mapping)
 {
-	bool device = bytes_start_with(mapping->path, "/dev/") &&
-		      !bytes_start_with(mapping->path, "/dev/shm/");
-	bool file = mapping_is_file(mapping) && !device;
+	bool file = mapping_is_file(mapping) && !mapping_is_device(mapping);
 	return mapping->readable && !mapping->shared &&
 	       (file || mapping->range.start == space->vdso);
 }

@@ -5,7 +5,10 @@
 #include "clients/capture/evidence.h"
 #include "clients/capture/labels.h"
 #include "clients/capture/machine.h"
+#include "clients/capture/perf_excerpts.h"
+#include "clients/capture/registrations.h"
 #include "clients/capture/stacks.h"
+#include "unwind/probe/jit_streams.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -15,7 +18,9 @@
 #define STACK_BUDGET GIB
 #define MAX_STUBS 4
 #define RANGES_PER_THREAD 4
-#define MAX_STREAMS 11
+#define GENERATED_CODE_RANGES 32768
+#define CALL_REACH 9 // bytes before a return address, which may have a mode bit
+#define MAX_STREAMS 14
 
 struct writer {
 	const struct capture_process *process;
@@ -24,6 +29,7 @@ struct writer {
 	struct memory_list memory;
 	struct module_list modules;
 	struct evidence_room evidence;
+	struct sightings sightings;
 	uint8_t context[CPU_MAX_CONTEXT_SIZE];
 	struct md_stream streams[MAX_STREAMS];
 	size_t stream_count;
@@ -64,10 +70,45 @@ static void want_system_code(struct writer *w)
 	}
 }
 
+static void mark_modules(struct writer *w)
+{
+	const struct mapping *last = w->mappings + w->space.mapping_count;
+	for (size_t i = 0; i < w->modules.count; i++) {
+		const struct md_module *module = &w->modules.items[i];
+		const struct mapping *first = readable_mapping_from(&w->space, module->base);
+		uint64_t end = module->base + module->size;
+		for (struct mapping *m = w->mappings + ((first ?: last) - w->mappings);
+		     m < last && m->range.start < end + (m->path.size == 0); m++)
+			m->in_module = true;
+	}
+}
+
+static void add_stream_if_any(struct writer *w, uint32_t type, struct md_location location)
+{
+	if (location.size > 0)
+		add_stream(w, type, location);
+}
+
+static void write_generated_code(struct writer *w)
+{
+	const struct sightings *seen = &w->sightings;
+	add_stream_if_any(w, MD_JIT_ENTRIES,
+			  registrations_write(&w->out, &w->memory, &w->space, seen));
+	struct perf_excerpts excerpts =
+		perf_excerpts_write(&w->out, &w->memory, w->process, &w->space, seen);
+	add_stream_if_any(w, MD_PERF_MAP, excerpts.map);
+	add_stream_if_any(w, MD_JITDUMP, excerpts.jitdump);
+	// These let a walk check its guesses.
+	for (const uint64_t *at = seen->addresses; at < seen->addresses + seen->count; at++)
+		memory_list_want(&w->memory, (struct range){ *at - CALL_REACH, *at });
+}
+
 static void write_memory(struct writer *w)
 {
 	const struct capture_process *process = w->process;
 	uint64_t budget = STACK_BUDGET;
+	mark_modules(w);
+	bool has_jit = has_generated_code(&w->space);
 	for (size_t turn = 0; turn < process->thread_count; turn++) {
 		size_t i = (process->crashing_thread + turn) % process->thread_count;
 		struct thread_memory wanted =
@@ -77,11 +118,19 @@ static void write_memory(struct writer *w)
 		memory_list_want(&w->memory, wanted.code);
 		memory_list_want(&w->memory, wanted.interrupted_stack);
 		memory_list_want(&w->memory, wanted.interrupted_code);
+		if (has_jit) {
+			sightings_add_registers(&w->sightings, &w->space,
+						&process->threads[i].registers);
+			sightings_add_stack(&w->sightings, &w->space, wanted.stack);
+			sightings_add_stack(&w->sightings, &w->space, wanted.interrupted_stack);
+		}
 	}
 	if (!process->is_requested && process->signal.number == SIGABRT) // 6 on every CPU
 		evidence_want(&w->memory, &w->space, &w->modules,
 			      &process->threads[process->crashing_thread].registers, &w->evidence);
 	want_system_code(w);
+	if (w->sightings.count > 0)
+		write_generated_code(w);
 	uint64_t foremost = w->stacks[process->crashing_thread].start;
 	add_stream(w, MD_MEMORY_LIST, memory_list_write(&w->memory, &w->space, foremost, &w->out));
 }
@@ -176,7 +225,8 @@ static size_t lay_out(struct writer *w, const struct capture_process *process)
 {
 	size_t threads = process->thread_count, mappings = address_space_measure(process);
 	size_t ranges = RANGES_PER_THREAD * threads + 1 /* the vDSO */ + MAX_STUBS +
-			DELETED_IMAGE_RANGES + EVIDENCE_MAX_RANGES + MEMORY_LIST_SPARE;
+			DELETED_IMAGE_RANGES + EVIDENCE_MAX_RANGES + GENERATED_CODE_RANGES +
+			MEMORY_LIST_SPARE;
 	size_t size = sizeof *w;
 #define PLACE(array, count)                          \
 	do {                                         \

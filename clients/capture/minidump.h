@@ -10,6 +10,7 @@
 
 #define CAPTURE_MAX_THREADS 32768
 #define CAPTURE_MAX_MAPPINGS 262144
+#define CAPTURE_MAX_PERF_FILES 8
 
 struct capture_memory {
 	// Returns how many bytes it could read from the start of the range.
@@ -62,6 +63,9 @@ struct capture_process {
 	// none.
 	const struct capture_annotation *annotations;
 	size_t annotation_count;
+	// Perf maps and jitdumps, besides those that the writer finds for a process that ran here.
+	const struct bytes *perf_files;
+	size_t perf_file_count;
 	// If NULL, they are found through the maps, and a file is read where memory has no id.
 	const struct capture_module *modules;
 	size_t module_count;

@@ -134,6 +134,12 @@ static size_t address_size(struct bytes text, bool follows_word)
 void jit_name_append_stable(struct buffer *out, struct bytes name)
 {
 	name = utf8_prefix(name, UNSPOOL_MAX_NAME_SIZE);
+	// Mono's DWARF has underscores where its perf map has these spaces.
+	for (int i = bytes_start_with(name, "(wrapper ") ? 2 : 0; i > 0; i--) {
+		struct bytes word = bytes_take_until(&name, ' ');
+		buffer_append(out, word.data, word.size);
+		buffer_byte(out, '_');
+	}
 	for (bool follows_word = false; name.size > 0;) {
 		size_t size = address_size(name, follows_word);
 		if (size > 0) {
