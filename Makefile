@@ -147,6 +147,7 @@ bench:
 	@$(MAKE) $(PARALLEL) --silent all
 	@python3 tests/bench/walk.py
 	@python3 tests/bench/capture.py
+	@python3 tests/bench/jit.py
 	@PYTHONPATH=tests/system python3 tests/bench/triage.py $(CRASHES)
 
 oracle:

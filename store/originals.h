@@ -10,7 +10,7 @@
 bool crash_open_file(struct store *store, const char *id, const char *name, struct content *content,
 		     struct error *err);
 
-#define MAX_ORIGINAL_ATTACHMENTS 8
+#define MAX_ORIGINAL_ATTACHMENTS 64
 
 // What processing a crash starts from.
 struct original {

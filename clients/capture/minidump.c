@@ -8,6 +8,7 @@
 #include "clients/capture/perf_excerpts.h"
 #include "clients/capture/registrations.h"
 #include "clients/capture/stacks.h"
+#include "unwind/probe/jit_list.h"
 #include "unwind/probe/jit_streams.h"
 
 #include <errno.h>
@@ -76,7 +77,9 @@ static void mark_modules(struct writer *w)
 	for (size_t i = 0; i < w->modules.count; i++) {
 		const struct md_module *module = &w->modules.items[i];
 		const struct mapping *first = readable_mapping_from(&w->space, module->base);
-		uint64_t end = module->base + module->size;
+		// Where a core lists no files, a module is known to reach only as far as its code.
+		bool is_unlisted = first && first->path.size == 0;
+		uint64_t end = module->base + module->size + (is_unlisted ? JIT_SEARCH_REACH : 0);
 		for (struct mapping *m = w->mappings + ((first ?: last) - w->mappings);
 		     m < last && m->range.start < end + (m->path.size == 0); m++)
 			m->in_module = true;

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MAX_METADATA_FILES 8
+#define MAX_METADATA_FILES 64
 
 void walker_deinit(struct walker *walker)
 {

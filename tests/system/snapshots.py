@@ -40,13 +40,18 @@ def crash_under_gdb(core, *command, handled_faults=0):
     return core
 
 
+def is_elf(path):
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
 def crash_to_core(folder, *command, handled_faults=0):
     """The kernel's own core where it would land in the working folder, and otherwise gdb's."""
     folder.mkdir()
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     if "/" not in pattern and "|" not in pattern and "@" not in pattern:
         run(*command, status=None, cwd=folder, env={}, preexec_fn=allow_cores)
-    return next(folder.iterdir(), None) or crash_under_gdb(
+    return next(filter(is_elf, folder.iterdir()), None) or crash_under_gdb(
         folder / "core", *command, handled_faults=handled_faults
     )
 

@@ -68,10 +68,10 @@ list() {
 	need large musl-tools program musl-gcc
 	need large lldb program lldb
 	need large llvm-runtime program lli
-	need large libunwind-dev header libunwind.h
+	need test,lint libunwind-dev header libunwind.h
 	need large mono-mcs program mcs
 	need large mono-runtime program mono
-	need large luajit program luajit
+	need large mono-runtime-dbg debian_package mono-runtime-dbg
 	need large default-jdk-headless program javac
 	need large,sanitize llvm program llvm-symbolizer
 	need large,bench elfutils program eu-stack

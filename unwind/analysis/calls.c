@@ -31,15 +31,17 @@ bool function_name_is_real(struct bytes name)
 	       !bytes_start_with(name, "<.") && !bytes_start_with(name, "<name omitted>");
 }
 
-static struct callee *callee_of(struct lister *l, const struct frame *frame, struct bytes function)
+static struct callee *callee_of(struct lister *l, const struct frame *frame,
+				const struct place *place)
 {
 	const struct module *module = frame->module;
+	struct bytes function = place->function;
 	struct arena *arena = l->snapshot->arena;
 	l->plain.size = l->key.size = 0;
 	// One function may have been compiled several times over.
 	bool is_generated = module_is_generated(module);
 	if (is_generated) {
-		jit_name_append_stable(&l->key, function);
+		jit_name_append_stable(&l->key, place);
 		function = buffer_bytes(&l->key);
 	}
 	if (function_name_is_real(function))
@@ -75,11 +77,11 @@ static void add_call(struct lister *l, struct call call)
 	l->has_suspect |= call_is_suspect(&call);
 }
 
-static void add_function(struct lister *l, const struct frame *frame, struct bytes function)
+static void add_function(struct lister *l, const struct frame *frame, const struct place *place)
 {
-	add_call(l, (struct call){ .callee = callee_of(l, frame, function),
+	add_call(l, (struct call){ .callee = callee_of(l, frame, place),
 				   .frame = frame,
-				   .function = function });
+				   .function = place->function });
 }
 
 // Past the first suspect they matter only for a recursion that the walk could not follow.
@@ -89,7 +91,7 @@ static void add_traces(struct lister *l, const struct frame *frame, const struct
 		return;
 	struct trace_search search = traces_above(l->snapshot, frame, caller);
 	for (struct frame trace; l->trace_count < MAX_TRACES && trace_next(&search, &trace);) {
-		struct call call = { .callee = callee_of(l, &trace, (struct bytes){ 0 }),
+		struct call call = { .callee = callee_of(l, &trace, &(struct place){ .line = 0 }),
 				     .frame = &trace,
 				     .is_trace = true };
 		if (!call.callee || !call_is_suspect(&call))
@@ -115,8 +117,8 @@ struct calls calls_of(const struct snapshot *s, const struct stack *stacks,
 		frame_symbol(&stack->frames[i], &symbol);
 		for (size_t j = 0; j < symbol.inline_count; j++)
 			if (function_name_is_real(symbol.inlines[j].function))
-				add_function(&l, &stack->frames[i], symbol.inlines[j].function);
-		add_function(&l, &stack->frames[i], symbol.place.function);
+				add_function(&l, &stack->frames[i], &symbol.inlines[j]);
+		add_function(&l, &stack->frames[i], &symbol.place);
 		add_traces(&l, &stack->frames[i],
 			   i + 1 < stack->count ? &stack->frames[i + 1] : NULL);
 	}

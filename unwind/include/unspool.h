@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/json_writer.h"
 
-#define UNSPOOL_VERSION "0.4.0"
+#define UNSPOOL_VERSION "0.5.0"
 
 #define UNSPOOL_MAX_SNAPSHOT_SIZE (4 * GIB)
 #define UNSPOOL_MAX_JSON_SNAPSHOT_SIZE (64 * MIB)
@@ -104,7 +104,7 @@ void unspool_add_name_keys(struct object_summary *summary, const char *name, str
 // Indexes
 
 // Changes whenever the same files would give other index bytes.
-#define UNSPOOL_INDEX_VERSION 7
+#define UNSPOOL_INDEX_VERSION 8
 
 struct index;
 

@@ -332,6 +332,7 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 		b.draft.header.has_breakpad_file = b.breakpad.members.count > 0;
 		add_sources(&b);
 		add_unwinding(&b);
+		draft_constants(&b.draft, b.objects, b.object_count);
 		b.draft.lacked_memory |= !sym_set_finish(&b.breakpad, &b.warnings);
 		add_warnings(&b);
 		draft_strings(&b.draft, options.threads);

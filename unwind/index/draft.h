@@ -29,6 +29,7 @@ void draft_functions(struct index_draft *draft, const elf_symbol_list *symbols,
 		     const struct source_map *maps, size_t map_count);
 void draft_locations(struct index_draft *draft, const struct source_map *maps, size_t map_count);
 void draft_landmarks(struct index_draft *draft, const landmark_list *landmarks);
+void draft_constants(struct index_draft *draft, const struct object *objects, size_t count);
 void draft_arguments(struct index_draft *draft, const span_list *sizes);
 // This follows the functions.
 void draft_returns(struct index_draft *draft, const struct module_code *code,

@@ -27,6 +27,8 @@ enum index_part {
 	PART_ARGUMENT_MAP,
 	PART_ARGUMENTS, // uint32_t[]: how many bytes of them a function's callers push
 
+	PART_CONSTANTS, // .rodata, if the module registers generated code with libunwind
+
 	PART_BLOCK_MAP,	   // an address map of blocks of locations
 	PART_BLOCK_STARTS, // uint32_t[blocks + 1], offsets in the next part
 	PART_LOCATIONS,
@@ -44,10 +46,11 @@ struct index_header {
 	uint8_t word_size, big_endian;
 	uint64_t size; // of the whole file
 
-	uint64_t base;	  // the address that the module was linked at
-	uint64_t span;	  // how far it extends from there
-	uint64_t entry;	  // an offset; 0 for none
-	uint64_t dynamic; // the offset of the dynamic segment; 0 for none
+	uint64_t base;	    // the address that the module was linked at
+	uint64_t span;	    // how far it extends from there
+	uint64_t entry;	    // an offset; 0 for none
+	uint64_t dynamic;   // the offset of the dynamic segment; 0 for none
+	uint64_t constants; // the offset of that part's bytes
 	uint32_t code_start, code_end;
 	uint32_t code_id, debug_id, soname, interpreter;
 	uint32_t first_warning, warning_count;

@@ -59,6 +59,12 @@ static inline uint32_t index_arguments_size(const struct index *index, uint64_t 
 	return entry != NOT_IN_MAP && offset <= UINT32_MAX ? sizes[entry] : 0;
 }
 
+// The module's own bytes from there on, in the rare index that has any.
+static inline struct bytes index_constants(const struct index *index, uint64_t offset)
+{
+	return bytes_from(index->parts[PART_CONSTANTS], offset - index->header->constants);
+}
+
 // Whether it can serve a process on that CPU. A Breakpad file may not say which CPU it is for, and
 // calls both sizes of MIPS by one name.
 static inline bool index_suits(const struct index *index, const struct arch *arch)

@@ -56,6 +56,21 @@ static bool read_embedded_object(struct workshop *w, struct object objects[2])
 	return workshop_spend(w, ok ? w->scratch.held - held : MAX_JIT_IMAGE_SIZE) && ok;
 }
 
+// To compile a static function by itself, LLVM exports it as __orc_lcl.NAME.NUMBER.
+static void restore_local_names(struct workshop *w)
+{
+	static const char prefix[] = "__orc_lcl.";
+	vector_each(symbol, &w->symbols) {
+		if (strncmp(symbol->name, prefix, strlen(prefix)) != 0)
+			continue;
+		const char *name = symbol->name + strlen(prefix);
+		size_t size = strnlen(name, UNSPOOL_MAX_NAME_SIZE);
+		const char *dot = memrchr(name, '.', size);
+		if (dot && workshop_spend(w, size))
+			symbol->name = arena_string(&w->scratch, (struct bytes){ (const uint8_t *)name, (size_t)(dot - name) });
+	}
+}
+
 void compile_image(struct workshop *w, const struct gdb_entry *entry)
 {
 	struct address_range hull = { UINT64_MAX, 0 };
@@ -77,6 +92,7 @@ void compile_image(struct workshop *w, const struct gdb_entry *entry)
 	size_t count = 1 + read_embedded_object(w, objects);
 
 	elf_symbols_read(&w->symbols, objects, count, w->table.code);
+	restore_local_names(w);
 	struct elf_sources sources = { 0 };
 	struct module_objects module = { objects, count, .symbols = &w->symbols };
 	bool ok = elf_sources_read(&sources, &module, w->table.code, 1, &w->warnings) &&

@@ -22,10 +22,23 @@ struct piece {
 	struct dyn_function function;
 };
 
+static struct memory_range view_with_constants(const void *context, uint64_t address, size_t size)
+{
+	const struct jit *jit = context;
+	struct bytes held = probe_peek(&jit->survey.probe, address, size);
+	const struct module *module = held.size == 0 ? jit->binary_at(jit->context, address) : NULL;
+	if (module && module->index)
+		held = bytes_clip(index_constants(module->index, address - module->base), 0, size);
+	return (struct memory_range){ address, held };
+}
+
 static void start(struct jit *jit)
 {
 	jit->is_surveyed = true;
 	survey_make(&jit->survey, jit->snapshot, jit->input);
+	jit->probe = jit->survey.probe;
+	jit->probe.view = view_with_constants;
+	jit->probe.context = jit;
 	uint64_t size = jit->snapshot->size;
 	vector_each(file, &jit->survey.files)
 		size += file->contents.size;
@@ -104,7 +117,7 @@ static void compile(struct workshop *w, const struct piece *piece)
 
 static struct module *make_module(struct jit *jit, const struct piece *piece)
 {
-	struct workshop w = { jit, &jit->survey.probe, .warnings.arena = &w.scratch };
+	struct workshop w = { jit, &jit->probe, .warnings.arena = &w.scratch };
 	if (jit->depth == MAX_DEPTH || !workshop_spend(&w, PIECE_COST))
 		return NULL;
 	jit->depth++;
@@ -136,7 +149,7 @@ static struct module *module_for(struct jit *jit, const struct piece *piece)
 static struct module *registered_module(struct jit *jit, const struct claim *claim,
 					uint64_t address)
 {
-	const struct probe *probe = &jit->survey.probe;
+	const struct probe *probe = &jit->probe;
 	struct piece piece = { .claim = claim };
 	struct dyn_entry *entry = &piece.entry;
 	if (claim->source == JIT_LIBUNWIND && !dyn_entry_read(probe, claim->where, entry))

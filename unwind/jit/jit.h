@@ -12,12 +12,13 @@
 struct jit {
 	struct snapshot *snapshot;
 	const struct crash_input *input;
-	// Finds any module, of generated code or not: one description may refer to another.
-	struct module *(*module_at)(void *context, uint64_t address);
+	// Finds one of the snapshot's own modules, with its index: a description may refer to it.
+	struct module *(*binary_at)(void *context, uint64_t address);
 	void *context;
 
 	bool is_surveyed, is_over_budget, has_told_of_budget;
 	struct survey survey;
+	struct probe probe;		 // sees what the survey's does, and modules' constants too
 	struct interner pieces;		 // that have been compiled
 	VECTOR(struct module *) modules; // for each of those, or NULL
 	struct jit_answer {

@@ -1,7 +1,6 @@
 #include "unwind/jit/names.h"
 
 #include "base/text.h"
-#include "unwind/include/unspool.h"
 
 #include <ctype.h>
 
@@ -87,13 +86,17 @@ static bool parse_v8(struct arena *arena, struct bytes text, struct jit_name *na
 	return true;
 }
 
+static bool take_trace_number(struct bytes *text)
+{
+	size_t digits = take_prefix(text, "TRACE_") ? count_leading(*text, isdigit) : 0;
+	*text = bytes_from(*text, digits);
+	return digits > 0;
+}
+
 // TRACE_NUMBER::FILE:LINE
 static bool parse_luajit(struct arena *arena, struct bytes text, struct jit_name *name)
 {
-	if (!take_prefix(&text, "TRACE_"))
-		return false;
-	text = bytes_from(text, count_leading(text, isdigit));
-	if (!take_prefix(&text, "::"))
+	if (!take_trace_number(&text) || !take_prefix(&text, "::"))
 		return false;
 	*name = name_by_place(arena, text);
 	return true;
@@ -131,9 +134,14 @@ static size_t address_size(struct bytes text, bool follows_word)
 		       : 0;
 }
 
-void jit_name_append_stable(struct buffer *out, struct bytes name)
+void jit_name_append_stable(struct buffer *out, const struct place *place)
 {
-	name = utf8_prefix(name, UNSPOOL_MAX_NAME_SIZE);
+	struct bytes name = utf8_prefix(place->function, UNSPOOL_MAX_NAME_SIZE), rest = name;
+	if (take_trace_number(&rest) && rest.size == 0 && place->file.data) {
+		buffer_printf(out, "%s:%u", text_base_name((const char *)place->file.data),
+			      place->line);
+		return;
+	}
 	// Mono's DWARF has underscores where its perf map has these spaces.
 	for (int i = bytes_start_with(name, "(wrapper ") ? 2 : 0; i > 0; i--) {
 		struct bytes word = bytes_take_until(&name, ' ');

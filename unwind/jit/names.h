@@ -2,8 +2,7 @@
 // there differs from run to run. No state.
 #pragma once
 
-#include "base/arena.h"
-#include "base/buffer.h"
+#include "unwind/index/index.h"
 
 struct jit_name {
 	const char *function, *file; // in the arena; either may be NULL
@@ -12,5 +11,6 @@ struct jit_name {
 // Takes apart "JS:*load /srv/app.js:12:3" and its like. Any other name stays as it is.
 struct jit_name jit_name_parse(struct arena *arena, struct bytes name);
 
-// Appends a name without the addresses in it, and without the numbers of Java's lambdas.
-void jit_name_append_stable(struct buffer *out, struct bytes name);
+// Appends a function's name as it is in every run: without addresses, and without the numbers of
+// Java's lambdas and LuaJIT's traces.
+void jit_name_append_stable(struct buffer *out, const struct place *place);

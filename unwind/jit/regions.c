@@ -83,7 +83,8 @@ static struct draft_recipe draft_of_recipe(const struct rule *rule, const struct
 static void borrow_rules(struct interpreter *in, uint64_t original, uint64_t end)
 {
 	struct jit *jit = in->w->jit;
-	const struct module *module = jit->module_at(jit->context, original);
+	const struct module *module =
+		jit->binary_at(jit->context, original) ?: jit_module_at(jit, original);
 	uint64_t start = in->done;
 	if (module && module->index && end > start && end - start <= MAX_ALIASED_SIZE &&
 	    workshop_spend(in->w, (end - start) * OPERATION_COST)) {

@@ -75,10 +75,12 @@ static void search(struct lister *l, struct memory_range data)
 static void search_module(struct lister *l, const struct module *module)
 {
 	const struct snapshot *s = l->survey->snapshot;
-	for (uint64_t at = max_u64(module->start, l->searched_up_to); at <= module->end;) {
+	// Where a core lists no files, a module is known to reach only as far as its code.
+	uint64_t end = add_saturating(module->end, module->is_unlisted ? JIT_SEARCH_REACH : 0);
+	for (uint64_t at = max_u64(module->start, l->searched_up_to); at <= end;) {
 		struct memory_range data = memory_from(&s->memory, at);
 		size_t size = data.contents.size;
-		if (size == 0 || data.address > module->end)
+		if (size == 0 || data.address > end)
 			return;
 		l->searched_up_to = at = data.address + size;
 		if (snapshot_is_executable(s, data.address))

@@ -11,7 +11,7 @@ enum {
 	// Entries of the process's lists, whose memory is in the dump: for each, the newest first,
 	// a u64 address, a u32 enum jit_interface and a u32 enum jit_list_fault. The address is 0
 	// in one that only tells of a fault.
-	MD_JIT_ENTRIES = 0x556e0001, // "Un"
+	MD_JIT_ENTRIES = 0x556e0002, // "Un"; the first is for the clues that a core gave
 	MD_PERF_MAP,		     // lines of perf-PID.map
 	MD_JITDUMP,		     // the header and records of jit-PID.dump
 };

@@ -123,3 +123,10 @@ bool jitdump_next(struct jitdump *dump, struct perf_function *function)
 	}
 	return false;
 }
+
+bool is_perf_file(struct bytes file)
+{
+	struct jitdump dump;
+	struct perf_function function;
+	return jitdump_open(&dump, file) || perf_map_next(&file, &function, &(size_t){ 0 });
+}

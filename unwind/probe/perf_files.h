@@ -29,3 +29,6 @@ struct jitdump {
 // False if the file is no jitdump.
 bool jitdump_open(struct jitdump *dump, struct bytes file);
 bool jitdump_next(struct jitdump *dump, struct perf_function *function);
+
+// Whether it is a jitdump, or has a line of a perf map.
+bool is_perf_file(struct bytes file);

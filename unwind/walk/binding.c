@@ -220,18 +220,23 @@ static bool is_surely_a_binary(const struct module *module)
 	return module->index || module->identity.debug_id || module->has_header;
 }
 
-struct module *bound_module_at(struct binder *b, uint64_t address)
+static struct module *binary_at(void *binder, uint64_t address)
 {
-	if (b->recent && address >= b->recent->start && address < b->recent->end)
-		return b->recent;
+	struct binder *b = binder;
 	struct module *module = snapshot_module_at(b->snapshot, address);
 	if (module && !module->looked_up) {
 		if (module->lacks_name)
 			name_loader(b, module);
 		bind(b, module);
 	}
-	if (module && address >= module->end)
-		module = NULL;
+	return module && address < module->end ? module : NULL;
+}
+
+struct module *bound_module_at(struct binder *b, uint64_t address)
+{
+	if (b->recent && address >= b->recent->start && address < b->recent->end)
+		return b->recent;
+	struct module *module = binary_at(b, address);
 	if (!module || !is_surely_a_binary(module))
 		return generated_module_at(b, address) ?: module;
 	if (!module->has_guests)
@@ -248,16 +253,11 @@ struct module *running_module_at(struct binder *b, uint64_t address)
 	return is_past_code ? generated_module_at(b, address) ?: module : module;
 }
 
-static struct module *module_for_jit(void *binder, uint64_t address)
-{
-	return bound_module_at(binder, address);
-}
-
 void binder_init(struct binder *b, struct snapshot *snapshot, const struct crash_input *input,
 		 struct image_cache *images)
 {
 	*b = (struct binder){ snapshot, input->symbols, images,
-			      .jit = { snapshot, input, module_for_jit, .context = b } };
+			      .jit = { snapshot, input, binary_at, .context = b } };
 }
 
 void binder_deinit(struct binder *b)

@@ -105,6 +105,12 @@ static void keep_frames(struct walker *w, const struct frame *walked, size_t dep
 		stack->frames[i] = walked[i < INNERMOST_KEPT ? i : slot_for(i + stack->omitted)];
 }
 
+static bool has_jit_table(const struct frame *frame)
+{
+	const struct rule *rule = module_is_generated(frame->module) ? rule_of(frame) : NULL;
+	return rule && !rule_is_derived(rule);
+}
+
 // The kernel's and qemu's trampolines lie in no module either.
 static void tell_of_undescribed_code(const struct walker *w, const struct stack *stack)
 {
@@ -142,6 +148,10 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		reason = step(w, frame, from, to);
 		if (reason != KEEP_WALKING)
 			break;
+		if (to->method >= SOURCE_COUNT && to->method != BY_SIGNAL_FRAME &&
+		    has_jit_table(frame))
+			warn(w->snapshot->warnings,
+			     "a JIT's own table led to no caller, so one was guessed");
 		to->callee = frame->module;
 		to->pushed_arguments = arguments_size_of(frame);
 		to->lowest_sp = from->interrupted ? frame->sp : from->lowest_sp;

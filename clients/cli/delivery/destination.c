@@ -6,6 +6,7 @@
 #include "clients/cli/annotations.h"
 #include "clients/cli/paths.h"
 #include "clients/cli/terminal.h"
+#include "unwind/probe/perf_files.h"
 
 #include <ctype.h>
 #include <libgen.h>
@@ -19,6 +20,8 @@ void destination_init(struct destination *d, const struct usage *usage, bool own
 {
 	plug_closed_streams();
 	annotations_check(usage, &d->annotations);
+	if (d->attachments.count > CAPTURE_MAX_PERF_FILES)
+		usage_fail(usage, "at most %d files may be attached", CAPTURE_MAX_PERF_FILES);
 	if (d->output && d->spool)
 		usage_fail(usage, "choose one of --output and --spool");
 	if (!*(d->output ?: d->spool ?: "."))
@@ -36,6 +39,7 @@ void destination_deinit(struct destination *d)
 	courier_deinit(&d->courier);
 	remote_deinit(&d->remote);
 	vector_deinit(&d->annotations);
+	vector_deinit(&d->attachments);
 }
 
 static bool check_folder(const char *folder, struct error *err)
@@ -171,9 +175,30 @@ static const char *write_spooled(struct arena *arena, const char *folder,
 	return NULL;
 }
 
+// They are read only now, as a JIT writes them while it runs. The dump matters more than any of
+// them.
+static size_t map_attachments(const struct destination *d,
+			      struct bytes files[CAPTURE_MAX_PERF_FILES])
+{
+	size_t count = 0;
+	vector_each(path, &d->attachments) {
+		struct error err;
+		if (!file_map(*path, &files[count], &err))
+			complain("%s: %s", *path, err.message);
+		else if (!is_perf_file(files[count++]))
+			complain("%s: this is neither a perf map nor a jitdump, and a minidump "
+				 "takes no other file",
+				 *path);
+	}
+	return count;
+}
+
 void destination_write(struct destination *d, struct capture_process process, struct notice *notice)
 {
 	struct arena arena = { 0 };
+	struct bytes attached[CAPTURE_MAX_PERF_FILES];
+	process.perf_files = attached;
+	process.perf_file_count = map_attachments(d, attached);
 	notice->pid = process.pid;
 	if (!process.is_requested)
 		notice->signal = process.signal;
@@ -185,6 +210,8 @@ void destination_write(struct destination *d, struct capture_process process, st
 		snprintf(notice->path, sizeof notice->path, "%s", path ?: "");
 		d->written += path != NULL;
 	}
+	for (size_t i = 0; i < process.perf_file_count; i++)
+		file_unmap(&attached[i]);
 	arena_deinit(&arena);
 }
 

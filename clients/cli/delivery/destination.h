@@ -7,7 +7,7 @@
 struct destination {
 	const char *output; // a file or a folder; NULL for the current folder
 	const char *spool;
-	string_list annotations;
+	string_list annotations, attachments;
 	bool no_submit;
 	struct remote remote;
 
@@ -23,6 +23,8 @@ struct destination {
 	  .text = &(d)->spool }, \
 	{ "annotate", "KEY=VALUE", "record this in the minidump; may be repeated", \
 	  .list = &(d)->annotations }, \
+	{ "attach", "FILE", "a perf map or a jitdump to take names from; may be repeated", \
+	  .list = &(d)->attachments }, \
 	{ "server", "URL", "also send it to this server", "UNSPOOL_URL", \
 	  .text = &(d)->remote.server }, \
 	{ "token", "TOKEN", "the token to show it", "UNSPOOL_TOKEN", .text = &(d)->remote.token }, \
