@@ -176,8 +176,9 @@ def test_leak_sanitizer_works_in_a_child(sanitizer):
     assert "detected memory leaks" in shell("./leak; :", env={"PATH": os.environ["PATH"]}).stderr
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's program")
+@pytest.mark.large
 def test_a_set_user_id_child_gets_its_privileges():
+    assert os.geteuid() == 0, "only root can make another user's program"
     program = shutil.copy("/usr/bin/env", "as-other")
     os.chown(program, 12345, -1)
     os.chmod(program, 0o4755)
