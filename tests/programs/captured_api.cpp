@@ -1,5 +1,5 @@
 // Calls the library's functions from C++: `captured_api CASE SPOOL`.
-#include "clients/capture/library/unspool_capture.h"
+#include "../../clients/capture/library/unspool_capture.h"
 
 #include <atomic>
 #include <cerrno>

@@ -282,12 +282,14 @@ FRAME void daemonized(void)
 	fault();
 }
 
+// NOLINTBEGIN(*vfork,*Vfork)
 FRAME void after_a_child_of_vfork(void)
 {
 	if (vfork() == 0)
 		fault();
 	fault();
 }
+// NOLINTEND(*vfork,*Vfork)
 
 FRAME void trap(void)
 {

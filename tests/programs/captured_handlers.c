@@ -211,6 +211,7 @@ FRAME void ignores_across_exec(void)
 	execl("/bin/sh", "sh", "-c", "kill -QUIT $$; echo ignored", NULL);
 }
 
+// NOLINTBEGIN(*vfork,*Vfork)
 FRAME void resets_in_a_child_of_vfork(void)
 {
 	handle(SIGSEGV, leave, 0);
@@ -220,6 +221,7 @@ FRAME void resets_in_a_child_of_vfork(void)
 	}
 	fault();
 }
+// NOLINTEND(*vfork,*Vfork)
 
 FRAME void describe(int number)
 {

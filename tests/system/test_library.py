@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import functions, run, walk
+from harness import crash_to_minidump, functions, run, walk
 from library_kit import (
     PLAIN_ENVIRONMENT,
     build,
@@ -298,3 +298,10 @@ def test_a_crash_calls_only_what_is_safe_in_a_signal_handler(tmp_path):
     assert "fsync" in called
     others = called - set(SAFE_IN_A_HANDLER.split()) - BEFORE_ANY_HANDLER
     assert {name for name in others if not name.startswith(("mem", "str", "stp"))} == set()
+
+
+@pytest.mark.parametrize("case", ["aborts", "faults_in_handler"])
+def test_the_librarys_frames_do_not_change_a_signature(tmp_path, handlers, case):
+    supervised = crash_to_minidump(tmp_path / "supervised.dmp", handlers, case)
+    dump = preloaded(tmp_path / "spool", handlers, case).dump
+    assert walk(dump)["signature"] == walk(supervised)["signature"]
