@@ -6,8 +6,12 @@ import signal
 import subprocess
 
 import pytest
+from daemon import eventually
+from harness import UNSPOOL
 from library_kit import build, dumps_in, preloaded, preloading, shared_library
 from raw_minidump import Minidump
+
+pytest_plugins = ["server_fixtures"]
 
 SEGV = -signal.SIGSEGV
 
@@ -144,3 +148,24 @@ def test_a_sender_that_crashes_starts_no_other(tmp_path, crashes, letterbox):
     preloaded(tmp_path, crashes, "fault", variables={"UNSPOOL_SENDER": sender})
     assert letterbox.read_text() == "started\n"
     assert len(dumps_in(tmp_path)) == 3
+
+
+@pytest.mark.parametrize(
+    "sender",
+    [
+        f"{UNSPOOL} submit --spool .",
+        'curl -fsS --data-binary "@$1" "$UNSPOOL_URL/api/v1/crashes?key=$UNSPOOL_TOKEN" && rm "$1"',
+    ],
+    ids=["unspool", "curl"],
+)
+def test_a_crash_reaches_the_server(tmp_path, crashes, server, letterbox, sender):
+    variables = {
+        "UNSPOOL_SENDER": f"{sender}; echo $? >{letterbox}",
+        "UNSPOOL_URL": server.url,
+        "UNSPOOL_TOKEN": server.issue("submit")["token"],
+        "UNSPOOL_ANNOTATE_version": "1.4",
+    }
+    preloaded(tmp_path / "spool", crashes, "fault", variables=variables)
+    assert (letterbox.read_text(), dumps_in(tmp_path / "spool")) == ("0\n", [])
+    (crash,) = eventually(lambda: server.request("GET", "/api/v1/crashes").json()["items"])
+    assert server.crash(crash["id"])["annotations"]["version"] == "1.4"

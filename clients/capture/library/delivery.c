@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define RED_ZONE 128
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 #define MAX_HANDLER_DEPTH MIB
 #define ABORT_DEPTH KIB // from the system call in raise, up to abort's frame
 // How far into abort its call of raise may be. No build's abort is shorter than this.
@@ -57,18 +58,25 @@ static const struct delivery *enclosing(const ucontext_t *context)
 	return intact ? handling.delivery : NULL;
 }
 
+// On arm64 the top of a saved address may hold a signature.
+static bool returns_into_abort(uintptr_t address)
+{
+	uint64_t offset = (address - libc_abort_address()) & ADDRESS_MASK;
+	return offset > 0 && offset <= ABORT_REACH;
+}
+
 // If a handler returns, abort restores the default action out of our sight and raises again. It
 // never returns, so an address within it on the stack is no leftover from an earlier call.
 static bool came_from_abort(struct signal_event event)
 {
 	if (event.number != SIGABRT || !was_sent_by_self(event.info))
 		return false;
-	uintptr_t sp = registers_stack_pointer(event.context), start = libc_abort_address(), word;
+	uintptr_t sp = registers_stack_pointer(event.context), word;
 	for (uintptr_t at = sp; at - sp < ABORT_DEPTH; at += sizeof word)
-		if (own_memory_read(NULL, at, &word, sizeof word) == sizeof word && word > start &&
-		    word - start <= ABORT_REACH)
+		if (own_memory_read(NULL, at, &word, sizeof word) == sizeof word &&
+		    returns_into_abort(word))
 			return true;
-	return false;
+	return returns_into_abort(registers_link(event.context));
 }
 
 // Whether the kernel could have put this signal's frame on the stack that it interrupted.

@@ -66,7 +66,7 @@ EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 	return error;
 }
 
-// It ends in a tail call, so that backtraces do not show it.
+// It ends in a tail call, which on most CPUs keeps it out of backtraces.
 static void *start_thread_prepared(void *stack)
 {
 	struct alternate_stack start = *(struct alternate_stack *)stack;

@@ -1,5 +1,4 @@
-// Each CPU gives the stack pointer, the thread pointer, and the two register sets in the order in
-// which ptrace would.
+// Each CPU names three registers, and gives the two sets in the order in which ptrace would.
 #include "clients/capture/library/registers.h"
 
 #include <pthread.h>
@@ -18,6 +17,7 @@ static void set_floating(struct capture_registers *to, size_t at, const void *by
 #if defined(__x86_64__) && defined(__LP64__)
 
 #define STACK_POINTER(m) (m).gregs[REG_RSP]
+#define LINK_REGISTER(m) 0
 #define THREAD_POINTER() pthread_self()
 #define FXSAVE_SIZE 512
 
@@ -46,6 +46,7 @@ static void convert(struct capture_registers *to, const ucontext_t *context)
 #elif defined(__i386__)
 
 #define STACK_POINTER(m) (m).gregs[REG_ESP]
+#define LINK_REGISTER(m) 0
 #define THREAD_POINTER() pthread_self()
 #define FSAVE_SIZE 108
 
@@ -66,6 +67,7 @@ static void convert(struct capture_registers *to, const ucontext_t *context)
 #elif defined(__aarch64__)
 
 #define STACK_POINTER(m) (m).sp
+#define LINK_REGISTER(m) (m).regs[30]
 #define THREAD_POINTER() __builtin_thread_pointer()
 
 static void convert(struct capture_registers *to, const ucontext_t *context)
@@ -82,6 +84,7 @@ static void convert(struct capture_registers *to, const ucontext_t *context)
 #elif defined(__arm__)
 
 #define STACK_POINTER(m) (m).arm_sp
+#define LINK_REGISTER(m) (m).arm_lr
 #define THREAD_POINTER() __builtin_thread_pointer()
 #define VFP_MAGIC 0x56465001
 #define VFP_SIZE 260 // d0 to d31, and fpscr
@@ -106,6 +109,7 @@ static void convert(struct capture_registers *to, const ucontext_t *context)
 #elif defined(__mips__) && _MIPS_SIM != _ABIN32
 
 #define STACK_POINTER(m) (m).gregs[29]
+#define LINK_REGISTER(m) (m).gregs[31]
 #define THREAD_POINTER() __builtin_thread_pointer()
 #define FIRST_GENERAL (sizeof(long) == 4 ? 6 : 0) // o32's set starts with room for arguments
 
@@ -130,6 +134,12 @@ static void convert(struct capture_registers *to, const ucontext_t *context)
 uintptr_t registers_stack_pointer(const ucontext_t *context)
 {
 	return (uintptr_t)STACK_POINTER(context->uc_mcontext);
+}
+
+uintptr_t registers_link(const ucontext_t *context)
+{
+	(void)context;
+	return (uintptr_t)LINK_REGISTER(context->uc_mcontext);
 }
 
 void registers_from_context(struct capture_thread *thread, const ucontext_t *context)

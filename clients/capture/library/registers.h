@@ -7,6 +7,8 @@
 #include <ucontext.h>
 
 uintptr_t registers_stack_pointer(const ucontext_t *context);
+// 0 on a CPU that has none.
+uintptr_t registers_link(const ucontext_t *context);
 
 // For the thread that the context is of, which also gives its thread pointer.
 void registers_from_context(struct capture_thread *thread, const ucontext_t *context);
