@@ -278,11 +278,12 @@ def test_the_header_is_ansi_c():
 
 # What a crash can reach is a bare system call, or touches only its arguments and this thread.
 SAFE_IN_A_HANDLER = """
-    _exit chdir clock_gettime clone close dup2 execve flock fstat64 fstatat64 fsync ftruncate64
-    getpid kill lseek64 mkdir mmap64 mremap munmap nanosleep open64 openat64 pause prctl pread64
-    pwrite64 read renameat sched_getaffinity setsid sigpending syscall time uname unlinkat unshare
-    waitpid write __errno_location __sched_cpucount __sigaction getauxval pthread_self
-    pthread_setcancelstate sigaddset sigdelset sigemptyset sigfillset sigismember
+    __errno_location __sched_cpucount __sigaction _exit access chdir clock_gettime clone close
+    dup2 execve flock fstat64 fstatat64 fsync ftruncate64 getauxval geteuid getpid kill lseek64
+    mkdir mmap64 mremap munmap nanosleep open64 openat64 pause prctl pread64 pthread_self
+    pthread_setcancelstate pwrite64 read renameat sched_getaffinity setsid sigaddset sigdelset
+    sigemptyset sigfillset sigismember sigpending stat64 syscall time uname unlinkat unshare
+    waitpid write
 """
 # To find libc's sigaction and pthread_create, which is done by the time there is a handler.
 BEFORE_ANY_HANDLER = {"dlsym", "abort", "__pthread_create"}
