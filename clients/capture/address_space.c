@@ -1,6 +1,6 @@
 #include "clients/capture/address_space.h"
 
-#include "clients/capture/digits.h"
+#include "clients/capture/numerals.h"
 
 #include <elf.h>
 
@@ -11,16 +11,16 @@
 static struct mapping parse_mapping(struct bytes line)
 {
 	struct mapping mapping = { 0 };
-	mapping.range.start = digits_parse(bytes_take_until(&line, '-'), 16);
-	mapping.range.end = digits_parse(bytes_take_until(&line, ' '), 16);
+	mapping.range.start = numeral_parse(bytes_take_until(&line, '-'), 16);
+	mapping.range.end = numeral_parse(bytes_take_until(&line, ' '), 16);
 	struct cursor permissions = cursor_over(bytes_take_until(&line, ' '), false);
 	mapping.readable = cursor_u8(&permissions) == 'r';
 	mapping.writable = cursor_u8(&permissions) == 'w';
 	mapping.executable = cursor_u8(&permissions) == 'x';
 	mapping.shared = cursor_u8(&permissions) == 's';
-	mapping.offset = digits_parse(bytes_take_until(&line, ' '), 16);
+	mapping.offset = numeral_parse(bytes_take_until(&line, ' '), 16);
 	bytes_take_until(&line, ' '); // the device
-	mapping.inode = digits_parse(bytes_take_until(&line, ' '), 10);
+	mapping.inode = numeral_parse(bytes_take_until(&line, ' '), 10);
 	while (bytes_start_with(line, " "))
 		line = bytes_from(line, 1);
 	mapping.path = line;

@@ -1,5 +1,5 @@
-// Crashpad's stream, which says whose crash this is: the report's id, the installation's, and the
-// annotations with their defaults. No state.
+// Crashpad's stream, which says whose crash this is: the report's id, and the annotations with
+// their defaults. No state.
 #pragma once
 
 #include "clients/capture/modules.h"

@@ -1,7 +1,7 @@
 #include "clients/capture/machine.h"
 
-#include "clients/capture/digits.h"
 #include "clients/capture/minidump.h"
+#include "clients/capture/numerals.h"
 #include "clients/capture/sha256.h"
 
 #include <fcntl.h>
@@ -84,7 +84,7 @@ static bool read_machine_id(const char *path, uint8_t id[16])
 	char room[64];
 	struct bytes hex = bytes_without_suffix(machine_read_file(path, room, sizeof room), "\n");
 	for (size_t i = 0; i < 16; i++)
-		id[i] = (uint8_t)digits_parse(bytes_clip(hex, 2 * i, 2), 16);
+		id[i] = (uint8_t)numeral_parse(bytes_clip(hex, 2 * i, 2), 16);
 	return hex.size == 32;
 }
 
@@ -107,8 +107,8 @@ bool machine_installation_id(uint8_t uuid[16])
 
 uint64_t capture_uptime_ms(uint32_t pid)
 {
-	char path[sizeof "/proc//stat" + MAX_DIGITS], room[512];
-	stpcpy(pid ? digits_append(stpcpy(path, "/proc/"), pid) : stpcpy(path, "/proc/self"),
+	char path[sizeof "/proc//stat" + NUMERAL_SIZE], room[512];
+	stpcpy(pid ? numeral_put(stpcpy(path, "/proc/"), pid, 10, 1) : stpcpy(path, "/proc/self"),
 	       "/stat");
 	struct bytes line = machine_read_file(path, room, sizeof room);
 	// The name may hold anything, but nothing after it holds a bracket.
@@ -120,7 +120,7 @@ uint64_t capture_uptime_ms(uint32_t pid)
 	line = bytes_from(line, (size_t)(bracket - line.data) + strlen(") "));
 	for (int i = 0; i < FIELDS_BEFORE_START_TIME; i++)
 		bytes_take_until(&line, ' ');
-	uint64_t born = digits_parse(bytes_take_until(&line, ' '), 10) * 1000 / ticks_per_second;
+	uint64_t born = numeral_parse(bytes_take_until(&line, ' '), 10) * 1000 / ticks_per_second;
 	uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 	return born ? max_u64(now_ms, born + 1) - born : 0;
 }

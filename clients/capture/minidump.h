@@ -59,8 +59,7 @@ struct capture_process {
 	size_t crashing_thread;	 // an index; of a requested dump, the thread to show first
 	struct bytes maps, auxv; // as in /proc
 	struct capture_memory memory;
-	// The writer adds the uptime, and a product, version and installation where these give
-	// none.
+	// The writer adds the uptime, and defaults for the version and the installation.
 	const struct capture_annotation *annotations;
 	size_t annotation_count;
 	// Perf maps and jitdumps, besides those that the writer finds for a process that ran here.

@@ -48,14 +48,6 @@ static void keep_text(char *into, size_t size, struct bytes text)
 	into[size] = '\0';
 }
 
-static struct bytes base_name(struct bytes path)
-{
-	struct bytes name = path;
-	while (path.size > 0)
-		name = bytes_take_until(&path, '/');
-	return name;
-}
-
 static struct md_module write_module(struct output *out, const struct capture_module *module)
 {
 	struct md_module record = {
@@ -82,8 +74,6 @@ static void add(const struct lister *l, const struct capture_module *module, boo
 	memmove(&list->items[place + 1], &list->items[place],
 		(list->count++ - place) * sizeof *list->items);
 	list->items[place] = write_module(l->out, module);
-	if (is_main)
-		keep_text(list->program, sizeof list->program, base_name(module->path));
 	if (is_main && has_image)
 		keep_text(list->version, sizeof list->version,
 			  image_package_version(&list->image, l->space));

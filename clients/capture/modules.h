@@ -9,8 +9,7 @@
 struct module_list {
 	struct md_module *items; // the executable first
 	size_t count;
-	// Of the executable, and empty if unknown. The version is its package's.
-	char program[NAME_MAX + 1], version[128];
+	char version[128]; // of the executable's package; empty if unknown
 	uint64_t deleted_image_bytes;
 	struct image image;
 };

@@ -18,6 +18,17 @@ static inline char *numeral_put(char *text, uint64_t value, unsigned base, size_
 	return text + size;
 }
 
+// Digits above 9 are in lower case. Other text gives some number or other.
+static inline uint64_t numeral_parse(struct bytes digits, unsigned base)
+{
+	uint64_t value = 0;
+	for (size_t i = 0; i < digits.size; i++) {
+		unsigned digit = digits.data[i];
+		value = value * base + (digit >= 'a' ? digit - 'a' + 10 : digit - '0');
+	}
+	return value;
+}
+
 // Steps over the digits at the start of the text. Too large a number reads as UINT64_MAX.
 static inline uint64_t numeral_take(const char **text, unsigned base)
 {

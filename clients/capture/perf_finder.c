@@ -1,7 +1,7 @@
 #include "clients/capture/perf_finder.h"
 
-#include "clients/capture/digits.h"
 #include "clients/capture/machine.h"
+#include "clients/capture/numerals.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -15,7 +15,7 @@
 
 struct finder {
 	const struct capture_process *process;
-	char folder[sizeof "/proc/" + MAX_DIGITS]; // the process's; it may be gone
+	char folder[sizeof "/proc/" + NUMERAL_SIZE]; // the process's; it may be gone
 	char path[PATH_MAX];
 };
 
@@ -65,15 +65,15 @@ static uint64_t innermost_pid(struct finder *f)
 			continue;
 		while (line.size > 0)
 			id = bytes_take_until(&line, '\t');
-		return digits_parse(id, 10);
+		return numeral_parse(id, 10);
 	}
 	return f->process->pid;
 }
 
 static bool map_perf_map(struct finder *f, struct bytes *contents)
 {
-	char path[sizeof "/tmp/perf-.map" + MAX_DIGITS];
-	stpcpy(digits_append(stpcpy(path, "/tmp/perf-"), innermost_pid(f)), ".map");
+	char path[sizeof "/tmp/perf-.map" + NUMERAL_SIZE];
+	stpcpy(numeral_put(stpcpy(path, "/tmp/perf-"), innermost_pid(f), 10, 1), ".map");
 	return map_file(f, bytes_of_string(path), contents);
 }
 
@@ -97,7 +97,7 @@ size_t perf_finder_map(const struct capture_process *process, const struct addre
 		       struct bytes files[PERF_FINDER_MOST])
 {
 	struct finder f = { .process = process };
-	*digits_append(stpcpy(f.folder, "/proc/"), process->pid) = '\0';
+	numeral_put(stpcpy(f.folder, "/proc/"), process->pid, 10, 1);
 	size_t count = map_perf_map(&f, files);
 	return count + map_jitdump(&f, space, files + count);
 }

@@ -8,7 +8,6 @@
 #include "clients/cli/members.h"
 #include "clients/cli/stack_text.h"
 #include "clients/cli/terminal.h"
-#include "unwind/include/unspool.h"
 
 #define MAX_BREADCRUMBS_SHOWN 10
 
@@ -144,26 +143,12 @@ static void begin_item(const char **heading)
 	print(STYLE_PLAIN, "  ");
 }
 
-// Such as `prod`, where the product was taken from it.
-static bool repeats_a_standard(const json_t *annotations, const char *key)
-{
-	static const char *const standards[] = { "product", "version", "install_id" };
-	struct annotation alone = { key, member_text(annotations, key) ?: "" };
-	for (size_t i = 0; i < COUNT_OF(standards); i++)
-		if (strcmp(key, standards[i]) != 0 &&
-		    unspool_standard_annotation(&alone, 1, standards[i]))
-			return strcmp(alone.value, member_text(annotations, standards[i]) ?: "") ==
-			       0;
-	return false;
-}
-
 static void print_annotations(const json_t *report)
 {
 	const char *heading = "Annotations", *key;
-	json_t *annotations = json_object_get(report, "annotations"), *value;
-	json_object_foreach(annotations, key, value) {
-		if (strcmp(key, "product") == 0 || strcmp(key, "version") == 0 ||
-		    repeats_a_standard(annotations, key))
+	json_t *value;
+	json_object_foreach(json_object_get(report, "annotations"), key, value) {
+		if (strcmp(key, "product") == 0 || strcmp(key, "version") == 0)
 			continue;
 		begin_item(&heading);
 		const char *text = json_string_value(value) ?: "";

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from daemon import eventually
 from harness import ROOT, compile_program, crash_to_minidump, functions, run
+from raw_minidump import Minidump
 
 CRASHES = "/api/v1/crashes"
 SYMBOLS = "/api/v1/symbols"
@@ -23,9 +24,16 @@ class Crashed:
     dump: bytes
 
 
+def unlabelled(path):
+    """A dump's bytes with no annotations, so that it can stand for any reporter's."""
+    dump = Minidump(path)
+    (count_at,) = dump.unpack("40xI", dump.streams[0x43500001][0])
+    return dump.data[:count_at] + bytes(4) + dump.data[count_at + 4 :]
+
+
 def crash_simple(folder, name, *flags):
     binary = compile_program(folder / name, "simple.c", *flags)
-    return Crashed(binary, crash_to_minidump(folder / f"{name}.dmp", binary).read_bytes())
+    return Crashed(binary, unlabelled(crash_to_minidump(folder / f"{name}.dmp", binary)))
 
 
 def split(binary, folder):

@@ -31,6 +31,7 @@ SAFE_IN_A_HANDLER = {
     "flock", "fstatat", "fsync", "ftruncate", "lseek", "mkdir", "nanosleep", "openat", "renameat",
     "strcmp", "strcpy", "syscall", "unlinkat",
     "__popcountdi2", "clock_gettime", "getauxval", "memmem", "memrchr", "read",
+    "access", "geteuid", "mempcpy", "stat",
 }  # fmt: skip
 
 
@@ -113,7 +114,7 @@ def test_the_product_version_and_installation_have_defaults(packaged, tmp_path):
 def test_what_is_given_wins_under_any_name(packaged, tmp_path, keys):
     dump = supervise(tmp_path / "dump", [packaged], *(f"{key}={key}!" for key in keys))
     assert standard_annotations(dump) == [f"{key}!" for key in keys]
-    assert Minidump(dump).annotations.keys() == {*keys, "uptime"}
+    assert walk(dump)["annotations"].keys() == {*keys, "product", "version", "install_id", "uptime"}
 
 
 def test_the_uptime_is_the_processes_age(packaged, tmp_path):

@@ -53,7 +53,7 @@ def test_the_text_folds_recursion_and_names_what_is_missing(tmp_path):
     program = compile_program(tmp_path / "awkward", "awkward.c")
     dump = crash_to_minidump(tmp_path / "crash.dmp", program, "deep")
     text = unspool("walk", dump).stdout
-    assert len(text.splitlines()) < 20
+    assert len(text.splitlines()) < 25
     assert re.search(r"^ +5002  main ", text, re.M) and "3982 frames left out" in text
     run("strip", program)
     assert re.search(r"awkward  build id \w+  \(its debug file\)", unspool("walk", dump).stdout)

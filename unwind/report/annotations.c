@@ -10,11 +10,12 @@
 static const struct standard {
 	const char *key;
 	const char *others[3];
-	const char *echoed; // Crashpad repeats this one in the query, under the standard key
+	const char *echoed;   // Crashpad repeats this one in the query, under the standard key
+	const char *fallback; // our own dumps' guess, which yields to all else and is not listed
 } standards[] = {
-	{ "product", { "_productName", "ProductName", "prod" }, "prod" },
-	{ "version", { "_version", "Version", "ver" }, "ver" },
-	{ "install_id", { "guid", "TelemetryClientId", "user.id" }, NULL },
+	{ "product", { "_productName", "ProductName", "prod" }, "prod", NULL },
+	{ "version", { "_version", "Version", "ver" }, "ver", "default_version" },
+	{ "install_id", { "guid", "TelemetryClientId", "user.id" }, NULL, "default_install_id" },
 };
 
 struct merger {
@@ -106,11 +107,20 @@ static void add_standards(struct merger *m, const struct metadata *metadata, con
 	for (size_t i = 0; i < COUNT_OF(standards); i++) {
 		const char *value = i == 0 ? pin ?: claim ?: main_module_name(m->snapshot)
 					   : unspool_standard_annotation(all, count, standards[i].key);
+		value = value ?: annotation_find(all, count, standards[i].fallback);
 		if (value)
 			add(m, standards[i].key, value, MAX_STANDARD_SIZE);
 	}
 	if (pin && claim && strcmp(pin, claim) != 0)
 		add(m, "claimed_product", claim, MAX_STANDARD_SIZE);
+}
+
+static bool is_fallback(const char *key)
+{
+	for (const struct standard *s = standards; s < standards + COUNT_OF(standards); s++)
+		if (s->fallback && strcmp(s->fallback, key) == 0)
+			return true;
+	return false;
 }
 
 struct annotation_set annotations_merge(struct snapshot *s, const struct crash_input *input,
@@ -123,7 +133,8 @@ struct annotation_set annotations_merge(struct snapshot *s, const struct crash_i
 		return m.set;
 	add_standards(&m, metadata, input->product);
 	vector_each(annotation, &metadata->annotations)
-		add(&m, annotation->key, annotation->value, UNSPOOL_MAX_ANNOTATION_SIZE);
+		if (!is_fallback(annotation->key))
+			add(&m, annotation->key, annotation->value, UNSPOOL_MAX_ANNOTATION_SIZE);
 
 	s->arena->failed |= m.keys.failed || m.scratch.failed;
 	interner_deinit(&m.keys);
