@@ -16,26 +16,29 @@ struct excerpter {
 	uint64_t excerpt_bytes, code_bytes;
 };
 
-static void copy(struct excerpter *e, const struct perf_function *function)
+// Returns whether there was room.
+static bool copy(struct excerpter *e, const struct perf_function *function)
 {
 	uint64_t size = function->code.end - function->code.start;
 	const struct mapping *home = mapping_at(e->space, function->code.start);
 	if (function->record.size > MAX_EXCERPT_BYTES - e->excerpt_bytes)
-		return;
+		return false;
 	e->excerpt_bytes += function->record.size;
 	output_append(e->out, function->record.data, function->record.size);
-	if (size > min_u64(MAX_TRACED_FUNCTION_SIZE, MAX_CODE_BYTES - e->code_bytes) || !home ||
-	    !home->executable)
-		return;
-	e->code_bytes += size;
-	memory_list_want(e->memory, (struct range){ function->code.start, function->code.end });
+	if (home && home->executable &&
+	    size <= min_u64(MAX_TRACED_FUNCTION_SIZE, MAX_CODE_BYTES - e->code_bytes)) {
+		e->code_bytes += size;
+		memory_list_want(e->memory,
+				 (struct range){ function->code.start, function->code.end });
+	}
+	return true;
 }
 
 static void copy_lines(struct excerpter *e, struct bytes text)
 {
 	for (struct perf_function function; perf_map_next(&text, &function, &(size_t){ 0 });)
-		if (sightings_fall_in(e->seen, function.code))
-			copy(e, &function);
+		if (sightings_fall_in(e->seen, function.code) && copy(e, &function))
+			output_append(e->out, "\n", 1);
 }
 
 // Code that was moved is described where it was first loaded.

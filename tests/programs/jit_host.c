@@ -58,7 +58,7 @@ static ElfW(Shdr) * text_of(char *image)
 static struct entry *publish(const char *original, size_t size, const char *code)
 {
 	struct entry *entry = calloc(1, sizeof *entry);
-	char *image = memcpy(malloc(size), original, size);
+	char *image = memcpy(calloc(1, size ?: 1), original, size);
 	ElfW(Ehdr) *header = (void *)image;
 	ElfW(Shdr) *sections = (void *)(image + header->e_shoff);
 	// As LLVM does. Other JITs give an address to the code alone.

@@ -81,7 +81,8 @@ def test_a_dump_takes_in_a_map_that_is_named(command, core, perf_map, tmp_path):
         lambda text: b"".join(
             b"0x" + line.replace(b" ", b"\t0x", 1) for line in text.splitlines(True)
         ),
-        lambda text: text + text[:20],  # cut off by the crash
+        lambda text: text + text[:14],  # cut off by the crash
+        lambda text: text.rstrip(),
         lambda text: text.replace(b"outer", b"stale") + text,
         gzip.compress,
     ],

@@ -67,7 +67,9 @@ static void restore_local_names(struct workshop *w)
 		size_t size = strnlen(name, UNSPOOL_MAX_NAME_SIZE);
 		const char *dot = memrchr(name, '.', size);
 		if (dot && workshop_spend(w, size))
-			symbol->name = arena_string(&w->scratch, (struct bytes){ (const uint8_t *)name, (size_t)(dot - name) });
+			symbol->name =
+				arena_string(&w->scratch, (struct bytes){ (const uint8_t *)name,
+									  (size_t)(dot - name) });
 	}
 }
 

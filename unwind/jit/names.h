@@ -9,7 +9,7 @@ struct jit_name {
 };
 
 // Takes apart "JS:*load /srv/app.js:12:3" and its like. Any other name stays as it is.
-struct jit_name jit_name_parse(struct arena *arena, struct bytes name);
+struct jit_name jit_name_parse(struct arena *arena, struct bytes text);
 
 // Appends a function's name as it is in every run: without addresses, and without the numbers of
 // Java's lambdas and LuaJIT's traces.

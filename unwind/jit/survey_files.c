@@ -59,7 +59,9 @@ static void read_jitdump(struct survey *survey, struct jitdump dump, const char 
 	     !survey->dumped.is_full && jitdump_next(&dump, &function);) {
 		struct claim claim = claim_for(survey, &survey->dumped, &function);
 		uint32_t place = intern_u64(&numbers, function.number);
-		if (numbers.failed || (place == loads.count && !vector_push(&loads, 0)))
+		if (place == loads.count)
+			vector_push(&loads, 0);
+		if (numbers.failed || place >= loads.count)
 			break;
 		if (function.is_move)
 			claim.where = loads.items[place];

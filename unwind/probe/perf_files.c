@@ -44,23 +44,22 @@ static bool take_hex(struct bytes *line, uint64_t *value)
 bool perf_map_next(struct bytes *text, struct perf_function *function, size_t *bad_lines)
 {
 	while (text->size > 0) {
-		struct bytes rest = *text, whole = bytes_take_until(text, '\n');
-		// Half a name would make another signature.
-		if (whole.size == rest.size)
-			return false;
+		size_t left = text->size;
+		struct bytes whole = bytes_take_until(text, '\n');
 		struct bytes line =
 			trimmed(bytes_from(whole, bytes_start_with(whole, "\xef\xbb\xbf") ? 3 : 0));
+		bool is_unended = whole.size == left; // by a crash, or by an editor
 		uint64_t start, size;
 		if (line.size == 0)
 			continue;
-		if (take_hex(&line, &start) && take_hex(&line, &size)) {
-			*function =
-				(struct perf_function){ { start, add_saturating(start, size) },
-							.name = line,
-							.record = { whole.data, whole.size + 1 } };
+		if (take_hex(&line, &start) && take_hex(&line, &size) &&
+		    (line.size || !is_unended)) {
+			*function = (struct perf_function){ { start, add_saturating(start, size) },
+							    .name = line,
+							    .record = whole };
 			return true;
 		}
-		++*bad_lines;
+		*bad_lines += !is_unended;
 	}
 	return false;
 }

@@ -64,8 +64,14 @@ sentry_options_set_release(options, ${inCode(`${product}@1.0`)});`,
       tool: "unspool",
       where: "For a program that has no reporter:",
       text: `export UNSPOOL_URL=${inShell(url)}${submitKey ? `\nexport UNSPOOL_TOKEN=${submitKey}` : ""}
-unspool run --output crash.dmp --annotate version=1.0 -- ./your-program
-unspool submit crash.dmp`,
+unspool run --annotate version=1.0 -- ./your-program`,
+    },
+    {
+      tool: "libunspool-capture",
+      where: "For a program that is to send its own crashes:",
+      text: `export UNSPOOL_URL=${inShell(url)}${submitKey ? `\nexport UNSPOOL_TOKEN=${submitKey}` : ""}
+export UNSPOOL_SPOOL=crashes UNSPOOL_SENDER='unspool submit --spool .'
+LD_PRELOAD=libunspool-capture.so ./your-program`,
     },
   ];
 }

@@ -93,9 +93,7 @@ function Summary({ row }: { row: Folded }): VNode {
       </span>
       {outermost && <FunctionName name={outermost.name} />}
       {frames.some(isGuess) && <span class="badge caution">with guesses</span>}
-      <span class="module">
-        {[...new Set(frames.map(homeOf))].filter(Boolean).join(", ")}
-      </span>
+      <span class="module">{[...new Set(frames.map(homeOf))].filter(Boolean).join(", ")}</span>
     </>
   );
 }
