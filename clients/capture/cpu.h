@@ -50,6 +50,8 @@ struct signal_layout {
 struct cpu_layout {
 	uint16_t elf_machine;
 	uint8_t word_size;
+	uint8_t kernel_stubs; // pages of code, besides the vDSO, that Linux puts among a process's
+			      // own
 	uint16_t red_zone; // how far below sp a function may keep data
 
 	struct register_set general, floating;

@@ -80,7 +80,7 @@ const struct cpu_layout cpu_arm64 = {
 #define ARM_UCONTEXT .size = 100, .pc_at = 92, .sp_at = 84, .register_size = 4
 
 const struct cpu_layout cpu_arm = {
-	.elf_machine = EM_ARM, .word_size = 4,
+	.elf_machine = EM_ARM, .word_size = 4, .kernel_stubs = 1,
 	.general = { NT_PRSTATUS, 72, .context_flags = 0x40000002, {
 		{ 0, 4, 17, 4, 4 }, // r0 to r15, cpsr
 	} },
@@ -108,7 +108,7 @@ const struct cpu_layout cpu_arm = {
 	}
 
 const struct cpu_layout cpu_mips = {
-	.elf_machine = EM_MIPS, .word_size = 4,
+	.elf_machine = EM_MIPS, .word_size = 4, .kernel_stubs = 1,
 	.general = { NT_PRSTATUS, 180, .context_flags = 0x40002, MIPS_GENERAL(24, 4) },
 	.floating = { NT_FPREGSET, 264, .context_flags = 0x40004, MIPS_FLOATING },
 	.pc_at = 24 + 4 * 34, .sp_at = 24 + 4 * 29,
@@ -118,7 +118,7 @@ const struct cpu_layout cpu_mips = {
 };
 
 const struct cpu_layout cpu_mips64 = {
-	.elf_machine = EM_MIPS, .word_size = 8,
+	.elf_machine = EM_MIPS, .word_size = 8, .kernel_stubs = 1,
 	.general = { NT_PRSTATUS, 360, .context_flags = 0x80002, MIPS_GENERAL(0, 8) },
 	.floating = { NT_FPREGSET, 264, .context_flags = 0x80004, MIPS_FLOATING },
 	.pc_at = 8 * 34, .sp_at = 8 * 29,

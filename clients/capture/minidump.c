@@ -71,16 +71,28 @@ static void want_system_code(struct writer *w)
 	}
 }
 
+// A core takes any file that is mapped as code for a module, and a JIT may map its own so.
+static bool could_be_binary(const struct writer *w, const struct md_module *module,
+			    const struct mapping *first)
+{
+	char magic[SELFMAG];
+	return first && (module->codeview.size > 0 || !mapping_is_file(first) ||
+			 (capture_read(&w->space.memory, module->base, magic, sizeof magic) &&
+			  memcmp(magic, ELFMAG, sizeof magic) == 0));
+}
+
 static void mark_modules(struct writer *w)
 {
 	const struct mapping *last = w->mappings + w->space.mapping_count;
 	for (size_t i = 0; i < w->modules.count; i++) {
 		const struct md_module *module = &w->modules.items[i];
 		const struct mapping *first = readable_mapping_from(&w->space, module->base);
+		if (!could_be_binary(w, module, first))
+			continue;
 		// Where a core lists no files, a module is known to reach only as far as its code.
-		bool is_unlisted = first && first->path.size == 0;
+		bool is_unlisted = !mapping_is_file(first);
 		uint64_t end = module->base + module->size + (is_unlisted ? JIT_SEARCH_REACH : 0);
-		for (struct mapping *m = w->mappings + ((first ?: last) - w->mappings);
+		for (struct mapping *m = w->mappings + (first - w->mappings);
 		     m < last && m->range.start < end + (m->path.size == 0); m++)
 			m->in_module = true;
 	}

@@ -21,10 +21,11 @@ struct chooser {
 	const struct address_space *space;
 	const struct sightings *seen;
 	struct probe probe;
+	struct jit_search search;
 	bool keeps_views; // in the dump
 	bool is_sighted;
 	size_t list_count, viewed;
-	uint64_t searchable_bytes, likely_heads, header_bytes, keepable_bytes;
+	uint64_t searchable_bytes, header_bytes, keepable_bytes;
 	uint8_t chunk[CHUNK_SIZE + JIT_HEAD_SIZE];
 	uint8_t views[VIEW_ROOM];
 };
@@ -55,6 +56,12 @@ static struct memory_range view_process(const void *context, uint64_t address, s
 	if (c->keeps_views)
 		keep(c, address, size);
 	return (struct memory_range){ address, { place, size } };
+}
+
+static struct whereabouts locate(const void *chooser, uint64_t address)
+{
+	const struct mapping *home = mapping_at(((const struct chooser *)chooser)->space, address);
+	return (struct whereabouts){ home && home->executable, home && home->in_module };
 }
 
 static void note_code(void *context, struct address_range code)
@@ -145,15 +152,11 @@ static void search_chunk(struct chooser *c, uint64_t address, size_t size)
 	};
 	c->viewed = 0;
 	// A head that starts in the overlap is the next chunk's.
-	for (struct jit_list list; c->list_count < MAX_JIT_LISTS &&
-				   jit_list_find(&c->probe, &data, &c->likely_heads, &list) &&
-				   data.address <= address + size;) {
-		const struct mapping *code = mapping_at(c->space, list.code);
-		if (list.code && !(code && code->executable))
-			continue;
-		c->list_count++;
+	for (struct jit_list list;
+	     c->list_count < MAX_JIT_LISTS && jit_list_find(&c->search, &data, &list) &&
+	     data.address <= address + size;
+	     c->list_count++)
 		choose_entries(c, &list);
-	}
 }
 
 static void search_mapping(struct chooser *c, struct range data)
@@ -182,7 +185,7 @@ struct md_location registrations_write(struct output *out, struct memory_list *m
 	c->probe = (struct probe){ view_process, c, space->cpu->layout->word_size,
 				   space->cpu->big_endian };
 	c->searchable_bytes = MAX_SEARCHED_BYTES;
-	c->likely_heads = MAX_LIKELY_HEADS;
+	c->search = (struct jit_search){ &c->probe, locate, MAX_LIKELY_HEADS };
 	c->header_bytes = MAX_HEADER_BYTES;
 	c->keepable_bytes = MAX_KEPT_BYTES;
 	uint32_t start = output_begin(out);

@@ -6,8 +6,7 @@ static bool is_generated(const struct mapping *mapping)
 	bool is_kernels = bytes_start_with(mapping->path, "[") &&
 			  !bytes_start_with(mapping->path, "[anon") &&
 			  !bytes_start_with(mapping->path, "[heap]");
-	bool is_loaded = mapping->in_module && !mapping->writable && mapping_is_file(mapping) &&
-			 !bytes_start_with(mapping->path, "/memfd:");
+	bool is_loaded = mapping->in_module && !mapping->writable && mapping_is_file(mapping);
 	return mapping->executable && !is_kernels && !is_loaded;
 }
 

@@ -249,6 +249,14 @@ static void describe_by_regions(const char *format)
 					     .regions = &prologue };
 	if (strcmp(format, "alias") == 0)
 		entries[1].regions = &alias;
+	static const struct region constant = { NULL,
+						8,
+						3,
+						{ { ADD, 0, SP, 0, -WORD },
+						  { SPILL_SP_REL, 0, BP, 0, 0 },
+						  { ADD, 0, SP, 7, -WORD - LOCALS } } };
+	if (strcmp(format, "constant") == 0)
+		entries[0].regions = entries[1].regions = (struct region *)&constant;
 	if (strcmp(format, "anchored") == 0) {
 		memcpy(functions[1], anchored, sizeof anchored);
 		entries[1].regions = &anchoring;
@@ -275,6 +283,11 @@ static void spoil(const char *how)
 		entries[0].table = (void *)0x4000;
 	} else if (strcmp(how, "wrong_depth") == 0) {
 		prologue.operations[4].value = -(1 << 28);
+	} else if (strcmp(how, "not_yet_executable") == 0) {
+		static char code[SLOT_SIZE];
+		unfinished =
+			(struct entry){ .start = code, .end = code + sizeof code, .name = "new" };
+		publish(&unfinished);
 	} else if (strcmp(how, "registering") == 0) { // all but the last step of it
 		unfinished.next = &entries[1];
 		entries[1].previous = &unfinished;

@@ -109,7 +109,7 @@ static __attribute__((noinline)) int crash(void *const *next)
 // A JIT that keeps its code from being writable maps it from a file.
 static char *make_room(size_t size)
 {
-	int fd = is("memfd") ? memfd_create("code", 0) : -1;
+	int fd = is("memfd") ? memfd_create("code", 0) : is("file") ? fileno(tmpfile()) : -1;
 	if (fd >= 0 && ftruncate(fd, (off_t)size) != 0)
 		abort();
 	static _Alignas(65536) char array[65536];

@@ -10,7 +10,7 @@ from harness import compile_program, crash_to_minidump, documents, run, unspool
 from library_kit import shared_library
 from snapshots import crash_to_core
 
-WAYS = ["core", "small_core", "run", "library"]
+WAYS = ["core", "piped_core", "run", "library"]
 
 
 def build_guests(folder, *flags, compiler="gcc"):
@@ -29,7 +29,8 @@ def capture(way, folder, *command, settings=()):
         core = crash_to_core(folder, *command)
         if way == "core":
             return core
-        unspool("capture", core, "--output", folder / "small.dmp")
+        options = "--output", folder / "small.dmp"
+        unspool("capture", "-", *options, input=core.read_bytes(), text=False)
         return folder / "small.dmp"
     folder.mkdir()
     if way == "run":

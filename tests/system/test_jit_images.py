@@ -6,7 +6,7 @@ import struct
 import pytest
 from cross_crashes import build_for, crash_on, symbols_for
 from harness import compile_program, crash_to_minidump, documents, functions, run, unspool, walk
-from jit_kit import build_guests, callers_of_generated, gdb_stack, generated
+from jit_kit import build_guests, callers_of_generated, capture, gdb_stack, generated
 from snapshots import Process, crash_to_core, write_json
 from stacks import assert_starts_with, at, methods, pcs
 from targets import TARGETS
@@ -67,10 +67,10 @@ def test_generated_frames_are_the_applications_and_lie_in_no_module(core):
     assert unspool("walk", core).stdout.count("[jit]") == 2
 
 
-@pytest.mark.parametrize("kind", ["core", "dump"])
-@pytest.mark.parametrize("home", ["plain", "memfd", "array"])
-def test_code_is_found_wherever_it_lies(host, guests, tmp_path, kind, home):
-    report = walk(snapshot_of(kind, tmp_path, host, home, 0, *guests))
+@pytest.mark.parametrize("way", ["core", "piped_core", "run"])
+@pytest.mark.parametrize("home", ["plain", "memfd", "file", "array"])
+def test_code_is_found_wherever_it_lies(host, guests, tmp_path, way, home):
+    report = walk(capture(way, tmp_path / "crash", host, home, 0, *guests))
     assert_whole(report)
     assert report["warnings"] == []
 
@@ -129,6 +129,11 @@ def test_a_bad_entry_costs_only_its_own_name(host, guests, tmp_path, kind, damag
     assert "main" in functions(report["crashing_thread"])
     assert "damaged or missing" in report["warnings"][0]
     assert "nothing describes" in report["warnings"][1]
+
+
+def test_a_list_of_one_bad_entry_is_told_of(host, guests, tmp_path):
+    report = walk(snapshot_of("dump", tmp_path, host, "huge_size", 0, guests[0]))
+    assert "damaged or missing" in report["warnings"][0]
 
 
 def test_code_that_nothing_describes_says_what_would_help(host, guests, tmp_path):

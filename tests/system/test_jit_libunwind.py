@@ -14,6 +14,7 @@ FORMATS = {
     "regions": REGIONS,
     "anchored": REGIONS,
     "alias": REGIONS,
+    "constant": REGIONS,
     **dict.fromkeys("1245", TABLE),
 }
 
@@ -49,7 +50,7 @@ def test_a_table_gives_what_unw_step_finds(real, tmp_path, table):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("kind", ["regions", "2"])
+@pytest.mark.parametrize("kind", ["constant", "2"])
 def test_every_way_of_capturing(real, tmp_path, way, kind):
     report = walk(capture(way, tmp_path / "crash", real, kind))
     assert_whole(report, FORMATS[kind])
@@ -79,8 +80,9 @@ def test_every_format_in_each_layout(tmp_path, name, layout):
             assert report["warnings"] == []
 
 
-def test_a_list_that_was_being_added_to(real, tmp_path):
-    assert_whole(walk(dump_of(tmp_path, real, "regions", "registering")[0]), REGIONS)
+@pytest.mark.parametrize("how", ["registering", "not_yet_executable"])
+def test_a_list_that_was_being_added_to(real, tmp_path, how):
+    assert_whole(walk(dump_of(tmp_path, real, "regions", how)[0]), REGIONS)
 
 
 @pytest.mark.parametrize(

@@ -116,11 +116,14 @@ def test_a_missing_file_is_an_error(core, tmp_path):
         ("JS:*load /srv/my app/a.js:12:3", "load", "/srv/my app/a.js", "load"),
         ("LazyCompile:~get size node:fs:1:2", "get size", "node:fs", "get size"),
         ("JS:^ /srv/a.js:12:3", "a.js:12", "/srv/a.js", "a.js:12"),
+        ("JS:~work [worker eval]:1:2", "work", "[worker eval]", "work"),
+        ("JS:wasm-function-3-liftoff", "wasm-function-3", None, "wasm-function-3"),
         ("TRACE_31::lib/sum.lua:4", "sum.lua:4", "lib/sum.lua", "sum.lua:4"),
         ("py::Table.load:/srv/a.py", "Table.load", "/srv/a.py", "Table.load"),
         ("int32 [App] App.Row::Load(int32)[OptimizedTier1]", None, None, "App.Row::Load"),
         ("Row:Load (int,string)", None, None, "Row:Load"),
         ("void A$$Lambda$14/0x00007f4bc4000a08.run()", None, None, "A$$Lambda/*.run"),
+        ("Row:Load<T_REF> (T_REF)", None, None, "Row:Load"),
         ("stub_7f5a9decb000", None, None, "stub_*"),
         ("block at 0x7f5a9decb000", None, None, "block at *"),
         ("sha256_deadbeef", None, None, "sha256_deadbeef"),
@@ -187,7 +190,7 @@ def test_a_tail_that_the_crash_cut_off_is_normal(core, records, tmp_path, tail):
 
 
 def test_a_map_has_the_code_that_a_jitdump_lost(core, perf_map, extents, tmp_path):
-    stale = write(tmp_path / "dump", jitdump(load(extents[1][0] - 8, 128, 1, b"stale")))
+    stale = write(tmp_path / "dump", jitdump(load(extents[1][0], 128, 1, b"stale")))
     assert names(walk_with(core, stale, perf_map)) == ["inner", "outer"]
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from harness import PROGRAMS, documents, functions, marked_line, run, walk
 from jit_kit import WAYS, callers_of_generated, capture, gdb_stack, generated, take_perf_map
-from stacks import at, places
+from stacks import at, methods, places
 
 pytestmark = pytest.mark.large
 
@@ -65,8 +65,8 @@ def test_mono(assembly, tmp_path, way):
     snapshot = capture(way, folder, "mono", assembly, settings=settings)
     report = walk(snapshot)
     thread = report["crashing_thread"]
-    wrapper, *methods, invoker = generated(thread)
-    assert [(frame["function"], frame["line"]) for frame in methods] == [
+    wrapper, *own, invoker = generated(thread)
+    assert [(frame["function"], frame["line"]) for frame in own] == [
         (f"Ledger:{name}", marked_line("jit/Ledger.cs", name)) for name in ("Post", "Close", "Main")
     ]
     assert (wrapper["line"], invoker["line"]) == (None, None)
@@ -78,14 +78,34 @@ def test_mono(assembly, tmp_path, way):
         assert_agrees_with_gdb(thread, "mono", snapshot)
 
 
+def test_monos_own_way_of_dying(assembly, tmp_path):
+    settings = ["MONO_XDEBUG=gdb", "MONO_DEBUG=no-gdb-backtrace"]
+    report = walk(
+        capture("library", tmp_path / "crash", "mono", assembly, "fault", settings=settings)
+    )
+    found = [frame["function"] for frame in generated(report["crashing_thread"])]
+    assert found[1:4] == ["Ledger:Post", "Ledger:Close", "Ledger:Main"]
+    assert (report["signature"], report["warnings"]) == ("Ledger:Post", [])
+
+
 def test_mono_with_only_a_perf_map(assembly, tmp_path):
     dump = capture("run", tmp_path / "crash", "mono", "--jitmap", assembly)
     take_perf_map(dump, tmp_path)
     report = walk(dump)
     found = [frame["function"] for frame in generated(report["crashing_thread"])]
-    assert found[1:4] == ["Ledger:Post (int)", "Ledger:Close (int)", "Ledger:Main ()"]
+    assert found[1:4] == ["Ledger:Post (int)", "Ledger:Close (int)", "Ledger:Main (string[])"]
     assert report["signature"] == "Ledger:Post"
     assert_reaches_the_start(report["crashing_thread"])
+
+
+def test_a_method_that_the_map_lacks_hides_no_others(assembly, tmp_path):
+    core = capture("core", tmp_path / "crash", "mono", "--jitmap", assembly)
+    perf_map = take_perf_map(core, tmp_path)
+    lines = perf_map.read_text().splitlines(True)
+    perf_map.write_text("".join(line for line in lines if "Ledger:raise" not in line))
+    (report,) = documents("walk", "--attach", perf_map, core)
+    assert report["signature"] == "Ledger:Post"
+    assert "had yet to write of it" in report["warnings"][0]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -105,6 +125,17 @@ def test_node(tmp_path, way):
     assert (report["signature"], report["warnings"]) == ("post", [])
     assert "node::Start(int, char**)" in functions(thread)
     assert_reaches_the_start(thread)
+
+
+def test_node_after_deoptimising(tmp_path):
+    script = PROGRAMS / "jit/ledger.js"
+    dump = capture("run", tmp_path / "crash", "node", *NODE_FLAGS, script, "deoptimise")
+    take_perf_map(dump, tmp_path)
+    thread = walk(dump)["crashing_thread"]
+    outer = functions(thread).index("audit")
+    assert "Builtins_InterpreterEnterAtNextBytecode" in functions(thread)[:outer]
+    assert None not in functions(thread)[3:outer]
+    assert "scan" not in methods(thread)
 
 
 def test_the_jvm_needs_no_frame_pointers(tmp_path):

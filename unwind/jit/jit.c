@@ -59,7 +59,9 @@ static const struct claim *claim_in_files(struct jit *jit, uint64_t address)
 {
 	const struct claim *dumped = newest(jit, &jit->survey.dumped, address, 0);
 	const struct claim *mapped = newest(jit, &jit->survey.mapped, address, 0);
-	return dumped && (!mapped || mapped->code.start == dumped->code.start) ? dumped : mapped;
+	bool agree = dumped && mapped && dumped->code.start == mapped->code.start &&
+		     dumped->code.end == mapped->code.end;
+	return agree || !mapped ? dumped : mapped;
 }
 
 static struct module *module_of(struct workshop *w)
@@ -190,10 +192,7 @@ struct module *jit_module_at(struct jit *jit, uint64_t address)
 {
 	if (!jit->is_surveyed)
 		start(jit);
-	const struct survey *survey = &jit->survey;
-	if (survey->registered.claims.count + survey->dumped.claims.count +
-		    survey->mapped.claims.count ==
-	    0)
+	if (!jit_describes_anything(jit))
 		return NULL;
 	struct jit_answer *recent = &jit->recent[address % COUNT_OF(jit->recent)];
 	if (recent->address != address) {

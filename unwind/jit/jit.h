@@ -31,4 +31,12 @@ struct jit {
 
 // NULL if nothing describes the address.
 struct module *jit_module_at(struct jit *jit, uint64_t address);
+// False until it has been asked for a module.
+static inline bool jit_describes_anything(const struct jit *jit)
+{
+	const struct survey *survey = &jit->survey;
+	return survey->registered.claims.count || survey->dumped.claims.count ||
+	       survey->mapped.claims.count;
+}
+
 void jit_deinit(struct jit *jit);

@@ -55,14 +55,16 @@ static size_t v8_name_size(struct bytes text)
 		struct bytes after = bytes_from(text, i + 1);
 		if (text.data[i] != ' ')
 			continue;
-		if (bytes_start_with(after, "/") || bytes_start_with(after, "file:"))
+		if (bytes_start_with(after, "/") || bytes_start_with(after, "file:") ||
+		    bytes_start_with(after, "["))
 			return i;
 		last_space = i;
 	}
 	return last_space;
 }
 
-// KIND:[TIER]NAME FILE:LINE:COLUMN. The tier depends on how often the function has run.
+// KIND:[TIER]NAME FILE:LINE:COLUMN, or for WebAssembly KIND:NAME-TIER. The tier depends on how
+// often the function has run.
 static bool parse_v8(struct arena *arena, struct bytes text, struct jit_name *name)
 {
 	static const char *const kinds[] = { "JS:",	"LazyCompile:", "Function:",
@@ -76,7 +78,11 @@ static bool parse_v8(struct arena *arena, struct bytes text, struct jit_name *na
 		text = bytes_from(text, 1);
 	struct bytes placed = text;
 	if (!drop_number(&placed)) {
-		*name = (struct jit_name){ .function = keep(arena, text) };
+		*name = (struct jit_name){
+			.function = keep(
+				arena, bytes_without_suffix(bytes_without_suffix(text, "-liftoff"),
+							    "-turbofan"))
+		};
 		return true;
 	}
 	size_t size = v8_name_size(placed);
@@ -155,7 +161,7 @@ void jit_name_append_stable(struct buffer *out, const struct place *place)
 		} else if (take_prefix(&name, "$$Lambda$")) {
 			buffer_text(out, "$$Lambda");
 			size = count_leading(name, isdigit);
-		} else if (!bytes_start_with(name, " (") || !follows_word) {
+		} else if (!bytes_start_with(name, " (")) {
 			buffer_byte(out, name.data[0]);
 			size = 1;
 		} else { // Mono sets parameters apart in its perf map, and omits them in its DWARF

@@ -12,7 +12,8 @@ struct lister {
 	struct survey *survey;
 	struct claim claim; // of the entry in hand
 	size_t list_count, unreadable[JIT_INTERFACE_COUNT];
-	uint64_t searched_up_to, searchable_bytes, likely_heads, header_bytes;
+	uint64_t searched_up_to, searchable_bytes, header_bytes;
+	struct jit_search search;
 };
 
 static const char *const list_names[JIT_INTERFACE_COUNT] = {
@@ -55,16 +56,21 @@ static void tell_fault(const struct lister *l, enum jit_interface interface, uns
 		     list_names[interface], faults[fault]);
 }
 
+static struct whereabouts locate(const void *survey, uint64_t address)
+{
+	const struct snapshot *s = ((const struct survey *)survey)->snapshot;
+	return (struct whereabouts){ snapshot_may_be_executable(s, address),
+				     snapshot_module_at(s, address) != NULL };
+}
+
 static void search(struct lister *l, struct memory_range data)
 {
 	const struct probe *probe = &l->survey->probe;
 	data.contents = bytes_clip(data.contents, 0, l->searchable_bytes);
 	l->searchable_bytes -= data.contents.size;
-	for (struct jit_list list; l->list_count < MAX_JIT_LISTS &&
-				   jit_list_find(probe, &data, &l->likely_heads, &list);) {
-		if (list.code && !snapshot_may_be_executable(l->survey->snapshot, list.code))
-			continue;
-		l->list_count++;
+	for (struct jit_list list;
+	     l->list_count < MAX_JIT_LISTS && jit_list_find(&l->search, &data, &list);
+	     l->list_count++) {
 		for (uint64_t entry; jit_list_next(probe, &list, &entry);)
 			add_entry(l, list.interface, entry);
 		tell_fault(l, list.interface, list.fault);
@@ -113,7 +119,7 @@ void survey_lists(struct survey *survey)
 	struct lister l = {
 		.survey = survey,
 		.searchable_bytes = MAX_SEARCHED_BYTES,
-		.likely_heads = MAX_LIKELY_HEADS,
+		.search = { &survey->probe, locate, MAX_LIKELY_HEADS },
 		// Entries may share their bytes, so the work is tied to the snapshot's size.
 		.header_bytes = min_u64(4 * (uint64_t)s->size, MAX_HEADER_BYTES)
 	};

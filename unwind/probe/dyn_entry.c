@@ -147,11 +147,12 @@ static unsigned read_description(const struct probe *probe, struct cursor c, boo
 {
 	if (has_load_offset)
 		read_word(probe, &c);
-	entry->name = name_at(probe, read_word(probe, &c));
+	entry->name_address = read_word(probe, &c);
+	entry->name = name_at(probe, entry->name_address);
 	unsigned merit = entry->format == DYN_REGIONS
 				 ? read_procedure(probe, &c, entry)
 				 : read_table(probe, &c, has_load_offset, entry);
-	return merit + 2 * (entry->name.size > 0);
+	return merit + (entry->name_address != 0) + (entry->name.size > 0);
 }
 
 // Releases 1.6 to 1.8 have one more word than those before and after, and nothing says which this

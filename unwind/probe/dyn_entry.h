@@ -18,6 +18,7 @@ enum dyn_format {
 struct dyn_entry {
 	struct address_range code;
 	enum dyn_format format;
+	uint64_t name_address;
 	struct bytes name; // may be empty
 	bool is_sound;	   // so the rest can be used
 	uint64_t regions;

@@ -27,7 +27,7 @@ static size_t section_header_size(const struct probe *probe)
 	return probe->word_size == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
 }
 
-bool gdb_entry_read(const struct probe *probe, uint64_t address, struct gdb_entry *entry)
+static bool read_entry(const struct probe *probe, uint64_t address, struct gdb_entry *entry)
 {
 	struct cursor c = probe_cursor(probe, address, 32);
 	cursor_skip(&c, 2 * (uint64_t)probe->word_size); // the links
@@ -41,7 +41,18 @@ bool gdb_entry_read(const struct probe *probe, uint64_t address, struct gdb_entr
 	if (cursor_u16(&elf) != EM_386) // which alone aligns 64 bits to 32
 		cursor_skip(&c, -c.pos % 8);
 	entry->size = cursor_u64(&c);
-	return !c.failed && entry->size >= header_size(probe) && entry->size <= MAX_JIT_IMAGE_SIZE;
+	return !c.failed;
+}
+
+bool gdb_entry_has_image(const struct probe *probe, uint64_t address)
+{
+	return read_entry(probe, address, &(struct gdb_entry){ 0 });
+}
+
+bool gdb_entry_read(const struct probe *probe, uint64_t address, struct gdb_entry *entry)
+{
+	return read_entry(probe, address, entry) && entry->size >= header_size(probe) &&
+	       entry->size <= MAX_JIT_IMAGE_SIZE;
 }
 
 // The cursor has failed unless the whole part is there.

@@ -10,7 +10,9 @@ struct gdb_entry {
 	uint64_t image, size;
 };
 
-// False unless the entry leads to an ELF image for this process, of a size within the limit.
+// Whether the entry leads to an ELF image for this process.
+bool gdb_entry_has_image(const struct probe *probe, uint64_t address);
+// False unless it does, and gives a size within the limit.
 bool gdb_entry_read(const struct probe *probe, uint64_t address, struct gdb_entry *entry);
 
 typedef void range_visitor(void *context, struct address_range range);

@@ -6,7 +6,7 @@
 #define GDB_VERSION 1
 #define GDB_LAST_ACTION 2
 #define LIBUNWIND_LAST_VERSION 1 // registering leaves it at 0
-#define ENTRIES_SAMPLED 3	 // the first may be half made, or half gone
+#define ENTRIES_SAMPLED 8	 // the first may be half made, or half gone
 #define NULL_PAGES (4 * KIB)
 
 bool jit_list_next(const struct probe *probe, struct jit_list *list, uint64_t *entry)
@@ -32,52 +32,56 @@ static uint64_t word_at(const struct probe *probe, uint64_t address)
 	return cursor_uint(&c, probe->word_size);
 }
 
-static bool is_entry(const struct probe *probe, struct jit_list *list, uint64_t address)
+// With no magic number to go by, all else must fit.
+static bool is_dyn_entry(const struct jit_search *search, uint64_t address)
 {
-	if (list->interface == JIT_GDB)
-		return gdb_entry_read(probe, address, &(struct gdb_entry){ 0 });
-	// With no magic number to go by, all else must fit.
+	const struct probe *probe = search->probe;
 	uint64_t previous = word_at(probe, address + probe->word_size);
 	struct dyn_entry entry;
 	if ((previous && word_at(probe, previous) != address) ||
 	    !dyn_entry_read(probe, address, &entry))
 		return false;
-	list->code = entry.code.start;
-	return entry.name.size > 0 || (entry.is_sound && (entry.regions || entry.pairs));
+	struct whereabouts code = search->locate(probe->context, entry.code.start);
+	// A core holds no constants, and that may be all that an entry points to.
+	bool has_constant_name = !code.is_in_module &&
+				 search->locate(probe->context, entry.name_address).is_in_module;
+	return code.may_be_code && (entry.name.size > 0 || has_constant_name ||
+				    (entry.is_sound && (entry.regions || entry.pairs)));
 }
 
-static bool leads_to_entries(const struct probe *probe, enum jit_interface interface,
-			     uint64_t first, uint64_t *allowance, struct jit_list *list)
+static bool leads_to_entries(struct jit_search *search, enum jit_interface interface,
+			     uint64_t first, struct jit_list *list)
 {
-	if (first < NULL_PAGES || first % sizeof(uint32_t) != 0 || *allowance == 0)
+	if (first < NULL_PAGES || first % sizeof(uint32_t) != 0 || search->allowance == 0)
 		return false;
-	--*allowance;
+	search->allowance--;
 	struct jit_list sample = *list = (struct jit_list){ interface, .next = first };
 	for (uint64_t entry;
-	     sample.count < ENTRIES_SAMPLED && jit_list_next(probe, &sample, &entry);)
-		if (is_entry(probe, list, entry))
+	     sample.count < ENTRIES_SAMPLED && jit_list_next(search->probe, &sample, &entry);)
+		if (interface == JIT_GDB ? gdb_entry_has_image(search->probe, entry)
+					 : is_dyn_entry(search, entry))
 			return true;
 	return false;
 }
 
 // GDB's:       u32 version, u32 action, the entry that was acted on, the first entry
 // libunwind's: u32 version, u32 generation, the first entry
-static bool is_head(const struct probe *probe, struct cursor c, uint64_t *allowance,
-		    struct jit_list *list)
+static bool is_head(struct jit_search *search, struct cursor c, struct jit_list *list)
 {
+	const struct probe *probe = search->probe;
 	uint32_t version = cursor_u32(&c), second = cursor_u32(&c);
 	uint64_t third = cursor_uint(&c, probe->word_size);
 	uint64_t fourth = cursor_uint(&c, probe->word_size);
 	if (version == GDB_VERSION && second <= GDB_LAST_ACTION &&
-	    leads_to_entries(probe, JIT_GDB, fourth, allowance, list))
+	    leads_to_entries(search, JIT_GDB, fourth, list))
 		return true;
 	return version <= LIBUNWIND_LAST_VERSION && second > 0 &&
-	       leads_to_entries(probe, JIT_LIBUNWIND, third, allowance, list);
+	       leads_to_entries(search, JIT_LIBUNWIND, third, list);
 }
 
-bool jit_list_find(const struct probe *probe, struct memory_range *data, uint64_t *allowance,
-		   struct jit_list *list)
+bool jit_list_find(struct jit_search *search, struct memory_range *data, struct jit_list *list)
 {
+	const struct probe *probe = search->probe;
 	struct cursor c =
 		cursor_at(data->contents, -data->address % probe->word_size, probe->big_endian);
 	bool found = false;
@@ -85,8 +89,7 @@ bool jit_list_find(const struct probe *probe, struct memory_range *data, uint64_
 		// Nearly all data is pointers and zeros, which this much rules out.
 		struct cursor ahead = c;
 		uint32_t version = cursor_u32(&ahead), second = cursor_u32(&ahead);
-		found = version <= 1 && (version | second) != 0 &&
-			is_head(probe, c, allowance, list);
+		found = version <= 1 && (version | second) != 0 && is_head(search, c, list);
 	}
 	size_t done = c.failed ? data->contents.size : c.pos;
 	*data = (struct memory_range){ data->address + done, bytes_from(data->contents, done) };

@@ -29,16 +29,22 @@ enum jit_list_fault {
 struct jit_list {
 	enum jit_interface interface;
 	enum jit_list_fault fault;
-	uint64_t code; // some that it describes, or 0. If none lies there, this only looks like a
-		       // list
 	uint64_t next, milestone;
 	uint32_t count;
 };
 
-// Finds the next head that starts in `*data`, which is some of a module's, and steps over it. Each
-// likely one that has to be looked into takes one from `*allowance`.
-bool jit_list_find(const struct probe *probe, struct memory_range *data, uint64_t *allowance,
-		   struct jit_list *list);
+struct whereabouts {
+	bool may_be_code, is_in_module;
+};
+
+struct jit_search {
+	const struct probe *probe;
+	struct whereabouts (*locate)(const void *probe_context, uint64_t address);
+	uint64_t allowance; // of likely heads, each of which has to be looked into
+};
+
+// Finds the next head that starts in `*data`, which is some of a module's, and steps over it.
+bool jit_list_find(struct jit_search *search, struct memory_range *data, struct jit_list *list);
 
 // Gives the address of each entry, the newest first. In a cycle, some come more than once.
 bool jit_list_next(const struct probe *probe, struct jit_list *list, uint64_t *entry);

@@ -149,6 +149,13 @@ bool step_off_alternate_stack(struct walker *w, const struct frame *frame, uint6
 // them.
 bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp);
 
+// Whether it is the start of one of V8's builtins, which a frame that was deoptimised returns to.
+bool is_continuation(const struct module *module, uint64_t address);
+
+// After a fault, Mono copies the registers below the stack, and makes it look as if the faulting
+// instruction had called it from there. Given that frame, this puts its true state in `state`.
+bool undo_faked_call(struct walker *w, const struct frame *frame, struct state *state);
+
 // What comes before a return address, the worst first.
 enum call_fit {
 	FIT_NO_CODE,

@@ -55,18 +55,22 @@ static uint64_t code_mask_of(const struct snapshot *s)
 }
 
 // A return address that leads nowhere is no frame. It is what a smashed stack looks like.
-static bool is_smashed(struct walker *w, const struct thread *thread, const struct state *to)
+static bool is_smashed(struct walker *w, const struct state *to)
 {
 	uint64_t pc = pc_of(w, to) & w->code_mask;
-	if (to->interrupted || !is_nowhere(w, pc - (pc > 0)) || !is_nowhere(w, pc) ||
-	    trampoline_in_memory(w, pc, false, &(uint64_t){ 0 }))
-		return false;
-	if (pc != 0)
+	return !to->interrupted && is_nowhere(w, pc - (pc > 0)) && is_nowhere(w, pc) &&
+	       !trampoline_in_memory(w, pc, false, &(uint64_t){ 0 });
+}
+
+static enum stop_reason tell_of_smashing(const struct walker *w, const struct thread *thread,
+					 const struct state *to)
+{
+	if ((pc_of(w, to) & w->code_mask) != 0)
 		warn(w->snapshot->warnings,
 		     "thread %" PRIu32 "'s stack may have been overwritten: it holds the return "
 		     "address 0x%" PRIx64 ", where there is no code",
 		     thread->id, pc_of(w, to));
-	return true;
+	return STOP_BAD_UNWIND_INFO;
 }
 
 static bool are_on_one_stack(const struct walker *w, uint64_t lower, uint64_t higher)
@@ -120,9 +124,11 @@ static void tell_of_undescribed_code(const struct walker *w, const struct stack 
 		    (i + 1 < stack->count && frame[1].method == BY_SIGNAL_FRAME))
 			continue;
 		warn(w->snapshot->warnings,
-		     "some frames are in generated code that nothing describes; have the JIT "
-		     "register "
-		     "its code or write a perf map, and send that with --attach");
+		     "some frames are in generated code that nothing describes; %s",
+		     jit_describes_anything(&w->binder->jit)
+			     ? "the JIT had yet to write of it, or the files are another process's"
+			     : "have the JIT register its code, or write a perf-PID.map to give "
+			       "with --attach");
 		return;
 	}
 }
@@ -137,7 +143,7 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 	size_t depth = 0;
 	unsigned steps_without_rising = 0;
 	while (reason == KEEP_WALKING) {
-		const struct state *from = &states[depth % 2];
+		struct state *from = &states[depth % 2];
 		struct state *to = &states[(depth + 1) % 2];
 		struct frame *frame = &walked[slot_for(depth++)];
 		describe_frame(w, from, frame);
@@ -148,6 +154,11 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		reason = step(w, frame, from, to);
 		if (reason != KEEP_WALKING)
 			break;
+		bool leads_nowhere = is_smashed(w, to);
+		if (leads_nowhere && undo_faked_call(w, frame, from)) {
+			depth--; // to take the frame again
+			continue;
+		}
 		if (to->method >= SOURCE_COUNT && to->method != BY_SIGNAL_FRAME &&
 		    has_jit_table(frame))
 			warn(w->snapshot->warnings,
@@ -156,8 +167,8 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 		to->pushed_arguments = arguments_size_of(frame);
 		to->lowest_sp = from->interrupted ? frame->sp : from->lowest_sp;
 		bool rose = !frame->has_sp || to->registers.value[w->arch->sp] > frame->sp;
-		if (is_smashed(w, thread, to))
-			reason = STOP_BAD_UNWIND_INFO;
+		if (leads_nowhere)
+			reason = tell_of_smashing(w, thread, to);
 		else if (!rose && (!may_fail_to_rise(w, frame, from, to) ||
 				   ++steps_without_rising > MAX_STEPS_WITHOUT_RISING))
 			reason = STOP_NO_PROGRESS;

@@ -10,6 +10,8 @@
 #define BELOW_SP (16 * KIB) // where a panic's message is left
 #define LARGEST_GUARD (64 * KIB)
 #define MODULE_BSS_REACH MIB
+#define MAX_SEGMENTS_AFTER_CODE 8
+#define ARM_VECTORS 0xffff0000
 #define SMALL_MAPPING (4 * MIB)
 
 static void add(struct plan *plan, enum need need, struct range range)
@@ -76,10 +78,26 @@ static bool add_threads(struct plan *plan, const struct address_space *space,
 	return has_strayed;
 }
 
-// Returns whether there is code that is in no file, whose descriptions would be on the heap.
+static bool is_kernels(const struct address_space *space, const struct mapping *m)
+{
+	return m->range.start >= (space->cpu->layout->word_size == 8 ? INT64_MAX : ARM_VECTORS);
+}
+
+// A binary's code is followed by its data. A JIT's may be a file of nothing else.
+static bool is_loaded(const struct address_space *space, const struct mapping *code)
+{
+	const struct mapping *end = space->mappings + space->mapping_count;
+	for (const struct mapping *m = code + 1;
+	     mapping_is_file(code) && m < end && m - code <= MAX_SEGMENTS_AFTER_CODE; m++)
+		if (m->writable && m->offset > 0 && bytes_equal(m->path, code->path))
+			return true;
+	return false;
+}
+
+// Returns whether there is code that is in no binary, whose descriptions would be on the heap.
 static bool add_mappings(struct plan *plan, const struct address_space *space, bool has_threads)
 {
-	bool has_generated_code = false;
+	size_t strange_code = 0;
 	for (size_t i = 0; i < space->mapping_count; i++) {
 		const struct mapping *m = &space->mappings[i], *before = below(space, m);
 		bool is_system_code = m->range.start == space->vdso || mapping_is_stub(space, m);
@@ -94,12 +112,10 @@ static bool add_mappings(struct plan *plan, const struct address_space *space, b
 			add(plan, NEED_MODULE, m->range);
 		else if (before && mapping_is_file(before) && before->range.end == m->range.start)
 			add(plan, NEED_MODULE, first_of(m->range, MODULE_BSS_REACH));
-		bool is_nameless = !mapping_is_file(m) || bytes_start_with(m->path, "/memfd:");
-		has_generated_code |= m->executable && is_nameless && m->range.end <= INT64_MAX &&
-				      m->range.start != space->vdso &&
-				      (m->writable || !is_system_code);
+		strange_code += m->executable && m->range.start != space->vdso &&
+				!is_kernels(space, m) && !is_loaded(space, m);
 	}
-	return has_generated_code;
+	return strange_code > space->cpu->layout->kernel_stubs;
 }
 
 static void add_heap(struct plan *plan, const struct address_space *space)

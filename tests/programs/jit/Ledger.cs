@@ -10,9 +10,12 @@ class Ledger {
 	[DllImport("libc")] static extern int raise(int signal);
 	[DllImport("libc")] static extern int fflush(IntPtr stream);
 
+	[DllImport("libc")] static extern int atoi(IntPtr text);
+	static IntPtr text = Marshal.StringToHGlobalAnsi("0");
+
 	[MethodImpl(MethodImplOptions.NoInlining)]
 	static int Post(int signal) {
-		return raise(signal) + 1; // @Post
+		return atoi(text) + raise(signal); // @Post
 	}
 
 	[MethodImpl(MethodImplOptions.NoInlining)]
@@ -20,12 +23,14 @@ class Ledger {
 		return Post(signal) + 1; // @Close
 	}
 
-	static void Main() {
+	static void Main(string[] arguments) {
 		fflush(IntPtr.Zero);
 		Close(0);
 		var sums = Enumerable.Range(0, 100).OrderBy(n => -n).GroupBy(n => n % 3).Select(g => g.Sum());
 		Console.WriteLine(sums.Max() + DateTime.Now.ToString("F"));
 		fflush(IntPtr.Zero);
+		if (arguments.Length > 0)
+			text = (IntPtr)8;
 		Close(SIGSYS); // @Main
 	}
 }

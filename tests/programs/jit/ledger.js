@@ -16,7 +16,8 @@ function audit(fails) {
   return close(fails) + 1;
 }
 
-v8("NeverOptimizeFunction")(post);
+if (!process.argv.includes("deoptimise")) v8("NeverOptimizeFunction")(post);
+else v8("PrepareFunctionForOptimization")(post);
 v8("PrepareFunctionForOptimization")(close);
 audit(false);
 v8("OptimizeFunctionOnNextCall")(close);
