@@ -32,7 +32,7 @@ static uint64_t word_at(const struct probe *probe, uint64_t address)
 	return cursor_uint(&c, probe->word_size);
 }
 
-// With no magic number to go by, all else must fit.
+// With no magic number to go by, all must fit but for one thing, which may be the damage.
 static bool is_dyn_entry(const struct jit_search *search, uint64_t address)
 {
 	const struct probe *probe = search->probe;
@@ -42,11 +42,16 @@ static bool is_dyn_entry(const struct jit_search *search, uint64_t address)
 	    !dyn_entry_read(probe, address, &entry))
 		return false;
 	struct whereabouts code = search->locate(probe->context, entry.code.start);
+	if (!code.may_be_code || !search->locate(probe->context, entry.code.end - 1).may_be_code)
+		return false;
 	// A core holds no constants, and that may be all that an entry points to.
-	bool has_constant_name = !code.is_in_module &&
-				 search->locate(probe->context, entry.name_address).is_in_module;
-	return code.may_be_code && (entry.name.size > 0 || has_constant_name ||
-				    (entry.is_sound && (entry.regions || entry.pairs)));
+	bool is_named = entry.name.size > 0 ||
+			(!code.is_in_module &&
+			 search->locate(probe->context, entry.name_address).is_in_module);
+	bool has_rules = entry.is_sound && (entry.regions || entry.pairs);
+	uint64_t next = word_at(probe, address);
+	bool is_linked = next == 0 || word_at(probe, next + probe->word_size) == address;
+	return is_named + has_rules + is_linked >= 2;
 }
 
 static bool leads_to_entries(struct jit_search *search, enum jit_interface interface,
