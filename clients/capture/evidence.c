@@ -36,7 +36,9 @@ void evidence_want(struct memory_list *list, const struct address_space *space,
 	struct probe probe = { view_process, &viewer, cpu->layout->word_size, cpu->big_endian };
 	uint64_t sp = capture_sp(cpu, registers);
 	want(list, find_exception(&probe, sp));
-	want(list, find_panic_message(&probe, sp));
+	struct last_words panic = find_panic_message(&probe, sp);
+	want(list, panic);
+	list->redactor.spared = (struct range){ panic.evidence->start, panic.evidence->end };
 	const struct md_module *running = module_list_find(modules, capture_pc(cpu, registers));
 	if (running && running->base == space->vdso) {
 		// On x86 it makes glibc's system calls, and saves three registers to do so.

@@ -1,20 +1,31 @@
 #include "clients/capture/memory_list.h"
 
+static void want(struct memory_list *list, struct wanted_memory wanted)
+{
+	if (wanted.range.start < wanted.range.end && list->wanted_count < list->capacity)
+		list->wanted[list->wanted_count++] = wanted;
+}
+
 void memory_list_want(struct memory_list *list, struct range range)
 {
-	if (range.start < range.end && list->wanted_count < list->capacity)
-		list->wanted[list->wanted_count++] = range;
+	want(list, (struct wanted_memory){ range, .is_stack = false });
+}
+
+void memory_list_want_stack(struct memory_list *list, struct range range)
+{
+	want(list, (struct wanted_memory){ range, .is_stack = true });
 }
 
 // A Shell sort, because qsort may call malloc.
-static void sort_ranges(struct range *ranges, size_t count)
+static void sort_ranges(struct wanted_memory *ranges, size_t count)
 {
 	for (size_t gap = count; gap > 1;) {
 		gap = gap < 5 ? 1 : gap * 5 / 11;
 		for (size_t i = gap; i < count; i++) {
-			struct range moving = ranges[i];
+			struct wanted_memory moving = ranges[i];
 			size_t hole = i;
-			for (; hole >= gap && ranges[hole - gap].start > moving.start; hole -= gap)
+			for (; hole >= gap && ranges[hole - gap].range.start > moving.range.start;
+			     hole -= gap)
 				ranges[hole] = ranges[hole - gap];
 			ranges[hole] = moving;
 		}
@@ -23,13 +34,16 @@ static void sort_ranges(struct range *ranges, size_t count)
 
 // Copies until the range ends or a read fails, and returns the address reached.
 static uint64_t write_readable(struct memory_list *list, const struct capture_memory *memory,
-			       struct range range, struct output *out)
+			       struct range range, bool is_stack, struct output *out)
 {
 	uint32_t offset = output_begin(out);
 	uint64_t at = range.start;
 	for (size_t size = 1; size > 0 && at < range.end && !out->error; at += size) {
-		size = memory->read(memory->context, at, list->chunk,
-				    min_u64(sizeof list->chunk, range.end - at));
+		size = memory->read(
+			memory->context, at, list->chunk,
+			min_u64(sizeof list->chunk - at % REDACTION_LANE, range.end - at));
+		if (is_stack)
+			redact(&list->redactor, at, list->chunk, size);
 		output_append(out, list->chunk, size);
 	}
 	if (at > range.start)
@@ -39,12 +53,14 @@ static uint64_t write_readable(struct memory_list *list, const struct capture_me
 }
 
 static void write_range(struct memory_list *list, const struct address_space *space,
-			struct range range, struct output *out)
+			struct wanted_memory wanted, struct output *out)
 {
+	struct range range = wanted.range;
 	if (range.start < space->secrets.end && range.end > space->secrets.start)
 		range.end = space->secrets.start;
 	while (range.start < range.end && list->written_count < list->capacity && !out->error) {
-		uint64_t reached = write_readable(list, &space->memory, range, out);
+		uint64_t reached =
+			write_readable(list, &space->memory, range, wanted.is_stack, out);
 		range.start = add_saturating(reached | (space->page_size - 1), 1);
 	}
 }
@@ -54,9 +70,12 @@ static void merge_wanted(struct memory_list *list)
 	sort_ranges(list->wanted, list->wanted_count);
 	size_t count = 0;
 	for (size_t i = 0; i < list->wanted_count;) {
-		struct range merged = list->wanted[i++];
-		for (; i < list->wanted_count && list->wanted[i].start < merged.end; i++)
-			merged.end = max_u64(merged.end, list->wanted[i].end);
+		struct wanted_memory merged = list->wanted[i++];
+		for (; i < list->wanted_count && list->wanted[i].range.start < merged.range.end;
+		     i++) {
+			merged.range.end = max_u64(merged.range.end, list->wanted[i].range.end);
+			merged.is_stack |= list->wanted[i].is_stack;
+		}
 		list->wanted[count++] = merged;
 	}
 	list->wanted_count = count;
@@ -69,7 +88,7 @@ struct md_location memory_list_write(struct memory_list *list, const struct addr
 	list->capacity = min_u64(list->capacity, list->wanted_count + MEMORY_LIST_SPARE);
 	struct md_location room = output_reserve_list(out, list->capacity, MD_MEMORY_SHAPE);
 	size_t first = 0;
-	while (first < list->wanted_count && list->wanted[first].end <= foremost)
+	while (first < list->wanted_count && list->wanted[first].range.end <= foremost)
 		first++;
 	for (size_t i = first; i < list->wanted_count; i++)
 		write_range(list, space, list->wanted[i], out);

@@ -5,19 +5,27 @@
 
 #include "clients/capture/address_space.h"
 #include "clients/capture/output.h"
+#include "clients/capture/redaction.h"
 
 // Room in a list for the extra pieces that unreadable pages cut its ranges into.
 #define MEMORY_LIST_SPARE 32
 
+struct wanted_memory {
+	struct range range;
+	bool is_stack; // and so to be redacted
+};
+
 struct memory_list {
-	struct range *wanted;
+	struct wanted_memory *wanted;
 	struct md_memory *written; // in order of address, from `lowest` round to before it
 	size_t wanted_count, written_count, lowest;
-	size_t capacity; // of each array; what does not fit is left out
+	size_t capacity;	  // of each array; what does not fit is left out
+	struct redactor redactor; // to be set up by the owner
 	uint8_t chunk[64 * KIB];
 };
 
 void memory_list_want(struct memory_list *list, struct range range);
+void memory_list_want_stack(struct memory_list *list, struct range range);
 
 // Writes the list and then the memory, beginning with the range at `foremost`. It leaves out the
 // pages that cannot be read, and the environment whoever asked for it.

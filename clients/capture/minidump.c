@@ -31,6 +31,7 @@ struct writer {
 	struct module_list modules;
 	struct evidence_room evidence;
 	struct sightings sightings;
+	struct capture_registers registers;
 	uint8_t context[CPU_MAX_CONTEXT_SIZE];
 	struct md_stream streams[MAX_STREAMS];
 	size_t stream_count;
@@ -129,9 +130,9 @@ static void write_memory(struct writer *w)
 		struct thread_memory wanted =
 			thread_memory_choose(&w->space, &process->threads[i], &budget);
 		w->stacks[i] = wanted.stack;
-		memory_list_want(&w->memory, wanted.stack);
+		memory_list_want_stack(&w->memory, wanted.stack);
 		memory_list_want(&w->memory, wanted.code);
-		memory_list_want(&w->memory, wanted.interrupted_stack);
+		memory_list_want_stack(&w->memory, wanted.interrupted_stack);
 		memory_list_want(&w->memory, wanted.interrupted_code);
 		if (has_jit) {
 			sightings_add_registers(&w->sightings, &w->space,
@@ -156,13 +157,15 @@ static void write_contexts_and_names(struct writer *w)
 	size_t count = w->process->thread_count;
 	for (size_t i = 0; i < count; i++) {
 		const struct capture_thread *thread = &w->process->threads[i];
+		w->registers = thread->registers;
+		redact(&w->memory.redactor, 0, w->registers.floating, sizeof w->registers.floating);
 		w->threads[i] = (struct md_thread){
 			.id = thread->id,
 			.thread_pointer =
 				thread->thread_pointer
 					?: capture_thread_pointer(cpu, &thread->registers),
-			.context = output_bytes(&w->out,
-						cpu_context(cpu, &thread->registers, w->context)),
+			.context =
+				output_bytes(&w->out, cpu_context(cpu, &w->registers, w->context)),
 		};
 		struct bytes name = { (const uint8_t *)thread->name,
 				      strnlen(thread->name, sizeof thread->name) };
@@ -281,6 +284,7 @@ bool minidump_write(int fd, const struct capture_process *process)
 	w->out.fd = fd;
 	w->out.swaps = process->cpu->big_endian != HOST_BIG_ENDIAN;
 	address_space_init(&w->space, process, w->mappings);
+	redactor_init(&w->memory.redactor, &w->space);
 	write_dump(w);
 	int error = w->out.error;
 	munmap(w, size);

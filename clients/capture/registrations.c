@@ -61,7 +61,8 @@ static struct memory_range view_process(const void *context, uint64_t address, s
 static struct whereabouts locate(const void *chooser, uint64_t address)
 {
 	const struct mapping *home = mapping_at(((const struct chooser *)chooser)->space, address);
-	return (struct whereabouts){ home && home->executable, home && home->in_module };
+	return (struct whereabouts){ home && home->executable ? home->range.end : 0,
+				     home && home->in_module };
 }
 
 static void note_code(void *context, struct address_range code)

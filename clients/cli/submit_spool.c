@@ -4,8 +4,10 @@
 #include "clients/cli/uploads.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct tally {
 	bool json, has_refusal;
@@ -66,6 +68,8 @@ bool submit_spool(struct spool_sender sender)
 	plug_closed_streams();
 	signal(SIGPIPE, SIG_IGN); // whoever started us may have crashed, and taken our reader along
 	struct error err;
+	if (access(sender.folder, F_OK) != 0 && errno == ENOENT)
+		complain("%s does not exist yet, so there is nothing to send", sender.folder);
 	bool ok = spool_sender_run(&sender, &err);
 	end_progress();
 	if (!ok)

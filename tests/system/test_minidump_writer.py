@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import os
 import re
 import resource
 import signal
@@ -14,7 +15,7 @@ import pytest
 from core_kit import convert
 from cpu_layouts import CPUS
 from cross_crashes import build_for, crash_on
-from harness import PEERS, ROOT, compile_program, functions, run, unspool, walk
+from harness import PEERS, ROOT, compile_program, crash_to_minidump, functions, run, unspool, walk
 from raw_minidump import Minidump
 from snapshots import Process
 from targets import TARGETS
@@ -178,3 +179,35 @@ def test_other_readers_agree_on_a_live_process(packaged, tmp_path):
     ours = walk(dump)["crashing_thread"]["frames"]
     assert stackwalk_frames(dump, packaged)[:3] == [(f["function"], f["line"]) for f in ours[:3]]
     assert lldb_frames(dump, packaged) == [int(frame["pc"], 16) for frame in ours]
+
+
+def test_what_a_signal_saved_of_the_environment_is_masked(tmp_path):
+    (source := tmp_path / "saver.c").write_text("""
+        #include <signal.h>
+        #include <stdlib.h>
+        extern char **environ;
+        static void give_up(int number) { abort(); }
+        int main(void) {
+            signal(SIGILL, give_up);
+            __asm__("movups (%0), %%xmm14; movups 16(%0), %%xmm15; ud2" :: "r"(*environ));
+        }""")
+    program = compile_program(tmp_path / "saver", source)
+    secret = "PASSWORD=correct-horse-battery-staple"
+    dump = crash_to_minidump(tmp_path / "crash.dmp", "env", "-i", secret, program).read_bytes()
+    assert b"*" * 32 in dump
+    assert not re.search(b"correct|battery", dump)
+
+
+def test_a_spools_limits_are_the_librarys(packaged, tmp_path):
+    for flags in [], [], [], ["--spool-dumps", "3"]:
+        unspool("run", "--spool", tmp_path, *flags, packaged, status=139)
+    assert len(list(tmp_path.glob("*.dmp"))) == 3
+    unspool(
+        "run",
+        "--spool",
+        tmp_path,
+        packaged,
+        status=139,
+        env=os.environ | {"UNSPOOL_MAX_BYTES": "1K"},
+    )
+    assert len(list(tmp_path.glob("*.dmp"))) == 2

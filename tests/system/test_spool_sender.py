@@ -231,7 +231,12 @@ def test_misuse(words):
     assert "--help" in unspool(*words, status=2).stderr
 
 
-def test_a_spool_that_is_not_there():
+def test_a_spool_is_not_there_until_the_first_crash():
+    Path("file").touch()
     with ScriptedServer(lambda _: receipt()) as server:
-        done = unspool("submit", "--spool", "spoll", "--server", server.url, status=1)
-    assert "cannot use spoll as a spool" in done.stderr
+        assert (
+            "does not exist yet"
+            in unspool("submit", "--spool", "later", "--server", server.url).stderr
+        )
+        done = unspool("submit", "--spool", "file", "--server", server.url, status=1)
+    assert "cannot use file as a spool" in done.stderr

@@ -59,7 +59,10 @@ static void tell_fault(const struct lister *l, enum jit_interface interface, uns
 static struct whereabouts locate(const void *survey, uint64_t address)
 {
 	const struct snapshot *s = ((const struct survey *)survey)->snapshot;
-	return (struct whereabouts){ snapshot_may_be_executable(s, address),
+	const struct address_range *code = snapshot_executable_at(s, address);
+	return (struct whereabouts){ code		   ? code->end
+				     : s->executable.count ? 0
+							   : UINT64_MAX,
 				     snapshot_module_at(s, address) != NULL };
 }
 

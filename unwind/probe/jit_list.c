@@ -7,6 +7,7 @@
 #define GDB_LAST_ACTION 2
 #define LIBUNWIND_LAST_VERSION 1 // registering leaves it at 0
 #define ENTRIES_SAMPLED 8	 // the first may be half made, or half gone
+#define MAX_GENERATION (1 << 28) // more is likelier a pointer
 #define NULL_PAGES (4 * KIB)
 
 bool jit_list_next(const struct probe *probe, struct jit_list *list, uint64_t *entry)
@@ -42,7 +43,7 @@ static bool is_dyn_entry(const struct jit_search *search, uint64_t address)
 	    !dyn_entry_read(probe, address, &entry))
 		return false;
 	struct whereabouts code = search->locate(probe->context, entry.code.start);
-	if (!code.may_be_code || !search->locate(probe->context, entry.code.end - 1).may_be_code)
+	if (entry.code.end > code.code_end)
 		return false;
 	// A core holds no constants, and that may be all that an entry points to.
 	bool is_named = entry.name.size > 0 ||
@@ -80,7 +81,7 @@ static bool is_head(struct jit_search *search, struct cursor c, struct jit_list 
 	if (version == GDB_VERSION && second <= GDB_LAST_ACTION &&
 	    leads_to_entries(search, JIT_GDB, fourth, list))
 		return true;
-	return version <= LIBUNWIND_LAST_VERSION && second > 0 &&
+	return version <= LIBUNWIND_LAST_VERSION && second > 0 && second < MAX_GENERATION &&
 	       leads_to_entries(search, JIT_LIBUNWIND, third, list);
 }
 

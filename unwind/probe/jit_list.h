@@ -34,7 +34,9 @@ struct jit_list {
 };
 
 struct whereabouts {
-	bool may_be_code, is_in_module;
+	uint64_t code_end; // of the executable memory there: 0 if it is none, and the highest if
+			   // unknown
+	bool is_in_module;
 };
 
 struct jit_search {

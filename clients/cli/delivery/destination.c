@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "clients/capture/spool.h"
+
 #include "clients/cli/annotations.h"
 #include "clients/cli/paths.h"
 #include "clients/cli/terminal.h"
@@ -26,6 +26,12 @@ void destination_init(struct destination *d, const struct usage *usage, bool own
 		usage_fail(usage, "choose one of --output and --spool");
 	if (!*(d->output ?: d->spool ?: "."))
 		usage_fail(usage, "%s needs a value", d->output ? "--output" : "--spool");
+	d->limits.folder = d->spool;
+	if (d->spool && d->spool_dumps)
+		d->limits.max_count =
+			options_count(usage, "--spool-dumps", d->spool_dumps, UINT32_MAX);
+	if (d->spool && d->spool_bytes)
+		d->limits.max_bytes = options_size(usage, "--spool-bytes", d->spool_bytes);
 	bool submits = d->remote.server && !d->no_submit;
 	if (submits)
 		remote_init_lazily(&d->remote, usage);
@@ -165,13 +171,13 @@ static const char *write_file(const char *path, const struct capture_process *pr
 	return NULL;
 }
 
-static const char *write_spooled(struct arena *arena, const char *folder,
+static const char *write_spooled(struct arena *arena, const struct spool *spool,
 				 const struct capture_process *process, struct error *err)
 {
 	char name[SPOOL_NAME_SIZE];
-	if (spool_write(&(struct spool){ .folder = folder }, process, name))
-		return in_folder(arena, folder, name);
-	error_from_errno(err, "cannot write to the spool %s", folder);
+	if (spool_write(spool, process, name))
+		return in_folder(arena, spool->folder, name);
+	error_from_errno(err, "cannot write to the spool %s", spool->folder);
 	return NULL;
 }
 
@@ -204,7 +210,7 @@ void destination_write(struct destination *d, struct capture_process process, st
 		notice->signal = process.signal;
 	if (label(d, &arena, &process, notice)) {
 		const char *path =
-			d->spool ? write_spooled(&arena, d->spool, &process, &notice->failure)
+			d->spool ? write_spooled(&arena, &d->limits, &process, &notice->failure)
 				 : write_file(choose_path(d, &arena, notice), &process,
 					      &notice->failure);
 		snprintf(notice->path, sizeof notice->path, "%s", path ?: "");

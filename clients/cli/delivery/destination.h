@@ -2,15 +2,17 @@
 // server if one is named. A dump is always on disk before it is sent. For one thread at a time.
 #pragma once
 
+#include "clients/capture/spool.h"
 #include "clients/cli/delivery/courier.h"
 
 struct destination {
 	const char *output; // a file or a folder; NULL for the current folder
-	const char *spool;
+	const char *spool, *spool_dumps, *spool_bytes;
 	string_list annotations, attachments;
 	bool no_submit;
 	struct remote remote;
 
+	struct spool limits;
 	size_t written;
 	struct courier courier;
 };
@@ -21,6 +23,10 @@ struct destination {
 	  .text = &(d)->output }, \
 	{ "spool", "DIR", "put it in this spool instead, until it has been sent", \
 	  .text = &(d)->spool }, \
+	{ "spool-dumps", "N", "the most dumps in the spool (default: 32)", "UNSPOOL_MAX_DUMPS", \
+	  .text = &(d)->spool_dumps }, \
+	{ "spool-bytes", "SIZE", "the most bytes that they take (default: 64M)", \
+	  "UNSPOOL_MAX_BYTES", .text = &(d)->spool_bytes }, \
 	{ "annotate", "KEY=VALUE", "record this in the minidump; may be repeated", \
 	  .list = &(d)->annotations }, \
 	{ "attach", "FILE", "a perf map or a jitdump to take names from; may be repeated", \

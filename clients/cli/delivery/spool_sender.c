@@ -253,6 +253,8 @@ static bool send_spool(struct spool_sender *s, struct error *err)
 {
 	s->is_left_to_another = false;
 	DIR *folder = access(s->folder, W_OK | X_OK) == 0 ? opendir(s->folder) : NULL;
+	if (!folder && errno == ENOENT) // nothing has crashed yet
+		return true;
 	if (!folder)
 		return error_from_errno(err, "cannot use %s as a spool", s->folder);
 	bool ok = send_in_turn(s, folder, err);
