@@ -3,7 +3,8 @@
 //
 // A full spool, or a full disk, keeps its first dump and its newest. The dump that takes the
 // place of others says how many in its annotation `spool_dropped`, so the sum over the dumps that
-// arrive is the number that were lost.
+// arrive is the number that were lost. A dump too large for the disk or for `max_bytes` is first
+// cut short, and has the annotation `spool_cut`. If it cannot be made to fit, nothing is dropped.
 //
 // Any number of processes may write while others send and delete. Neither the oldest dump nor one
 // under a flock is ever dropped: a sender that starts from the oldest, or locks what it sends,

@@ -2,13 +2,14 @@
 
 import fcntl
 import os
+import re
 import signal
 import subprocess
 
 import pytest
 from daemon import eventually
-from harness import UNSPOOL
-from library_kit import build, dumps_in, preloaded, preloading, shared_library
+from harness import ROOT, UNSPOOL, functions, run, walk
+from library_kit import build, dumps_in, limit_stack, preloaded, preloading, shared_library
 from raw_minidump import Minidump
 
 pytest_plugins = ["server_fixtures"]
@@ -29,9 +30,9 @@ def bad_disk(tmp_path_factory):
 
 @pytest.fixture
 def crash(tmp_path, crashes):
-    def numbered(number, **variables):
+    def numbered(number, case="fault", **variables):
         variables["UNSPOOL_ANNOTATE_number"] = number
-        outcome = preloaded(tmp_path, crashes, "fault", variables=variables)
+        outcome = preloaded(tmp_path, crashes, case, variables=variables, preexec_fn=limit_stack)
         assert outcome.status == SEGV
         return outcome
 
@@ -101,17 +102,38 @@ def test_a_stuck_holder_of_the_lock_is_not_waited_for(tmp_path, crash):
 
 
 def test_a_full_disk_keeps_the_first_and_the_newest(tmp_path, crash, bad_disk):
-    for number in range(5):
-        crash(number, LD_PRELOAD=bad_disk, DISK="holds two")
+    disk = crash(0, LD_PRELOAD=bad_disk, DISK=1 << 30).dump.stat().st_size * 5 // 2
+    for number in range(1, 5):
+        crash(number, LD_PRELOAD=bad_disk, DISK=disk)
     assert held(tmp_path) == [(0, 0), (4, 3)]
 
 
-@pytest.mark.parametrize("trouble", ["full", "faults", "hangs"])
+@pytest.mark.parametrize("limit", ["DISK", "UNSPOOL_MAX_BYTES"])
+def test_a_dump_that_is_too_large_is_cut_and_costs_no_other(tmp_path, crash, bad_disk, limit):
+    for number in range(3):
+        crash(number)
+    crash(3, "overflow", LD_PRELOAD=bad_disk, **{"DISK": 1 << 30, limit: 800_000})
+    assert held(tmp_path) == [(number, 0) for number in range(4)]
+    report = walk(dumps_in(tmp_path)[-1])
+    assert report["annotations"]["spool_cut"] == "true"
+    assert functions(report["crashing_thread"])[:100] == ["recurse"] * 100
+
+
+def test_nothing_is_dropped_for_a_dump_that_still_would_not_fit(tmp_path, crash, bad_disk):
+    for number in range(3):
+        crash(number)
+    disk = sum(dump.stat().st_size for dump in dumps_in(tmp_path))
+    crash(3, "crowd", LD_PRELOAD=bad_disk, DISK=disk, UNSPOOL_MAX_DUMPS=3)
+    crash(4)
+    assert held(tmp_path) == [(0, 0), (1, 0), (2, 0), (4, 1)]
+
+
+@pytest.mark.parametrize("trouble", ["0", "faults", "hangs"], ids=["full", "faults", "hangs"])
 def test_a_dump_that_fails_changes_no_status_and_is_counted(tmp_path, crash, bad_disk, trouble):
     outcome = crash(0, LD_PRELOAD=bad_disk, DISK=trouble, UNSPOOL_TIMEOUT=1)
     assert outcome.dumps == []
     complaint = f"unspool: cannot write a dump in {tmp_path} (errno 28)\n"
-    assert outcome.stderr == (complaint if trouble == "full" else "")
+    assert outcome.stderr == (complaint if trouble == "0" else "")
     crash(1)
     assert held(tmp_path) == [(1, 1)]
     assert len(list(tmp_path.iterdir())) == 1
@@ -169,3 +191,18 @@ def test_a_crash_reaches_the_server(tmp_path, crashes, server, letterbox, sender
     assert (letterbox.read_text(), dumps_in(tmp_path / "spool")) == ("0\n", [])
     (crash,) = eventually(lambda: server.request("GET", "/api/v1/crashes").json()["items"])
     assert server.crash(crash["id"])["annotations"]["version"] == "1.4"
+
+
+def test_the_manuals_loop_gets_past_a_refused_dump_and_keeps_the_rest(tmp_path, crash, server):
+    (loop,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
+
+    def send(key):
+        variables = {"PATH": os.environ["PATH"], "UNSPOOL_URL": server.url, "KEY": key}
+        run("sh", "-c", loop.replace("/var/spool/ledger", str(tmp_path)), env=variables)
+        return len(dumps_in(tmp_path))
+
+    crash(0).dump.write_text("no dump")
+    crash(1)
+    assert send("wrong") == 2
+    assert send(server.issue("submit")["token"]) == 0
+    eventually(lambda: server.request("GET", "/api/v1/crashes").json()["items"])
