@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <link.h>
+#include <sched.h>
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -289,7 +290,46 @@ FRAME void after_a_child_of_vfork(void)
 		fault();
 	fault();
 }
+
+FRAME void *vforker(void *unused)
+{
+	pid_t child = vfork();
+	if (child == 0)
+		faulter(NULL);
+	int status, cancellation;
+	waitpid(child, &status, 0);
+	pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &cancellation);
+	if (WTERMSIG(status) != SIGSEGV || cancellation != PTHREAD_CANCEL_ENABLE)
+		exit(3);
+	return unused;
+}
+
+FRAME void children_of_vfork(void)
+{
+	pthread_t parents[4];
+	pthread_barrier_init(&together, NULL, 4);
+	for (int i = 0; i < 4; i++)
+		parents[i] = start(vforker, "vforker");
+	for (int i = 0; i < 4; i++)
+		pthread_join(parents[i], NULL);
+}
 // NOLINTEND(*vfork,*Vfork)
+
+// It shares a CPU with the thread that takes the signal, and runs when that one does not.
+FRAME void kills_and_exits(void)
+{
+	cpu_set_t one;
+	CPU_ZERO(&one);
+	CPU_SET((size_t)sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof one, &one);
+	start_and_wait(sleeper, "sleeper");
+	block_all();
+	pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){ 0 });
+	kill(getpid(), SIGABRT);
+	for (sigset_t pending; sigpending(&pending) == 0 && sigismember(&pending, SIGABRT);)
+		sched_yield();
+	exit(0);
+}
 
 FRAME void trap(void)
 {
@@ -326,6 +366,8 @@ int main(int argc, char **argv)
 		CASE(daemonized),
 		CASE(after_a_child_of_vfork),
 		CASE(sandboxed),
+		CASE(children_of_vfork),
+		CASE(kills_and_exits),
 		CASE(trap),
 		CASE(quit),
 	};

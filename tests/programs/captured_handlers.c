@@ -139,6 +139,18 @@ FRAME void kills_from_a_thread(void)
 	pthread_join(start(faulter, "faulter"), NULL);
 }
 
+FRAME void kill_and_wait(int number)
+{
+	kill_process(number);
+	idle();
+}
+
+FRAME void kills_from_a_thread_and_waits(void)
+{
+	handle(SIGSEGV, kill_and_wait, 0);
+	pthread_join(start(faulter, "faulter"), NULL);
+}
+
 FRAME void abort_now(int number)
 {
 	note(number);
@@ -265,6 +277,7 @@ int main(int argc, char **argv)
 		CASE(reraises_at_once),
 		CASE(unblocks_and_reraises),
 		CASE(kills_from_a_thread),
+		CASE(kills_from_a_thread_and_waits),
 		CASE(aborts),
 		CASE(faults_in_handler),
 		CASE(faults_with_all_masked),

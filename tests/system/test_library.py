@@ -85,6 +85,7 @@ def test_every_thread_is_walked_to_its_end(tmp_path, crashes):
         ("small_alternate_stack", SEGV, "fault", 2),
         ("sandboxed", SEGV, "fault", 2),
         ("daemonized", 128 + signal.SIGSEGV, "fault", 2),
+        ("kills_and_exits", ABRT, "sleeper", 2),
         ("trap", -signal.SIGILL, "trap", 1),
         ("quit", -signal.SIGQUIT, "quit", 1),
     ],
@@ -120,6 +121,13 @@ def test_a_child_of_vfork_does_not_use_up_its_parents_report(tmp_path, crashes):
     outcome = preloaded(tmp_path, crashes, "after_a_child_of_vfork")
     assert outcome.status == SEGV
     assert len({Minidump(dump).pid for dump in outcome.dumps}) == 2
+
+
+def test_children_of_vfork_that_crash_at_once_leave_their_parent_as_it_was(tmp_path, crashes):
+    outcome = preloaded(tmp_path, crashes, "children_of_vfork")
+    assert (outcome.status, outcome.stderr) == (0, "")
+    stacks = [functions(walk(dump)["crashing_thread"])[:2] for dump in outcome.dumps]
+    assert stacks == [["fault", "faulter"]] * 4
 
 
 def test_the_abort_message_and_annotations_are_in_and_the_environment_is_out(tmp_path, crashes):
@@ -160,6 +168,7 @@ HANDLER_CASES = {
     "reraises": (["fault"], "SIGSEGV / SEGV_MAPERR"),
     "reraises_at_once": (["fault"], "SIGSEGV / SEGV_MAPERR"),
     "unblocks_and_reraises": (["fault"], "SIGSEGV / SEGV_MAPERR"),
+    "kills_from_a_thread_and_waits": (["fault", "faulter"], "SIGSEGV / SEGV_MAPERR"),
     "ignores_fault": (["fault"], "SIGSEGV / SEGV_MAPERR"),
     "aborts": (["abort_now", "fault", "aborts"], "SIGABRT / SI_TKILL"),
     "faults_in_handler": (["fault", "fault_again", "fault"], "SIGSEGV / SEGV_MAPERR"),

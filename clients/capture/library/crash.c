@@ -2,10 +2,13 @@
 // descriptors and fate. If it faults or hangs, the program still dies of its own signal.
 #include "clients/capture/library/crash.h"
 
+#include "clients/capture/library/dispositions.h"
 #include "clients/capture/library/dump.h"
 #include "clients/capture/library/libc.h"
+#include "clients/capture/library/reserve.h"
 #include "clients/capture/library/roll_call.h"
 #include "clients/capture/library/settings.h"
+#include "clients/capture/library/task_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,24 +19,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define RESERVE_SIZE (4 * MIB)
 #define WRITER_STACK_SIZE (128 * KIB)
 #define DESCRIPTORS_NEEDED 8
 #define POLL_MICROSECONDS 250
 
-static void *_Atomic reserve;
-// The process that is crashing, and the thread that reports it. A parent sees those of a child of
-// vfork, so it is not enough that they are set.
+// These hold ids, as the mere fact would mislead a child of fork, or the parent of a child of
+// vfork.
 static _Atomic pid_t dying;
-static _Atomic uint32_t reporter;
-static bool emulated;
-
-void crash_prepare(void)
-{
-	void *addresses = mmap(NULL, RESERVE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	reserve = addresses == MAP_FAILED ? NULL : addresses;
-	dump_prepare();
-}
+static THREAD_LOCAL uint32_t reporter;
+static atomic_bool emulated;
 
 static bool has_descriptors_to_spare(void)
 {
@@ -46,12 +40,8 @@ static bool has_descriptors_to_spare(void)
 	return enough;
 }
 
-// Running out of something is a common way to crash.
-static void free_resources(void)
+static void free_descriptors(void)
 {
-	void *addresses = atomic_exchange(&reserve, NULL);
-	if (addresses)
-		munmap(addresses, RESERVE_SIZE);
 	if (has_descriptors_to_spare())
 		return;
 	// With a table of its own, this thread closes nothing for the others.
@@ -78,15 +68,17 @@ static int be_helper(void *crash)
 }
 
 // The helper shares this thread's errno too, and nothing here sets that while it lives.
-static void wait_for(pid_t helper, uint64_t deadline)
+// Returns whether it has ended.
+static bool wait_for(pid_t helper, uint64_t deadline)
 {
 	while (waitpid(helper, NULL, WNOHANG | __WALL) == 0) {
 		if (kernel_milliseconds() >= deadline) {
 			kill(helper, SIGKILL);
-			return;
+			return false;
 		}
 		kernel_sleep(POLL_MICROSECONDS);
 	}
+	return true;
 }
 
 static bool has_stack_for_writer(const ucontext_t *context)
@@ -95,40 +87,64 @@ static bool has_stack_for_writer(const ucontext_t *context)
 	return left >= context->uc_stack.ss_size || left >= WRITER_STACK_SIZE / 2;
 }
 
-static void write_apart(struct crash *crash, const ucontext_t *context)
+static pid_t start_helper(uint8_t *stack_top, struct crash *crash)
 {
-	static uint8_t stack[WRITER_STACK_SIZE] __attribute__((aligned(16)));
+	pid_t helper = clone(be_helper, stack_top, CLONE_VM, crash);
+	if (helper > 0 || errno != EINVAL)
+		return helper;
+	emulated = true; // qemu-user shares memory only among threads, and a copy does as well
+	return clone(be_helper, stack_top, SIGCHLD, crash);
+}
+
+static void write_apart(struct roll roll, const ucontext_t *context)
+{
+	struct crash crash = { (uint32_t)getpid(), roll };
 	uint64_t deadline = kernel_milliseconds() + settings_read().timeout_ms;
-	pid_t helper = clone(be_helper, stack + sizeof stack, CLONE_VM, crash);
-	emulated = helper < 0 && errno == EINVAL;
-	if (emulated) // qemu-user shares memory only among threads, and a copy does as well
-		helper = clone(be_helper, stack + sizeof stack, SIGCHLD, crash);
-	if (helper > 0)
-		wait_for(helper, deadline);
-	else if (has_stack_for_writer(context)) // out of processes, as after a leak of threads
-		dump_write(crash);
+	uint8_t *stack = mmap(NULL, WRITER_STACK_SIZE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+	pid_t helper = stack == MAP_FAILED ? -1 : start_helper(stack + WRITER_STACK_SIZE, &crash);
+	if (helper < 0 &&
+	    has_stack_for_writer(context)) // out of processes, as after a leak of threads
+		dump_write(&crash);
+	if (stack != MAP_FAILED && (helper < 0 || wait_for(helper, deadline)))
+		munmap(stack, WRITER_STACK_SIZE);
 }
 
 void crash_report(struct signal_event event)
 {
 	kernel_block_all();
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-	pid_t pid = getpid();
-	if (atomic_exchange(&dying, pid) == pid) {
-		if (reporter == kernel_thread_id())
-			return;
-		roll_call_answer(event.context);
-	}
+	if (reporter == kernel_thread_id())
+		return;
 	reporter = kernel_thread_id();
-	free_resources();
-	bool has_address = event.info->si_code > 0;
-	struct crash crash = {
-		.pid = (uint32_t)pid,
-		.signal = { event.number, event.info->si_code,
-			    has_address ? (uintptr_t)event.info->si_addr : 0 },
-	};
-	crash.roll = roll_call_take(event.context);
-	write_apart(&crash, event.context);
+	// A child of vfork must leave its parent's memory as it was, and may have siblings here.
+	pid_t pid = getpid();
+	bool is_guest = pid != dispositions_owner() && task_is_alone();
+	if (!is_guest && atomic_exchange(&dying, pid) == pid)
+		roll_call_answer(event);
+	int cancellation;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+
+	// Running out of something is a common way to crash.
+	bool had_reserve = reserve_release();
+	free_descriptors();
+	if (!is_guest)
+		syscall(SYS_munlockall);
+
+	struct capture_thread self = { 0 };
+	write_apart(is_guest ? roll_of_one(event, &self) : roll_call_take(event, &self),
+		    event.context);
+	if (is_guest) {
+		if (had_reserve)
+			reserve_take();
+		pthread_setcancelstate(cancellation, NULL);
+	}
+}
+
+// A thread that has not been stopped yet must not end the process with a status of its own.
+__attribute__((destructor)) static void hold_back_exit(void)
+{
+	while (dying && dying == getpid() && reporter != kernel_thread_id())
+		pause();
 }
 
 static void send_again(struct signal_event event)

@@ -2,19 +2,7 @@
 // For signal handlers, on any thread and with little stack.
 #pragma once
 
-#include <signal.h>
-#include <stdbool.h>
-#include <ucontext.h>
-
-// What the kernel handed to a handler that is still running.
-struct signal_event {
-	int number;
-	const siginfo_t *info;
-	ucontext_t *context;
-};
-
-// Sets aside what a process that has run out of memory will need. Not for handlers.
-void crash_prepare(void);
+#include "clients/capture/library/signal_event.h"
 
 // Returns only in the first thread to crash, with every signal blocked.
 void crash_report(struct signal_event event);

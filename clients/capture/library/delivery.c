@@ -58,6 +58,12 @@ static const struct delivery *enclosing(const ucontext_t *context)
 	return intact ? handling.delivery : NULL;
 }
 
+const struct signal_event *delivery_in_progress(const ucontext_t *context)
+{
+	const struct delivery *delivery = enclosing(context);
+	return delivery ? &delivery->event : NULL;
+}
+
 // On arm64 the top of a saved address may hold a signature.
 static bool returns_into_abort(uintptr_t address)
 {
@@ -103,9 +109,6 @@ static void take_default_action(struct signal_event event, const struct delivery
 		return;
 	// A handler that gives up raises its signal again, but the first one has the facts.
 	bool again = outer && outer->event.number == event.number && was_sent_by_self(event.info);
-	// If it used kill, any thread may get that. The handler's own is about to fault again.
-	if (!again && event.info->si_code == SI_USER && was_sent_by_self(event.info))
-		kernel_sleep(20000);
 	crash_report(again ? outer->event : event);
 	crash_finish(event);
 }

@@ -126,3 +126,8 @@ void dispositions_after_fork(void)
 	if (owner)
 		owner = getpid();
 }
+
+pid_t dispositions_owner(void)
+{
+	return owner;
+}

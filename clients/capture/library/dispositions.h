@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct disposition {
 	void (*handler)(int); // SIG_DFL, SIG_IGN, or a function, perhaps of three arguments
@@ -15,6 +16,8 @@ struct disposition {
 
 void dispositions_take_over(void);
 void dispositions_after_fork(void);
+// The process that took them over, or that fork made of it. Any other may be sharing its memory.
+pid_t dispositions_owner(void);
 
 // The program's sigaction.
 int dispositions_change(int number, const struct sigaction *action, struct sigaction *old);

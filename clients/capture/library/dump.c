@@ -38,14 +38,19 @@ static void complain(const char *folder, int error)
 	(void)!write(STDERR_FILENO, text, (size_t)(end - text));
 }
 
-// As much as there is memory for. The mapping lasts as long as the process.
-static struct bytes read_whole(const char *path)
+struct mapped_file {
+	struct bytes contents;
+	size_t capacity;
+};
+
+// As much as there is memory for.
+static struct mapped_file read_whole(const char *path)
 {
 	size_t size = 0, capacity = 64 * KIB;
 	uint8_t *data =
 		mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (data == MAP_FAILED)
-		return (struct bytes){ 0 };
+		return (struct mapped_file){ 0 };
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	for (ssize_t more; (more = read(fd, data + size, capacity - size)) > 0;) {
 		size += (size_t)more;
@@ -58,7 +63,7 @@ static struct bytes read_whole(const char *path)
 		capacity *= 2;
 	}
 	close(fd);
-	return (struct bytes){ data, size };
+	return (struct mapped_file){ { data, size }, capacity };
 }
 
 // From libc, as /proc/self/auxv is shut to a process that has changed its user.
@@ -91,15 +96,19 @@ void dump_write(const struct crash *crash)
 {
 	struct capture_annotation annotations[SETTINGS_MAX_ANNOTATIONS];
 	unsigned long auxv[AUXV_TYPES][2];
+	const siginfo_t *info = crash->roll.cause.info;
+	struct mapped_file maps = read_whole("/proc/self/maps");
 	struct capture_process process = {
 		.cpu = capture_cpu_of_host(),
 		.pid = crash->pid,
 		.uptime_ms = capture_uptime_ms(crash->pid),
 		.ran_here = true,
-		.signal = crash->signal,
+		.signal = { crash->roll.cause.number, info->si_code,
+			    info->si_code > 0 ? (uintptr_t)info->si_addr : 0 },
 		.threads = crash->roll.threads,
 		.thread_count = crash->roll.count,
-		.maps = read_whole("/proc/self/maps"),
+		.crashing_thread = crash->roll.culprit,
+		.maps = maps.contents,
 		.auxv = gather_auxv(auxv),
 		.memory = { .read = own_memory_read },
 		.annotations = annotations,
@@ -112,4 +121,5 @@ void dump_write(const struct crash *crash)
 		sender_start(settings.sender, settings.spool.folder, name);
 	else
 		complain(settings.spool.folder, errno);
+	munmap((void *)maps.contents.data, maps.capacity); // after vfork, the parent would keep it
 }

@@ -5,7 +5,6 @@
 
 struct crash {
 	uint32_t pid;
-	struct capture_signal signal;
 	struct roll roll;
 };
 

@@ -6,6 +6,7 @@
 #include "clients/capture/library/libc.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -42,4 +43,14 @@ size_t own_memory_read(void *unused, uint64_t address, void *into, size_t size)
 		done += part;
 	}
 	return done;
+}
+
+void *own_memory_set_aside(size_t size)
+{
+	void *addresses = mmap(NULL, size, PROT_NONE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+	if (addresses == MAP_FAILED)
+		return NULL;
+	syscall(SYS_munlock, addresses, size);
+	return addresses;
 }

@@ -11,3 +11,6 @@ bool own_memory_try_writing(uintptr_t address);
 
 // For a struct capture_memory. It can fault after all if another thread unmaps the range meanwhile.
 size_t own_memory_read(void *unused, uint64_t address, void *into, size_t size);
+
+// Maps addresses that allow no access yet, and that an earlier mlockall does not lock. Or NULL.
+void *own_memory_set_aside(size_t size);

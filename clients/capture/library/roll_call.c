@@ -4,6 +4,7 @@
 #include "clients/capture/library/roll_call.h"
 
 #include "clients/capture/folder_reader.h"
+#include "clients/capture/library/delivery.h"
 #include "clients/capture/library/libc.h"
 #include "clients/capture/library/own_memory.h"
 #include "clients/capture/library/registers.h"
@@ -37,6 +38,7 @@ enum state {
 struct line {
 	uint32_t id;
 	_Atomic enum state state;
+	const struct signal_event *cause; // if this thread is to blame
 };
 
 // Only the thread that takes the roll adds to it. A thread's record is written by whoever moves its
@@ -46,6 +48,7 @@ static struct {
 	struct capture_thread *threads;
 	size_t capacity;
 	_Atomic size_t count;
+	int echoed;		    // the signal, if the process sent it to itself with kill
 	struct folder_reader tasks; // here to spare the stack
 } roll;
 
@@ -70,7 +73,8 @@ static void describe_self(struct capture_thread *thread, const ucontext_t *conte
 	registers_from_context(thread, context);
 }
 
-void roll_call_answer(const ucontext_t *context)
+// A handler that gives up may kill its own process, but the signal that it handles has the facts.
+static _Noreturn void answer(const ucontext_t *context, const struct signal_event *own)
 {
 	kernel_block_all();
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
@@ -78,17 +82,25 @@ void roll_call_answer(const ucontext_t *context)
 	while (!(line = line_of(kernel_thread_id())))
 		kernel_sleep(1000);
 	if (claim(line, ANSWERING)) {
-		describe_self(&roll.threads[line - roll.lines], context);
+		if (own && own->number == roll.echoed && !signal_event_is_own_kill(*own))
+			line->cause = own;
+		describe_self(&roll.threads[line - roll.lines],
+			      line->cause ? own->context : context);
 		line->state = ANSWERED;
 	}
 	for (;;)
 		pause();
 }
 
+void roll_call_answer(struct signal_event event)
+{
+	answer(event.context, &event);
+}
+
 static void on_call(int number, siginfo_t *info, void *context)
 {
 	(void)number, (void)info;
-	roll_call_answer(context);
+	answer(context, delivery_in_progress(context));
 }
 
 // libc refuses a handler for its own signal, but knows how to describe one to the kernel.
@@ -186,36 +198,46 @@ static bool describe_absentee(struct capture_thread *thread, uint32_t id)
 	return true;
 }
 
-static size_t close_roll(void)
+static struct roll close_roll(struct signal_event event)
 {
-	size_t count = 0;
+	struct roll taken = { .threads = roll.threads, .cause = event };
 	for (size_t i = 0; i < roll.count; i++) {
 		struct line *line = &roll.lines[i];
 		bool absent = claim(line, GIVEN_UP);
 		for (int waited = 0; line->state == ANSWERING && waited < PATIENCE_MS; waited++)
 			kernel_sleep(1000);
-		if (absent ? describe_absentee(&roll.threads[i], line->id)
-			   : line->state == ANSWERED)
-			roll.threads[count++] = roll.threads[i];
+		if (absent ? !describe_absentee(&roll.threads[i], line->id)
+			   : line->state != ANSWERED)
+			continue;
+		if (line->cause) {
+			taken.culprit = taken.count;
+			taken.cause = *line->cause;
+		}
+		roll.threads[taken.count++] = roll.threads[i];
 	}
-	return count;
+	return taken;
 }
 
-struct roll roll_call_take(const ucontext_t *context)
+struct roll roll_of_one(struct signal_event event, struct capture_thread *self)
 {
-	static struct capture_thread caller;
-	describe_self(&caller, context);
+	describe_self(self, event.context);
+	return (struct roll){ .threads = self, .count = 1, .cause = event };
+}
+
+struct roll roll_call_take(struct signal_event event, struct capture_thread *self)
+{
+	struct roll taken = roll_of_one(event, self);
 	int tasks = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	folder_reader_init(&roll.tasks, tasks);
-	struct roll taken = { &caller, 1 };
 	if (make_room()) {
-		roll.threads[0] = caller;
-		roll.lines[0].id = caller.id;
+		roll.echoed = signal_event_is_own_kill(event) ? event.number : 0;
+		roll.threads[0] = *self;
+		roll.lines[0].id = self->id;
 		roll.lines[0].state = ANSWERED;
 		roll.count = 1;
 		install_handler();
 		call_until_settled();
-		taken = (struct roll){ roll.threads, close_roll() };
+		taken = close_roll(event);
 	}
 	close(tasks);
 	return taken;

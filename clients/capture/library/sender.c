@@ -18,7 +18,7 @@
 struct launch {
 	const char *command, *folder;
 	char dump[PATH_MAX];
-	uint8_t stack[32 * KIB] __attribute__((aligned(16)));
+	uint8_t stack[16 * KIB] __attribute__((aligned(16)));
 };
 
 static char **_Atomic environment; // NULL if no sender may start
@@ -85,7 +85,7 @@ static int become_sender(void *argument)
 
 void sender_start(const char *command, const char *folder, const char *name)
 {
-	static struct launch launch;
+	struct launch launch;
 	if (!*command || !environment)
 		return;
 	launch.command = command;

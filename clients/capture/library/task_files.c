@@ -3,6 +3,8 @@
 #include "clients/capture/machine.h"
 #include "clients/capture/numerals.h"
 
+#include <sys/stat.h>
+
 // The start of a file, without its last newline. Empty if it cannot be read.
 struct line {
 	char text[256];
@@ -16,6 +18,13 @@ static struct line read_line(uint32_t id, const char *file)
 	size_t size = machine_read_file(path, line.text, sizeof line.text).size;
 	line.text[size > 0 ? size - 1 : 0] = '\0';
 	return line;
+}
+
+// A folder has two links, and one for each folder in it.
+bool task_is_alone(void)
+{
+	struct stat tasks;
+	return stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= 3;
 }
 
 // 4711 (any name) S 1 ...

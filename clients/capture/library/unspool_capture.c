@@ -6,8 +6,9 @@
 #pragma GCC visibility pop
 
 #include "clients/capture/library/alternate_stack.h"
-#include "clients/capture/library/crash.h"
 #include "clients/capture/library/dispositions.h"
+#include "clients/capture/library/dump.h"
+#include "clients/capture/library/reserve.h"
 #include "clients/capture/library/settings.h"
 
 #include <errno.h>
@@ -19,7 +20,8 @@
 
 static void install_once(void)
 {
-	crash_prepare();
+	reserve_take();
+	dump_prepare();
 	dispositions_take_over();
 }
 
