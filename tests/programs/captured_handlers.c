@@ -209,6 +209,25 @@ FRAME void returns_from_raise(void)
 	raise(SIGABRT);
 }
 
+FRAME void raise_over_leftovers(void)
+{
+	char untouched[512];
+	__asm__ volatile("" : : "r"(untouched) : "memory");
+	raise(SIGABRT);
+	NO_TAIL_CALL;
+}
+
+FRAME void raises_after_leaving_abort(void)
+{
+	raise(0); // these are bound first, or the loader would wipe the stack
+	signal(SIGABRT, jump);
+	if (!sigsetjmp(recovery, 1))
+		abort();
+	signal(SIGABRT, note);
+	raise_over_leftovers();
+	NO_TAIL_CALL;
+}
+
 FRAME void ignores_fault(void)
 {
 	signal(SIGSEGV, SIG_IGN);
@@ -285,6 +304,7 @@ int main(int argc, char **argv)
 		CASE(returns_from_abort),
 		CASE(ignores_abort),
 		CASE(returns_from_raise),
+		CASE(raises_after_leaving_abort),
 		CASE(ignores_fault),
 		CASE(ignores_across_exec),
 		CASE(resets_in_a_child_of_vfork),

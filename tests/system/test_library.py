@@ -160,6 +160,7 @@ HANDLER_CASES = {
     "returns_from_raise": None,
     "ignores_across_exec": None,
     "resets_in_a_child_of_vfork": None,
+    "raises_after_leaving_abort": None,
     "looks": None,
     "terminated": None,
     "jumps_then_crashes": (["jumps_then_crashes"], "SIGSEGV / SI_TKILL"),

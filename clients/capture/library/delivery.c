@@ -7,6 +7,7 @@
 #include "clients/capture/library/registers.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #define RED_ZONE 128
@@ -71,18 +72,25 @@ static bool returns_into_abort(uintptr_t address)
 	return offset > 0 && offset <= ABORT_REACH;
 }
 
-// If a handler returns, abort restores the default action out of our sight and raises again. It
-// never returns, so an address within it on the stack is no leftover from an earlier call.
-static bool came_from_abort(struct signal_event event)
+static bool has_abort_on_stack(struct signal_event event)
 {
-	if (event.number != SIGABRT || !was_sent_by_self(event.info))
-		return false;
 	uintptr_t sp = registers_stack_pointer(event.context), word;
 	for (uintptr_t at = sp; at - sp < ABORT_DEPTH; at += sizeof word)
 		if (own_memory_read(NULL, at, &word, sizeof word) == sizeof word &&
 		    returns_into_abort(word))
 			return true;
 	return returns_into_abort(registers_link(event.context));
+}
+
+// If a handler returns, abort restores the default action out of our sight and raises again, so it
+// must be known by the stack. That is proof only once: a program that outlives an abort, by longjmp
+// or as the parent of a child of vfork, has the address lying about from then on.
+static bool is_first_abort(struct signal_event event)
+{
+	static atomic_bool seen;
+	return event.number == SIGABRT && event.info->si_code == SI_TKILL &&
+	       was_sent_by_self(event.info) && has_abort_on_stack(event) &&
+	       !atomic_exchange(&seen, true);
 }
 
 // Whether the kernel could have put this signal's frame on the stack that it interrupted.
@@ -102,10 +110,11 @@ static bool is_pending(int number)
 	return sigpending(&pending) == 0 && sigismember(&pending, number);
 }
 
-static void take_default_action(struct signal_event event, const struct delivery *outer)
+static void take_default_action(struct signal_event event, const struct delivery *outer,
+				bool aborting)
 {
 	// The kernel spares a container's first process the signals that it does not handle.
-	if (was_sent(event.info) && getpid() == 1 && !came_from_abort(event))
+	if (was_sent(event.info) && getpid() == 1 && !aborting)
 		return;
 	// A handler that gives up raises its signal again, but the first one has the facts.
 	bool again = outer && outer->event.number == event.number && was_sent_by_self(event.info);
@@ -159,22 +168,23 @@ void delivery_handle(int number, siginfo_t *info, void *context)
 		errno = error;
 		return;
 	}
+	bool aborting = is_first_abort(event);
 	struct disposition wish = disposition_use(number);
 	bool undeliverable = blocked || (number == SIGSEGV && !(wish.flags & SA_ONSTACK) &&
 					 !interrupted_stack_has_room(context));
 	if (wish.handler == SIG_IGN) {
-		if (!was_sent(info) || came_from_abort(event))
-			take_default_action(event, NULL);
+		if (!was_sent(info) || aborting)
+			take_default_action(event, NULL, aborting);
 	} else if (wish.handler == SIG_DFL || undeliverable) {
-		take_default_action(event, outer);
+		take_default_action(event, outer, aborting);
 	} else {
 		error = call_handler(wish.handler, event, error);
 		if (crash_is_finished(event))
 			return;
 		disposition_refresh(number);
 		bool gave_up = disposition_of(number).handler == SIG_DFL && is_pending(number);
-		if (gave_up || came_from_abort(event))
-			take_default_action(event, NULL);
+		if (gave_up || aborting)
+			take_default_action(event, NULL, aborting);
 	}
 	errno = error;
 }
