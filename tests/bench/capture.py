@@ -59,13 +59,15 @@ def build(folder: Path) -> dict[str, Subject]:
     make = ["make", "--silent", "capture", f"CAPTURE={LIBRARY}"]
     subprocess.run(make, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
     plain = compile_to("plain")
+    empty = folder / "empty.so"
+    subprocess.run(["cc", "-shared", "-o", empty, "-xc", os.devnull], check=True)
     linked = compile_to("linked", LIBRARY / "libunspool-capture.a")
     spool = {"UNSPOOL_SPOOL": str(folder / "spool")}
     return {
         "without": Subject(plain, {}),
         "linked": Subject(linked, spool),
         "preloaded": Subject(plain, {"LD_PRELOAD": f"{LIBRARY}/libunspool-capture.so", **spool}),
-        "another .so": Subject(plain, {"LD_PRELOAD": str(compile_to("other", "-shared", "-fPIC"))}),
+        "empty .so": Subject(plain, {"LD_PRELOAD": str(empty)}),
     }
 
 

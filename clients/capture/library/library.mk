@@ -32,10 +32,11 @@ $(CAPTURE)/obj/%.o: %.c $(CAPTURE)/obj/recipe
 	@mkdir -p $(@D)
 	$(CC) $(CAPTURE_FLAGS) $(CPPFLAGS) $(CFLAGS) -fno-sanitize=all -fno-lto -MMD -MP -c -o $@ $<
 
-# It cannot be unloaded, as the kernel holds pointers into it.
+# It cannot be unloaded, as the kernel holds pointers into it. Each segment would cost every start a
+# mapping and a page fault, hence noseparate-code.
 $(CAPTURE)/libunspool-capture.so: $(CAPTURE_OBJECTS)
 	$(CC) $(CFLAGS) -fno-sanitize=all $(LDFLAGS) -shared -o $@ $^ -pthread -ldl \
-		-Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs,--gc-sections,--as-needed
+		-Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs,-z,noseparate-code,--gc-sections,--as-needed
 
 # One object, so that using any function brings in the constructor and all that is interposed. Its
 # inner names get a prefix: making them local would break mips's relocations.

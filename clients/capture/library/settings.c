@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define TEXT_SIZE 4096
@@ -25,7 +26,7 @@ struct annotation {
 
 static pthread_mutex_t changing = PTHREAD_MUTEX_INITIALIZER;
 static struct text spool, sender, max_dumps, max_bytes, timeout;
-static struct annotation annotations[SETTINGS_MAX_ANNOTATIONS];
+static struct annotation *annotations;	// mapped for the first of them
 static _Atomic size_t annotations_used; // the rest have never been touched, and take no memory
 
 static void text_set(struct text *text, const char *value)
@@ -56,7 +57,8 @@ int settings_set_spool(const char *folder)
 {
 	if (!folder || !*folder)
 		return EINVAL;
-	char path[TEXT_SIZE] = "";
+	char path[TEXT_SIZE];
+	*path = '\0';
 	if (*folder != '/' && !getcwd(path, sizeof path - 1))
 		return errno;
 	char *end = stpcpy(path + strlen(path), *folder != '/' ? "/" : "");
@@ -101,11 +103,20 @@ int settings_set(const char *name, const char *value)
 	return error;
 }
 
+static bool map_annotations(void)
+{
+	void *memory = mmap(NULL, SETTINGS_MAX_ANNOTATIONS * sizeof *annotations,
+			    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	annotations = memory == MAP_FAILED ? NULL : memory;
+	return annotations != NULL;
+}
+
 // The one that has the key, or else a free one, or else NULL.
 static struct annotation *place_for(const char *key)
 {
 	struct annotation *vacant = NULL;
-	for (struct annotation *a = annotations; a < annotations + annotations_used; a++) {
+	for (size_t i = 0; i < annotations_used; i++) {
+		struct annotation *a = &annotations[i];
 		if (!a->value.present)
 			vacant = a;
 		else if (strcmp(a->key, key) == 0)
@@ -123,7 +134,7 @@ int settings_annotate(const char *key, const char *value)
 	if (!key || !*key || strlen(key) >= KEY_SIZE)
 		return EINVAL;
 	pthread_mutex_lock(&changing);
-	struct annotation *place = place_for(key);
+	struct annotation *place = annotations || map_annotations() ? place_for(key) : NULL;
 	if (place)
 		text_set(&place->value, value);
 	pthread_mutex_unlock(&changing);

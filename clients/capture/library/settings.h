@@ -1,4 +1,4 @@
-// What the program has told the library. It lies in static memory, out of a damaged heap's way.
+// What the program has told the library. It lies apart from the heap, which may be damaged.
 // Any thread may change it. The readers take no lock, and find each value whole even if they have
 // stopped a thread in the middle of a change; what they return is good while the threads stay so.
 #pragma once
