@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <setjmp.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 static sigjmp_buf recovery;
@@ -278,6 +279,102 @@ FRAME void looks(void)
 	printf("%d %d\n", sigaction(SIGKILL, &action, NULL), signal(-1, note) == SIG_ERR);
 }
 
+FRAME void *idler(void *unused)
+{
+	idle();
+	return unused;
+}
+
+FRAME void await(const sigset_t *set)
+{
+	pthread_sigmask(SIG_BLOCK, set, NULL);
+	start(idler, "idler");
+	sem_wait(&started);
+	int first, second;
+	kill(getpid(), SIGTRAP);
+	sigwait(set, &first);
+	raise(SIGSYS);
+	sigwait(set, &second);
+	printf("%d %d\n", first, second);
+}
+
+FRAME void awaits_all(void)
+{
+	sigset_t all;
+	sigfillset(&all);
+	await(&all);
+}
+
+FRAME void awaits_two(void)
+{
+	sigset_t two;
+	sigemptyset(&two);
+	sigaddset(&two, SIGTRAP);
+	sigaddset(&two, SIGSYS);
+	await(&two);
+}
+
+FRAME void traps_once_unblocked(void)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+	raise(SIGTRAP);
+	say("held\n");
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	NO_TAIL_CALL;
+}
+
+FRAME void traps_after_jumping_out_of_a_mask(void)
+{
+	sigset_t all;
+	sigfillset(&all);
+	if (!sigsetjmp(recovery, 1)) {
+		sigprocmask(SIG_BLOCK, &all, NULL);
+		siglongjmp(recovery, 1);
+	}
+	raise(SIGTRAP);
+	NO_TAIL_CALL;
+}
+
+FRAME void *show_thread(void *unused)
+{
+	sigset_t mask;
+	stack_t stack;
+	struct sigaction action;
+	pthread_sigmask(SIG_BLOCK, NULL, &mask);
+	sigaltstack(NULL, &stack);
+	sigaction(SIGTERM, NULL, &action);
+	printf("%d %d %d\n", sigismember(&mask, SIGSEGV), stack.ss_flags,
+	       sigismember(&action.sa_mask, SIGSEGV));
+	return unused;
+}
+
+FRAME void shows_masks(void)
+{
+	struct sigaction action = { .sa_handler = note };
+	sigfillset(&action.sa_mask);
+	sigaction(SIGTERM, &action, NULL);
+	sigprocmask(SIG_BLOCK, &action.sa_mask, NULL);
+	pthread_join(start(show_thread, "shower"), NULL);
+}
+
+// The limit does not hold for root.
+FRAME void locks_memory(void)
+{
+	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 8 << 20, 8 << 20 }) != 0 ||
+	    (getuid() == 0 && setuid(65534) != 0))
+		exit(3);
+	page = malloc(2 << 20);
+	if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0)
+		exit(4);
+	for (int i = 0; i < 6; i++)
+		start(idler, "idler");
+	while (mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+		continue;
+	fault();
+}
+
 FRAME void terminated(void)
 {
 	raise(SIGTERM);
@@ -309,6 +406,12 @@ int main(int argc, char **argv)
 		CASE(ignores_across_exec),
 		CASE(resets_in_a_child_of_vfork),
 		CASE(looks),
+		CASE(awaits_all),
+		CASE(awaits_two),
+		CASE(traps_once_unblocked),
+		CASE(traps_after_jumping_out_of_a_mask),
+		CASE(shows_masks),
+		CASE(locks_memory),
 		CASE(terminated),
 	};
 	return argc > 1 ? run_case(cases, sizeof cases / sizeof *cases, argv) : 2;

@@ -26,7 +26,8 @@ INTERFACE = {
     f"unspool_capture_{name}" for name in ("install", "annotate", "configure", "prepare_thread")
 }
 INTERPOSED = {
-    "sigaction", "signal", "__sysv_signal", "sigprocmask", "pthread_sigmask", "pthread_create"
+    "sigaction", "signal", "__sysv_signal", "sigprocmask", "pthread_sigmask", "pthread_create",
+    "mlockall",
 }  # fmt: skip
 
 
@@ -162,6 +163,13 @@ HANDLER_CASES = {
     "resets_in_a_child_of_vfork": None,
     "raises_after_leaving_abort": None,
     "looks": None,
+    "awaits_all": None,
+    "awaits_two": None,
+    "traps_once_unblocked": (["traps_once_unblocked"], "SIGTRAP / SI_TKILL"),
+    "traps_after_jumping_out_of_a_mask": (
+        ["traps_after_jumping_out_of_a_mask"],
+        "SIGTRAP / SI_TKILL",
+    ),
     "terminated": None,
     "jumps_then_crashes": (["jumps_then_crashes"], "SIGSEGV / SI_TKILL"),
     "resets": (["fault"], "SIGSEGV / SEGV_MAPERR"),
@@ -198,6 +206,19 @@ def test_a_handler_that_kills_its_own_process_leaves_the_faulting_thread(tmp_pat
     outcome = preloaded(tmp_path, handlers, "kills_from_a_thread")
     assert (outcome.status, outcome.stdout) == (SEGV, "SIGSEGV\n")
     assert any("faulter" in functions(thread) for thread in walk(outcome.dump)["threads"])
+
+
+def test_it_changes_nothing_until_it_is_installed(tmp_path, handlers):
+    plain = outcome_of(tmp_path, handlers, "shows_masks")
+    assert preloaded(tmp_path, handlers, "shows_masks", variables={"UNSPOOL_SPOOL": ""}) == plain
+
+
+def test_a_program_that_locks_all_the_memory_it_may_runs_and_is_captured(handlers):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        outcome = preloaded(Path(folder), handlers, "locks_memory")
+        assert outcome.status == SEGV
+        assert len(Minidump(outcome.dump).threads) == 7
 
 
 def test_a_handler_from_before_the_installation_is_called(tmp_path, api):
@@ -288,15 +309,15 @@ def test_the_header_is_ansi_c():
 
 # What a crash can reach is a bare system call, or touches only its arguments and this thread.
 SAFE_IN_A_HANDLER = """
-    __errno_location __sched_cpucount __sigaction _exit access chdir clock_gettime clone close
+    __errno_location __sched_cpucount __sigaction _exit __clone access chdir clock_gettime close
     dup2 execve flock fstat64 fstatat64 fsync ftruncate64 getauxval geteuid getpid kill lseek64
     mkdir mmap64 mremap munmap nanosleep open64 openat64 pause prctl pread64 pthread_self
     pthread_setcancelstate pwrite64 read renameat sched_getaffinity setsid sigaddset sigdelset
-    sigemptyset sigfillset sigismember sigpending stat64 syscall time uname unlinkat unshare
-    waitpid write
+    sigandset sigemptyset sigfillset sigismember sigpending stat64 syscall time uname unlinkat
+    unshare waitpid write
 """
 # To find libc's sigaction and pthread_create, which is done by the time there is a handler.
-BEFORE_ANY_HANDLER = {"dlsym", "abort", "__pthread_create"}
+BEFORE_ANY_HANDLER = {"dlsym", "dladdr", "abort", "__pthread_create", "__interceptor_sigaction"}
 
 
 def test_a_crash_calls_only_what_is_safe_in_a_signal_handler(tmp_path):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from harness import PROGRAMS, compile_program, functions, run, walk
-from library_kit import preloaded
+from library_kit import PLAIN_ENVIRONMENT, build, build_linked, outcome_of, preloaded, preloading
 
 pytestmark = pytest.mark.large
 
@@ -91,3 +91,21 @@ def test_go(tmp_path, check):
     check(["./faults", "exit"], 0, "null", None)
     check(["./faults", "crash"], 2, "SIGSEGV", None)
     check(["./faults", "crash"], ABRT, "SIGSEGV", "runtime.dieFromSignal", GOTRACEBACK="crash")
+
+
+@pytest.mark.parametrize("linking", ["linked", "preloaded"])
+@pytest.mark.parametrize("sanitizer", ["thread", "address"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_sanitizer(tmp_path, compiler, sanitizer, linking):
+    make, environment = build_linked, PLAIN_ENVIRONMENT
+    if linking == "preloaded":
+        make, environment = build, preloading(tmp_path, ASAN_OPTIONS="verify_asan_link_order=0")
+    flag = f"-fsanitize={sanitizer}"
+    program = make(tmp_path / "program", "captured_sanitized.c", flag, compiler=compiler)
+    lives = outcome_of(tmp_path, program, "lives", tmp_path, env=environment)
+    assert (lives.status, lives.stderr, lives.dumps) == (0, "", [])
+    aborts = outcome_of(tmp_path, program, "aborts", tmp_path, env=environment)
+    assert (aborts.status, aborts.stderr) == (ABRT, "")
+    crashed, *_, other = walk(aborts.dump)["threads"]
+    assert "aborts" in functions(crashed)
+    assert "sleeper" in functions(other)

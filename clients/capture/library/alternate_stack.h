@@ -6,6 +6,7 @@ struct alternate_stack {
 	// For whoever creates a thread, to tell it what to run.
 	void *(*routine)(void *);
 	void *argument;
+	unsigned mask_pretence;
 };
 
 // NULL if there is no memory. The caller must release it, or have a thread adopt it.

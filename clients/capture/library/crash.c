@@ -60,7 +60,7 @@ static int be_helper(void *crash)
 	// A fault must not dump the helper's core in place of the program's.
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
 	for (size_t i = 0; i < COUNT_OF(faults); i++) {
-		libc_sigaction(faults[i], &(struct sigaction){ .sa_handler = give_up }, NULL);
+		libc_bare_sigaction(faults[i], &(struct sigaction){ .sa_handler = give_up }, NULL);
 		kernel_unblock(faults[i]);
 	}
 	dump_write(crash);
@@ -89,11 +89,11 @@ static bool has_stack_for_writer(const ucontext_t *context)
 
 static pid_t start_helper(uint8_t *stack_top, struct crash *crash)
 {
-	pid_t helper = clone(be_helper, stack_top, CLONE_VM, crash);
+	pid_t helper = libc_clone(be_helper, stack_top, CLONE_VM, crash);
 	if (helper > 0 || errno != EINVAL)
 		return helper;
 	emulated = true; // qemu-user shares memory only among threads, and a copy does as well
-	return clone(be_helper, stack_top, SIGCHLD, crash);
+	return libc_clone(be_helper, stack_top, SIGCHLD, crash);
 }
 
 static void write_apart(struct roll roll, const ucontext_t *context)
@@ -174,5 +174,13 @@ bool crash_is_finished(struct signal_event event)
 void signal_event_postpone(struct signal_event event)
 {
 	sigaddset(&event.context->uc_sigmask, event.number);
-	send_again(event);
+	sigset_t one;
+	sigemptyset(&one);
+	sigaddset(&one, event.number);
+	kernel_sigmask(SIG_BLOCK, &one, NULL); // despite SA_NODEFER
+	// Only the first thread may pass on the siginfo of a kill.
+	if (event.number == SIGSEGV || event.info->si_code == SI_TKILL)
+		send_again(event);
+	else if (syscall(SYS_rt_sigqueueinfo, getpid(), event.number, event.info) != 0)
+		kill(getpid(), event.number);
 }

@@ -13,5 +13,5 @@ void crash_finish(struct signal_event event);
 // Whether that was done already, by a second copy of the library that we called as a handler.
 bool crash_is_finished(struct signal_event event);
 
-// Leaves a signal pending and blocked, for the code that it interrupted.
+// Leaves a signal pending and blocked, for the code that it interrupted or for another thread.
 void signal_event_postpone(struct signal_event event);

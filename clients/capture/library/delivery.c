@@ -3,6 +3,7 @@
 #include "clients/capture/library/crash.h"
 #include "clients/capture/library/dispositions.h"
 #include "clients/capture/library/libc.h"
+#include "clients/capture/library/masks.h"
 #include "clients/capture/library/own_memory.h"
 #include "clients/capture/library/registers.h"
 
@@ -163,7 +164,7 @@ void delivery_handle(int number, siginfo_t *info, void *context)
 	struct signal_event event = { number, info, context };
 	const struct delivery *outer = enclosing(context);
 	bool blocked = number == SIGSEGV && outer && handling.blocks_sigsegv;
-	if (blocked && was_sent(info)) {
+	if (was_sent(info) && (blocked || masks_would_block(event))) {
 		signal_event_postpone(event);
 		errno = error;
 		return;

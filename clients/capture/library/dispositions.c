@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "clients/capture/library/delivery.h"
 #include "clients/capture/library/libc.h"
+#include "clients/capture/library/masks.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
@@ -20,28 +21,15 @@ static struct {
 // The process that `wanted` describes. A child of vfork shares it, and must not write to it.
 static _Atomic pid_t owner;
 
-static bool is_fault(int number)
-{
-	return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-	       number == SIGTRAP || number == SIGSYS;
-}
-
 static bool kills_even_if_ignored(int number)
 {
-	return is_fault(number) || number == SIGABRT;
+	return signal_is_fault(number) || number == SIGABRT;
 }
 
 bool disposition_is_watched(int number)
 {
 	return kills_even_if_ignored(number) || number == SIGQUIT || number == SIGXCPU ||
 	       number == SIGXFSZ;
-}
-
-void unblock_faults_in(sigset_t *mask)
-{
-	for (int number = 1; number < CLASSIC_SIGNALS; number++)
-		if (is_fault(number))
-			sigdelset(mask, number);
 }
 
 struct disposition disposition_of(int number)
@@ -77,6 +65,15 @@ static void stand_in_for(int number, struct sigaction *action)
 	action->sa_sigaction = delivery_handle;
 }
 
+// Lets a handler's faults through, but for the signal that it handles.
+static void open_to_faults(int number, struct sigaction *action)
+{
+	bool blocks_own = signal_is_fault(number) && sigismember(&action->sa_mask, number);
+	unblock_faults_in(&action->sa_mask);
+	if (blocks_own)
+		sigaddset(&action->sa_mask, number);
+}
+
 int dispositions_change(int number, const struct sigaction *action, struct sigaction *old)
 {
 	bool watched = disposition_is_watched(number);
@@ -84,9 +81,7 @@ int dispositions_change(int number, const struct sigaction *action, struct sigac
 	struct sigaction given;
 	if (action) {
 		given = *action;
-		unblock_faults_in(&given.sa_mask);
-		if (watched && sigismember(&action->sa_mask, number))
-			sigaddset(&given.sa_mask, number);
+		open_to_faults(number, &given);
 		if (watched && getpid() == owner)
 			stand_in_for(number, &given);
 	}
@@ -112,13 +107,16 @@ void dispositions_take_over(void)
 	owner = getpid();
 	for (int number = 1; number < CLASSIC_SIGNALS; number++) {
 		struct sigaction present;
-		if (disposition_is_watched(number) && libc_sigaction(number, NULL, &present) == 0)
-			dispositions_change(number, &present, NULL);
+		if (!disposition_is_watched(number) || libc_sigaction(number, NULL, &present) != 0)
+			continue;
+		open_to_faults(number, &present);
+		stand_in_for(number, &present);
+		libc_sigaction(number, &present, NULL);
 	}
-	sigset_t mask;
-	kernel_sigmask(SIG_BLOCK, NULL, &mask);
-	unblock_faults_in(&mask);
-	kernel_sigmask(SIG_SETMASK, &mask, NULL);
+	sigset_t mask = { 0 };
+	masks_change(SIG_BLOCK, NULL, &mask);
+	if (!sigisemptyset(&mask))
+		masks_change(SIG_SETMASK, &mask, NULL);
 }
 
 void dispositions_after_fork(void)

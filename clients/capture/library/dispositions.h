@@ -28,6 +28,3 @@ struct disposition disposition_of(int number);
 struct disposition disposition_use(int number);
 // Notices if the default action was restored behind our back.
 void disposition_refresh(int number);
-
-// The kernel kills a thread that faults while it blocks the signal, and calls no handler.
-void unblock_faults_in(sigset_t *mask);

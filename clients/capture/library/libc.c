@@ -1,10 +1,12 @@
 #include "clients/capture/library/libc.h"
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <time.h>
@@ -19,6 +21,15 @@ extern sigaction_function __sigaction __attribute__((weak));
 extern create_function __pthread_create __attribute__((weak));
 __attribute__((used)) static const void *const callers[] = { posix_spawn, thrd_create };
 
+// A sanitizer's runtime that is linked beside us loses the plain names to ours, and keeps these.
+extern sigaction_function __interceptor_sigaction __attribute__((weak));
+extern create_function __interceptor_pthread_create __attribute__((weak));
+extern __typeof__(mlockall) __interceptor_mlockall __attribute__((weak));
+
+#ifdef __GLIBC__
+extern __typeof__(clone) __clone;
+#endif
+
 static sigaction_function *_Atomic next_sigaction;
 static create_function *_Atomic next_create;
 static _Atomic uintptr_t abort_address;
@@ -28,11 +39,25 @@ struct kernel_action {
 	uint64_t opaque[8];
 };
 
-// Loaded after libc, as another library's dependency, we have no next definition and hide none.
-static void *look_up(const char *name)
+static bool is_linked_beside_us(const void *function)
 {
+	Dl_info its, ours;
+	return function && dladdr(function, &its) && dladdr(callers, &ours) &&
+	       its.dli_fbase == ours.dli_fbase;
+}
+
+// Loaded after libc, as another library's dependency, we have no next definition and hide none.
+static void *look_up(const char *name, void *interceptor)
+{
+	if (is_linked_beside_us(interceptor))
+		return interceptor;
 	void *next = dlsym(RTLD_NEXT, name);
 	return next ? next : dlsym(RTLD_DEFAULT, name);
+}
+
+static bool is_static(void)
+{
+	return __pthread_create != NULL;
 }
 
 // Another library's constructor may call us before ours has run.
@@ -40,10 +65,10 @@ void libc_find(void)
 {
 	if (next_sigaction)
 		return;
-	bool is_static = __pthread_create != NULL;
-	next_create = is_static ? __pthread_create : (create_function *)look_up("pthread_create");
-	abort_address = is_static ? (uintptr_t)abort : (uintptr_t)look_up("abort");
-	next_sigaction = is_static ? __sigaction : (sigaction_function *)look_up("sigaction");
+	abort_address = is_static() ? (uintptr_t)abort : (uintptr_t)look_up("abort", NULL);
+	next_sigaction =
+		is_static() ? __sigaction
+			    : (sigaction_function *)look_up("sigaction", __interceptor_sigaction);
 }
 
 int libc_sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -55,13 +80,52 @@ int libc_sigaction(int number, const struct sigaction *action, struct sigaction 
 int libc_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			void *(*routine)(void *), void *argument)
 {
-	libc_find();
+	if (!next_create)
+		next_create = is_static() ? __pthread_create
+					  : (create_function *)look_up(
+						    "pthread_create", __interceptor_pthread_create);
 	return next_create(thread, attributes, routine, argument);
+}
+
+// A sanitizer's own does nothing, as its terabytes cannot be locked.
+int libc_mlockall(int flags)
+{
+	if (is_static())
+		return (int)syscall(SYS_mlockall, flags);
+	return ((int (*)(int))look_up("mlockall", __interceptor_mlockall))(flags);
+}
+
+int libc_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+	sigset_t allowed;
+	sigfillset(&allowed); // which leaves out libc's own signals
+	if (set)
+		sigandset(&allowed, &allowed, set);
+	return kernel_sigmask(how, set ? &allowed : NULL, old);
+}
+
+int libc_bare_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+	return (__sigaction ? __sigaction : libc_sigaction)(number, action, old);
+}
+
+pid_t libc_clone(int (*routine)(void *), void *stack_top, int flags, void *argument)
+{
+#ifdef __GLIBC__
+	return __clone(routine, stack_top, flags, argument);
+#else
+	return clone(routine, stack_top, flags, argument);
+#endif
 }
 
 uintptr_t libc_abort_address(void)
 {
 	return abort_address;
+}
+
+int kernel_sigaltstack(const stack_t *stack, stack_t *old)
+{
+	return (int)syscall(SYS_sigaltstack, stack, old);
 }
 
 int kernel_sigmask(int how, const sigset_t *set, sigset_t *old)

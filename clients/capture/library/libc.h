@@ -1,5 +1,5 @@
 // The C library's own functions, beneath those of the same names in interposed.c.
-// Async-signal-safe once libc_find has run, apart from libc_pthread_create.
+// Async-signal-safe once libc_find has run, apart from libc_pthread_create and libc_mlockall.
 #pragma once
 
 #include <pthread.h>
@@ -22,9 +22,16 @@ void libc_find(void);
 int libc_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 int libc_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			void *(*routine)(void *), void *argument);
+int libc_mlockall(int flags);
+int libc_sigmask(int how, const sigset_t *set, sigset_t *old);
 uintptr_t libc_abort_address(void);
 
+// These also go round a sanitizer, which would put off a handler, or take a clone for a fork.
+int libc_bare_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+pid_t libc_clone(int (*routine)(void *), void *stack_top, int flags, void *argument);
+
 // These go straight to the kernel, so they also reach the signals that libc keeps for itself.
+int kernel_sigaltstack(const stack_t *stack, stack_t *old);
 int kernel_sigmask(int how, const sigset_t *set, sigset_t *old);
 void kernel_block_all(void);
 void kernel_unblock(int number);

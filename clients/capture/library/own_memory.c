@@ -30,6 +30,17 @@ bool own_memory_try_writing(uintptr_t address)
 	return syscall(SYS_rt_sigpending, aligned(address), KERNEL_SIGSET_SIZE) == 0;
 }
 
+// Not memcpy, which a sanitizer would check against the program's own bounds.
+static void copy_unchecked(uint8_t *into, const volatile uint8_t *from, size_t size)
+{
+	typedef uintptr_t __attribute__((may_alias, aligned(1))) word;
+	size_t done = 0;
+	for (; size - done >= sizeof(word); done += sizeof(word))
+		*(word *)(into + done) = *(const volatile word *)(from + done);
+	for (; done < size; done++)
+		into[done] = from[done];
+}
+
 size_t own_memory_read(void *unused, uint64_t address, void *into, size_t size)
 {
 	(void)unused;
@@ -39,7 +50,7 @@ size_t own_memory_read(void *unused, uint64_t address, void *into, size_t size)
 		if (!own_memory_is_readable((uintptr_t)at))
 			break;
 		// NOLINTNEXTLINE(performance-no-int-to-ptr): reading any address is the purpose
-		memcpy((uint8_t *)into + done, (const void *)(uintptr_t)at, part);
+		copy_unchecked((uint8_t *)into + done, (const void *)(uintptr_t)at, part);
 		done += part;
 	}
 	return done;

@@ -108,7 +108,7 @@ static void install_handler(void)
 {
 	struct sigaction action = { .sa_sigaction = on_call, .sa_flags = SA_SIGINFO | SA_ONSTACK };
 	sigfillset(&action.sa_mask);
-	libc_sigaction(SIGPWR, &action, NULL);
+	libc_bare_sigaction(SIGPWR, &action, NULL);
 	kernel_copy_action(SIGPWR, ROLL_SIGNAL);
 }
 

@@ -91,6 +91,6 @@ void sender_start(const char *command, const char *folder, const char *name)
 	launch.command = command;
 	launch.folder = folder;
 	stpcpy(stpcpy(stpcpy(launch.dump, folder), "/"), name);
-	clone(become_sender, launch.stack + sizeof launch.stack, CLONE_VM | CLONE_VFORK | SIGCHLD,
-	      &launch);
+	libc_clone(become_sender, launch.stack + sizeof launch.stack,
+		   CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
 }

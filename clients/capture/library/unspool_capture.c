@@ -8,6 +8,7 @@
 #include "clients/capture/library/alternate_stack.h"
 #include "clients/capture/library/dispositions.h"
 #include "clients/capture/library/dump.h"
+#include "clients/capture/library/interposed.h"
 #include "clients/capture/library/reserve.h"
 #include "clients/capture/library/settings.h"
 
@@ -22,6 +23,7 @@ static void install_once(void)
 {
 	reserve_take();
 	dump_prepare();
+	interposed_engage();
 	dispositions_take_over();
 }
 
@@ -105,5 +107,6 @@ __attribute__((constructor(101))) static void on_load(void)
 	libc_find();
 	pthread_atfork(NULL, NULL, after_fork);
 	install_from_environment();
+	interposed_finish_loading();
 	errno = error;
 }
