@@ -4,7 +4,6 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <link.h>
-#include <sched.h>
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -51,11 +50,16 @@ FRAME void *blocker(void *unused)
 }
 
 // As the runtimes do that go round libc.
-FRAME void *deaf(void *unused)
+FRAME void block_all_behind_libc(void)
 {
 	sigset_t all;
 	memset(&all, 0xff, sizeof all);
 	syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, _NSIG / 8);
+}
+
+FRAME void *deaf(void *unused)
+{
+	block_all_behind_libc();
 	idle();
 	return unused;
 }
@@ -315,19 +319,15 @@ FRAME void children_of_vfork(void)
 }
 // NOLINTEND(*vfork,*Vfork)
 
-// It shares a CPU with the thread that takes the signal, and runs when that one does not.
+// It cannot be stopped, and exits once the library has tried.
 FRAME void kills_and_exits(void)
 {
-	cpu_set_t one;
-	CPU_ZERO(&one);
-	CPU_SET((size_t)sched_getcpu(), &one);
-	sched_setaffinity(0, sizeof one, &one);
 	start_and_wait(sleeper, "sleeper");
-	block_all();
-	pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){ 0 });
+	block_all_behind_libc();
 	kill(getpid(), SIGABRT);
-	for (sigset_t pending; sigpending(&pending) == 0 && sigismember(&pending, SIGABRT);)
-		sched_yield();
+	sigset_t none = { 0 }, pending = { 0 };
+	for (; memcmp(&pending, &none, sizeof none) == 0; sigdelset(&pending, SIGABRT))
+		syscall(SYS_rt_sigpending, &pending, _NSIG / 8);
 	exit(0);
 }
 

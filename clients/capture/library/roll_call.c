@@ -82,10 +82,11 @@ static _Noreturn void answer(const ucontext_t *context, const struct signal_even
 	while (!(line = line_of(kernel_thread_id())))
 		kernel_sleep(1000);
 	if (claim(line, ANSWERING)) {
-		if (own && own->number == roll.echoed && !signal_event_is_own_kill(*own))
+		if (own && own->number == roll.echoed && !signal_event_is_own_kill(*own)) {
 			line->cause = own;
-		describe_self(&roll.threads[line - roll.lines],
-			      line->cause ? own->context : context);
+			context = own->context;
+		}
+		describe_self(&roll.threads[line - roll.lines], context);
 		line->state = ANSWERED;
 	}
 	for (;;)
