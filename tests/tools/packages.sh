@@ -79,7 +79,7 @@ list() {
 	need soak llvm-19 program llvm-symbolizer-19
 	need soak librbd1-dbg debian_package librbd1-dbg
 
-	need sanitize libclang-rt-14-dev debian_package libclang-rt-14-dev
+	need large,sanitize libclang-rt-14-dev debian_package libclang-rt-14-dev
 
 	need lint clang-format program clang-format
 	need lint clang-tidy program clang-tidy

@@ -6,17 +6,12 @@
 #define MAX_FRAME_ENTRY_SIZE MIB
 #define MAX_ENTRY_WORDS 13
 
-static uint64_t read_word(const struct probe *probe, struct cursor *c)
-{
-	return cursor_uint(c, probe->word_size);
-}
-
 static bool read_head(const struct probe *probe, struct cursor *c, struct dyn_entry *entry)
 {
 	cursor_skip(c, 2 * (uint64_t)probe->word_size); // the links
-	entry->code.start = read_word(probe, c);
-	entry->code.end = read_word(probe, c);
-	read_word(probe, c); // a global pointer
+	entry->code.start = probe_word(probe, c);
+	entry->code.end = probe_word(probe, c);
+	probe_word(probe, c); // a global pointer
 	uint32_t format = cursor_u32(c);
 	cursor_skip(c, 4);
 	entry->format = (enum dyn_format)(format & 7);
@@ -71,7 +66,7 @@ bool dyn_region_read(const struct probe *probe, uint64_t address, uint64_t *allo
 {
 	size_t head_size = probe->word_size + 8;
 	struct cursor c = probe_cursor(probe, address, head_size);
-	region->next = read_word(probe, &c);
+	region->next = probe_word(probe, &c);
 	region->length = (int32_t)cursor_u32(&c);
 	uint64_t count = cursor_u32(&c);
 	if (c.failed || count >= *allowance || (region->length < 0 && region->next))
@@ -103,10 +98,10 @@ bool dyn_operation_next(const struct probe *probe, struct dyn_region *region,
 
 static unsigned read_procedure(const struct probe *probe, struct cursor *c, struct dyn_entry *entry)
 {
-	read_word(probe, c); // a personality routine
+	probe_word(probe, c); // a personality routine
 	bool has_flags = cursor_u32(c) != 0;
 	cursor_skip(c, 4);
-	entry->regions = read_word(probe, c);
+	entry->regions = probe_word(probe, c);
 	struct dyn_region first;
 	struct dyn_operation operation;
 	bool has_regions =
@@ -121,20 +116,20 @@ static unsigned read_table(const struct probe *probe, struct cursor *c, bool has
 			   struct dyn_entry *entry)
 {
 	uint64_t word = probe->word_size;
-	uint64_t segment = read_word(probe, c), length = read_word(probe, c);
+	uint64_t segment = probe_word(probe, c), length = probe_word(probe, c);
 	uint64_t size =
 		entry->format == DYN_EXIDX_TABLE ? length : min_u64(length, UINT32_MAX) * word;
-	entry->pairs = read_word(probe, c);
+	entry->pairs = probe_word(probe, c);
 	entry->code_origin = entry->format == DYN_IP_OFFSET_TABLE ? entry->code.start : segment;
 	entry->fde_origin = segment;
 	if (entry->format == DYN_DEBUG_FRAME_TABLE) { // it points at a struct of libunwind's own
 		struct cursor list = probe_cursor(probe, entry->pairs, 7 * word);
 		cursor_skip(&list, (2 + has_load_offset) * word);
 		entry->bias = segment;
-		entry->fde_origin = read_word(probe, &list);
-		read_word(probe, &list); // the size of the section
-		entry->pairs = read_word(probe, &list);
-		size = read_word(probe, &list);
+		entry->fde_origin = probe_word(probe, &list);
+		probe_word(probe, &list); // the size of the section
+		entry->pairs = probe_word(probe, &list);
+		size = probe_word(probe, &list);
 	}
 	entry->pair_count = size / pair_size(entry);
 	entry->is_sound = !c->failed && entry->pair_count > 0 && size <= MAX_TABLE_SIZE &&
@@ -146,8 +141,8 @@ static unsigned read_description(const struct probe *probe, struct cursor c, boo
 				 struct dyn_entry *entry)
 {
 	if (has_load_offset)
-		read_word(probe, &c);
-	entry->name_address = read_word(probe, &c);
+		probe_word(probe, &c);
+	entry->name_address = probe_word(probe, &c);
 	entry->name = name_at(probe, entry->name_address);
 	unsigned merit = entry->format == DYN_REGIONS
 				 ? read_procedure(probe, &c, entry)

@@ -31,7 +31,7 @@ static bool read_entry(const struct probe *probe, uint64_t address, struct gdb_e
 {
 	struct cursor c = probe_cursor(probe, address, 32);
 	cursor_skip(&c, 2 * (uint64_t)probe->word_size); // the links
-	entry->image = cursor_uint(&c, probe->word_size);
+	entry->image = probe_word(probe, &c);
 	struct cursor elf = probe_cursor(probe, entry->image, header_size(probe));
 	if (!bytes_start_with(cursor_bytes(&elf, SELFMAG), ELFMAG) ||
 	    cursor_u8(&elf) != (probe->word_size == 8 ? ELFCLASS64 : ELFCLASS32) ||
@@ -65,15 +65,15 @@ static struct cursor read_part(const struct survey *s, uint64_t offset, uint64_t
 	return c;
 }
 
-static struct section_header read_section(const struct probe *probe, struct cursor *table)
+static inline struct section_header read_section(const struct probe *probe, struct cursor *table)
 {
 	struct cursor c = cursor_part(table, section_header_size(probe));
 	struct section_header section = { .name = cursor_u32(&c) };
 	cursor_skip(&c, 4); // its type
-	section.flags = cursor_uint(&c, probe->word_size);
-	section.address = cursor_uint(&c, probe->word_size);
-	section.offset = cursor_uint(&c, probe->word_size);
-	section.size = cursor_uint(&c, probe->word_size);
+	section.flags = probe_word(probe, &c);
+	section.address = probe_word(probe, &c);
+	section.offset = probe_word(probe, &c);
+	section.size = probe_word(probe, &c);
 	return section;
 }
 
@@ -90,8 +90,8 @@ static bool visit_frame_entries(const struct survey *s, struct cursor frames)
 	while (cursor_more(&frames)) {
 		struct cursor c = cursor_part(&frames, cursor_u32(&frames));
 		bool is_fde = cursor_u32(&c) != DEBUG_FRAME_CIE;
-		uint64_t start = cursor_uint(&c, s->probe->word_size);
-		uint64_t size = cursor_uint(&c, s->probe->word_size);
+		uint64_t start = probe_word(s->probe, &c);
+		uint64_t size = probe_word(s->probe, &c);
 		if (is_fde && !c.failed)
 			visit_range(s, start, size);
 	}
@@ -121,7 +121,7 @@ bool gdb_entry_visit_code(const struct probe *probe, const struct gdb_entry *ent
 	struct survey s = { probe, entry, allowance, visit, context };
 	struct cursor header = read_part(&s, 0, header_size(probe));
 	cursor_skip(&header, offsetof(Elf32_Ehdr, e_entry) + 2 * (uint64_t)probe->word_size);
-	uint64_t table_offset = cursor_uint(&header, probe->word_size);
+	uint64_t table_offset = probe_word(probe, &header);
 	cursor_seek(&header, header_size(probe) - 2 * sizeof(uint16_t));
 	uint64_t count = cursor_u16(&header);
 	unsigned names_number = cursor_u16(&header);

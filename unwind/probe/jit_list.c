@@ -16,7 +16,7 @@ bool jit_list_next(const struct probe *probe, struct jit_list *list, uint64_t *e
 		return false;
 	*entry = list->next;
 	struct cursor c = probe_cursor(probe, *entry, probe->word_size);
-	list->next = cursor_uint(&c, probe->word_size);
+	list->next = probe_word(probe, &c);
 	list->fault = c.failed			       ? JIT_LIST_BROKEN
 		      : *entry == list->milestone      ? JIT_LIST_CYCLIC
 		      : list->count == MAX_JIT_ENTRIES ? JIT_LIST_TOO_LONG
@@ -30,7 +30,7 @@ bool jit_list_next(const struct probe *probe, struct jit_list *list, uint64_t *e
 static uint64_t word_at(const struct probe *probe, uint64_t address)
 {
 	struct cursor c = probe_cursor(probe, address, probe->word_size);
-	return cursor_uint(&c, probe->word_size);
+	return probe_word(probe, &c);
 }
 
 // With no magic number to go by, all must fit but for one thing, which may be the damage.
@@ -76,8 +76,8 @@ static bool is_head(struct jit_search *search, struct cursor c, struct jit_list 
 {
 	const struct probe *probe = search->probe;
 	uint32_t version = cursor_u32(&c), second = cursor_u32(&c);
-	uint64_t third = cursor_uint(&c, probe->word_size);
-	uint64_t fourth = cursor_uint(&c, probe->word_size);
+	uint64_t third = probe_word(probe, &c);
+	uint64_t fourth = probe_word(probe, &c);
 	if (version == GDB_VERSION && second <= GDB_LAST_ACTION &&
 	    leads_to_entries(search, JIT_GDB, fourth, list))
 		return true;

@@ -96,8 +96,7 @@ struct last_words find_abort_message(const struct probe *probe, uint64_t libc_en
 		struct memory_range piece = probe->view(probe->context, at, PAGE);
 		for (struct cursor c = cursor_over(piece.contents, probe->big_endian);
 		     cursor_more(&c) && tried < MAX_CANDIDATES;) {
-			uint64_t place = piece.address + c.pos,
-				 word = cursor_uint(&c, probe->word_size);
+			uint64_t place = piece.address + c.pos, word = probe_word(probe, &c);
 			if (word == 0 || word % PAGE != 0)
 				continue;
 			if (read_abort_message(&s, place, word))

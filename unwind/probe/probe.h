@@ -36,3 +36,9 @@ static inline struct cursor probe_cursor(const struct probe *probe, uint64_t add
 {
 	return cursor_over(probe_peek(probe, address, size), probe->big_endian);
 }
+
+// Either width is a single load.
+static inline uint64_t probe_word(const struct probe *probe, struct cursor *c)
+{
+	return probe->word_size == 8 ? cursor_u64(c) : cursor_u32(c);
+}
