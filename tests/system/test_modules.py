@@ -203,11 +203,11 @@ def test_damaged_images_in_memory(host, tmp_path):
 
 
 @pytest.mark.large
-def test_run_says_that_it_cannot_capture_a_32_bit_program(tmp_path):
+def test_run_captures_a_32_bit_program(tmp_path):
     target = TARGETS["x86"]
     program = compile_program(
         tmp_path / "simple", "simple.c", *target.link_flags, compiler=target.tool("gcc")
     )
-    done = unspool("run", "--output", tmp_path / "crash.dmp", "--", program, status=128 + 11)
-    assert "32-bit program" in done.stderr
-    assert not (tmp_path / "crash.dmp").exists()
+    report = walk(crash_to_minidump(tmp_path / "crash.dmp", program))
+    assert report["system_info"]["cpu_arch"] == "x86"
+    assert functions(report["crashing_thread"])[:3] == ["parse_row", "load", "main"]

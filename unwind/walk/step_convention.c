@@ -245,6 +245,15 @@ bool step_from_entry(struct walker *w, const struct frame *frame, const struct s
 	       step_as_leaf(w, frame, from, to);
 }
 
+// A JIT has seldom described its newest code, which the rest of its code has called.
+static bool finds_described_caller(struct walker *w, const struct frame *frame,
+				   const struct state *from, uint64_t limit, struct state *to)
+{
+	return !frame->module && jit_describes_anything(&w->binder->jit) &&
+	       step_by_scan(w, frame, from, limit, to) == CONVINCING &&
+	       module_is_generated(bound_module_at(w->binder, pc_of(w, to) & w->code_mask));
+}
+
 bool step_by_convention(struct walker *w, const struct frame *frame, const struct state *from,
 			struct state *to)
 {
@@ -257,18 +266,17 @@ bool step_by_convention(struct walker *w, const struct frame *frame, const struc
 	// frames.
 	struct state nearer;
 	uint64_t below = to->registers.value[arch->sp] - arch->register_size;
+	if (finds_described_caller(w, frame, from, below, &nearer)) {
+		*to = nearer;
+		return true;
+	}
 	bool is_unlikely = w->platform->seldom_keeps_records && frame->module;
 	bool is_unseen = frame->module && !index_of(frame) && w->platform->has_linux_signals;
-	// A JIT seldom has described its newest code, which the rest of its code has called.
-	bool is_undescribed = !frame->module && jit_describes_anything(&w->binder->jit);
-	if (is_undescribed && step_by_scan(w, frame, from, below, &nearer) == CONVINCING &&
-	    module_is_generated(bound_module_at(w->binder, pc_of(w, &nearer) & w->code_mask)))
-		*to = nearer;
-	else if (!arch->back_chain_link &&
-		 (is_unlikely || is_unseen || call_fit(w, frame, pc_of(w, to)) == FIT_ELSEWHERE) &&
-		 step_by_scan(w, frame, from, below, &nearer) >=
-			 (is_unlikely ? PLAUSIBLE : CONVINCING) &&
-		 pc_of(w, &nearer) != pc_of(w, to))
+	if (!arch->back_chain_link &&
+	    (is_unlikely || is_unseen || call_fit(w, frame, pc_of(w, to)) == FIT_ELSEWHERE) &&
+	    step_by_scan(w, frame, from, below, &nearer) >=
+		    (is_unlikely ? PLAUSIBLE : CONVINCING) &&
+	    pc_of(w, &nearer) != pc_of(w, to))
 		*to = nearer;
 	return true;
 }
