@@ -91,9 +91,7 @@ static void compile_dyn_entry(struct workshop *w, const struct piece *piece)
 	workshop_place(w, code, entry->bias);
 	workshop_name(w, named ? survey_function(&w->jit->survey, named).name : entry->name);
 	if (!entry->is_sound)
-		warn(&w->warnings,
-		     "an entry of libunwind's list is damaged, or leads to memory that "
-		     "is missing");
+		warn(&w->warnings, "an entry of libunwind's list is damaged, or leads nowhere");
 	else if (is_function)
 		compile_dyn_function(w, entry, &piece->function);
 	else if (entry->format == DYN_REGIONS)

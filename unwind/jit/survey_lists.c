@@ -60,9 +60,8 @@ static struct whereabouts locate(const void *survey, uint64_t address)
 {
 	const struct snapshot *s = ((const struct survey *)survey)->snapshot;
 	const struct address_range *code = snapshot_executable_at(s, address);
-	return (struct whereabouts){ code		   ? code->end
-				     : s->executable.count ? 0
-							   : UINT64_MAX,
+	uint64_t otherwise = s->executable.count > 0 ? 0 : UINT64_MAX;
+	return (struct whereabouts){ code ? code->end : otherwise,
 				     snapshot_module_at(s, address) != NULL };
 }
 
@@ -128,7 +127,7 @@ void survey_lists(struct survey *survey)
 	};
 	if (s->jit_entries.size > 0)
 		read_listed_entries(&l, cursor_over(s->jit_entries, s->memory.big_endian));
-	else
+	else if (s->system == SYSTEM_LINUX)
 		vector_each(module, &s->modules)
 			search_module(&l, module);
 	for (size_t i = 0; i < JIT_INTERFACE_COUNT; i++)
