@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -85,6 +86,23 @@ static void add_to_perf_map(const char *code, size_t size, const char *path)
 	fclose(map);
 }
 
+// Programs keep pointers to the ELF headers of what they have loaded, and so does the kernel: the
+// vDSO's lies where an entry has its image, for an entry that starts at the environment's end.
+static void add_lookalikes(void)
+{
+	static volatile struct {
+		uint32_t version, action;
+		const void *relevant, *first;
+	} heads[2] = { { .version = 1 }, { .version = 1 } };
+	static struct entry loaded;
+	char **end = environ;
+	while (*end)
+		end++;
+	loaded.image = (const char *)(getauxval(AT_PHDR) - sizeof(ElfW(Ehdr)));
+	heads[0].first = end;
+	heads[1].first = &loaded;
+}
+
 // `oldest` is the outermost function's entry.
 static void spoil(struct entry *oldest)
 {
@@ -99,6 +117,8 @@ static void spoil(struct entry *oldest)
 		oldest->image = (const char *)0x4000;
 	else if (is("half_made"))
 		*first = (struct entry){ .next = first->next };
+	else if (is("lookalikes"))
+		add_lookalikes();
 }
 
 static __attribute__((noinline)) int crash(void *const *next)

@@ -131,6 +131,13 @@ def test_a_bad_entry_costs_only_its_own_name(host, guests, tmp_path, kind, damag
     assert "nothing describes" in report["warnings"][1]
 
 
+@pytest.mark.parametrize("kind", ["core", "dump"])
+def test_a_pointer_to_a_loaded_module_is_no_list(host, guests, tmp_path, kind):
+    report = walk(snapshot_of(kind, tmp_path, host, "lookalikes", 0, *guests))
+    assert_whole(report)
+    assert report["warnings"] == []
+
+
 def test_a_list_of_one_bad_entry_is_told_of(host, guests, tmp_path):
     report = walk(snapshot_of("dump", tmp_path, host, "huge_size", 0, guests[0]))
     assert "damaged or missing" in report["warnings"][0]

@@ -27,7 +27,7 @@ static size_t section_header_size(const struct probe *probe)
 	return probe->word_size == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
 }
 
-static bool read_entry(const struct probe *probe, uint64_t address, struct gdb_entry *entry)
+bool gdb_entry_find_image(const struct probe *probe, uint64_t address, struct gdb_entry *entry)
 {
 	struct cursor c = probe_cursor(probe, address, 32);
 	cursor_skip(&c, 2 * (uint64_t)probe->word_size); // the links
@@ -44,14 +44,9 @@ static bool read_entry(const struct probe *probe, uint64_t address, struct gdb_e
 	return !c.failed;
 }
 
-bool gdb_entry_has_image(const struct probe *probe, uint64_t address)
-{
-	return read_entry(probe, address, &(struct gdb_entry){ 0 });
-}
-
 bool gdb_entry_read(const struct probe *probe, uint64_t address, struct gdb_entry *entry)
 {
-	return read_entry(probe, address, entry) && entry->size >= header_size(probe) &&
+	return gdb_entry_find_image(probe, address, entry) && entry->size >= header_size(probe) &&
 	       entry->size <= MAX_JIT_IMAGE_SIZE;
 }
 

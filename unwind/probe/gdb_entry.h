@@ -10,9 +10,9 @@ struct gdb_entry {
 	uint64_t image, size;
 };
 
-// Whether the entry leads to an ELF image for this process.
-bool gdb_entry_has_image(const struct probe *probe, uint64_t address);
-// False unless it does, and gives a size within the limit.
+// False unless the entry leads to an ELF image for this process.
+bool gdb_entry_find_image(const struct probe *probe, uint64_t address, struct gdb_entry *entry);
+// False also if the size that it gives is too small for one, or past the limit.
 bool gdb_entry_read(const struct probe *probe, uint64_t address, struct gdb_entry *entry);
 
 typedef void range_visitor(void *context, struct address_range range);

@@ -33,14 +33,31 @@ static uint64_t word_at(const struct probe *probe, uint64_t address)
 	return probe_word(probe, &c);
 }
 
+// Entries of both kinds start with the links to the next and to the previous.
+static bool is_linked_back(const struct probe *probe, uint64_t entry)
+{
+	uint64_t previous = word_at(probe, entry + probe->word_size);
+	return previous == 0 || word_at(probe, previous) == entry;
+}
+
+// An ELF header alone proves little: the loader and the auxiliary vector point at modules' own.
+static bool is_gdb_entry(const struct jit_search *search, uint64_t address)
+{
+	const struct probe *probe = search->probe;
+	struct gdb_entry entry;
+	if (!gdb_entry_find_image(probe, address, &entry))
+		return false;
+	bool is_made = !search->locate(probe->context, entry.image).is_in_module;
+	bool is_sized = gdb_entry_read(probe, address, &entry);
+	return is_made + is_sized + is_linked_back(probe, address) >= 2;
+}
+
 // With no magic number to go by, all must fit but for one thing, which may be the damage.
 static bool is_dyn_entry(const struct jit_search *search, uint64_t address)
 {
 	const struct probe *probe = search->probe;
-	uint64_t previous = word_at(probe, address + probe->word_size);
 	struct dyn_entry entry;
-	if ((previous && word_at(probe, previous) != address) ||
-	    !dyn_entry_read(probe, address, &entry))
+	if (!is_linked_back(probe, address) || !dyn_entry_read(probe, address, &entry))
 		return false;
 	struct whereabouts code = search->locate(probe->context, entry.code.start);
 	if (entry.code.end > code.code_end)
@@ -64,7 +81,7 @@ static bool leads_to_entries(struct jit_search *search, enum jit_interface inter
 	struct jit_list sample = *list = (struct jit_list){ interface, .next = first };
 	for (uint64_t entry;
 	     sample.count < ENTRIES_SAMPLED && jit_list_next(search->probe, &sample, &entry);)
-		if (interface == JIT_GDB ? gdb_entry_has_image(search->probe, entry)
+		if (interface == JIT_GDB ? is_gdb_entry(search, entry)
 					 : is_dyn_entry(search, entry))
 			return true;
 	return false;
