@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <setjmp.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static sigjmp_buf recovery;
@@ -150,6 +152,29 @@ FRAME void kills_from_a_thread_and_waits(void)
 {
 	handle(SIGSEGV, kill_and_wait, 0);
 	pthread_join(start(faulter, "faulter"), NULL);
+}
+
+FRAME void mask_unseen(int how)
+{
+	uint64_t all[2] = { UINT64_MAX, UINT64_MAX };
+	syscall(SYS_rt_sigprocmask, how, all, NULL, _NSIG / 8);
+}
+
+FRAME void *unmasked_faulter(void *unused)
+{
+	mask_unseen(SIG_UNBLOCK);
+	return faulter(unused);
+}
+
+// libc blocks everything for a moment, as in pthread_create. The signal must wait for the process.
+FRAME void kills_while_no_other_thread_listens(void)
+{
+	handle(SIGSEGV, kill_and_wait, 0);
+	mask_unseen(SIG_BLOCK);
+	start(unmasked_faulter, "faulter");
+	sem_wait(&started);
+	mask_unseen(SIG_UNBLOCK);
+	_exit(3);
 }
 
 FRAME void abort_now(int number)
@@ -394,6 +419,7 @@ int main(int argc, char **argv)
 		CASE(unblocks_and_reraises),
 		CASE(kills_from_a_thread),
 		CASE(kills_from_a_thread_and_waits),
+		CASE(kills_while_no_other_thread_listens),
 		CASE(aborts),
 		CASE(faults_in_handler),
 		CASE(faults_with_all_masked),

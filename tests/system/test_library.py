@@ -178,6 +178,7 @@ HANDLER_CASES = {
     "reraises_at_once": (["fault"], "SIGSEGV / SEGV_MAPERR"),
     "unblocks_and_reraises": (["fault"], "SIGSEGV / SEGV_MAPERR"),
     "kills_from_a_thread_and_waits": (["fault", "faulter"], "SIGSEGV / SEGV_MAPERR"),
+    "kills_while_no_other_thread_listens": (["fault", "faulter"], "SIGSEGV / SEGV_MAPERR"),
     "ignores_fault": (["fault"], "SIGSEGV / SEGV_MAPERR"),
     "aborts": (["abort_now", "fault", "aborts"], "SIGABRT / SI_TKILL"),
     "faults_in_handler": (["fault", "fault_again", "fault"], "SIGSEGV / SEGV_MAPERR"),

@@ -179,7 +179,7 @@ void signal_event_postpone(struct signal_event event)
 	sigaddset(&one, event.number);
 	kernel_sigmask(SIG_BLOCK, &one, NULL); // despite SA_NODEFER
 	// Only the first thread may pass on the siginfo of a kill.
-	if (event.number == SIGSEGV || event.info->si_code == SI_TKILL)
+	if (event.info->si_code == SI_TKILL)
 		send_again(event);
 	else if (syscall(SYS_rt_sigqueueinfo, getpid(), event.number, event.info) != 0)
 		kill(getpid(), event.number);
