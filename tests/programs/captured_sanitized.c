@@ -23,9 +23,11 @@ FRAME void lives(void)
 
 FRAME void aborts(void)
 {
-	pthread_t thread;
-	pthread_create(&thread, NULL, sleeper, NULL);
-	sem_wait(&started);
+	for (int i = 0; i < 32; i++) { // with fewer, the dump is too quick for races to show
+		pthread_t thread;
+		pthread_create(&thread, NULL, sleeper, NULL);
+		sem_wait(&started);
+	}
 	abort();
 }
 

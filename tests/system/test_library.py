@@ -315,7 +315,7 @@ SAFE_IN_A_HANDLER = """
     mkdir mmap64 mremap munmap nanosleep open64 openat64 pause prctl pread64 pthread_self
     pthread_setcancelstate pwrite64 read renameat sched_getaffinity setsid sigaddset sigdelset
     sigandset sigemptyset sigfillset sigismember sigpending stat64 syscall time uname unlinkat
-    unshare waitpid write
+    unshare write AnnotateIgnoreWritesBegin
 """
 # To find libc's sigaction and pthread_create, which is done by the time there is a handler.
 BEFORE_ANY_HANDLER = {"dlsym", "dladdr", "abort", "__pthread_create", "__interceptor_sigaction"}

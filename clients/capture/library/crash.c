@@ -67,13 +67,14 @@ static int be_helper(void *crash)
 	return 0;
 }
 
-// The helper shares this thread's errno too, and nothing here sets that while it lives.
+// The helper shares this thread's variables too: errno, and all that a sanitizer keeps about it.
+// So while it lives, nothing here fails, or calls what could be intercepted.
 // Returns whether it has ended.
 static bool wait_for(pid_t helper, uint64_t deadline)
 {
-	while (waitpid(helper, NULL, WNOHANG | __WALL) == 0) {
+	while (syscall(SYS_wait4, helper, NULL, WNOHANG | __WALL, NULL) == 0) {
 		if (kernel_milliseconds() >= deadline) {
-			kill(helper, SIGKILL);
+			syscall(SYS_kill, helper, SIGKILL);
 			return false;
 		}
 		kernel_sleep(POLL_MICROSECONDS);

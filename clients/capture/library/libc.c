@@ -39,6 +39,17 @@ struct kernel_action {
 	uint64_t opaque[8];
 };
 
+// As the calls from before 64-bit time take it. That does for a pause, and for the time since boot.
+struct kernel_time {
+	long seconds, nanoseconds;
+};
+
+#ifdef SYS_clock_gettime32 // musl's name for it on 32-bit CPUs
+#define READ_CLOCK SYS_clock_gettime32
+#else
+#define READ_CLOCK SYS_clock_gettime
+#endif
+
 static bool is_linked_beside_us(const void *function)
 {
 	Dl_info its, ours;
@@ -167,14 +178,13 @@ uint32_t kernel_thread_id(void)
 
 void kernel_sleep(unsigned microseconds)
 {
-	struct timespec time = { .tv_sec = microseconds / 1000000,
-				 .tv_nsec = (long)(microseconds % 1000000) * 1000 };
-	nanosleep(&time, NULL);
+	struct kernel_time time = { microseconds / 1000000, (long)(microseconds % 1000000) * 1000 };
+	syscall(SYS_nanosleep, &time, NULL);
 }
 
 uint64_t kernel_milliseconds(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	struct kernel_time now = { 0 };
+	syscall(READ_CLOCK, CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.seconds * 1000 + (uint64_t)now.nanoseconds / 1000000;
 }
