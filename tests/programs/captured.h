@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifdef LINKED
@@ -52,6 +53,14 @@ FRAME void idle(void)
 	sem_post(&started);
 	for (;;)
 		pause();
+}
+
+// As the runtimes do that go round libc.
+FRAME void mask_all_behind_libc(int how)
+{
+	sigset_t all;
+	memset(&all, 0xff, sizeof all);
+	syscall(SYS_rt_sigprocmask, how, &all, NULL, _NSIG / 8);
 }
 
 FRAME pthread_t start(void *(*routine)(void *), const char *name)

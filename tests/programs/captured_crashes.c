@@ -49,17 +49,9 @@ FRAME void *blocker(void *unused)
 	return unused;
 }
 
-// As the runtimes do that go round libc.
-FRAME void block_all_behind_libc(void)
-{
-	sigset_t all;
-	memset(&all, 0xff, sizeof all);
-	syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, _NSIG / 8);
-}
-
 FRAME void *deaf(void *unused)
 {
-	block_all_behind_libc();
+	mask_all_behind_libc(SIG_BLOCK);
 	idle();
 	return unused;
 }
@@ -323,7 +315,7 @@ FRAME void children_of_vfork(void)
 FRAME void kills_and_exits(void)
 {
 	start_and_wait(sleeper, "sleeper");
-	block_all_behind_libc();
+	mask_all_behind_libc(SIG_BLOCK);
 	kill(getpid(), SIGABRT);
 	sigset_t none = { 0 }, pending = { 0 };
 	for (; memcmp(&pending, &none, sizeof none) == 0; sigdelset(&pending, SIGABRT))

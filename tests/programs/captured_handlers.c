@@ -3,10 +3,8 @@
 
 #include <errno.h>
 #include <setjmp.h>
-#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static sigjmp_buf recovery;
@@ -154,15 +152,9 @@ FRAME void kills_from_a_thread_and_waits(void)
 	pthread_join(start(faulter, "faulter"), NULL);
 }
 
-FRAME void mask_unseen(int how)
-{
-	uint64_t all[2] = { UINT64_MAX, UINT64_MAX };
-	syscall(SYS_rt_sigprocmask, how, all, NULL, _NSIG / 8);
-}
-
 FRAME void *unmasked_faulter(void *unused)
 {
-	mask_unseen(SIG_UNBLOCK);
+	mask_all_behind_libc(SIG_UNBLOCK);
 	return faulter(unused);
 }
 
@@ -170,10 +162,10 @@ FRAME void *unmasked_faulter(void *unused)
 FRAME void kills_while_no_other_thread_listens(void)
 {
 	handle(SIGSEGV, kill_and_wait, 0);
-	mask_unseen(SIG_BLOCK);
+	mask_all_behind_libc(SIG_BLOCK);
 	start(unmasked_faulter, "faulter");
 	sem_wait(&started);
-	mask_unseen(SIG_UNBLOCK);
+	mask_all_behind_libc(SIG_UNBLOCK);
 	_exit(3);
 }
 

@@ -5,6 +5,7 @@
 #include "clients/capture/library/dispositions.h"
 #include "clients/capture/library/dump.h"
 #include "clients/capture/library/libc.h"
+#include "clients/capture/library/masks.h"
 #include "clients/capture/library/reserve.h"
 #include "clients/capture/library/roll_call.h"
 #include "clients/capture/library/settings.h"
@@ -58,10 +59,11 @@ static void give_up(int number)
 static int be_helper(void *crash)
 {
 	// A fault must not dump the helper's core in place of the program's.
-	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
-	for (size_t i = 0; i < COUNT_OF(faults); i++) {
-		libc_bare_sigaction(faults[i], &(struct sigaction){ .sa_handler = give_up }, NULL);
-		kernel_unblock(faults[i]);
+	for (int number = 1; number < _NSIG; number++) {
+		if (!signal_is_fault(number))
+			continue;
+		libc_bare_sigaction(number, &(struct sigaction){ .sa_handler = give_up }, NULL);
+		kernel_unblock(number);
 	}
 	dump_write(crash);
 	return 0;

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-
 #include "clients/cli/annotations.h"
 #include "clients/cli/paths.h"
 #include "clients/cli/terminal.h"
