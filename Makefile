@@ -109,10 +109,11 @@ clean:
 
 -include $(call files_in,$(BUILD)/obj,*.d)
 include clients/capture/library/library.mk
+include tests/bench/bench.mk
 
 # Running
 
-.PHONY: peers demo bench oracle test test-all soak sanitize
+.PHONY: peers demo oracle test test-all soak sanitize
 export UNSPOOL_BUILD := $(BUILD)
 
 $(VENV)/installed: tests/tools/requirements.txt
@@ -141,14 +142,6 @@ demo:
 	@echo "Building Unspool"
 	@$(MAKE) $(PARALLEL) --silent all
 	@CC='$(CC)' sh demo/demo.sh $(BUILD)
-
-bench:
-	@$(PACKAGES) install build bench
-	@$(MAKE) $(PARALLEL) --silent all
-	@python3 tests/bench/walk.py
-	@python3 tests/bench/capture.py
-	@python3 tests/bench/jit.py
-	@PYTHONPATH=tests/system python3 tests/bench/triage.py $(CRASHES)
 
 oracle:
 	@$(PACKAGES) install build large

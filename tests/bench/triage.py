@@ -1,12 +1,13 @@
 """Sends a server a million generated crashes, then times searching and reprocessing them.
 
 Each question is also put to SQLite as plain SQL over the same catalog's table of crashes, where it
-can be, and the answers must agree. Takes the number of crashes as an argument.
+can be, and the answers must agree. CRASHES in the environment says how many.
 """
 
 import http.client
 import itertools
 import json
+import os
 import random
 import selectors
 import socket
@@ -214,4 +215,4 @@ def main(count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
+    main(int(os.environ.get("CRASHES") or 1_000_000))

@@ -29,12 +29,12 @@ list() {
 
 	need test,lint python3-venv python3 -c 'import ensurepip'
 	need test,lint libcmocka-dev header stdarg.h stddef.h setjmp.h cmocka.h
-	need test,lint g++ program g++
+	need test,lint,bench g++ program g++
 	need test,lint clang program clang
 	need test lld program ld.lld
 	need test binutils program readelf
 	need test,bench gdb program gdb
-	need test libc6-dbg debian_package libc6-dbg
+	need test,bench libc6-dbg debian_package libc6-dbg
 	need test curl program curl
 	need test xz-utils program xz
 	need test zstd program zstd
@@ -59,8 +59,8 @@ list() {
 	need large qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
 	# Debian's plain rustc and cargo are too old for the Makefile's peers.
-	need large rustc-web rust_tool rustc
-	need large cargo-web rust_tool cargo
+	need large,bench rustc-web rust_tool rustc
+	need large,bench cargo-web rust_tool cargo
 	need large golang-go program go
 	need large rpm program rpmbuild
 	need large 7zip program 7zz
@@ -77,7 +77,7 @@ list() {
 	need large,bench elfutils program eu-stack
 
 	need soak llvm-19 program llvm-symbolizer-19
-	need soak librbd1-dbg debian_package librbd1-dbg
+	need soak,bench librbd1-dbg debian_package librbd1-dbg
 
 	need large,sanitize libclang-rt-14-dev debian_package libclang-rt-14-dev
 
@@ -85,6 +85,7 @@ list() {
 	need lint clang-tidy program clang-tidy
 
 	need bench python3 program python3
+	need bench llvm-14 program llvm-gsymutil-14
 	need bench,soak python3.11-dbg program python3.11-dbg
 }
 

@@ -1,0 +1,26 @@
+# The benchmarks. docs/performance.md says what each measures.
+
+BENCHES ?= walk capture jit triage
+BENCH_TOOLS := $(addprefix $(BUILD)/bench/,stopwatch)
+
+.PHONY: bench bench-tools bench-peers
+
+bench:
+	@$(PACKAGES) install build bench
+	@$(MAKE) $(PARALLEL) --silent all bench-tools bench-peers
+	@set -e; for name in $(BENCHES); do \
+		CRASHES=$(CRASHES) PYTHONPATH=tests/system python3 tests/bench/$$name.py; done
+
+bench-tools: $(BENCH_TOOLS)
+
+$(BUILD)/bench/stopwatch: $(BUILD)/obj/tests/bench/stopwatch.o
+	@mkdir -p $(@D)
+	$(LINK)
+
+# Unlike the tests' peers, these are release builds. Takes a crate, its version and options.
+install_fast_peer = MAKEFLAGS= cargo install --quiet --locked --root build/bench-peers \
+	--target-dir build/bench-peers/target $(1) --version $(2) $(3) 2>/dev/null
+
+bench-peers:
+	@$(call install_fast_peer,dump_syms,2.3.9,--no-default-features --features cli)
+	@$(call install_fast_peer,minidump-stackwalk,0.27.0)
