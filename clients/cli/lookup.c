@@ -44,7 +44,7 @@ static void print_json(const struct index *index, uint64_t address, const struct
 static void answer(const struct index *index, uint64_t address, bool json)
 {
 	struct symbol symbol;
-	index_symbol(index, address_to_offset(index, address), &symbol);
+	index_symbol(index, address_to_offset(index, address), NULL, &symbol);
 	if (json)
 		print_json(index, address, &symbol);
 	else

@@ -112,7 +112,7 @@ static bool has_name(struct bytes text, uint32_t offset, const char *name)
 		struct index *index = unspool_open_index(buffer_bytes(&out), &err);
 		assert_non_null(index);
 		struct symbol symbol;
-		index_symbol(index, offset, &symbol);
+		index_symbol(index, offset, NULL, &symbol);
 		found = bytes_equal(symbol.place.function, bytes_of_string(name));
 		unspool_close_index(index);
 	}

@@ -114,7 +114,7 @@ struct calls calls_of(const struct snapshot *s, const struct stack *stacks,
 		if (l.calls.count >= MAX_INNER_CALLS && i + OUTERMOST_KEPT < stack->count)
 			continue;
 		struct symbol symbol;
-		frame_symbol(&stack->frames[i], &symbol);
+		frame_symbol(&stack->frames[i], s->arena, &symbol);
 		for (size_t j = 0; j < symbol.inline_count; j++)
 			if (function_name_is_real(symbol.inlines[j].function))
 				add_function(&l, &stack->frames[i], &symbol.inlines[j]);

@@ -103,7 +103,7 @@ static void append_class(struct buffer *out, const struct snapshot *s, uint64_t 
 	struct symbol symbol;
 	frame_symbol(
 		&(struct frame){ .pc = destructor, .module = snapshot_module_at(s, destructor) },
-		&symbol);
+		s->arena, &symbol);
 	struct bytes name = symbol.place.function;
 	const uint8_t *end = name.size ? memmem(name.data, name.size, "::~", 3) : NULL;
 	if (end)

@@ -106,7 +106,7 @@ static void gather(struct writer *w, uint32_t start, uint32_t end)
 	for (uint32_t next; start < end; start = next) {
 		next = (uint32_t)min_u64(index_location_end(w->index, start), end);
 		struct symbol symbol;
-		index_symbol(w->index, start, &symbol);
+		index_symbol(w->index, start, NULL, &symbol);
 		gather_calls(w, &symbol, start, next);
 		gather_line(w, place_at_depth(&symbol, symbol.inline_count), start, next);
 	}

@@ -159,7 +159,14 @@ uint64_t index_location_end(const struct index *index, uint32_t offset)
 	return position_at(index, offset).end ?: address_map_next(&index->blocks, offset);
 }
 
-void index_symbol(const struct index *index, uint64_t offset, struct symbol *symbol)
+struct bytes index_name(const struct index *index, uint64_t number, struct arena *arena)
+{
+	(void)arena;
+	return index_string(index, number);
+}
+
+void index_symbol(const struct index *index, uint64_t offset, struct arena *arena,
+		  struct symbol *symbol)
 {
 	// Each call hands its own place to the function around it, and so on out to the physical
 	// one.
@@ -167,7 +174,7 @@ void index_symbol(const struct index *index, uint64_t offset, struct symbol *sym
 	symbol->inline_count = 0;
 	for (uint64_t child = UINT64_MAX; at.call != 0 && at.call < child;) {
 		struct cursor call = cursor_at(index->parts[PART_CALLS], at.call - 1, false);
-		struct bytes callee = index_string(index, cursor_uleb(&call));
+		struct bytes callee = index_name(index, cursor_uleb(&call), arena);
 		if (symbol->inline_count < MAX_INLINES)
 			symbol->inlines[symbol->inline_count++] =
 				(struct place){ callee, index_string(index, at.file),
@@ -179,6 +186,6 @@ void index_symbol(const struct index *index, uint64_t offset, struct symbol *sym
 	}
 	const struct index_function *function = index_function(index, offset);
 	symbol->function_start = function ? function->start : 0;
-	symbol->place = (struct place){ index_string(index, function ? function->name : 0),
+	symbol->place = (struct place){ index_name(index, function ? function->name : 0, arena),
 					index_string(index, at.file), (uint32_t)at.line };
 }

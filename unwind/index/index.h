@@ -85,6 +85,9 @@ bool index_return(const struct index *index, uint64_t offset, unsigned *callee);
 
 const struct index_function *index_function(const struct index *index, uint64_t offset);
 struct bytes index_string(const struct index *index, uint64_t number);
-void index_symbol(const struct index *index, uint64_t offset, struct symbol *symbol);
+// A function's name may have to be spelled out, into the arena.
+struct bytes index_name(const struct index *index, uint64_t number, struct arena *arena);
+void index_symbol(const struct index *index, uint64_t offset, struct arena *arena,
+		  struct symbol *symbol);
 // Where the file, the line or the inlined calls next change.
 uint64_t index_location_end(const struct index *index, uint32_t offset);

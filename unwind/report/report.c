@@ -117,7 +117,7 @@ static void write_frame(const struct reporter *r, const struct frame *frame, siz
 	const struct module *module = frame->module;
 	uint64_t address = frame_address(frame), offset = module ? address - module->base : 0;
 	struct symbol symbol;
-	frame_symbol(frame, &symbol);
+	frame_symbol(frame, r->snapshot->arena, &symbol);
 
 	jw_object(w, NULL);
 	jw_uint(w, "frame", number);

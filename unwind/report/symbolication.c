@@ -113,7 +113,7 @@ static void write_source(struct json_writer *w, struct place place)
 static void write_symbol(struct json_writer *w, const struct index *index, uint32_t offset)
 {
 	struct symbol symbol;
-	index_symbol(index, offset, &symbol);
+	index_symbol(index, offset, NULL, &symbol);
 	if (!symbol.place.function.data)
 		return;
 	jw_text(w, "function", symbol.place.function);

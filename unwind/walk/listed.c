@@ -32,7 +32,7 @@ static bool is_in_reporter(struct walker *w, uint64_t return_address)
 	struct frame frame = { .pc = return_address & w->code_mask, .step_back = 1 };
 	struct symbol symbol;
 	frame.module = bound_module_at(w->binder, frame_address(&frame));
-	frame_symbol(&frame, &symbol);
+	frame_symbol(&frame, w->snapshot->arena, &symbol);
 	return frame.module &&
 	       (starts_with_any(bytes_of_string(text_base_name(frame.module->path)),
 				NAMES("libsentry.", "sentry.dll")) ||

@@ -49,14 +49,15 @@ static inline uint64_t frame_address(const struct frame *frame)
 	return frame->pc - frame->step_back;
 }
 
-static inline void frame_symbol(const struct frame *frame, struct symbol *symbol)
+static inline void frame_symbol(const struct frame *frame, struct arena *arena,
+				struct symbol *symbol)
 {
 	const struct module *module = frame->module;
 	symbol->place = (struct place){ 0 };
 	symbol->function_start = 0;
 	symbol->inline_count = 0;
 	if (module && module->index)
-		index_symbol(module->index, frame_address(frame) - module->base, symbol);
+		index_symbol(module->index, frame_address(frame) - module->base, arena, symbol);
 }
 
 // Walks every thread, and returns a stack for each, or NULL for want of memory.
