@@ -59,5 +59,9 @@ void api_end(struct request *request);
 void api_resume(struct request *request);
 void api_abandon(struct request *request);
 
-// The first header of that name, or NULL. This one does not block.
+// These do not block.
+
+// Once `completion` has been notified: whether api_resume would not block either.
+bool api_resumes_briskly(const struct request *request);
+// The first header of that name, or NULL.
 const char *request_header(const struct request *request, const char *name);

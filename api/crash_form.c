@@ -153,8 +153,9 @@ bool crash_form_write(struct crash_form *form, struct bytes piece, struct error 
 		crash_fields_write(&form->fields, piece);
 	if (form->part == PART_FIELD || form->part == PART_SKIPPED)
 		return true;
-	return spool_write(&form->files.items[form->file].spool, piece, err) &&
-	       check_snapshot_size(form, err);
+	struct spool *spool = &form->files.items[form->file].spool;
+	spool->is_unhashed = form->is_unhashed;
+	return spool_write(spool, piece, err) && check_snapshot_size(form, err);
 }
 
 static bool take_content(void *form, struct bytes piece, struct error *err)

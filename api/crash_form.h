@@ -12,6 +12,7 @@
 struct crash_form {
 	struct call *call;
 	bool is_multipart;
+	bool is_unhashed; // for a caller that will not store it
 	struct multipart multipart;
 	const char *damage; // to the framing; static, or NULL
 

@@ -23,6 +23,7 @@ struct call {
 	void *state;
 	void (*release)(void *state); // once it is answered or abandoned
 	void (*resume)(struct call *call);
+	bool ends_briskly; // if no spool is on disk, neither of those blocks
 	// The server bounds the memory of all calls together. It sees the arena, spools, a
 	// json_body and the response. A route adds here whatever else of any size it keeps between
 	// steps.

@@ -6,6 +6,7 @@
 
 // Past this much unread body the socket is left alone, and TCP slows the sender down.
 #define MAX_WAITING_BODY (256 * KIB)
+#define SCARCE_READ_SIZE (64 * KIB)
 // The kernel would take megabytes for a client that reads nothing, and hide a slow one's progress.
 #define MAX_UNSENT (128 * KIB)
 // Closing with input unread resets the connection, which can destroy a refusal on its way to a
@@ -208,13 +209,20 @@ static ssize_t read_socket(struct connection *c, size_t wanted, int flags)
 	return errno == EAGAIN || errno == EINTR ? 0 : uv_translate_sys_error(errno);
 }
 
+// A usual crash comes in one read, and so takes one step.
+static unsigned read_size(const struct connection *c)
+{
+	return budget_is_memory_short(&c->server->budget, &c->claim) ? SCARCE_READ_SIZE
+								     : sizeof c->server->input;
+}
+
 static void lend_buffer(uv_handle_t *socket, size_t wanted, uv_buf_t *buffer)
 {
 	(void)wanted;
 	const struct connection *c = socket->data;
 	struct server *server = c->server;
 	bool may_read = c->is_last || budget_allows_reading(&server->budget, &c->claim);
-	*buffer = uv_buf_init(server->input, may_read ? sizeof server->input : 0);
+	*buffer = uv_buf_init(server->input, may_read ? read_size(c) : 0);
 }
 
 // Only a client that has sent something gets in line for memory. A silent one stays on the clock,
@@ -238,7 +246,7 @@ static bool read_in_turn(struct connection *c)
 	    !budget_ask(&c->server->budget, &c->claim, (struct wish){ .memory = true }))
 		return false;
 	c->has_input = false;
-	take_input(c, read_socket(c, sizeof c->server->input, 0));
+	take_input(c, read_socket(c, read_size(c), 0));
 	return true;
 }
 
@@ -395,6 +403,18 @@ static bool receive(struct connection *c)
 	return true;
 }
 
+static bool resume(struct connection *c)
+{
+	if (!c->is_woken)
+		return false;
+	if (api_resumes_briskly(&c->exchange->request))
+		exchange_serve(c->exchange);
+	else if (!start_step(c, exchange_serve))
+		return false;
+	c->is_woken = false;
+	return true;
+}
+
 static bool take_action(struct connection *c)
 {
 	if (!c->exchange)
@@ -403,10 +423,7 @@ static bool take_action(struct connection *c)
 		return reply(c);
 	if (c->exchange->request.phase != PHASE_WAITING)
 		return receive(c);
-	if (!c->is_woken || !start_step(c, exchange_serve))
-		return false;
-	c->is_woken = false;
-	return true;
+	return resume(c);
 }
 
 static void proceed(struct connection *c)

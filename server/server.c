@@ -107,6 +107,7 @@ static int start_listening(struct server *server, struct sockaddr_storage *addre
 	int status = uv_async_init(loop, &server->wakeup, on_wakeup);
 	status = status ?: uv_timer_init(loop, &server->patrol);
 	status = status ?: uv_timer_init(loop, &server->drain_timer);
+	status = status ?: resting_start(&server->resting, loop, server->api->store);
 	for (size_t i = 0; i < COUNT_OF(server->signals); i++) {
 		status = status ?: uv_signal_init(loop, &server->signals[i]);
 		status = status

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/api.h"
+#include "server/resting.h"
 #include "server/settings.h"
 #include "server/shedding.h"
 
@@ -17,11 +18,12 @@ struct server {
 	uv_signal_t signals[2];
 	uv_timer_t patrol; // runs while there are clients
 	uv_timer_t drain_timer;
+	struct resting resting;
 	struct budget budget; // its claims are the connections
 	struct shedding shedding;
 	uint64_t shed_count, next_shed_report;
 	bool is_draining;
-	char input[64 * KIB]; // every read lands here, so an idle connection needs no buffer
+	char input[256 * KIB]; // every read lands here, so an idle connection needs no buffer
 
 	uv_async_t wakeup;
 	pthread_mutex_t lock; // over `woken`

@@ -9,6 +9,8 @@
 #include "store/search/entries.h"
 
 #define MAX_LABEL_SIZE 256 // as in a report
+// Long enough to slow senders down, and too short for any of them to give up.
+#define LAG_PATIENCE 250
 
 // A pinned token has keys of its own, so that a resend tells it nothing of other products.
 static bool hash_content(const struct submission *sent, const char *pin, struct digest *key,
@@ -117,16 +119,30 @@ static struct value sql_label(const char *text)
 	return value;
 }
 
+static void queue_first_job(struct db *db, struct filing *filing)
+{
+	filing->job = (struct job){
+		.lane = LANE_LIVE,
+		.kind = JOB_PROCESS,
+		.subject = filing->watch.crash,
+		.lease_end = lane_lease_for_handover(filing->store),
+	};
+	if (filing->job.lease_end)
+		queue_add_leased(db, &filing->job);
+	else
+		queue_add(db, LANE_LIVE, JOB_PROCESS, filing->watch.crash);
+}
+
 static void insert_crash(struct db *db, struct filing *filing)
 {
 	const struct submission *sent = &filing->submission;
-	int64_t received = filing->received ?: clock_now();
+	int64_t received = filing->received = filing->received ?: clock_now();
 	filing->is_queued = true;
-	filing->watch.crash = db_int(
+	filing->watch.crash = db_insert(
 		db,
 		"INSERT INTO crashes (id, received, crashed_at, state, product, version, "
 		"install_id,"
-		" report_id) VALUES ($1, $2, $2, 'queued', $3, $4, $5, $6) RETURNING number",
+		" report_id) VALUES ($1, $2, $2, 'queued', $3, $4, $5, $6)",
 		sql_text(filing->id.text), sql_int(received), sql_label(product_of(filing)),
 		sql_label(sent->version), sql_label(sent->install_id), sql_text(sent->report_id));
 	int64_t crash = filing->watch.crash;
@@ -145,7 +161,7 @@ static void insert_crash(struct db *db, struct filing *filing)
 	for (size_t i = 0; i < sent->file_count; i++)
 		insert_file(db, crash, i, &sent->files[i]);
 	dump_total_add(db, crash);
-	queue_add(db, LANE_LIVE, JOB_PROCESS, crash);
+	queue_first_job(db, filing);
 }
 
 // The keys of which it would be a resend, and then NULL. A dump is never that of a crash that has
@@ -220,6 +236,7 @@ static void file_crash(struct db *db, void *context)
 		filing->watch.crash = find_first_copy(db, filing);
 	filing->is_resend = true;
 	filing->is_queued = false;
+	filing->job.number = 0;
 	if (filing->watch.crash) {
 		count_resend(db, filing);
 		return;
@@ -236,22 +253,31 @@ static void file_crash(struct db *db, void *context)
 		recognize_expired(db, filing);
 }
 
+// Returns whether processing keeps up.
+static bool pass_on(struct filing *filing)
+{
+	if (filing->job.number)
+		return lane_hand_over(filing->store, filing);
+	lane_expect_job(filing->store, LANE_LIVE, 0);
+	return filing->is_resend;
+}
+
 // Reports settle on this same thread, and in order, so none can slip in before the watch.
 static void settle(void *context, const struct error *err)
 {
 	struct filing *filing = context;
+	struct watch *watch = &filing->watch;
 	filing->is_committed = !err;
 	if (err)
-		filing->watch.completion->err = *err;
-	else if (filing->is_queued)
-		lane_expect_job(filing->store, LANE_LIVE, 0);
-
-	if (!err && filing->is_queued && filing->patience > 0) {
-		filing->watch.deadline = clock_now() + filing->patience;
-		watches_add(filing->store->watches, &filing->watch);
-	} else {
-		complete(filing->watch.completion);
+		watch->completion->err = *err;
+	bool is_queued = !err && filing->is_queued, lags = is_queued && !pass_on(filing);
+	if (!lags && !(is_queued && filing->patience > 0)) {
+		complete(watch->completion);
+		return;
 	}
+	watch->is_for_any = filing->patience == 0;
+	watch->deadline = clock_now() + (filing->patience ?: LAG_PATIENCE);
+	watches_add(filing->store->watches, watch);
 }
 
 void filing_start(struct filing *filing, struct completion *completion)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/blobs/blobs.h"
+#include "store/catalog/queue.h"
 #include "store/quotas.h"
 #include "store/uuid.h"
 #include "store/watches.h"
@@ -31,7 +32,7 @@ struct filing {
 	const char *sender;	      // whose quota it counts against; NULL for nobody's
 	const char *pinned_product;   // outranks whatever the crash says; may be NULL
 	bool is_imported;	      // from a backlog, so it is no news
-	int64_t received;	      // when an import first came to be; 0 for now
+	int64_t received;	      // when an import first came to be; 0 for now, which it becomes
 
 	struct uuid id;
 	bool is_resend;
@@ -39,10 +40,12 @@ struct filing {
 
 	struct digest content_key, bare_key, id_key, dumpless_key;
 	struct change change;
+	struct job job; // its number is 0 unless it is leased, to be handed over
 	bool is_queued, is_committed;
 };
 
 // Completes once the crash is on disk, and then processed or out of patience. It may block first.
+// While processing lags, even one with no patience waits a little. The spools may be emptied.
 void filing_start(struct filing *filing, struct completion *completion);
 // After completion. Removes what a resend or a failure left over, and may block.
 void filing_deinit(struct filing *filing);

@@ -32,6 +32,12 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 	       catalog_write(store->catalog, recover_jobs, NULL, err) && lanes_start(store, err);
 }
 
+void store_rest(struct store *store)
+{
+	catalog_rest(store->catalog);
+	content_release_packers();
+}
+
 void store_interrupt(struct store *store)
 {
 	lanes_interrupt(store);

@@ -69,6 +69,8 @@ struct store {
 // interrupts run again after the next start.
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err);
 void store_close(struct store *store);
+// Frees what it keeps only to be quick under load.
+void store_rest(struct store *store);
 // Makes operations that wait for a worker fail, now and from now on. It does not block.
 void store_interrupt(struct store *store);
 

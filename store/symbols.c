@@ -30,6 +30,7 @@ struct symbol_file symbol_file_from(const struct rows *row, struct arena *arena)
 int64_t symbol_file_add(struct db *db, int64_t module, const struct symbol_file *file,
 			const char *blob_key)
 {
+	db_end_edition(db);
 	return db_int(db,
 		      "INSERT INTO symbol_files (module, sha256, blob_key, name, size, uploaded,"
 		      " upstream, has_unwind_tables, has_names, has_lines)"
@@ -46,6 +47,7 @@ bool symbol_file_exists(struct db *db, int64_t number)
 
 const char *symbol_file_delete(struct db *db, const struct symbol_file *file, struct arena *arena)
 {
+	db_end_edition(db);
 	// The rest of a universal file no longer stands for all of it.
 	db_run(db, "UPDATE symbol_files SET converted_from = NULL WHERE converted_from = $1",
 	       sql_text(file->converted_from));
@@ -89,6 +91,7 @@ static struct value sql_has(const struct symbol_file *file, enum content_bit bit
 void symbol_file_describe(struct db *db, const struct symbol_file *file,
 			  const struct description *description)
 {
+	db_end_edition(db);
 	int64_t module = db_int(
 		db,
 		"UPDATE symbol_files SET form = $2, code_id = $3, debug_id = $4, arch = $5,"
@@ -161,6 +164,7 @@ bool module_is_unchanged(const struct module *before, const struct module *after
 
 int64_t module_save(struct db *db, const struct module *module)
 {
+	db_end_edition(db);
 	return db_int(db,
 		      "INSERT INTO modules (module_id, is_companion, files_hash, index_version,"
 		      " contents, warnings, dwp_share) VALUES ($1, $2, $3, $4, $5, $6, $7)"
@@ -175,6 +179,7 @@ int64_t module_save(struct db *db, const struct module *module)
 
 bool module_add_key(struct db *db, int64_t module, const char *key)
 {
+	db_end_edition(db);
 	return db_run(db,
 		      "INSERT INTO symbol_keys (symbol_key, module) VALUES ($1, $2)"
 		      " ON CONFLICT DO NOTHING",
@@ -183,6 +188,7 @@ bool module_add_key(struct db *db, int64_t module, const char *key)
 
 void module_outdate(struct db *db, int64_t module)
 {
+	db_end_edition(db);
 	if (db_run(db,
 		   "UPDATE modules SET changes = changes + 1"
 		   " WHERE number = $1 AND is_companion = 0",
@@ -192,6 +198,7 @@ void module_outdate(struct db *db, int64_t module)
 
 void module_set_aside(struct db *db, int64_t module, const char *reason)
 {
+	db_end_edition(db);
 	db_run(db, "UPDATE modules SET error = $2 WHERE number = $1", sql_int(module),
 	       sql_text(reason));
 }

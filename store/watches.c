@@ -83,11 +83,22 @@ void watches_notify(struct watches *watches, int64_t crash, const struct error *
 	pthread_mutex_lock(&watches->lock);
 	for (struct watch *next, *watch = TAILQ_FIRST(&watches->waiting); watch; watch = next) {
 		next = TAILQ_NEXT(watch, link);
-		if (watch->crash != crash)
+		if (watch->crash != crash || watch->is_for_any)
 			continue;
 		if (verdict)
 			watch->verdict = *verdict;
 		end_watch(watches, watch);
 	}
+	pthread_mutex_unlock(&watches->lock);
+}
+
+void watches_notify_any(struct watches *watches)
+{
+	pthread_mutex_lock(&watches->lock);
+	struct watch *watch = TAILQ_FIRST(&watches->waiting);
+	while (watch && !watch->is_for_any)
+		watch = TAILQ_NEXT(watch, link);
+	if (watch)
+		end_watch(watches, watch);
 	pthread_mutex_unlock(&watches->lock);
 }

@@ -21,6 +21,7 @@ static void acknowledge(struct call *call)
 void post_submit(struct call *call)
 {
 	struct intake *intake = call->state;
+	call->ends_briskly = true;
 	if (crash_form_finish(&intake->form, &intake->filing.submission))
 		intake_file(call, &intake->filing, acknowledge);
 }

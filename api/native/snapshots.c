@@ -89,6 +89,7 @@ void post_crash(struct call *call)
 
 struct unwind_call {
 	struct crash_form form;
+	struct original original;
 	struct unwinding unwinding;
 };
 
@@ -102,17 +103,14 @@ static void release_unwind(void *context)
 void prepare_unwind(struct call *call)
 {
 	struct unwind_call *state = call_make_state(call, sizeof *state, release_unwind);
-	if (state)
-		crash_form_open(&state->form, call, false);
+	if (state && crash_form_open(&state->form, call, false))
+		state->form.is_unhashed = true;
 }
 
 static void answer_unwind(struct call *call)
 {
-	const struct unwind_call *state = call->state;
-	struct json_writer w = respond_json(call->response, 200);
-	jw_object(&w, NULL);
-	jw_raw(&w, NULL, state->unwinding.members);
-	jw_end_object(&w);
+	struct unwind_call *state = call->state;
+	*respond_json(call->response, 200).out = unwinding_take_json(&state->unwinding);
 }
 
 void post_unwind(struct call *call)
@@ -121,17 +119,20 @@ void post_unwind(struct call *call)
 	struct submission submission;
 	if (!finish_snapshot(&state->form, &submission))
 		return;
-	state->unwinding.original = (struct original){
+	struct original *original = &state->original;
+	*original = (struct original){
+		.received = clock_now(),
 		.snapshot = submission.files[0].spool.content,
 		.annotations = submission.annotations,
 		.warnings = submission.warnings,
 	};
-	struct original *original = &state->unwinding.original;
+	state->unwinding.original = original;
 	for (size_t i = 1; i < submission.file_count; i++)
 		if (unspool_reads_attachment(submission.files[i].name) &&
 		    original->attachment_count < MAX_ORIGINAL_ATTACHMENTS)
 			original->attachments[original->attachment_count++] =
 				(struct original_attachment){ submission.files[i].name,
 							      submission.files[i].spool.content };
+	call->ends_briskly = true;
 	unwinding_start(call->store, &state->unwinding, call_await(call, answer_unwind));
 }

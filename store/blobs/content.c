@@ -1,11 +1,13 @@
 #include "store/blobs/content.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #define MAX_UNPACKED_SIZE GIB
+#define MAX_SPARE_PACKERS 16
 
 bool content_open(struct content *content, const char *path, struct error *err)
 {
@@ -26,20 +28,59 @@ void content_deinit(struct content *content)
 	*content = (struct content){ 0 };
 }
 
+// Making a context takes a good part of the time that a snapshot does, so a few are kept.
+static struct {
+	pthread_mutex_t lock;
+	ZSTD_CCtx *items[MAX_SPARE_PACKERS];
+	size_t count;
+} spares = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static ZSTD_CCtx *take_spare(void)
+{
+	pthread_mutex_lock(&spares.lock);
+	ZSTD_CCtx *packer = spares.count > 0 ? spares.items[--spares.count] : NULL;
+	pthread_mutex_unlock(&spares.lock);
+	return packer;
+}
+
+static void give_back(ZSTD_CCtx *packer)
+{
+	pthread_mutex_lock(&spares.lock);
+	bool is_kept = packer && spares.count < MAX_SPARE_PACKERS;
+	if (is_kept)
+		spares.items[spares.count++] = packer;
+	pthread_mutex_unlock(&spares.lock);
+	if (!is_kept)
+		ZSTD_freeCCtx(packer);
+}
+
+void content_release_packers(void)
+{
+	for (ZSTD_CCtx *packer; (packer = take_spare());)
+		ZSTD_freeCCtx(packer);
+}
+
 bool content_pack(struct bytes plain, struct buffer *out, struct error *err)
 {
 	size_t room = ZSTD_compressBound(plain.size);
-	uint8_t *at = buffer_reserve(out, room);
-	size_t size = at ? ZSTD_compress(at, room, plain.data, plain.size, 1) : 0;
+	ZSTD_CCtx *packer = take_spare() ?: ZSTD_createCCtx();
+	uint8_t *at = packer ? buffer_reserve(out, room) : NULL;
+	size_t size = at ? ZSTD_compressCCtx(packer, at, room, plain.data, plain.size, 1) : 0;
+	give_back(packer);
 	if (!at || ZSTD_isError(size))
 		return error_no_memory(err);
 	out->size += size;
 	return true;
 }
 
+uint64_t content_unpacked_size(struct bytes packed)
+{
+	return ZSTD_getFrameContentSize(packed.data, packed.size);
+}
+
 bool content_unpack(struct bytes packed, struct buffer *out, struct error *err)
 {
-	uint64_t size = ZSTD_getFrameContentSize(packed.data, packed.size);
+	uint64_t size = content_unpacked_size(packed);
 	uint8_t *at = size <= MAX_UNPACKED_SIZE ? buffer_reserve(out, size) : NULL;
 	if (out->failed)
 		return error_no_memory(err);

@@ -162,7 +162,8 @@ bool spool_write(struct spool *spool, struct bytes data, struct error *err)
 	if (size < sizeof spool->head && data.size > 0)
 		memcpy(spool->head + size, data.data,
 		       min_u64(data.size, sizeof spool->head - size));
-	hasher_add(&spool->hasher, data);
+	if (!spool->is_unhashed)
+		hasher_add(&spool->hasher, data);
 	count(spool, -1);
 	bool ok = append(spool, data, err);
 	count(spool, 1);
@@ -182,7 +183,7 @@ static bool seal(struct spool *spool, struct error *err)
 bool spool_finish(struct spool *spool, struct error *err)
 {
 	count(spool, -1);
-	bool ok = hasher_finish(&spool->hasher, &spool->sha256, err) && seal(spool, err);
+	bool ok = (spool->is_unhashed || hasher_finish(&spool->hasher, &spool->sha256, err)) && seal(spool, err);
 	count(spool, 1);
 	return ok;
 }

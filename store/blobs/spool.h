@@ -11,6 +11,7 @@ struct spool {
 	const struct folder *folder;
 	size_t memory_limit;
 	bool may_use_reserve;	// of free space: for the server's own files
+	bool is_unhashed;	// so `sha256` means nothing
 	struct content content; // while a body arrives, its size is all that can be relied on
 	char *path;		// of the temporary file, while there is one
 	uint8_t head[512];

@@ -8,12 +8,14 @@
 #include <semaphore.h>
 
 #define MAX_BATCH 256
+#define EDITION_LIFE SECOND
 
 struct catalog {
 	char *path;
 	struct db *writer;
 	pthread_t thread;
 	bool started;
+	_Atomic uint64_t edition;
 
 	pthread_mutex_t lock; // over the rest
 	pthread_cond_t submitted;
@@ -66,6 +68,7 @@ static void *write_batches(void *context)
 			// One bad change must not fail its neighbours, so each gets a try alone.
 			bool ok = together || (!batch[i]->empties_log &&
 					       commit(catalog->writer, &batch[i], 1, &err));
+			catalog->edition = db_edition_number(catalog->writer);
 			batch[i]->settled(batch[i]->context, ok ? NULL : &err);
 		}
 	}
@@ -159,41 +162,60 @@ static void settle_late(void *late, const struct error *err)
 	free(late);
 }
 
-static void submit_afterthoughts(struct catalog *catalog, struct db *db)
+static void submit_afterthought(struct catalog *catalog, struct afterthought afterthought)
 {
-	for (struct afterthought next; db_take_afterthought(db, &next);) {
-		struct late_change *late = malloc(sizeof *late);
-		if (!late)
-			continue;
-		*late = (struct late_change){
-			{ .apply = apply_late, .settled = settle_late, .context = late }, next
-		};
-		catalog_submit(catalog, &late->change);
-	}
+	struct late_change *late = malloc(sizeof *late);
+	if (!late)
+		return;
+	*late = (struct late_change){
+		{ .apply = apply_late, .settled = settle_late, .context = late }, afterthought
+	};
+	catalog_submit(catalog, &late->change);
 }
 
-bool catalog_read(struct catalog *catalog, transaction *read, void *context, struct error *err)
+// NULL if none is idle.
+static struct db *take_reader(struct catalog *catalog)
 {
 	struct db *db = NULL;
 	pthread_mutex_lock(&catalog->lock);
 	if (catalog->idle_readers.count > 0)
 		db = catalog->idle_readers.items[--catalog->idle_readers.count];
 	pthread_mutex_unlock(&catalog->lock);
-	db = db ?: db_open(catalog->path, err);
+	return db;
+}
+
+static void put_back_reader(struct catalog *catalog, struct db *db)
+{
+	pthread_mutex_lock(&catalog->lock);
+	bool kept = vector_push(&catalog->idle_readers, db);
+	pthread_mutex_unlock(&catalog->lock);
+	if (!kept)
+		db_close(db);
+}
+
+bool catalog_read(struct catalog *catalog, transaction *read, void *context, struct error *err)
+{
+	struct db *db = take_reader(catalog) ?: db_open(catalog->path, err);
 	if (!db)
 		return false;
 
 	db_begin_read(db);
 	read(db, context);
 	bool ok = db_end(db, err);
-	submit_afterthoughts(catalog, db);
-
-	pthread_mutex_lock(&catalog->lock);
-	bool kept = vector_push(&catalog->idle_readers, db);
-	pthread_mutex_unlock(&catalog->lock);
-	if (!kept)
-		db_close(db);
+	for (struct afterthought next; db_take_afterthought(db, &next);)
+		submit_afterthought(catalog, next);
+	put_back_reader(catalog, db);
 	return ok;
+}
+
+struct edition catalog_edition(struct catalog *catalog)
+{
+	return (struct edition){ catalog->edition, clock_steady() + EDITION_LIFE };
+}
+
+bool catalog_is_at(struct catalog *catalog, struct edition edition)
+{
+	return edition.number == catalog->edition && clock_steady() < edition.end;
 }
 
 void catalog_submit(struct catalog *catalog, struct change *change)
@@ -255,6 +277,25 @@ bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *c
 {
 	struct awaited awaited = { .apply = apply, .context = context, .err = err };
 	return submit_and_wait(catalog, awaited, false);
+}
+
+static void release_memory(struct db *db, void *unused)
+{
+	(void)unused;
+	db_release_memory(db);
+}
+
+// One reader stays, for the next request.
+void catalog_rest(struct catalog *catalog)
+{
+	struct db *kept = take_reader(catalog);
+	for (struct db *db; (db = take_reader(catalog));)
+		db_close(db);
+	if (kept) {
+		db_release_memory(kept);
+		put_back_reader(catalog, kept);
+	}
+	catalog_write_unsynced(catalog, release_memory, NULL, &(struct error){ 0 });
 }
 
 bool catalog_purge(struct catalog *catalog, struct error *err)

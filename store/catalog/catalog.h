@@ -13,12 +13,19 @@ struct catalog;
 struct catalog *catalog_open(const char *path, struct error *err);
 // Settles every change that has been submitted.
 void catalog_close(struct catalog *catalog);
+// Closes spare readers, and empties the caches of pages.
+void catalog_rest(struct catalog *catalog);
 
 // Runs inside a transaction. A function that writes may be run again after a rollback, so it
 // assigns its results afresh and has no effect outside the catalog.
 typedef void transaction(struct db *db, void *context);
 
 bool catalog_read(struct catalog *catalog, transaction *read, void *context, struct error *err);
+
+// Take the edition before reading what is to be kept. A change has ended it by the time that it
+// settles. Neither of these blocks.
+struct edition catalog_edition(struct catalog *catalog);
+bool catalog_is_at(struct catalog *catalog, struct edition edition);
 
 struct change {
 	transaction *apply;

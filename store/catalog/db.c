@@ -4,6 +4,7 @@
 #include "store/catalog/scrubbing.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sqlite3.h>
 
 #define LOCK_PATIENCE 10000 // milliseconds
@@ -18,6 +19,7 @@ struct db {
 	sqlite3 *handle;
 	VECTOR(struct prepared) prepared;
 	VECTOR(struct afterthought) afterthoughts;
+	uint64_t edition;
 	bool durable;
 	struct error err;
 };
@@ -54,8 +56,16 @@ static bool check(struct db *db, int status)
 	return false;
 }
 
+// Its statistics would take a lock for every allocation.
+static void configure_sqlite(void)
+{
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 struct db *db_open(const char *path, struct error *err)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, configure_sqlite);
 	struct db *db = calloc(1, sizeof *db);
 	if (!db) {
 		error_no_memory(err);
@@ -92,6 +102,16 @@ void db_script(struct db *db, const char *sql)
 		check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
 }
 
+void db_end_edition(struct db *db)
+{
+	db->edition++;
+}
+
+uint64_t db_edition_number(const struct db *db)
+{
+	return db->edition;
+}
+
 void db_write_soon(struct db *db, void (*apply)(struct db *db, int64_t subject), int64_t subject)
 {
 	if (sqlite3_txn_state(db->handle, NULL) == SQLITE_TXN_WRITE)
@@ -118,6 +138,11 @@ void db_empty_log(struct db *db)
 	check(db, status);
 	sqlite3_busy_timeout(db->handle, LOCK_PATIENCE);
 	// The pages in the cache have not been scrubbed, and would go into the log again.
+	sqlite3_db_release_memory(db->handle);
+}
+
+void db_release_memory(struct db *db)
+{
 	sqlite3_db_release_memory(db->handle);
 }
 
@@ -234,6 +259,11 @@ int64_t rows_changed(struct rows rows)
 {
 	rows_next(&rows);
 	return rows.db->err.code ? 0 : sqlite3_changes64(rows.db->handle);
+}
+
+int64_t rows_new_key(struct rows rows)
+{
+	return rows_changed(rows) ? sqlite3_last_insert_rowid(rows.db->handle) : 0;
 }
 
 int64_t column_int(const struct rows *rows, int column)

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "store/clock.h"
 
 struct db;
 
@@ -18,11 +19,30 @@ void db_begin_read(struct db *db);
 void db_begin_write(struct db *db, bool durable);
 // Commits, or after a failure rolls back. The connection is then ready again.
 bool db_end(struct db *db, struct error *err);
+// Frees the pages that it has cached and is not using.
+void db_release_memory(struct db *db);
 // Fails the transaction for a reason of the caller's own.
 void db_fail(struct db *db, const struct error *err);
 void db_fail_for_memory(struct db *db);
 // Runs statements that take no values, and keeps none of them prepared.
 void db_script(struct db *db, const char *sql);
+
+// Symbols and tokens are read for every crash and seldom change, so what is read of them may be kept
+// for as long as an edition of the catalog lasts. A zeroed one has ended.
+struct edition {
+	uint64_t number;
+	int64_t end; // on the steady clock, in case another program writes to the catalog
+};
+
+// For whatever changes them.
+void db_end_edition(struct db *db);
+// These are for the connection that writes, and count its own transaction.
+uint64_t db_edition_number(const struct db *db);
+
+static inline bool db_is_at(const struct db *db, struct edition edition)
+{
+	return edition.number == db_edition_number(db) && clock_steady() < edition.end;
+}
 
 // A small write that may be lost, such as the time of a last use.
 struct afterthought {
@@ -79,12 +99,15 @@ struct rows db_start(struct db *db, const char *sql, const struct value *values)
 bool rows_next(struct rows *rows);
 int64_t rows_first_int(struct rows rows);
 int64_t rows_changed(struct rows rows);
+int64_t rows_new_key(struct rows rows);
 
 #define db_query(db, sql, ...) db_start(db, sql, (struct value[]){ { 0 }, __VA_ARGS__ })
 // The first column of the first row, or 0.
 #define db_int(...) rows_first_int(db_query(__VA_ARGS__))
 // Yields how many rows were changed.
 #define db_run(...) rows_changed(db_query(__VA_ARGS__))
+// Inserts one row, and yields its SERIAL_KEY. For RETURNING, SQLite makes a table each time.
+#define db_insert(...) rows_new_key(db_query(__VA_ARGS__))
 
 int64_t column_int(const struct rows *rows, int column);
 // These last until the next row. Text is NULL for NULL.

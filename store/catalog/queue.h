@@ -52,6 +52,9 @@ struct job {
 // Does nothing if such a job exists, even a leased one: a job checks before it ends that its work
 // is still current.
 void queue_add(struct db *db, enum lane_id lane, const char *kind, int64_t subject);
+// Adds a job that does not exist, and leases it to the caller, who sets its lane, kind, subject and
+// lease_end.
+void queue_add_leased(struct db *db, struct job *job);
 // Adds a job or moves it, even a leased one: so it must do no harm if it runs twice at once.
 void queue_schedule(struct db *db, enum lane_id lane, const char *kind, int64_t subject,
 		    int64_t due);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 struct header {
-	uint64_t type, bulk_size, fields_size;
+	uint64_t type, bulk_size, fields_size, is_in_window;
 };
 
 union control {
@@ -17,17 +17,20 @@ union control {
 	char room[CMSG_SPACE(MAX_DESCRIPTORS * sizeof(int))];
 };
 
-// Follows a call that failed. CHANNEL_OK means that it is worth another try.
 static enum channel_status await(const struct channel *channel, short event)
 {
-	if (errno != EAGAIN && errno != EINTR)
-		return CHANNEL_BROKEN;
 	int64_t left = channel->deadline - clock_steady();
 	if (left <= 0)
 		return CHANNEL_LATE;
 	struct pollfd waits[] = { { channel->fd, event, 0 }, { channel->cancel_fd, POLLIN, 0 } };
 	poll(waits, COUNT_OF(waits), (int)earliest(left, INT32_MAX));
 	return waits[1].revents ? CHANNEL_CANCELLED : CHANNEL_OK;
+}
+
+// Follows a call that failed. CHANNEL_OK means that it is worth another try.
+static enum channel_status await_retry(const struct channel *channel, short event)
+{
+	return errno == EAGAIN || errno == EINTR ? await(channel, event) : CHANNEL_BROKEN;
 }
 
 // Returns whether anything is left.
@@ -51,7 +54,7 @@ static enum channel_status send_all(const struct channel *channel, struct msghdr
 	while (status == CHANNEL_OK) {
 		ssize_t sent = sendmsg(channel->fd, transfer, MSG_DONTWAIT | MSG_NOSIGNAL);
 		if (sent < 0)
-			status = await(channel, POLLOUT);
+			status = await_retry(channel, POLLOUT);
 		else if (skip_done(transfer, (size_t)sent))
 			transfer->msg_controllen = 0;
 		else
@@ -62,10 +65,21 @@ static enum channel_status send_all(const struct channel *channel, struct msghdr
 
 enum channel_status channel_send(const struct channel *channel, struct letter *letter)
 {
-	struct header header = { letter->type, letter->bulk.size, letter->fields.size };
+	struct bytes bulk = letter->bulk;
+	struct header header = {
+		.type = letter->type,
+		.bulk_size = bulk.size,
+		.fields_size = letter->fields.size,
+		.is_in_window =
+			letter->may_use_window && bulk.size > 0 && bulk.size <= WINDOW_PANE_SIZE,
+	};
+	if (header.is_in_window)
+		memcpy(channel->is_workers_end ? channel->window->to_server
+					       : channel->window->to_worker,
+		       bulk.data, bulk.size);
 	struct iovec pieces[] = {
 		{ &header, sizeof header },
-		{ (void *)letter->bulk.data, letter->bulk.size },
+		{ (void *)bulk.data, header.is_in_window ? 0 : bulk.size },
 		{ letter->fields.data, letter->fields.size },
 	};
 	struct msghdr transfer = { .msg_iov = pieces, .msg_iovlen = COUNT_OF(pieces) };
@@ -105,7 +119,7 @@ static enum channel_status receive_all(const struct channel *channel, struct mes
 		transfer.msg_controllen = message->fd_count == 0 ? sizeof control : 0;
 		ssize_t size = recvmsg(channel->fd, &transfer, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 		if (size < 0) {
-			status = await(channel, POLLIN);
+			status = await_retry(channel, POLLIN);
 			continue;
 		}
 		take_descriptors(&transfer, message);
@@ -116,25 +130,37 @@ static enum channel_status receive_all(const struct channel *channel, struct mes
 	return status;
 }
 
+static enum channel_status receive_rest(const struct channel *channel, struct header header,
+					struct message *message)
+{
+	bool is_borrowed = header.is_in_window && channel->is_workers_end;
+	size_t owned = is_borrowed ? 0 : header.bulk_size, size = owned + header.fields_size;
+	uint8_t *data = buffer_reserve(&message->storage, size);
+	if (!data)
+		return CHANNEL_NO_MEMORY;
+	size_t copied = header.is_in_window ? owned : 0;
+	if (copied > 0)
+		memcpy(data, channel->window->to_server, copied);
+	message->type = (enum message_type)header.type;
+	message->bulk =
+		(struct bytes){ is_borrowed ? channel->window->to_worker : data, header.bulk_size };
+	message->fields = cursor_over((struct bytes){ data + owned, header.fields_size }, false);
+	return receive_all(channel, message, (struct iovec){ data + copied, size - copied });
+}
+
 enum channel_status channel_receive(const struct channel *channel, struct message *message)
 {
 	message_deinit(message);
 	struct header header = { 0 };
-	enum channel_status status =
-		receive_all(channel, message, (struct iovec){ &header, sizeof header });
+	enum channel_status status = await(channel, POLLIN); // it has seldom come yet
+	if (status == CHANNEL_OK)
+		status = receive_all(channel, message, (struct iovec){ &header, sizeof header });
 	if (status != CHANNEL_OK)
 		return status;
-	uint64_t size = add_saturating(header.bulk_size, header.fields_size);
-	if (size > channel->max_size || header.type > MESSAGE_FAILED)
-		return CHANNEL_BROKEN;
-	uint8_t *data = buffer_reserve(&message->storage, size);
-	if (!data)
-		return CHANNEL_NO_MEMORY;
-	message->type = (enum message_type)header.type;
-	message->bulk = (struct bytes){ data, header.bulk_size };
-	message->fields =
-		cursor_over((struct bytes){ data + header.bulk_size, header.fields_size }, false);
-	return receive_all(channel, message, (struct iovec){ data, size });
+	bool is_sound = header.type <= MESSAGE_FAILED &&
+			add_saturating(header.bulk_size, header.fields_size) <= channel->max_size &&
+			(!header.is_in_window || header.bulk_size <= WINDOW_PANE_SIZE);
+	return is_sound ? receive_rest(channel, header, message) : CHANNEL_BROKEN;
 }
 
 void message_deinit(struct message *message)

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "store/jobs/window.h"
 
 #define MAX_DESCRIPTORS 80
 
@@ -22,7 +23,7 @@ enum message_type {
 	MESSAGE_RULES,	     // ; the operator's grouping rules, before any other message
 	MESSAGE_ANSWER,	     // to the last question
 
-	// A worker's questions, and what answers them.
+	// A worker's questions, and what answers them. For the first two, see also answers.h.
 	MESSAGE_FIND,	    // ; a symbol key. The indexes under it.
 	MESSAGE_NAMESAKE,   // ; a file's name. The ids of a module that has it.
 	MESSAGE_MORE_FILES, // The next files to index, or none.
@@ -40,6 +41,8 @@ struct channel {
 	int cancel_fd;	   // waiting ends when this is readable; may be -1
 	int64_t deadline;  // or NEVER
 	uint64_t max_size; // of a message that is received
+	struct window *window;
+	bool is_workers_end;
 };
 
 enum channel_status {
@@ -55,12 +58,13 @@ struct letter {
 	enum message_type type;
 	struct buffer fields;
 	struct bytes bulk;
+	bool may_use_window; // which holds one bulk each way: a request's, and its reply's
 	int fds[MAX_DESCRIPTORS];
 	size_t fd_count;
 };
 
 // A message received. It owns its bytes and descriptors until it is reused or released. A zeroed
-// one is ready.
+// one is ready. A worker borrows a bulk that came through the window, until it replies.
 struct message {
 	enum message_type type;
 	struct cursor fields;

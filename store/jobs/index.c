@@ -28,11 +28,16 @@ bool indexes_recover(struct store *store, struct error *err)
 	       catalog_write_unsynced(store->catalog, retry_modules, NULL, err);
 }
 
+struct index_place index_place(const char *files_hash)
+{
+	struct index_place name;
+	snprintf(name.text, sizeof name.text, INDEX_FOLDER "/%s" INDEX_SUFFIX, files_hash);
+	return name;
+}
+
 struct path index_path(const struct store *store, const char *files_hash)
 {
-	char name[128];
-	snprintf(name, sizeof name, INDEX_FOLDER "/%s" INDEX_SUFFIX, files_hash);
-	return folder_path(&store->folder, name);
+	return folder_path(&store->folder, index_place(files_hash).text);
 }
 
 bool index_is_usable(const struct store *store, const struct module *module)

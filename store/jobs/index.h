@@ -9,6 +9,12 @@
 // At start: removes indexes of other versions, and gives modules that were set aside another try.
 bool indexes_recover(struct store *store, struct error *err);
 
+// Within the data folder.
+struct index_place {
+	char text[128];
+};
+
+struct index_place index_place(const char *files_hash);
 struct path index_path(const struct store *store, const char *files_hash);
 // A companion, which needs none, counts too.
 bool index_is_usable(const struct store *store, const struct module *module);

@@ -32,9 +32,7 @@ static struct index *open_checked(struct bytes file, struct error *err)
 	return index;
 }
 
-// A mapping keeps its inode's number from being used again. A file that has been written over since
-// it was checked counts as another.
-static bool is_same_file(const struct stat *a, const struct stat *b)
+bool is_same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_ino == b->st_ino && a->st_dev == b->st_dev && a->st_size == b->st_size &&
 	       a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
@@ -81,13 +79,15 @@ static bool is_overfull(const struct index_cache *cache)
 	return cache->entries.count > MAX_MAPPED_INDEXES || cache->mapped_size > MAX_MAPPED_SIZE;
 }
 
-void index_cache_trim(struct index_cache *cache)
+bool index_cache_trim(struct index_cache *cache)
 {
-	if (is_overfull(cache))
-		vector_sort(&cache->entries, most_recent_first);
+	if (!is_overfull(cache))
+		return false;
+	vector_sort(&cache->entries, most_recent_first);
 	for (; is_overfull(cache); cache->entries.count--) {
 		struct mapped_index *oldest = vector_last(&cache->entries);
 		cache->mapped_size -= oldest->bytes.size;
 		release(oldest);
 	}
+	return true;
 }

@@ -9,6 +9,10 @@
 
 bool index_file_write(int fd, struct bytes index, struct error *err);
 
+// A mapping keeps its inode's number from being used again. A file that has been written over since
+// it was checked counts as another.
+bool is_same_file(const struct stat *a, const struct stat *b);
+
 struct mapped_index {
 	struct stat file;
 	struct bytes bytes;
@@ -25,5 +29,5 @@ struct index_cache {
 // The index lasts until the next trim, and the descriptor may be closed. Fails with ERR_MALFORMED
 // if the file is damaged or of another version.
 const struct index *index_cache_get(struct index_cache *cache, int fd, struct error *err);
-// Unmaps the least recently used until the cache is within its bounds.
-void index_cache_trim(struct index_cache *cache);
+// Unmaps the least recently used until the cache is within its bounds. Returns whether it did.
+bool index_cache_trim(struct index_cache *cache);

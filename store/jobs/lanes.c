@@ -19,10 +19,13 @@
 #include <unistd.h>
 
 #define MAX_CLAIM 32
+#define MAX_HANDOVERS 256
+#define MAX_HANDOVER_SIZE (16 * MIB) // of them all
+#define HANDOVERS_PER_RUNNER 16 // enough to keep it busy through a commit
 #define INDEX_MEMORY_FACTOR 4
 #define INDEX_TIME_FACTOR 30
 #define BACKGROUND_NICENESS 10
-#define WORKER_IDLE_TIME (60 * SECOND)
+#define WORKER_IDLE_TIME (10 * SECOND)
 #define LEASE_SLACK (30 * SECOND)
 #define MIN_RETRY_DELAY 50
 #define MAX_RETRY_DELAY (30 * SECOND)
@@ -56,7 +59,9 @@ struct lane {
 	TAILQ_HEAD(, task) tasks;
 	struct claim claimed; // shared, so that a slow job holds up no other
 	int64_t next_due;     // of the jobs that are not claimed
-	bool claiming, jobs_turn, stopping;
+	STAILQ_HEAD(, handover) handovers;
+	size_t handover_count, handover_size;
+	bool claiming, jobs_turn, queues_turn, stopping;
 };
 
 static const struct {
@@ -83,8 +88,8 @@ static void enqueue(struct lane *lane, struct task *task)
 {
 	pthread_mutex_lock(&lane->lock);
 	TAILQ_INSERT_TAIL(&lane->tasks, task, link);
-	pthread_cond_signal(&lane->changed);
 	pthread_mutex_unlock(&lane->lock);
+	pthread_cond_signal(&lane->changed);
 }
 
 void lane_add_task(struct store *store, enum lane_id id, struct task *task)
@@ -102,6 +107,48 @@ void lane_expect_job(struct store *store, enum lane_id id, int64_t due)
 		pthread_cond_signal(&lane->changed);
 	}
 	pthread_mutex_unlock(&lane->lock);
+}
+
+static int64_t lease_from_now(const struct lane *lane)
+{
+	return clock_now() + lane->limits.timeout + LEASE_SLACK;
+}
+
+int64_t lane_lease_for_handover(struct store *store)
+{
+	struct lane *lane = &store->lanes[LANE_LIVE];
+	pthread_mutex_lock(&lane->lock);
+	bool has_room = lane->handover_count < MAX_HANDOVERS;
+	pthread_mutex_unlock(&lane->lock);
+	return has_room ? lease_from_now(lane) : 0;
+}
+
+bool lane_hand_over(struct store *store, struct filing *filing)
+{
+	struct lane *lane = &store->lanes[LANE_LIVE];
+	pthread_mutex_lock(&lane->lock);
+	struct handover *handover =
+		handover_create(filing, MAX_HANDOVER_SIZE - lane->handover_size);
+	if (handover) {
+		STAILQ_INSERT_TAIL(&lane->handovers, handover, link);
+		lane->handover_count++;
+		lane->handover_size += handover->size;
+	} else {
+		lane->next_due = earliest(lane->next_due, filing->job.lease_end);
+	}
+	bool keeps_up = lane->handover_count <= HANDOVERS_PER_RUNNER * lane->runner_count;
+	pthread_mutex_unlock(&lane->lock);
+	pthread_cond_signal(&lane->changed);
+	return keeps_up;
+}
+
+static struct handover *take_handover(struct lane *lane)
+{
+	struct handover *handover = STAILQ_FIRST(&lane->handovers);
+	STAILQ_REMOVE_HEAD(&lane->handovers, link);
+	lane->handover_count--;
+	lane->handover_size -= handover->size;
+	return handover;
 }
 
 static int64_t creation_of(const struct task *task)
@@ -173,13 +220,15 @@ static enum outcome dispatch(struct worker *worker, struct job *job, struct erro
 	return OUTCOME_TROUBLE;
 }
 
-static void run_job(struct runner *runner, struct job *job)
+// The handover is the job's, or NULL.
+static void run_job(struct runner *runner, struct job *job, struct handover *handover)
 {
 	struct lane *lane = runner->lane;
-	if (clock_now() + lane->limits.timeout > job->lease_end)
-		return; // it waited too long for a runner, and comes back when its lease ends
 	struct error err = { 0 };
-	enum outcome outcome = dispatch(&runner->worker, job, &err);
+	enum outcome outcome = OUTCOME_AGAIN; // if it waited so long that its lease might run out
+	if (clock_now() + lane->limits.timeout <= job->lease_end)
+		outcome = handover ? process_handover(&runner->worker, handover, &err)
+				   : dispatch(&runner->worker, job, &err);
 	if (outcome == OUTCOME_DONE)
 		return;
 	if (outcome != OUTCOME_AGAIN)
@@ -191,12 +240,17 @@ static void run_job(struct runner *runner, struct job *job)
 	lane_expect_job(lane->store, lane->id, later.due);
 }
 
+static void run_handover(struct runner *runner, struct handover *handover)
+{
+	run_job(runner, &handover->job, handover);
+	handover_destroy(handover);
+}
+
 static void claim_jobs(struct db *db, void *context)
 {
 	struct claim *claim = context;
 	const struct lane *lane = claim->lane;
-	int64_t lease_end = clock_now() + lane->limits.timeout + LEASE_SLACK;
-	claim->count = queue_claim(db, lane->id, lease_end, claim->jobs, lane->claim_size);
+	claim->count = queue_claim(db, lane->id, lease_from_now(lane), claim->jobs, lane->claim_size);
 	claim->next_due = queue_next_due(db, lane->id);
 }
 
@@ -241,6 +295,7 @@ static struct task *next_task(struct lane *lane, int64_t now)
 
 struct work {
 	struct task *task;
+	struct handover *handover;
 	struct job job; // unless its number is 0
 };
 
@@ -254,9 +309,14 @@ static bool take_work(struct runner *runner, int64_t limit, struct work *work)
 	for (int64_t now; !lane->stopping && (now = clock_now()) < limit;) {
 		struct task *task = next_task(lane, now);
 		int64_t task_due = task ? task->due : NEVER, job_due = job_time(lane);
-		if (task && task_due <= now && !(lane->jobs_turn && job_due <= now)) {
+		bool has_job = job_due <= now || lane->handover_count > 0;
+		if (task && task_due <= now && !(lane->jobs_turn && has_job)) {
 			TAILQ_REMOVE(&lane->tasks, task, link);
 			work->task = task;
+			break;
+		}
+		if (lane->handover_count > 0 && !(lane->queues_turn && job_due <= now)) {
+			work->handover = take_handover(lane);
 			break;
 		}
 		if (lane->claimed.taken < lane->claimed.count) {
@@ -272,8 +332,10 @@ static bool take_work(struct runner *runner, int64_t limit, struct work *work)
 	runner->job_number = work->job.number;
 	runner->task_created = work->task ? creation_of(work->task) : 0;
 	lane->jobs_turn = work->task != NULL;
+	if (!work->task)
+		lane->queues_turn = work->handover != NULL;
 	// This runner may be gone for long, so another has to watch over what is left.
-	if (!TAILQ_EMPTY(&lane->tasks) || job_time(lane) != NEVER)
+	if (!TAILQ_EMPTY(&lane->tasks) || lane->handover_count > 0 || job_time(lane) != NEVER)
 		pthread_cond_signal(&lane->changed);
 	bool running = !lane->stopping;
 	pthread_mutex_unlock(&lane->lock);
@@ -288,8 +350,10 @@ static void *run_lane(void *context)
 	while (take_work(runner, worker->pid ? clock_now() + WORKER_IDLE_TIME : NEVER, &work)) {
 		if (work.task)
 			run_task(runner, work.task);
+		else if (work.handover)
+			run_handover(runner, work.handover);
 		else if (work.job.number)
-			run_job(runner, &work.job);
+			run_job(runner, &work.job, NULL);
 		else
 			worker_stop(worker); // an idle server gives its memory back
 	}
@@ -318,6 +382,7 @@ static void init_lane(struct lane *lane, struct store *store, enum lane_id id)
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 		.tasks = TAILQ_HEAD_INITIALIZER(lane->tasks),
+		.handovers = STAILQ_HEAD_INITIALIZER(lane->handovers),
 	};
 }
 
@@ -377,6 +442,8 @@ void lanes_stop(struct store *store)
 void lanes_destroy(struct store *store)
 {
 	for (size_t id = 0; store->lanes && id < LANE_COUNT; id++) {
+		while (store->lanes[id].handover_count > 0)
+			handover_destroy(take_handover(&store->lanes[id]));
 		close(store->lanes[id].cancel_fd);
 		free(store->lanes[id].runners);
 	}

@@ -33,6 +33,14 @@ void lane_add_task(struct store *store, enum lane_id id, struct task *task);
 // Says that the queue holds a job for the lane, due at that time. Lanes do not poll.
 void lane_expect_job(struct store *store, enum lane_id id, int64_t due);
 
+struct filing;
+
+// For the writer's thread: see handover.h. The end of the lease for a new crash's job, or 0 if so
+// many are waiting that it has to be claimed like any other.
+int64_t lane_lease_for_handover(struct store *store);
+// Returns whether the runners are keeping up.
+bool lane_hand_over(struct store *store, struct filing *filing);
+
 // In each lane but those of crashes, reports and lookups, so that one huge file holds up no others.
 #define HEAVY_RUNNERS 2
 

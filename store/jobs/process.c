@@ -11,7 +11,6 @@
 static void result_destroy(struct result *result)
 {
 	unwinding_deinit(&result->unwinding);
-	buffer_deinit(&result->packed);
 	placing_deinit(&result->placing);
 	free(result);
 }
@@ -56,7 +55,8 @@ static void end_job(struct db *db, void *context)
 	result->is_taken = result->is_saved = false;
 	if (!queue_holds_lease(db, &result->job))
 		return; // the crash has been erased, or another runner has it
-	if (!lookups_are_current(db, unwinding->lookups.items, unwinding->lookups.count)) {
+	if (!db_is_at(db, unwinding->edition) &&
+	    !lookups_are_current(db, unwinding->lookups.items, unwinding->lookups.count)) {
 		queue_postpone(db, &result->job, clock_now());
 		return;
 	}
@@ -77,32 +77,43 @@ static void settle_result(void *context, const struct error *err)
 			       result->is_unreadable ? &result->failure : NULL);
 	else if (!result->is_taken)
 		lane_expect_job(result->store, result->job.lane, 0);
+	if (result->is_handed_over)
+		watches_notify_any(result->store->watches);
 	if (result->has_fetches)
 		lane_expect_job(result->store, LANE_FETCH, 0);
 	result_destroy(result);
 }
 
-static enum outcome unwind_original(struct worker *worker, struct result *result, struct error *err)
+static enum outcome unwind(struct worker *worker, const struct original *original,
+			   struct result *result, struct error *err)
+{
+	result->unwinding.original = original;
+	enum outcome outcome = unwinding_run(worker, &result->unwinding, err);
+	result->is_unreadable = outcome == OUTCOME_REFUSED;
+	return outcome;
+}
+
+static enum outcome unwind_stored(struct worker *worker, struct result *result, struct error *err)
 {
 	struct arena arena = { 0 };
-	struct unwinding *unwinding = &result->unwinding;
+	struct original original = { 0 };
 	enum outcome outcome;
-	if (original_open(worker->store, result->crash, unspool_reads_attachment, &arena,
-			  &unwinding->original, err)) {
-		outcome = unwinding_run(worker, unwinding, err);
-		result->is_unreadable = outcome == OUTCOME_REFUSED;
-	} else {
+	if (original_open(worker->store, result->crash, unspool_reads_attachment, &arena, &original,
+			  err))
+		outcome = unwind(worker, &original, result, err);
+	else
 		outcome = err->code == ERR_NOT_FOUND ? OUTCOME_REFUSED : OUTCOME_TROUBLE;
-	}
-	original_close(&unwinding->original);
+	original_close(&original);
 	arena_deinit(&arena);
 	return outcome;
 }
 
-static enum outcome make_result(struct worker *worker, struct job *job, struct result *result,
+static enum outcome make_result(struct worker *worker, struct job *job,
+				const struct original *original, struct result *result,
 				struct error *err)
 {
-	enum outcome outcome = unwind_original(worker, result, err);
+	enum outcome outcome = original ? unwind(worker, original, result, err)
+					: unwind_stored(worker, result, err);
 	outcome = count_strike(outcome, &job->strikes, err);
 	if (outcome == OUTCOME_REFUSED) {
 		// A batch counts its failures, and those that it skips.
@@ -113,16 +124,15 @@ static enum outcome make_result(struct worker *worker, struct job *job, struct r
 		result->failure = *err;
 		return OUTCOME_DONE;
 	}
-	if (outcome == OUTCOME_DONE &&
-	    !content_pack(result->unwinding.members, &result->packed, err))
-		return OUTCOME_TROUBLE;
-	result->unwinding.report.packed = buffer_bytes(&result->packed);
 	return outcome;
 }
 
-enum outcome process_crash(struct worker *worker, struct job *job, int64_t crash,
-			   result_taker *take, struct error *err)
+// The handover may be NULL.
+static enum outcome process(struct worker *worker, struct job *job, int64_t crash,
+			    const struct handover *handover, result_taker *take, struct error *err)
 {
+	const struct original *original =
+		handover && handover->has_original ? &handover->original : NULL;
 	struct result *result = calloc(1, sizeof *result);
 	if (!result) {
 		error_no_memory(err);
@@ -130,8 +140,11 @@ enum outcome process_crash(struct worker *worker, struct job *job, int64_t crash
 	}
 	result->crash = crash;
 	result->take = take;
-	enum outcome outcome = make_result(worker, job, result, err);
-	result->placing = (struct placing){ .store = worker->store, .crash = crash };
+	result->is_handed_over = handover != NULL;
+	result->unwinding.is_for_storing = true;
+	result->unwinding.is_a_use = job->lane == LANE_LIVE;
+	enum outcome outcome = make_result(worker, job, original, result, err);
+	result->placing = (struct placing){ .store = worker->store, .crash = crash, .may_leave_blobs = !original };
 	if (outcome == OUTCOME_DONE && !placing_begin(&result->placing, err))
 		outcome = OUTCOME_TROUBLE;
 	if (outcome != OUTCOME_DONE) {
@@ -159,10 +172,14 @@ enum outcome process_crash(struct worker *worker, struct job *job, int64_t crash
 	return OUTCOME_DONE;
 }
 
+enum outcome process_crash(struct worker *worker, struct job *job, int64_t crash,
+			   result_taker *take, struct error *err)
+{
+	return process(worker, job, crash, NULL, take, err);
+}
+
 static void take_result(struct db *db, struct result *result)
 {
-	if (result->job.lane == LANE_LIVE)
-		unwinding_note_uses(db, &result->unwinding);
 	result_fetch_symbols(db, result);
 	result_save(db, result);
 }
@@ -170,4 +187,9 @@ static void take_result(struct db *db, struct result *result)
 enum outcome process_job(struct worker *worker, struct job *job, struct error *err)
 {
 	return process_crash(worker, job, job->subject, take_result, err);
+}
+
+enum outcome process_handover(struct worker *worker, struct handover *handover, struct error *err)
+{
+	return process(worker, &handover->job, handover->job.subject, handover, take_result, err);
 }

@@ -1,10 +1,13 @@
 // The job that makes a crash's report, and the parts of it that reprocessing shares.
 #pragma once
 
+#include "store/jobs/handover.h"
 #include "store/jobs/unwinding.h"
 #include "store/placing.h"
 
 job_function process_job;
+// The same, for the handover's job.
+enum outcome process_handover(struct worker *worker, struct handover *handover, struct error *err);
 
 struct result;
 
@@ -18,8 +21,8 @@ struct result {
 	struct job job;
 	int64_t crash;
 	result_taker *take;
+	bool is_handed_over;
 	struct unwinding unwinding;
-	struct buffer packed;
 	struct error failure; // ERR_NONE if there is a report
 	bool is_unreadable;   // as opposed to too much for a worker
 	struct placing placing;

@@ -14,12 +14,13 @@
 #define MAX_KEY_SIZE 512 // no file has so long a name
 #define MAX_LOOKUPS 2048
 
+_Static_assert(MAX_REPLY_SIZE >= 2 * UNSPOOL_MAX_REPORT_SIZE, "a reply has a report and its summary");
 _Static_assert(MAX_CANDIDATES == UNSPOOL_MAX_CANDIDATES, "an answer fills the library's list");
 
 struct conversation {
 	struct worker *worker;
 	struct unwinding *unwinding;
-	struct bytes key;
+	struct bytes key;	     // NULL if it was past a limit
 	struct answer answer;	     // to that key; in the end, just the candidates that were sent
 	struct symbol_file namesake; // of its first candidate, if the key asked for one
 	VECTOR(int64_t) missing;     // modules that have no current index
@@ -29,6 +30,8 @@ static void read_answer(struct db *db, void *context)
 {
 	struct conversation *talk = context;
 	symbols_answer(db, talk->key, &talk->answer);
+	if (talk->answer.hash && talk->unwinding->is_a_use)
+		key_note_use(db, talk->key);
 	if (talk->answer.count > 0 && bytes_start_with(talk->key, ANY_PREFIX))
 		talk->namesake = module_sample(db, talk->answer.candidates[0].module,
 					       &talk->unwinding->arena);
@@ -37,6 +40,7 @@ static void read_answer(struct db *db, void *context)
 static bool look_up(struct conversation *talk, struct bytes key, struct error *err)
 {
 	struct unwinding *unwinding = talk->unwinding;
+	talk->key = (struct bytes){ 0 };
 	talk->answer.count = 0;
 	talk->namesake = (struct symbol_file){ 0 };
 	if (key.size > MAX_KEY_SIZE || unwinding->lookups.count == MAX_LOOKUPS)
@@ -49,8 +53,7 @@ static bool look_up(struct conversation *talk, struct bytes key, struct error *e
 		error_no_memory(err));
 }
 
-// Opened anew for every crash, so that a deleted or altered index is noticed at once. The worker
-// knows by the descriptor whether it has the file mapped.
+// The worker knows by the descriptor whether it has the file mapped.
 static bool open_indexes(struct conversation *talk, struct letter *letter, struct error *err)
 {
 	struct answer *answer = &talk->answer;
@@ -71,14 +74,24 @@ static bool open_indexes(struct conversation *talk, struct letter *letter, struc
 	return true;
 }
 
+static void put_number(struct conversation *talk, struct letter *letter)
+{
+	bool may_be_kept = talk->key.data && talk->missing.count == 0 && !talk->missing.failed;
+	buffer_uleb(&letter->fields, may_be_kept ? answers_keep(&talk->worker->answers, talk->key,
+								&talk->answer, letter->fds)
+						 : 0);
+}
+
 static enum outcome answer_question(struct conversation *talk, struct bytes key, struct error *err)
 {
 	struct letter letter = { .type = MESSAGE_ANSWER };
 	enum outcome outcome = OUTCOME_TROUBLE;
-	if (look_up(talk, key, err) && open_indexes(talk, &letter, err))
+	if (look_up(talk, key, err) && open_indexes(talk, &letter, err)) {
+		put_number(talk, &letter);
 		outcome = worker_tell(talk->worker, &letter, err);
-	else
+	} else {
 		worker_stop(talk->worker);
+	}
 	for (size_t i = 0; i < letter.fd_count; i++)
 		close(letter.fds[i]);
 	return outcome;
@@ -98,6 +111,7 @@ static enum outcome answer_namesake(struct conversation *talk, struct message *q
 	}
 	talk->answer.count = 0;
 	struct letter letter = { .type = MESSAGE_ANSWER };
+	put_number(talk, &letter);
 	put_text(&letter.fields, talk->namesake.code_id);
 	put_text(&letter.fields, talk->namesake.debug_id);
 	return worker_tell(talk->worker, &letter, err);
@@ -112,11 +126,12 @@ static void drop_damaged(struct conversation *talk, uint64_t position)
 	vector_push(&talk->missing, candidate->module);
 }
 
-static enum outcome read_report(struct worker *worker, struct unwinding *unwinding,
-				struct error *err)
+static void read_summary(struct message *reply, struct report *report)
 {
-	struct cursor *fields = &unwinding->reply.fields;
-	struct report *report = &unwinding->report;
+	struct cursor *fields = &reply->fields;
+	report->packed = reply->bulk;
+	if (content_unpacked_size(report->packed) > MAX_REPLY_SIZE)
+		cursor_fail(fields);
 	if (__builtin_mul_overflow(cursor_sleb(fields), SECOND, &report->crashed_at))
 		cursor_fail(fields);
 	report->is_damaged = cursor_u8(fields);
@@ -128,16 +143,23 @@ static enum outcome read_report(struct worker *worker, struct unwinding *unwindi
 	report->annotation_keys = take_bytes(fields);
 	report->traits = take_bytes(fields);
 	report->annotations = take_bytes(fields);
+}
+
+static enum outcome read_report(struct worker *worker, struct unwinding *unwinding,
+				struct error *err)
+{
+	struct cursor *fields = &unwinding->reply.fields;
+	if (unwinding->is_for_storing)
+		read_summary(&unwinding->reply, &unwinding->report);
 	while (cursor_more(fields)) {
 		struct wish wish = { .debug_id = take_text(fields) };
 		wish.build_id = take_text(fields);
 		wish.debug_file = take_text(fields);
 		wishes_add(&unwinding->wishes, wish);
 	}
-	unwinding->members = unwinding->reply.bulk;
 	enum outcome outcome = worker_check_reply(worker, &unwinding->reply, err);
 	if (outcome != OUTCOME_DONE)
-		*report = (struct report){ 0 };
+		unwinding->report = (struct report){ 0 };
 	return outcome;
 }
 
@@ -160,16 +182,24 @@ static void put_attachment(struct letter *request, const struct original_attachm
 		put_bytes(&request->fields, buffer_bytes(&content->memory));
 }
 
-static enum outcome send_snapshot(struct worker *worker, const struct original *original,
+static enum outcome send_snapshot(struct worker *worker, struct unwinding *unwinding,
 				  struct error *err)
 {
+	if (!worker_prepare(worker, err))
+		return OUTCOME_TROUBLE;
+	const struct original *original = unwinding->original;
 	const struct content *snapshot = &original->snapshot;
 	struct letter request = {
 		.type = MESSAGE_PROCESS,
 		.bulk = buffer_bytes(&snapshot->memory),
+		.may_use_window = true,
 		.fds = { snapshot->fd },
 		.fd_count = snapshot->in_file,
 	};
+	buffer_byte(&request.fields, unwinding->is_for_storing);
+	buffer_byte(&request.fields,
+		    answers_begin(&worker->answers, worker->store->catalog, worker->channel.window));
+	unwinding->edition = worker->answers.edition;
 	buffer_byte(&request.fields, snapshot->in_file);
 	buffer_uleb(&request.fields, (uint64_t)(original->received / SECOND));
 	// A limit that has been lowered since is no reason to refuse what was accepted.
@@ -180,13 +210,13 @@ static enum outcome send_snapshot(struct worker *worker, const struct original *
 	put_text(&request.fields, original->pinned_product);
 	for (size_t i = 0; i < original->attachment_count; i++)
 		put_attachment(&request, &original->attachments[i]);
-	return worker_ask(worker, &request, err);
+	return worker_tell(worker, &request, err);
 }
 
 static enum outcome converse(struct conversation *talk, struct error *err)
 {
 	struct message *message = &talk->unwinding->reply;
-	enum outcome outcome = send_snapshot(talk->worker, &talk->unwinding->original, err);
+	enum outcome outcome = send_snapshot(talk->worker, talk->unwinding, err);
 	while (outcome == OUTCOME_DONE) {
 		outcome = worker_listen(talk->worker, message, err);
 		if (outcome != OUTCOME_DONE)
@@ -205,6 +235,15 @@ static enum outcome converse(struct conversation *talk, struct error *err)
 	return outcome;
 }
 
+// Whether it came out as it would have if the worker had kept no answers. An index that is cut short
+// under a worker kills it, and that is no fault of the crash.
+static bool recall_was_sound(struct worker *worker, struct unwinding *unwinding)
+{
+	return answers_collect(&worker->answers, worker->store, worker->channel.window,
+			       &unwinding->arena, &unwinding->lookups) &&
+	       (unwinding->lookups.count < MAX_LOOKUPS || worker->answers.old_count == 0);
+}
+
 static void queue_rebuilds(struct db *db, void *context)
 {
 	const struct conversation *talk = context;
@@ -217,6 +256,11 @@ enum outcome unwinding_run(struct worker *worker, struct unwinding *unwinding, s
 	unwinding_deinit(unwinding);
 	struct conversation talk = { .worker = worker, .unwinding = unwinding };
 	enum outcome outcome = converse(&talk, err);
+	if (outcome != OUTCOME_TROUBLE && !recall_was_sound(worker, unwinding)) {
+		answers_forget(&worker->answers);
+		unwinding_deinit(unwinding);
+		outcome = converse(&talk, err);
+	}
 	// A report made without an index that is held would be wrong, so it waits for the rebuild.
 	if (outcome == OUTCOME_DONE && (talk.missing.count > 0 || talk.missing.failed)) {
 		bool queued =
@@ -240,14 +284,6 @@ static void save_wishes(struct db *db, void *context)
 	wishing->is_new = fetches_queue(db, &wishing->store->settings.fetch, 0, wishing->wishes);
 }
 
-void unwinding_note_uses(struct db *db, void *context)
-{
-	const struct unwinding *unwinding = context;
-	vector_each(lookup, &unwinding->lookups)
-		if (lookup->answer)
-			key_note_use(db, lookup->key);
-}
-
 // This report does without what is fetched for it, and the next one gains.
 static enum outcome run_for_request(struct worker *worker, void *context, struct error *err)
 {
@@ -255,8 +291,6 @@ static enum outcome run_for_request(struct worker *worker, void *context, struct
 	struct unwinding *unwinding = context;
 	struct wishing wishing = { .store = store, .wishes = &unwinding->wishes };
 	enum outcome outcome = unwinding_run(worker, unwinding, err);
-	if (outcome == OUTCOME_DONE)
-		catalog_read(store->catalog, unwinding_note_uses, unwinding, &(struct error){ 0 });
 	if (outcome == OUTCOME_DONE && store->settings.fetch.upstream_count > 0 &&
 	    unwinding->wishes.count > 0 &&
 	    catalog_write_unsynced(store->catalog, save_wishes, &wishing, err) && wishing.is_new)
@@ -267,13 +301,18 @@ static enum outcome run_for_request(struct worker *worker, void *context, struct
 void unwinding_start(struct store *store, struct unwinding *unwinding,
 		     struct completion *completion)
 {
-	unwinding->original.received = clock_now();
+	unwinding->is_a_use = true;
 	unwinding->task = (struct task){
 		.run = run_for_request,
 		.context = unwinding,
 		.completion = completion,
 	};
 	lane_add_task(store, LANE_LIVE, &unwinding->task);
+}
+
+struct buffer unwinding_take_json(struct unwinding *unwinding)
+{
+	return message_take_bulk(&unwinding->reply);
 }
 
 void unwinding_deinit(struct unwinding *unwinding)

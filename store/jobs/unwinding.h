@@ -10,12 +10,14 @@
 
 // Belongs to one thread at a time.
 struct unwinding {
-	struct original original; // borrowed for the pass
+	const struct original *original; // borrowed for the pass
+	bool is_for_storing;
+	bool is_a_use; // of the modules that it finds: see store/symbol_use.h
 
 	// The results, which last until the next pass or unwinding_deinit.
-	struct bytes members;	       // of the report's JSON object, without its braces
-	struct report report;	       // all but `packed`; after a failure, perhaps its labels
-	VECTOR(struct lookup) lookups; // set even if the pass failed
+	struct report report; // if it is for storing; after a failure, perhaps its labels
+	lookup_list lookups;  // set even if the pass failed
+	struct edition edition; // of the catalog, from before the first of those
 	struct wishes wishes;
 
 	struct message reply;
@@ -28,6 +30,6 @@ enum outcome unwinding_run(struct worker *worker, struct unwinding *unwinding, s
 // The same for a request, beside live crashes.
 void unwinding_start(struct store *store, struct unwinding *unwinding,
 		     struct completion *completion);
-// Records that the modules which it found have been of use. It takes the unwinding.
-transaction unwinding_note_uses;
+// The report of one that is not for storing, as JSON. The caller takes the buffer.
+struct buffer unwinding_take_json(struct unwinding *unwinding);
 void unwinding_deinit(struct unwinding *unwinding);

@@ -3,7 +3,6 @@
 #include "store/blobs/spool.h"
 #include "store/clock.h"
 #include "store/jobs/worker_main.h"
-#include "unwind/include/unspool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,8 +15,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define MAX_REPLY_SIZE (2 * UNSPOOL_MAX_REPORT_SIZE)
 
 enum outcome count_strike(enum outcome outcome, int64_t *strikes, struct error *err)
 {
@@ -41,7 +38,7 @@ static void choose_environment(char *chosen[], size_t room)
 }
 
 // Returns an error number. /proc/self/exe stays this very build even when the file is upgraded.
-static int spawn(struct worker *worker, int socket, int scratch)
+static int spawn(struct worker *worker, int socket, int scratch, int window)
 {
 	char name[] = "unspoold", role[] = WORKER_ARGUMENT, memory[24], *environment[8];
 	snprintf(memory, sizeof memory, "%" PRIu64, worker->limits.memory);
@@ -50,8 +47,8 @@ static int spawn(struct worker *worker, int socket, int scratch)
 	posix_spawn_file_actions_init(&files);
 	int failure = posix_spawn_file_actions_adddup2(&files, socket, WORKER_CHANNEL_FD);
 	failure = failure ?: posix_spawn_file_actions_adddup2(&files, scratch, WORKER_SCRATCH_FD);
-	failure =
-		failure ?: posix_spawn_file_actions_addclosefrom_np(&files, WORKER_SCRATCH_FD + 1);
+	failure = failure ?: posix_spawn_file_actions_adddup2(&files, window, WORKER_WINDOW_FD);
+	failure = failure ?: posix_spawn_file_actions_addclosefrom_np(&files, WORKER_WINDOW_FD + 1);
 	for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && !failure; fd++)
 		failure = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
 	if (!failure)
@@ -61,12 +58,13 @@ static int spawn(struct worker *worker, int socket, int scratch)
 	return failure;
 }
 
-static bool start_with_scratch(struct worker *worker, int scratch, struct error *err)
+static bool start_with(struct worker *worker, int scratch, int window, struct error *err)
 {
 	int ends[2];
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+	struct window *shared = worker->channel.window = window < 0 ? NULL : window_map(window);
+	if (!shared || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_from_errno(err, "cannot start a worker");
-	int failure = spawn(worker, ends[1], scratch);
+	int failure = spawn(worker, ends[1], scratch, window);
 	close(ends[1]);
 	if (failure) {
 		close(ends[0]);
@@ -81,6 +79,7 @@ static bool start_with_scratch(struct worker *worker, int scratch, struct error 
 		.fd = ends[0],
 		.cancel_fd = worker->cancel_fd,
 		.max_size = MAX_REPLY_SIZE,
+		.window = shared,
 	};
 	return true;
 }
@@ -89,8 +88,11 @@ static bool start_process(struct worker *worker, struct error *err)
 {
 	struct spool scratch = spool_in(&worker->store->folder, 0);
 	scratch.may_use_reserve = true; // or a full disk would leave every lane without workers
-	bool ok = spool_write(&scratch, (struct bytes){ 0 }, err) &&
-		  start_with_scratch(worker, scratch.content.fd, err);
+	bool ok = spool_write(&scratch, (struct bytes){ 0 }, err);
+	int window = ok ? window_create() : -1;
+	ok = ok && start_with(worker, scratch.content.fd, window, err);
+	if (window >= 0)
+		close(window);
 	spool_deinit(&scratch);
 	return ok;
 }
@@ -111,6 +113,9 @@ void worker_stop(struct worker *worker)
 {
 	if (worker->pid)
 		end_process(worker);
+	window_unmap(worker->channel.window);
+	worker->channel.window = NULL;
+	answers_forget(&worker->answers);
 }
 
 // After any failure the conversation is out of step, so the process has to go.
@@ -141,14 +146,20 @@ static bool send_rules(struct worker *worker, struct error *err)
 	return letter.bulk.size == 0 || worker_tell(worker, &letter, err) == OUTCOME_DONE;
 }
 
-enum outcome worker_ask(struct worker *worker, struct letter *request, struct error *err)
+bool worker_prepare(struct worker *worker, struct error *err)
 {
 	// One that died while it was idle must not count against this input.
-	if (worker->pid && poll(&(struct pollfd){ worker->channel.fd, POLLIN, 0 }, 1, 0) > 0)
-		end_process(worker);
-	bool is_new = !worker->pid, ok = !is_new || start_process(worker, err);
+	bool is_new = !worker->pid || poll(&(struct pollfd){ worker->channel.fd, POLLIN, 0 }, 1, 0) > 0;
+	if (is_new)
+		worker_stop(worker);
+	bool ok = !is_new || start_process(worker, err);
 	worker->channel.deadline = clock_steady() + worker->limits.timeout;
-	if (ok && (!is_new || send_rules(worker, err)))
+	return ok && (!is_new || send_rules(worker, err));
+}
+
+enum outcome worker_ask(struct worker *worker, struct letter *request, struct error *err)
+{
+	if (worker_prepare(worker, err))
 		return worker_tell(worker, request, err);
 	buffer_deinit(&request->fields);
 	return OUTCOME_TROUBLE;

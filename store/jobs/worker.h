@@ -2,6 +2,7 @@
 // strangers send. A handle belongs to one thread, which must outlive the process.
 #pragma once
 
+#include "store/jobs/answers.h"
 #include "store/jobs/channel.h"
 #include "store/store.h"
 
@@ -17,6 +18,7 @@ enum outcome {
 };
 
 #define MAX_STRIKES 2
+#define MAX_REPLY_SIZE (64 * MIB)
 
 // Counts a lost worker against the input, and turns the last strike into OUTCOME_REFUSED.
 enum outcome count_strike(enum outcome outcome, int64_t *strikes, struct error *err);
@@ -33,10 +35,13 @@ struct worker {
 	int cancel_fd; // once this is readable, work in progress ends in OUTCOME_TROUBLE
 
 	pid_t pid; // 0 while there is no process
-	struct channel channel;
+	struct channel channel; // whose window lasts until the next process, or worker_stop
+	struct answers answers; // the same
 };
 
-// Sends a request, and starts the clock.
+// Sees to it that there is a process, and starts the clock.
+bool worker_prepare(struct worker *worker, struct error *err);
+// The same, and sends it a request.
 enum outcome worker_ask(struct worker *worker, struct letter *request, struct error *err);
 enum outcome worker_tell(struct worker *worker, struct letter *letter, struct error *err);
 // Takes the next message. MESSAGE_FAILED becomes the outcome that its error calls for.

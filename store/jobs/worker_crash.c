@@ -5,46 +5,6 @@
 #include "store/originals.h"
 #include "store/string_pack.h"
 
-size_t service_find_indexes(void *context, const struct symbol_query *query,
-			    const struct index *candidates[UNSPOOL_MAX_CANDIDATES])
-{
-	struct service *service = context;
-	struct letter letter = { .type = MESSAGE_FIND, .bulk = bytes_of_string(query->key) };
-	struct message answer = { 0 };
-	service_ask(service, &letter, &answer);
-	size_t count = 0;
-	for (size_t i = 0; i < answer.fd_count && count < UNSPOOL_MAX_CANDIDATES; i++) {
-		struct error err;
-		candidates[count] = index_cache_get(&service->indexes, answer.fds[i], &err);
-		if (candidates[count]) {
-			count++;
-		} else if (err.code == ERR_MALFORMED) {
-			letter = (struct letter){ .type = MESSAGE_DAMAGED };
-			buffer_uleb(&letter.fields, i);
-			service_send(service, &letter);
-		} else {
-			service->lookup_err = err;
-		}
-	}
-	message_deinit(&answer);
-	return count;
-}
-
-static struct namesake find_namesake(void *context, const struct symbol_query *query,
-				     const char *name, bool with_lines)
-{
-	(void)query;
-	struct service *service = context;
-	struct letter letter = { .type = MESSAGE_NAMESAKE, .bulk = bytes_of_string(name) };
-	struct message answer = { 0 };
-	buffer_byte(&letter.fields, with_lines);
-	service_ask(service, &letter, &answer);
-	struct namesake found = { .code_id = keep_text(&answer.fields, &service->arena) };
-	found.debug_id = keep_text(&answer.fields, &service->arena);
-	message_deinit(&answer);
-	return found;
-}
-
 static size_t count_strings(struct bytes pack)
 {
 	size_t count = 0;
@@ -144,7 +104,7 @@ static void put_labels(struct buffer *fields, const struct crash_summary *summar
 	put_text(fields, summary->install_id);
 }
 
-static bool process(struct service *service, struct message *request,
+static bool process(struct service *service, struct message *request, struct json_writer *writer,
 		    struct attachments *attachments, struct crash_summary *summary,
 		    struct error *err)
 {
@@ -152,7 +112,7 @@ static bool process(struct service *service, struct message *request,
 	struct crash_input input = {
 		.snapshot = is_in_file ? service->file : request->bulk,
 		.scratch_fd = WORKER_SCRATCH_FD,
-		.symbols = { service_find_indexes, service, find_namesake },
+		.symbols = service_symbols(service),
 		.metadata = attachments->files,
 		.rules = service->rules,
 	};
@@ -162,8 +122,7 @@ static bool process(struct service *service, struct message *request,
 	if (!take_attachments(request, is_in_file, attachments, err))
 		return false;
 	input.metadata_count = attachments->count;
-	struct json_writer writer = { .out = &service->report };
-	if (unspool_process(service->processor, &input, &writer, summary, err))
+	if (unspool_process(service->processor, &input, writer, summary, err))
 		return true;
 	if (err->code != ERR_NO_MEMORY) {
 		struct letter labels = { .type = MESSAGE_LABELS };
@@ -173,13 +132,42 @@ static bool process(struct service *service, struct message *request,
 	return false;
 }
 
-// Replies with the summary, and the report's members as the bulk.
+static void put_summary(struct buffer *fields, const struct crash_summary *summary,
+			struct arena *arena)
+{
+	buffer_sleb(fields, summary->crashed_at);
+	buffer_byte(fields, summary->is_damaged);
+	put_text(fields, summary->signature);
+	put_labels(fields, summary);
+	put_text(fields, summary->report_id);
+	put_bytes(fields, pack_keys(summary, arena));
+	put_bytes(fields, pack_traits(summary, arena));
+	put_bytes(fields, pack_annotations(summary, arena));
+}
+
+static void put_wishes(struct buffer *fields, const struct crash_summary *summary)
+{
+	for (size_t i = 0; i < summary->wanted_count; i++) {
+		put_text(fields, summary->wanted[i].debug_id);
+		put_text(fields, summary->wanted[i].build_id);
+		put_text(fields, summary->wanted[i].debug_file);
+	}
+}
+
+// The bulk of its reply is the report. One that is to be stored is packed, without its braces, and
+// has a summary.
 bool serve_process(struct service *service, struct message *request, struct letter *reply,
 		   struct error *err)
 {
 	struct attachments attachments = { 0 };
 	struct crash_summary summary = { 0 };
-	bool ok = process(service, request, &attachments, &summary, err);
+	struct json_writer writer = { .out = &service->report };
+	bool is_for_storing = cursor_u8(&request->fields), keeps_answers = cursor_u8(&request->fields);
+	if (!keeps_answers)
+		memo_clear(&service->memo);
+	jw_object(&writer, NULL);
+	bool ok = process(service, request, &writer, &attachments, &summary, err);
+	jw_end_object(&writer);
 	for (size_t i = 0; i < attachments.count; i++)
 		file_unmap(&attachments.mappings[i]);
 	if (!ok)
@@ -190,19 +178,15 @@ bool serve_process(struct service *service, struct message *request, struct lett
 		*err = service->lookup_err;
 		return false;
 	}
-	buffer_sleb(&reply->fields, summary.crashed_at);
-	buffer_byte(&reply->fields, summary.is_damaged);
-	put_text(&reply->fields, summary.signature);
-	put_labels(&reply->fields, &summary);
-	put_text(&reply->fields, summary.report_id);
-	put_bytes(&reply->fields, pack_keys(&summary, &service->arena));
-	put_bytes(&reply->fields, pack_traits(&summary, &service->arena));
-	put_bytes(&reply->fields, pack_annotations(&summary, &service->arena));
-	for (size_t i = 0; i < summary.wanted_count; i++) {
-		put_text(&reply->fields, summary.wanted[i].debug_id);
-		put_text(&reply->fields, summary.wanted[i].build_id);
-		put_text(&reply->fields, summary.wanted[i].debug_file);
-	}
 	reply->bulk = buffer_bytes(&service->report);
+	reply->may_use_window = true;
+	if (is_for_storing) {
+		struct bytes members = bytes_clip(reply->bulk, 1, reply->bulk.size - 2);
+		if (!content_pack(members, &service->packed_report, err))
+			return false;
+		reply->bulk = buffer_bytes(&service->packed_report);
+		put_summary(&reply->fields, &summary, &service->arena);
+	}
+	put_wishes(&reply->fields, &summary);
 	return !service->arena.failed || error_no_memory(err);
 }

@@ -48,6 +48,13 @@ static bool perform(struct service *service, struct message *request, struct let
 	       handlers[request->type](service, request, reply, err);
 }
 
+static void recycle(struct buffer *buffer)
+{
+	if (buffer->capacity > KEPT_REPORT_CAPACITY || buffer->failed)
+		buffer_deinit(buffer);
+	buffer->size = 0;
+}
+
 static void serve(struct service *service, struct message *request)
 {
 	struct letter reply = { .type = MESSAGE_DONE };
@@ -65,10 +72,10 @@ static void serve(struct service *service, struct message *request)
 	    (lseek(WORKER_SCRATCH_FD, 0, SEEK_SET) != 0 || ftruncate(WORKER_SCRATCH_FD, 0) != 0))
 		_exit(EXIT_FAILED); // the next crash must not see this one's memory
 	arena_deinit(&service->arena);
-	index_cache_trim(&service->indexes);
-	if (service->report.capacity > KEPT_REPORT_CAPACITY)
-		buffer_deinit(&service->report);
-	service->report.size = 0;
+	if (index_cache_trim(&service->indexes))
+		memo_clear(&service->memo);
+	recycle(&service->report);
+	recycle(&service->packed_report);
 	service->lookup_err.code = ERR_NONE;
 }
 
@@ -114,8 +121,12 @@ void worker_main(const char *memory_limit)
 		.channel = { .fd = WORKER_CHANNEL_FD,
 			     .cancel_fd = -1,
 			     .deadline = NEVER,
-			     .max_size = GIB },
+			     .max_size = GIB,
+			     .window = window_map(WORKER_WINDOW_FD),
+			     .is_workers_end = true },
 	};
+	if (!service.channel.window || close(WORKER_WINDOW_FD) != 0)
+		_exit(EXIT_FAILED);
 	for (struct message request = { 0 };; message_deinit(&request)) {
 		require(channel_receive(&service.channel, &request));
 		if (request.type == MESSAGE_RULES)

@@ -8,6 +8,7 @@
 #define WORKER_CHANNEL_FD 3
 #define WORKER_SCRATCH_FD \
 	4 // a nameless file, so that a snapshot inflates to disk and not to memory
+#define WORKER_WINDOW_FD 5
 
 // Serves until the channel closes, then exits.
 _Noreturn void worker_main(const char *memory_limit);

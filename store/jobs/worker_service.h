@@ -3,13 +3,15 @@
 
 #include "store/jobs/channel.h"
 #include "store/jobs/index_file.h"
+#include "store/jobs/worker_answers.h"
 
 struct service {
 	struct channel channel;
 	struct unspool *processor;
 	struct grouping_rules *rules; // NULL unless the operator has some
 	struct index_cache indexes;
-	struct buffer report;
+	struct memo memo;
+	struct buffer report, packed_report;
 
 	// For one request.
 	struct arena arena;
@@ -20,9 +22,6 @@ struct service {
 // Without the server there is nothing left to do, so these exit if they fail.
 void service_send(struct service *service, struct letter *letter);
 void service_ask(struct service *service, struct letter *question, struct message *answer);
-// The `find` of a symbol source whose context is the service. It may set `lookup_err`.
-size_t service_find_indexes(void *context, const struct symbol_query *query,
-			    const struct index *candidates[UNSPOOL_MAX_CANDIDATES]);
 
 // Each fills in the MESSAGE_DONE that ends its request.
 typedef bool request_handler(struct service *service, struct message *request, struct letter *reply,

@@ -59,7 +59,8 @@ bool serve_write_sym(struct service *service, struct message *request, struct le
 bool serve_symbolicate(struct service *service, struct message *request, struct letter *reply,
 		       struct error *err)
 {
-	struct symbol_source symbols = { .find = service_find_indexes, .context = service };
+	struct symbol_source symbols = service_symbols(service);
+	symbols.namesake = NULL;
 	if (!unspool_symbolicate(request->bulk, symbols, &service->report, err))
 		return false;
 	*err = service->lookup_err;

@@ -1,0 +1,79 @@
+#include "store/jobs/answers.h"
+
+#include "store/jobs/index.h"
+#include "store/jobs/index_file.h"
+
+struct kept_index {
+	const char *name; // in the data folder
+	struct stat file;
+};
+
+struct kept_answer {
+	struct lookup lookup;
+	struct kept_index *indexes;
+	size_t index_count;
+};
+
+void answers_forget(struct answers *answers)
+{
+	vector_deinit(&answers->kept);
+	arena_deinit(&answers->arena);
+	*answers = (struct answers){ 0 };
+}
+
+bool answers_begin(struct answers *answers, struct catalog *catalog, struct window *window)
+{
+	if (!catalog_is_at(catalog, answers->edition)) {
+		answers_forget(answers);
+		answers->edition = catalog_edition(catalog);
+	}
+	answers->old_count = answers->kept.count;
+	for (size_t i = 0; i < answers->old_count; i++)
+		window->recalled[i] = false;
+	return answers->old_count > 0;
+}
+
+size_t answers_keep(struct answers *answers, struct bytes key, const struct answer *answer,
+		    const int *fds)
+{
+	struct arena *arena = &answers->arena;
+	if (answers->kept.count == MAX_KEPT_ANSWERS)
+		return 0;
+	struct kept_answer kept = {
+		.lookup = { { arena_copy(arena, key.data, key.size), key.size }, answer->hash },
+		.indexes = arena_array(arena, answer->count, sizeof *kept.indexes),
+		.index_count = answer->count,
+	};
+	for (size_t i = 0; kept.indexes && i < kept.index_count; i++) {
+		struct index_place name = index_place(answer->candidates[i].files_hash);
+		kept.indexes[i].name = arena_string(arena, bytes_of_string(name.text));
+		if (fstat(fds[i], &kept.indexes[i].file) != 0)
+			return 0;
+	}
+	return !arena->failed && vector_push(&answers->kept, kept) ? answers->kept.count : 0;
+}
+
+static bool is_untouched(const struct store *store, const struct kept_index *index)
+{
+	struct stat file;
+	return fstatat(store->folder.fd, index->name, &file, 0) == 0 &&
+	       is_same_file(&file, &index->file);
+}
+
+bool answers_collect(const struct answers *answers, const struct store *store,
+		     const struct window *window, struct arena *arena, lookup_list *lookups)
+{
+	for (size_t i = 0; i < answers->old_count; i++) {
+		if (!window->recalled[i])
+			continue;
+		const struct kept_answer *kept = &answers->kept.items[i];
+		struct lookup lookup = kept->lookup;
+		lookup.key.data = arena_copy(arena, lookup.key.data, lookup.key.size);
+		if (!lookup.key.data || !vector_push(lookups, lookup))
+			return false;
+		for (size_t j = 0; j < kept->index_count; j++)
+			if (!is_untouched(store, &kept->indexes[j]))
+				return false;
+	}
+	return true;
+}
