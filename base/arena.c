@@ -4,8 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define MOST_KEPT MIB
+
 struct arena_block {
 	struct arena_block *previous;
+	size_t size;
 	alignas(max_align_t) uint8_t data[];
 };
 
@@ -29,12 +32,25 @@ static bool grow(struct arena *arena, size_t needed)
 	struct arena_block *block = malloc(add_saturating(sizeof *block, size));
 	if (!block)
 		return false;
-	block->previous = arena->blocks;
+	*block = (struct arena_block){ arena->blocks, size };
 	arena->blocks = block;
 	arena->next = block->data;
 	arena->room = size;
 	arena->held += size;
 	return true;
+}
+
+void arena_reset(struct arena *arena)
+{
+	struct arena_block *block = arena->blocks;
+	if (block && !block->previous && block->size <= MOST_KEPT) {
+		*arena = (struct arena){ .blocks = block, .next = block->data, .room = block->size, .held = block->size, .budget = arena->budget };
+		return;
+	}
+	size_t held = arena->held;
+	arena_deinit(arena);
+	if (held > 0)
+		grow(arena, min_u64(held, MOST_KEPT));
 }
 
 static void *take(struct arena *arena, size_t size)

@@ -17,6 +17,8 @@ struct arena {
 };
 
 void arena_deinit(struct arena *arena);
+// Releases everything too, but keeps some memory for the next job, which is likely to be as large.
+void arena_reset(struct arena *arena);
 
 // Zeroed memory, or NULL on overflow or an exhausted budget.
 void *arena_array(struct arena *arena, size_t count, size_t size);

@@ -121,11 +121,9 @@ bool text_parse_hex(const char *text, uint64_t *value)
 
 const char *text_base_name(const char *path)
 {
-	const char *name = path;
-	for (; *path; path++)
-		if (*path == '/' || *path == '\\')
-			name = path + 1;
-	return name;
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	const char *backslash = strrchr(name, '\\');
+	return backslash ? backslash + 1 : name;
 }
 
 void text_time(char out[TEXT_TIME_SIZE], int64_t unix_seconds)

@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
+#include <endian.h>
+
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -28,6 +30,21 @@ const char *text_hex(struct arena *arena, struct bytes data);
 bool text_parse_hex(const char *text, uint64_t *value);
 // What follows the last slash or backslash.
 const char *text_base_name(const char *path);
+
+#define TEXT_HEX_HALF_SIZE 8
+
+// Writes half a word in hex, with no NUL. Each nibble is spread into a byte of its own, and all
+// become digits at once.
+static inline void text_hex_half(uint8_t out[TEXT_HEX_HALF_SIZE], uint32_t value)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	uint64_t nibbles = (value | (uint64_t)value << 16) & UINT64_C(0x0000ffff0000ffff);
+	nibbles = (nibbles | nibbles << 8) & UINT64_C(0x00ff00ff00ff00ff);
+	nibbles = (nibbles | nibbles << 4) & 15 * ones;
+	uint64_t letters = (nibbles + 6 * ones) >> 4 & ones;
+	uint64_t digits = htobe64(nibbles + '0' * ones + letters * ('a' - '0' - 10));
+	memcpy(out, &digits, sizeof digits);
+}
 
 // 2026-01-31T12:00:00Z
 #define TEXT_TIME_SIZE 32

@@ -150,7 +150,7 @@ static void add_cause(const struct crash_input *input, struct error *err)
 bool unspool_process(struct unspool *processor, const struct crash_input *input,
 		     struct json_writer *report, struct crash_summary *summary, struct error *err)
 {
-	arena_deinit(&processor->arena);
+	arena_reset(&processor->arena);
 	image_cache_trim(&processor->images);
 	struct warnings warnings = { .arena = &processor->arena };
 	struct snapshot snapshot = { .arena = &processor->arena, .warnings = &warnings };

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "unwind/analysis/crash_reason.h"
-#include "unwind/analysis/ownership.h"
 #include "unwind/report/breadcrumbs.h"
+#include "unwind/report/frames.h"
 
 // Each part of a report stops at its share of the 32 MiB.
 #define ANNOTATIONS_SHARE (4 * MIB)
@@ -14,128 +14,17 @@
 struct reporter {
 	struct json_writer *w;
 	const struct snapshot *snapshot;
-	struct ownership *ownership;
+	struct frame_writer frames;
 	unsigned digits; // in an address
 	size_t start;	 // of the report, in the buffer
 	bool was_cut;
 };
 
-// Where an item began, so that it can be taken back if it goes past the limit.
-struct mark {
-	size_t size;
-	bool needs_comma;
-};
-
-static struct mark mark_here(const struct reporter *r)
+static bool keep_within(struct reporter *r, struct jw_mark mark, size_t limit)
 {
-	return (struct mark){ r->w->out->size, r->w->needs_comma };
-}
-
-static bool keep_within(struct reporter *r, struct mark mark, size_t limit)
-{
-	if (r->w->out->size <= limit)
-		return true;
-	r->w->out->size = mark.size;
-	r->w->needs_comma = mark.needs_comma;
-	r->was_cut = true;
-	return false;
-}
-
-static void text_or_null(struct json_writer *w, const char *key, struct bytes text)
-{
-	if (text.data)
-		jw_text(w, key, text);
-	else
-		jw_null(w, key);
-}
-
-static void number_or_null(struct json_writer *w, const char *key, bool known, uint64_t number)
-{
-	if (known)
-		jw_uint(w, key, number);
-	else
-		jw_null(w, key);
-}
-
-static void address_or_null(const struct reporter *r, const char *key, bool known, uint64_t address)
-{
-	if (known)
-		jw_hex(r->w, key, address, r->digits);
-	else
-		jw_null(r->w, key);
-}
-
-static void write_place(struct json_writer *w, const struct place *place,
-			struct ownership *ownership, const struct module *module)
-{
-	text_or_null(w, "function", place->function);
-	text_or_null(w, "file", place->file);
-	number_or_null(w, "line", place->line != 0, place->line);
-	if (ownership)
-		jw_bool(w, "in_app", ownership_is_in_app(ownership, module, place->function));
-}
-
-// Without `ownership`, there is no crash, and nothing is said of whose the functions are.
-static void write_symbol(struct json_writer *w, const struct symbol *symbol, uint64_t offset,
-			 unsigned digits, struct ownership *ownership, const struct module *module)
-{
-	write_place(w, &symbol->place, ownership, module);
-	if (symbol->place.function.data)
-		jw_hex(w, "function_offset", offset - symbol->function_start, digits);
-	else
-		jw_null(w, "function_offset");
-	jw_array(w, "inlines");
-	for (size_t i = 0; i < symbol->inline_count; i++) {
-		jw_object(w, NULL);
-		write_place(w, &symbol->inlines[i], ownership, module);
-		jw_end_object(w);
-	}
-	jw_end_array(w);
-}
-
-void report_write_symbol(struct json_writer *w, const struct symbol *symbol, uint64_t offset,
-			 unsigned digits)
-{
-	write_symbol(w, symbol, offset, digits, NULL, NULL);
-}
-
-static void write_registers(const struct reporter *r, const struct registers *registers)
-{
-	const struct arch *arch = r->snapshot->arch;
-	jw_object(r->w, "registers");
-	for (unsigned slot = 0; slot < arch->register_count; slot++)
-		if (register_is_known(registers, slot))
-			jw_hex(r->w, arch->registers[slot].name, registers->value[slot], r->digits);
-	jw_end_object(r->w);
-}
-
-// `registers` may be NULL.
-static void write_frame(const struct reporter *r, const struct frame *frame, size_t number,
-			const struct registers *registers)
-{
-	struct json_writer *w = r->w;
-	const struct module *module = frame->module;
-	uint64_t address = frame_address(frame), offset = module ? address - module->base : 0;
-	struct symbol symbol;
-	frame_symbol(frame, r->snapshot->arena, &symbol);
-
-	jw_object(w, NULL);
-	jw_uint(w, "frame", number);
-	jw_hex(w, "pc", frame->pc, r->digits);
-	address_or_null(r, "sp", frame->has_sp, frame->sp);
-	jw_hex(w, "offset", address, r->digits);
-	jw_string(w, "trust", method_trust(frame->method));
-	jw_string(w, "unwound_by", method_name(frame->method));
-	bool is_in_file = module && !module->is_generated;
-	jw_string(w, "module", is_in_file ? text_base_name(module->path) : NULL);
-	address_or_null(r, "module_offset", is_in_file, offset);
-	if (module_is_generated(module))
-		jw_bool(w, "generated", true);
-	write_symbol(w, &symbol, offset, r->digits, r->ownership, module);
-	jw_bool(w, "missing_symbols", !symbol.place.function.data);
-	if (registers)
-		write_registers(r, registers);
-	jw_end_object(w);
+	bool is_kept = jw_keep_within(r->w, mark, limit);
+	r->was_cut |= !is_kept;
+	return is_kept;
 }
 
 static void write_thread_members(struct reporter *r, const struct thread *thread,
@@ -146,15 +35,9 @@ static void write_thread_members(struct reporter *r, const struct thread *thread
 	jw_uint(w, "thread_id", thread->id);
 	jw_string(w, "thread_name", has_room ? thread->name : NULL);
 	jw_array(w, "frames");
-	size_t written = 0;
-	for (; written < stack->count && has_room; written += has_room) {
-		struct mark mark = mark_here(r);
-		write_frame(r, &stack->frames[written], written,
-			    crashed && written == 0 ? &thread->registers : NULL);
-		has_room = keep_within(r, mark, limit);
-	}
+	size_t written = has_room ? frames_write(&r->frames, stack, crashed ? &thread->registers : NULL, limit) : 0;
 	jw_end_array(w);
-	r->was_cut |= !has_room;
+	r->was_cut |= !has_room || written < stack->count;
 	jw_uint(w, "frame_count", written);
 	size_t omitted = stack->omitted + stack->count - written;
 	jw_uint(w, "frames_omitted", omitted);
@@ -227,7 +110,7 @@ static void write_modules(struct reporter *r)
 	size_t limit = r->w->out->size + MODULES_SHARE, main_module = SIZE_MAX;
 	jw_array(r->w, "modules");
 	vector_each(module, &r->snapshot->modules) {
-		struct mark mark = mark_here(r);
+		struct jw_mark mark = jw_mark(r->w);
 		write_module(r, module);
 		if (!keep_within(r, mark, limit))
 			break;
@@ -235,7 +118,7 @@ static void write_modules(struct reporter *r)
 			main_module = (size_t)(module - r->snapshot->modules.items);
 	}
 	jw_end_array(r->w);
-	number_or_null(r->w, "main_module", main_module != SIZE_MAX, main_module);
+	jw_uint_if(r->w, "main_module", main_module != SIZE_MAX, main_module);
 }
 
 static void write_annotations(struct reporter *r, struct annotation_set annotations)
@@ -243,7 +126,7 @@ static void write_annotations(struct reporter *r, struct annotation_set annotati
 	size_t limit = r->w->out->size + ANNOTATIONS_SHARE;
 	jw_object(r->w, "annotations");
 	for (size_t i = 0; i < annotations.count; i++) {
-		struct mark mark = mark_here(r);
+		struct jw_mark mark = jw_mark(r->w);
 		jw_key(r->w, annotations.items[i].key);
 		jw_string(r->w, NULL, annotations.items[i].value);
 		keep_within(r, mark, limit);
@@ -255,20 +138,20 @@ static void write_circumstances(const struct reporter *r)
 {
 	struct json_writer *w = r->w;
 	const struct snapshot *s = r->snapshot;
-	number_or_null(w, "pid", s->pid != 0, s->pid);
+	jw_uint_if(w, "pid", s->pid != 0, s->pid);
 	jw_uint(w, "thread_count", s->threads.count);
 
 	jw_object(w, "system_info");
 	jw_string(w, "os", s->os);
 	jw_string(w, "os_ver", s->os_version);
 	jw_string(w, "cpu_arch", s->cpu_is_unstated ? NULL : s->arch->name);
-	number_or_null(w, "cpu_count", s->cpu_count != 0, s->cpu_count);
+	jw_uint_if(w, "cpu_count", s->cpu_count != 0, s->cpu_count);
 	jw_end_object(w);
 
 	jw_object(w, "crash_info");
 	jw_string(w, "type", crash_type(s));
-	address_or_null(r, "address", crash_has_address(s), s->fault_address);
-	number_or_null(w, "crashing_thread", s->has_crashing_thread, s->crashing_thread);
+	jw_hex_if(w, "address", crash_has_address(s), s->fault_address, r->digits);
+	jw_uint_if(w, "crashing_thread", s->has_crashing_thread, s->crashing_thread);
 	jw_end_object(w);
 }
 
@@ -276,10 +159,9 @@ void report_write(struct json_writer *w, const struct snapshot *s, const struct 
 		  struct annotation_set annotations, const struct metadata *metadata,
 		  const struct findings *findings, int64_t crashed_at)
 {
-	struct ownership ownership;
-	ownership_init(&ownership, s, findings->rules, &findings->calls);
-	struct reporter r = { w, s, &ownership, .digits = 2 * s->arch->word_size,
+	struct reporter r = { w, s, .digits = 2 * s->arch->word_size,
 			      .start = w->out->size };
+	frame_writer_init(&r.frames, w, s, findings->rules, &findings->calls);
 	jw_string(w, "status", "OK");
 	if (crashed_at)
 		jw_time(w, "crashed_at", crashed_at);
@@ -293,7 +175,7 @@ void report_write(struct json_writer *w, const struct snapshot *s, const struct 
 		note_nameless_frames(&stacks[i]);
 	write_modules(&r);
 	write_threads(&r, stacks);
-	ownership_deinit(&ownership);
+	frame_writer_deinit(&r.frames);
 
 	if (r.was_cut)
 		warn(s->warnings, "the report was cut to stay under 32 MiB");

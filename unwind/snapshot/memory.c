@@ -30,19 +30,20 @@ void memory_seal(struct memory *memory)
 	memory->ranges.count = kept;
 }
 
-static int address_against_range(const void *key, const void *item)
+// The last range that starts at or below the address, or else the first. The search takes no
+// branches, as they could not be predicted.
+static const struct memory_range *range_below(const struct memory *memory, uint64_t address)
 {
-	uint64_t address = *(const uint64_t *)key;
-	const struct memory_range *range = item;
-	return address < range->address ? -1 : address - range->address >= range->contents.size;
+	const struct memory_range *range = memory->ranges.items;
+	for (size_t left = memory->ranges.count; left > 1; left -= left / 2)
+		range += range[left / 2].address <= address ? left / 2 : 0;
+	return memory->ranges.count ? range : NULL;
 }
 
 static const struct memory_range *range_at(const struct memory *memory, uint64_t address)
 {
-	if (memory->ranges.count == 0)
-		return NULL;
-	return bsearch(&address, memory->ranges.items, memory->ranges.count,
-		       sizeof *memory->ranges.items, address_against_range);
+	const struct memory_range *range = range_below(memory, address);
+	return range && address >= range->address && address - range->address < range->contents.size ? range : NULL;
 }
 
 struct bytes memory_at(const struct memory *memory, uint64_t address)
@@ -53,17 +54,11 @@ struct bytes memory_at(const struct memory *memory, uint64_t address)
 
 struct memory_range memory_from(const struct memory *memory, uint64_t address)
 {
-	size_t low = 0, high = memory->ranges.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (address_against_range(&address, &memory->ranges.items[middle]) > 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == memory->ranges.count)
+	const struct memory_range *range = range_below(memory, address);
+	if (range && address >= range->address + range->contents.size)
+		range = range == vector_last(&memory->ranges) ? NULL : range + 1;
+	if (!range)
 		return (struct memory_range){ 0 };
-	const struct memory_range *range = &memory->ranges.items[low];
 	uint64_t start = max_u64(address, range->address);
 	return (struct memory_range){ start, bytes_from(range->contents, start - range->address) };
 }

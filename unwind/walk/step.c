@@ -72,6 +72,33 @@ bool frame_is_trampoline(const struct frame *frame)
 	       (rule && (rule->flags & RULE_SIGNAL_FRAME));
 }
 
+// NULL for one that is known only by its name.
+static const struct trampoline *trampoline_of(const struct frame *frame,
+					      const struct landmark *landmark)
+{
+	const struct arch *abi = frame->module->index->arch;
+	return landmark->trampoline == UNSEEN_TRAMPOLINE
+		       ? NULL
+		       : &abi->trampolines[landmark->trampoline % abi->trampoline_count];
+}
+
+const struct rule *sole_rule_of(const struct frame *frame, bool *ends_stack)
+{
+	const struct landmark *landmark = landmark_of(frame);
+	const struct rule *rule = rule_of(frame);
+	if (!rule || rule_is_derived(rule) || rule->source == SOURCE_BREAKPAD ||
+	    (rule->flags & RULE_SIGNAL_FRAME))
+		return NULL;
+	if (landmark && landmark->kind == LANDMARK_TRAMPOLINE) {
+		const struct trampoline *trampoline = trampoline_of(frame, landmark);
+		*ends_stack = trampoline && trampoline->starts_stack &&
+			      frame->pc - frame->module->base != landmark->start;
+		return *ends_stack ? rule : NULL;
+	}
+	*ends_stack = (rule->flags & RULE_OUTERMOST) || (landmark && is_outermost(frame, landmark, rule));
+	return rule;
+}
+
 // The vDSO calls nothing outside itself, so what returns to it from outside is a signal handler.
 // Reporters list it, and leave out its code.
 static bool is_in_unseen_vdso(const struct walker *w, const struct frame *frame,
@@ -119,8 +146,7 @@ enum stop_reason step_by_knowledge(struct walker *w, struct frame *frame, const 
 		if (!is_marked && leave_trampoline(w, NULL, 0, frame, from, to) == KEEP_WALKING)
 			return KEEP_WALKING;
 	} else if (landmark && landmark->kind == LANDMARK_TRAMPOLINE) {
-		const struct arch *abi = frame->module->index->arch;
-		trampoline = &abi->trampolines[landmark->trampoline % abi->trampoline_count];
+		trampoline = trampoline_of(frame, landmark);
 		into = frame->pc - frame->module->base - landmark->start;
 	} else if (!rule) {
 		trampoline = trampoline_in_memory(w, frame->pc, from->interrupted, &into);

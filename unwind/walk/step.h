@@ -13,6 +13,8 @@ struct walker {
 	const struct platform *platform;
 	struct binder *binder;
 	struct memory_range recent;
+	struct stride *strides; // a cache, by pc; NULL to take only full steps
+	size_t stride_mask;
 	uint64_t code_mask; // what is left of an address without its authentication and mode bits
 	size_t frames_left, expressions_left, guesses_left; // for the whole crash
 };
@@ -28,6 +30,11 @@ struct state {
 	bool is_a_guess;	     // no rule led here
 	bool sp_is_a_guess;	     // no higher than the true one
 	bool fp_is_a_guess;
+};
+
+// A walk's two states take turns, as copying one would take longer than a step.
+struct gait {
+	struct state *from, *to;
 };
 
 // `rule` may be NULL.
@@ -66,11 +73,27 @@ static inline uint32_t arguments_size_of(const struct frame *frame)
 		       : 0;
 }
 
+// Moves on to the caller of `frame`, once a step has put its registers in `to`.
+static inline void gait_advance(struct gait *gait, const struct frame *frame)
+{
+	struct state *callee = gait->from, *caller = gait->to;
+	caller->callee = frame->module;
+	caller->pushed_arguments = arguments_size_of(frame);
+	caller->lowest_sp = callee->interrupted ? frame->sp : callee->lowest_sp;
+	*gait = (struct gait){ caller, callee };
+}
+
+// Returns false for want of memory.
+bool walker_init(struct walker *w, struct binder *binder);
+void walk_thread(struct walker *w, const struct thread *thread, struct stack *stack);
+
 void describe_frame(struct walker *w, const struct state *state, struct frame *frame);
 // What its address alone says of a frame.
 const struct rule *rule_of(const struct frame *frame);
 bool frame_is_outermost(const struct frame *frame);
 bool frame_is_trampoline(const struct frame *frame);
+// Its rule, if that is a compiler's and nothing else has a say in the step; or NULL.
+const struct rule *sole_rule_of(const struct frame *frame, bool *ends_stack);
 
 // These return KEEP_WALKING with the caller's state in `to`, or else why they could not.
 

@@ -105,7 +105,8 @@ enum stop_reason step_by_rule(struct walker *w, const struct rule *rule,
 	a.cfa = &cfa;
 
 	struct registers *caller = &to->registers;
-	*caller = from->registers;
+	caller->known = from->registers.known;
+	memcpy(caller->value, from->registers.value, arch->register_count * sizeof *caller->value);
 	register_forget(caller, arch->pc);
 	if (rule->flags & RULE_PARTIAL)
 		caller->known &= SLOT(arch->fp) | SLOT(rule->return_register & 63);

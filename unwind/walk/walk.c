@@ -1,4 +1,5 @@
 #include "unwind/walk/listed.h"
+#include "unwind/walk/stride.h"
 
 #include <inttypes.h>
 
@@ -102,11 +103,11 @@ static void keep_frames(struct walker *w, const struct frame *walked, size_t dep
 			struct stack *stack)
 {
 	size_t count = min_u64(depth, KEPT_FRAMES);
-	stack->frames = arena_array(w->snapshot->arena, count, sizeof *stack->frames);
+	stack->frames = count ? arena_copy(w->snapshot->arena, walked, count * sizeof *walked) : NULL;
 	stack->count = stack->frames ? count : 0;
 	stack->omitted = depth - count;
-	for (size_t i = 0; i < stack->count; i++)
-		stack->frames[i] = walked[i < INNERMOST_KEPT ? i : slot_for(i + stack->omitted)];
+	for (size_t i = INNERMOST_KEPT; i < stack->count; i++)
+		stack->frames[i] = walked[slot_for(i + stack->omitted)];
 }
 
 static bool has_jit_table(const struct frame *frame)
@@ -133,46 +134,65 @@ static void tell_of_undescribed_code(const struct walker *w, const struct stack 
 	}
 }
 
-static void walk_thread(struct walker *w, const struct thread *thread, struct stack *stack)
+// Describes the frame that the gait is at, and moves on to its caller.
+static enum stop_reason take_full_step(struct walker *w, const struct thread *thread,
+				       struct gait *gait, struct frame *frame,
+				       unsigned *steps_without_rising)
 {
-	struct frame walked[KEPT_FRAMES];
-	struct state states[2] = { { thread->registers, BY_CONTEXT, .interrupted = true } };
-	enum stop_reason reason = register_is_known(&thread->registers, w->arch->pc)
-					  ? KEEP_WALKING
-					  : STOP_MEMORY_MISSING;
-	size_t depth = 0;
-	unsigned steps_without_rising = 0;
-	while (reason == KEEP_WALKING) {
-		struct state *from = &states[depth % 2];
-		struct state *to = &states[(depth + 1) % 2];
-		struct frame *frame = &walked[slot_for(depth++)];
+	struct state *from = gait->from, *to = gait->to;
+	bool leads_nowhere;
+	do {
 		describe_frame(w, from, frame);
 		if (from->method < SOURCE_COUNT && module_is_generated(from->callee))
 			frame->method = BY_JIT;
 		if (frame->module && !frame->module->has_frames)
 			module_gains_frames(w->binder, frame->module);
-		reason = step(w, frame, from, to);
+		enum stop_reason reason = step(w, frame, from, to);
 		if (reason != KEEP_WALKING)
+			return reason;
+		leads_nowhere = is_smashed(w, to);
+	} while (leads_nowhere && undo_faked_call(w, frame, from));
+
+	if (to->method >= SOURCE_COUNT && to->method != BY_SIGNAL_FRAME && has_jit_table(frame))
+		warn(w->snapshot->warnings, "a JIT's own table led to no caller, so one was guessed");
+	if (leads_nowhere)
+		return tell_of_smashing(w, thread, to);
+	bool rose = !frame->has_sp || to->registers.value[w->arch->sp] > frame->sp;
+	if (!rose && (!may_fail_to_rise(w, frame, from, to) ||
+		      ++*steps_without_rising > MAX_STEPS_WITHOUT_RISING))
+		return STOP_NO_PROGRESS;
+	gait_advance(gait, frame);
+	return KEEP_WALKING;
+}
+
+// How many frames may be written in a row, before the ring turns or a limit is near.
+static size_t room_at(const struct walker *w, size_t depth)
+{
+	size_t limit = min_u64(MAX_FRAMES_PER_THREAD, w->frames_left);
+	return min_u64(KEPT_FRAMES - slot_for(depth), limit - min_u64(depth, limit));
+}
+
+void walk_thread(struct walker *w, const struct thread *thread, struct stack *stack)
+{
+	struct frame walked[KEPT_FRAMES];
+	struct state states[2] = { { thread->registers, BY_CONTEXT, .interrupted = true } };
+	struct gait gait = { &states[0], &states[1] };
+	enum stop_reason reason = register_is_known(&thread->registers, w->arch->pc)
+					  ? KEEP_WALKING
+					  : STOP_MEMORY_MISSING;
+	size_t depth = 0;
+	unsigned steps_without_rising = 0;
+	bool took_full_steps = false;
+	while (reason == KEEP_WALKING) {
+		struct run run = take_strides(w, &gait, &walked[slot_for(depth)], room_at(w, depth));
+		depth += run.count;
+		if (run.ends_stack) {
+			reason = STOP_END_OF_STACK;
 			break;
-		bool leads_nowhere = is_smashed(w, to);
-		if (leads_nowhere && undo_faked_call(w, frame, from)) {
-			depth--; // to take the frame again
-			continue;
 		}
-		if (to->method >= SOURCE_COUNT && to->method != BY_SIGNAL_FRAME &&
-		    has_jit_table(frame))
-			warn(w->snapshot->warnings,
-			     "a JIT's own table led to no caller, so one was guessed");
-		to->callee = frame->module;
-		to->pushed_arguments = arguments_size_of(frame);
-		to->lowest_sp = from->interrupted ? frame->sp : from->lowest_sp;
-		bool rose = !frame->has_sp || to->registers.value[w->arch->sp] > frame->sp;
-		if (leads_nowhere)
-			reason = tell_of_smashing(w, thread, to);
-		else if (!rose && (!may_fail_to_rise(w, frame, from, to) ||
-				   ++steps_without_rising > MAX_STEPS_WITHOUT_RISING))
-			reason = STOP_NO_PROGRESS;
-		else if (depth == MAX_FRAMES_PER_THREAD || depth >= w->frames_left)
+		took_full_steps = true;
+		reason = take_full_step(w, thread, &gait, &walked[slot_for(depth++)], &steps_without_rising);
+		if (reason == KEEP_WALKING && (depth == MAX_FRAMES_PER_THREAD || depth >= w->frames_left))
 			reason = STOP_FRAME_LIMIT;
 	}
 	w->frames_left -= min_u64(depth, w->frames_left);
@@ -187,7 +207,26 @@ static void walk_thread(struct walker *w, const struct thread *thread, struct st
 	}
 	stack->stop_reason = reason;
 	keep_frames(w, walked, depth, stack);
-	tell_of_undescribed_code(w, stack);
+	if (took_full_steps)
+		tell_of_undescribed_code(w, stack);
+}
+
+bool walker_init(struct walker *w, struct binder *binder)
+{
+	struct snapshot *s = binder->snapshot;
+	*w = (struct walker){
+		.snapshot = s,
+		.arch = s->arch,
+		.platform = platform_of(s),
+		.binder = binder,
+		.strides = arena_array(s->arena, STRIDES, sizeof *w->strides),
+		.stride_mask = STRIDES - 1,
+		.code_mask = code_mask_of(s),
+		.frames_left = MAX_FRAMES_PER_CRASH,
+		.expressions_left = MAX_EXPRESSIONS_PER_CRASH,
+		.guesses_left = MAX_GUESSES_PER_CRASH,
+	};
+	return w->strides != NULL;
 }
 
 struct stack *walk_threads(struct binder *binder)
@@ -196,18 +235,9 @@ struct stack *walk_threads(struct binder *binder)
 	if (s->cpu_is_unstated)
 		listed_learn_cpu(binder);
 	struct stack *stacks = arena_array(s->arena, s->threads.count, sizeof *stacks);
-	if (!stacks)
+	struct walker w;
+	if (!stacks || !walker_init(&w, binder))
 		return NULL;
-	struct walker w = {
-		.snapshot = s,
-		.arch = s->arch,
-		.platform = platform_of(s),
-		.binder = binder,
-		.code_mask = code_mask_of(s),
-		.frames_left = MAX_FRAMES_PER_CRASH,
-		.expressions_left = MAX_EXPRESSIONS_PER_CRASH,
-		.guesses_left = MAX_GUESSES_PER_CRASH,
-	};
 	// The crashing thread goes first, so that it is the last to feel any limit.
 	size_t first = s->has_crashing_thread ? s->crashing_thread : 0;
 	for (size_t i = 0; i < s->threads.count; i++) {
