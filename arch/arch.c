@@ -131,7 +131,7 @@ bool arch_read_registers(const struct arch *arch, enum register_layout layout, s
 	for (unsigned slot = 0; slot < arch->register_count; slot++) {
 		unsigned cell = arch->registers[slot].cell[layout];
 		struct cursor c = cursor_at(saved, cell * size, big_endian);
-		uint64_t value = cursor_uint(&c, size);
+		uint64_t value = size == 8 ? cursor_u64(&c) : cursor_uint(&c, size);
 		if (cell != ABSENT && !c.failed)
 			register_set(out, slot, value & mask);
 	}

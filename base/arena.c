@@ -44,7 +44,11 @@ void arena_reset(struct arena *arena)
 {
 	struct arena_block *block = arena->blocks;
 	if (block && !block->previous && block->size <= MOST_KEPT) {
-		*arena = (struct arena){ .blocks = block, .next = block->data, .room = block->size, .held = block->size, .budget = arena->budget };
+		*arena = (struct arena){ .blocks = block,
+					 .next = block->data,
+					 .room = block->size,
+					 .held = block->size,
+					 .budget = arena->budget };
 		return;
 	}
 	size_t held = arena->held;

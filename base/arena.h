@@ -20,6 +20,11 @@ void arena_deinit(struct arena *arena);
 // Releases everything too, but keeps some memory for the next job, which is likely to be as large.
 void arena_reset(struct arena *arena);
 
+static inline size_t arena_used(const struct arena *arena)
+{
+	return arena->held - arena->room;
+}
+
 // Zeroed memory, or NULL on overflow or an exhausted budget.
 void *arena_array(struct arena *arena, size_t count, size_t size);
 void *arena_copy(struct arena *arena, const void *data, size_t size);

@@ -1,5 +1,7 @@
 #include "base/buffer.h"
 
+#include "base/pages.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -21,6 +23,20 @@ bool buffer_grow(struct buffer *b, size_t more)
 	b->data = data;
 	b->capacity = capacity;
 	return true;
+}
+
+void buffer_expect(struct buffer *b, size_t more)
+{
+	if (b->failed || more < b->capacity - b->size)
+		return;
+	// The margin is for the estimate's error, and is left untouched.
+	size_t capacity = add_saturating(b->size, add_saturating(more, more / 2));
+	uint8_t *data = realloc(b->data, capacity);
+	if (!data)
+		return;
+	pages_prepare(data + b->size, more);
+	b->data = data;
+	b->capacity = capacity;
 }
 
 void buffer_vprintf(struct buffer *b, const char *format, va_list args)

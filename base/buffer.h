@@ -15,6 +15,10 @@ struct buffer {
 void buffer_deinit(struct buffer *b);
 bool buffer_grow(struct buffer *b, size_t more);
 
+// Advice that about so much more is coming, so that the buffer grows once and gets its pages at
+// once.
+void buffer_expect(struct buffer *b, size_t more);
+
 // Room for `more` bytes at the end, or NULL. Add to `size` what was used.
 static inline uint8_t *buffer_reserve(struct buffer *b, size_t more)
 {

@@ -27,7 +27,8 @@ static size_t plain_length(struct bytes text)
 {
 	const size_t word = sizeof(uint64_t);
 	size_t done = 0;
-	while (text.size - done > sizeof(block) && are_plain(text.data + done, text.data + done + word))
+	while (text.size - done > sizeof(block) &&
+	       are_plain(text.data + done, text.data + done + word))
 		done += sizeof(block);
 	if (text.size >= word && text.size - done <= sizeof(block) &&
 	    are_plain(text.data + min_u64(done, text.size - word), text.data + text.size - word))

@@ -17,7 +17,7 @@
 
 static const char *const suffixes[] = {
 	[CACHE_INDEX] = "index",
-	[CACHE_LINKS] = "links",
+	[CACHE_NOTE] = "links",
 	[CACHE_UNPACKED] = "unpacked",
 };
 

@@ -7,7 +7,7 @@
 
 enum cache_kind {
 	CACHE_INDEX,
-	CACHE_LINKS,	// what a file needs and offers
+	CACHE_NOTE,	// what a file is, and what it needs and offers
 	CACHE_UNPACKED, // the symbol files of a package
 };
 

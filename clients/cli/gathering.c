@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "unwind/objects/companion.h"
 
 #include <stdio.h>
 
@@ -84,16 +83,8 @@ static void seek_debug_file(struct gathering *g, const struct local_file *binary
 
 static void follow_debug_link(struct gathering *g, const struct local_file *binary)
 {
-	struct arena scratch = { 0 };
-	struct bytes contents = { 0 };
-	struct object object;
-	struct error err;
-	if (!binary->is_member && binary->summary.form == FORM_ELF && binary->summary.code_id &&
-	    file_map(binary->path, &contents, &err) &&
-	    object_read(&object, contents, &scratch, &err))
-		seek_debug_file(g, binary, debug_link_of(&object).name, NULL);
-	file_unmap(&contents);
-	arena_deinit(&scratch);
+	if (binary->summary.form == FORM_ELF && binary->summary.code_id)
+		seek_debug_file(g, binary, binary->debug_link, NULL);
 }
 
 static bool has_dwarf(const struct gathering *g)

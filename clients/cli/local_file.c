@@ -1,9 +1,10 @@
 #include "clients/cli/local_file.h"
 
-#include "base/cursor.h"
+#include "base/file.h"
 #include "base/interner.h"
-#include "clients/cli/cache.h"
+#include "clients/cli/file_note.h"
 #include "clients/cli/terminal.h"
+#include "unwind/objects/companion.h"
 
 #include <sys/stat.h>
 
@@ -41,56 +42,6 @@ bool local_file_map(const struct local_file *file, struct bytes *mapping, struct
 	return ok;
 }
 
-// The cache holds the needs and then the offers: a count, and an id and a path for each.
-
-static void write_links(struct buffer *out, struct symbol_links links)
-{
-	buffer_uleb(out, links.count);
-	for (size_t i = 0; i < links.count; i++)
-		buffer_printf(out, "%s%c%s%c", links.items[i].id, 0, links.items[i].path ?: "", 0);
-}
-
-static struct symbol_links read_links(struct cursor *c, struct arena *arena)
-{
-	uint64_t count = cursor_uleb(c);
-	struct symbol_link *items =
-		count && cursor_has(c, count) ? arena_array(arena, count, sizeof *items) : NULL;
-	for (size_t i = 0; items && i < count; i++) {
-		items[i].id = arena_string(arena, bytes_of_string(cursor_string(c)));
-		const char *path = cursor_string(c);
-		items[i].path = *path ? arena_string(arena, bytes_of_string(path)) : NULL;
-	}
-	return (struct symbol_links){ items, items ? count : 0 };
-}
-
-static bool recall_links(struct local_file *file, const char *path, struct arena *arena)
-{
-	struct bytes note;
-	if (!path || !file_map(path, &note, &(struct error){ 0 }))
-		return false;
-	struct cursor c = cursor_over(note, false);
-	bool ok = cursor_u64(&c) == hash_bytes(bytes_from(note, 8), file->stamp) && !c.failed;
-	if (ok) {
-		file->summary.needs = read_links(&c, arena);
-		file->summary.offers = read_links(&c, arena);
-	}
-	file_unmap(&note);
-	return ok;
-}
-
-static void remember_links(const struct local_file *file, const char *path)
-{
-	struct buffer links = { 0 }, note = { 0 };
-	write_links(&links, file->summary.needs);
-	write_links(&links, file->summary.offers);
-	buffer_uint(&note, hash_bytes(buffer_bytes(&links), file->stamp), 8, false);
-	buffer_append(&note, links.data, links.size);
-	if (!links.failed && !note.failed)
-		cache_save(path, buffer_bytes(&note), &(struct error){ 0 });
-	buffer_deinit(&links);
-	buffer_deinit(&note);
-}
-
 static int by_id(const void *a, const void *b)
 {
 	return strcmp(((const struct symbol_link *)a)->id, ((const struct symbol_link *)b)->id);
@@ -106,24 +57,33 @@ static struct symbol_links sorted(struct symbol_links links, struct arena *arena
 	return (struct symbol_links){ items, items ? links.count : 0 };
 }
 
+static const char *debug_link_in(struct bytes contents, struct arena *arena)
+{
+	struct arena scratch = { 0 };
+	struct object object;
+	const char *name = object_read(&object, contents, &scratch, &(struct error){ 0 })
+				   ? debug_link_of(&object).name
+				   : NULL;
+	arena_deinit(&scratch);
+	return name && *name ? arena_string(arena, bytes_of_string(name)) : NULL;
+}
+
 void local_file_inspect(struct local_file *file, const char *cache_folder, struct arena *arena)
 {
-	if (file->is_inspected)
+	if (file->is_inspected || (file->is_member && file_note_recall(file, cache_folder, arena)))
 		return;
 	file->is_inspected = true;
-	const char *path =
-		cache_path(arena, cache_folder, CACHE_LINKS, file->stamp + UNSPOOL_INDEX_VERSION);
-	if (recall_links(file, path, arena))
-		return;
 	struct bytes mapping, contents;
 	struct object_summary inspected = file->summary;
 	struct error err;
-	if (local_file_map(file, &mapping, &contents, &err) &&
-	    unspool_inspect(contents, arena, &inspected, &err)) {
-		// Just these, so that the file looks the same on the run that recalls them.
+	bool ok = local_file_map(file, &mapping, &contents, &err);
+	file->debug_link = debug_link_in(contents, arena);
+	if (ok && unspool_inspect(contents, arena, &inspected, &err)) {
+		// Just these, so that the file looks the same whether or not it has been inspected.
 		file->summary.needs = inspected.needs;
 		file->summary.offers = sorted(inspected.offers, arena);
-		remember_links(file, path);
+		if (!arena->failed)
+			file_note_save(file, cache_folder);
 	} else {
 		complain("%s: %s", file->path, err.message);
 	}

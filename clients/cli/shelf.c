@@ -1,6 +1,7 @@
 #include "clients/cli/shelf.h"
 
 #include "clients/cli/cache.h"
+#include "clients/cli/file_note.h"
 #include "clients/cli/local_package.h"
 #include "clients/cli/paths.h"
 #include "clients/cli/terminal.h"
@@ -23,22 +24,22 @@ void shelf_deinit(struct shelf *s)
 	arena_deinit(&s->arena);
 }
 
-static struct local_file *describe(struct shelf *s, struct local_file *file, struct bytes contents,
-				   const char *name, struct error *err)
+static struct local_file *keep(struct shelf *s, const struct local_file *file)
 {
-	if (!unspool_describe(contents, name, &s->arena, &file->summary, err))
-		return NULL;
-	struct local_file *kept = arena_copy(&s->arena, file, sizeof *file);
-	if (!kept)
-		error_no_memory(err);
-	return kept;
+	return arena_copy(&s->arena, file, sizeof *file);
+}
+
+static bool add_described(struct shelf *s, const struct local_file *file, struct error *err)
+{
+	struct local_file *kept = keep(s, file);
+	return (kept && vector_push(&s->given, kept)) || error_no_memory(err);
 }
 
 static bool add_file(struct shelf *s, struct local_file *file, struct bytes contents,
 		     const char *name, struct error *err)
 {
-	struct local_file *kept = describe(s, file, contents, name, err);
-	return kept && (vector_push(&s->given, kept) || error_no_memory(err));
+	return unspool_describe(contents, name, &s->arena, &file->summary, err) &&
+	       add_described(s, file, err);
 }
 
 static void add_member(struct shelf *s, const struct local_file *outer,
@@ -88,6 +89,19 @@ static bool add_package(struct shelf *s, const struct local_file *file, struct b
 	return ok;
 }
 
+static bool add_found(struct shelf *s, struct local_file *file, struct error *err)
+{
+	if (file_note_recall(file, s->cache_folder, &s->arena))
+		return add_described(s, file, err);
+	struct bytes contents;
+	bool ok = file_map(file->path, &contents, err) &&
+		  (needs_unpacking(unspool_file_type(contents).kind)
+			   ? add_package(s, file, contents, err)
+			   : add_file(s, file, contents, file->path, err));
+	file_unmap(&contents);
+	return ok;
+}
+
 static bool take_in(void *context, const char *path, bool named)
 {
 	struct shelf *s = context;
@@ -95,14 +109,8 @@ static bool take_in(void *context, const char *path, bool named)
 		return true;
 	size_t held = s->given.count;
 	struct local_file file;
-	struct bytes contents = { 0 };
 	struct error err;
-	bool ok = local_file_find(&file, path, &s->arena, &err) &&
-		  file_map(path, &contents, &err) &&
-		  (needs_unpacking(unspool_file_type(contents).kind)
-			   ? add_package(s, &file, contents, &err)
-			   : add_file(s, &file, contents, path, &err));
-	file_unmap(&contents);
+	bool ok = local_file_find(&file, path, &s->arena, &err) && add_found(s, &file, &err);
 	if (!ok && (named || err.code != ERR_WRONG_KIND))
 		complain("%s: %s", path, err.message);
 	return !named || s->given.count > held;
@@ -113,19 +121,24 @@ bool shelf_add(struct shelf *s, const char *path)
 	return visit_files(path, take_in, s);
 }
 
+static struct local_file *look_at(struct shelf *s, const char *path)
+{
+	struct local_file file;
+	struct bytes contents = { 0 };
+	struct error err;
+	bool ok = local_file_find(&file, path, &s->arena, &err) &&
+		  (file_note_recall(&file, s->cache_folder, &s->arena) ||
+		   (file_map(path, &contents, &err) &&
+		    unspool_describe(contents, path, &s->arena, &file.summary, &err)));
+	file_unmap(&contents);
+	return ok ? keep(s, &file) : NULL;
+}
+
 struct local_file *shelf_file_at(struct shelf *s, const char *path)
 {
 	uint32_t number = intern(&s->paths, bytes_of_string(path));
-	if (!s->paths.failed && number == s->at_path.count) {
-		struct local_file file, *kept = NULL;
-		struct bytes contents = { 0 };
-		struct error err;
-		if (local_file_find(&file, path, &s->arena, &err) &&
-		    file_map(path, &contents, &err))
-			kept = describe(s, &file, contents, path, &err);
-		file_unmap(&contents);
-		vector_push(&s->at_path, kept);
-	}
+	if (!s->paths.failed && number == s->at_path.count)
+		vector_push(&s->at_path, look_at(s, path));
 	return !s->paths.failed && number < s->at_path.count ? s->at_path.items[number] : NULL;
 }
 

@@ -1,11 +1,13 @@
 // unspool walk: the server's processing, here and now.
 #include "base/file.h"
+#include "base/pages.h"
 #include "clients/cli/backtrace.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/tally.h"
 #include "clients/cli/terminal.h"
 #include "clients/cli/walker.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -153,8 +155,21 @@ static bool attach_all(struct walker *walker, const string_list *paths)
 	return true;
 }
 
+// A crash takes about this much of the heap, whose pages would otherwise come a fault at a time.
+static void prepare_heap(void)
+{
+	const size_t usual_size = 256 * KIB;
+	mallopt(M_MMAP_THRESHOLD, (int)HUGE_PAGE_SIZE);
+	mallopt(M_TRIM_THRESHOLD, (int)(2 * HUGE_PAGE_SIZE));
+	void *heap = malloc(usual_size);
+	if (heap)
+		pages_prepare(heap, usual_size);
+	free(heap);
+}
+
 int command_walk(int argc, char **argv)
 {
+	prepare_heap();
 	struct batch batch = { .jansson = PTHREAD_RWLOCK_INITIALIZER };
 	const char *jobs = NULL, *rules_path = NULL;
 	string_list attachments = { 0 };

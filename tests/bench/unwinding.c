@@ -1,8 +1,8 @@
 // unwinding SECONDS INDEX... -- SNAPSHOT...
 //
 // Walks every thread of snapshots that have been read already, and prints the nanoseconds for a
-// frame: with each address learned afresh, and with all of them known. Given no time, it prints each
-// thread's id and pcs instead.
+// frame: with each address learned afresh, and with all of them known. Given no time, it prints
+// each thread's id and pcs instead.
 #include "tests/bench/timing.h"
 #include "tests/bench/workload.h"
 #include "unwind/walk/stride.h"

@@ -8,6 +8,13 @@
 #define MAX_INNER_CALLS 4096 // past these, only the outermost frames are listed
 #define MAX_CALLS (MAX_INNER_CALLS + 1024)
 
+#define LISTED_BITS 7
+
+// Where the calls of a frame lie in the list.
+struct listed_calls {
+	uint32_t first, count;
+};
+
 struct lister {
 	const struct snapshot *snapshot;
 	const struct grouping_rules *rules;
@@ -15,6 +22,7 @@ struct lister {
 	struct interner keys;
 	VECTOR(struct callee *) callees; // in the same order
 	struct buffer plain, key;
+	struct listed_calls listed[1 << LISTED_BITS]; // a cache, by pc
 	size_t trace_count;
 	bool has_suspect;
 };
@@ -71,6 +79,7 @@ static struct callee *callee_of(struct lister *l, const struct frame *frame,
 
 static void add_call(struct lister *l, struct call call)
 {
+	call.is_first = call.callee && call.callee->call_count == 0;
 	if (!call.callee || !vector_push(&l->calls, call))
 		return;
 	call.callee->call_count++;
@@ -82,6 +91,29 @@ static void add_function(struct lister *l, const struct frame *frame, const stru
 	add_call(l, (struct call){ .callee = callee_of(l, frame, place),
 				   .frame = frame,
 				   .function = place->function });
+}
+
+// A stack passes the same addresses again and again, and their calls are then copied.
+static void add_frame(struct lister *l, const struct frame *frame)
+{
+	struct listed_calls *listed = &l->listed[frame_hash(frame, LISTED_BITS)];
+	if (listed->count > 0 &&
+	    frames_are_at_one_place(l->calls.items[listed->first].frame, frame)) {
+		for (size_t i = 0; i < listed->count; i++) {
+			struct call call = l->calls.items[listed->first + i];
+			call.frame = frame;
+			add_call(l, call);
+		}
+		return;
+	}
+	size_t first = l->calls.count;
+	struct symbol symbol;
+	frame_symbol(frame, l->snapshot->arena, &symbol);
+	for (size_t i = 0; i < symbol.inline_count; i++)
+		if (function_name_is_real(symbol.inlines[i].function))
+			add_function(l, frame, &symbol.inlines[i]);
+	add_function(l, frame, &symbol.place);
+	*listed = (struct listed_calls){ (uint32_t)first, (uint32_t)(l->calls.count - first) };
 }
 
 // Past the first suspect they matter only for a recursion that the walk could not follow.
@@ -113,12 +145,7 @@ struct calls calls_of(const struct snapshot *s, const struct stack *stacks,
 	for (size_t i = 0; i < stack->count && l.calls.count < MAX_CALLS; i++) {
 		if (l.calls.count >= MAX_INNER_CALLS && i + OUTERMOST_KEPT < stack->count)
 			continue;
-		struct symbol symbol;
-		frame_symbol(&stack->frames[i], s->arena, &symbol);
-		for (size_t j = 0; j < symbol.inline_count; j++)
-			if (function_name_is_real(symbol.inlines[j].function))
-				add_function(&l, &stack->frames[i], &symbol.inlines[j]);
-		add_function(&l, &stack->frames[i], &symbol.place);
+		add_frame(&l, &stack->frames[i]);
 		add_traces(&l, &stack->frames[i],
 			   i + 1 < stack->count ? &stack->frames[i + 1] : NULL);
 	}

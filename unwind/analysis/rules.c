@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <stdio.h>
 
 #define MAX_RULES 10000
@@ -11,7 +12,11 @@
 #define MODULE_MARK "module:"
 #define ALL_SYSTEMS 0xff
 #define CASE_BIT 0x20
+#define CHAIN_BITS 9
 #define QUOTED(text) (int)utf8_prefix(text, 80).size, (text).size ? (const char *)(text).data : ""
+
+// A pattern is chained by as many of its first bytes as it fixes, out of these.
+static const size_t chain_key_sizes[] = { 6, 3, 1, 0 };
 
 EMBED(built_in_rules, "unwind/analysis/grouping.rules");
 
@@ -26,7 +31,7 @@ struct grouping_rules {
 	VECTOR(struct grouping_rule) all;
 	// Patterns that start alike form a chain, so that a name meets few. These are the last of
 	// each.
-	uint16_t function_chains[UINT8_MAX + 1], module_chains[UINT8_MAX + 1];
+	uint16_t function_chains[1 << CHAIN_BITS], module_chains[1 << CHAIN_BITS];
 	struct arena arena; // holds the operator's patterns
 };
 
@@ -79,16 +84,17 @@ static bool matches(struct bytes pattern, struct bytes text, bool ignores_case, 
 	return p == pattern.size;
 }
 
-static uint8_t chain_of(struct bytes text)
+static size_t chain_of(uint64_t head, size_t key_size)
 {
-	return text.size > 0 ? text.data[0] | CASE_BIT : 0;
+	uint64_t folded = le64toh(head) | CASE_BIT * UINT64_C(0x0101010101010101);
+	uint64_t key = folded & ((UINT64_C(1) << 8 * key_size) - 1);
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CHAIN_BITS);
 }
 
 static const struct grouping_rule *match_in_chain(const struct grouping_rules *rules,
 						  uint16_t number, enum system system,
-						  struct bytes name, uint64_t *steps)
+						  struct bytes name, uint64_t head, uint64_t *steps)
 {
-	uint64_t head = head_of(name);
 	while (number) {
 		const struct grouping_rule *rule = &rules->all.items[number - 1];
 		++*steps;
@@ -106,9 +112,14 @@ static const struct grouping_rule *match_in_chains(const struct grouping_rules *
 {
 	if (name.size == 0)
 		return NULL;
-	uint8_t starred = chain_of(bytes_of_string("*"));
-	return rule_that_decides(match_in_chain(rules, chains[chain_of(name)], system, name, steps),
-				 match_in_chain(rules, chains[starred], system, name, steps));
+	const struct grouping_rule *found = NULL;
+	uint64_t head = head_of(name);
+	for (size_t i = 0; i < COUNT_OF(chain_key_sizes); i++) {
+		uint16_t last = chains[chain_of(head, chain_key_sizes[i])];
+		found = rule_that_decides(found,
+					  match_in_chain(rules, last, system, name, head, steps));
+	}
+	return found;
 }
 
 const struct grouping_rule *rules_match_function(const struct grouping_rules *rules,
@@ -241,11 +252,14 @@ static bool tidy_pattern(struct parser *p, struct grouping_rule *rule)
 	return true;
 }
 
-static void add_rule(struct grouping_rules *rules, struct grouping_rule rule)
+static void add_rule(struct grouping_rules *rules, struct grouping_rule rule, size_t fixed_size)
 {
 	_Static_assert(MAX_RULES <= UINT16_MAX, "a rule's number has 16 bits");
 	uint16_t *chains = rule.is_for_module ? rules->module_chains : rules->function_chains;
-	uint16_t *last = &chains[chain_of(rule.pattern)];
+	const size_t *key_size = chain_key_sizes;
+	while (*key_size > fixed_size)
+		key_size++;
+	uint16_t *last = &chains[chain_of(rule.head, *key_size)];
 	rule.number = (uint16_t)(rules->all.count + 1);
 	rule.earlier = *last;
 	if (vector_push(&rules->all, rule))
@@ -273,7 +287,7 @@ static bool read_pattern(struct parser *p, struct bytes word)
 	rule.head = head_of(fixed);
 	memset(&rule.head_mask, rule.is_for_module ? ~CASE_BIT : 0xff,
 	       min_u64(fixed.size, sizeof rule.head_mask));
-	add_rule(p->rules, rule);
+	add_rule(p->rules, rule, fixed.size);
 	return true;
 }
 

@@ -35,7 +35,8 @@ static void write_symbol(struct json_writer *w, const struct symbol *symbol, uin
 			 unsigned digits, struct ownership *ownership, const struct module *module)
 {
 	write_place(w, &symbol->place, ownership, module);
-	jw_hex_if(w, "function_offset", symbol->place.function.data, offset - symbol->function_start, digits);
+	jw_hex_if(w, "function_offset", symbol->place.function.data,
+		  offset - symbol->function_start, digits);
 	jw_array(w, "inlines");
 	for (size_t i = 0; i < symbol->inline_count; i++) {
 		jw_object(w, NULL);
@@ -57,7 +58,8 @@ static void write_registers(const struct frame_writer *f, const struct registers
 	jw_object(f->json, "registers");
 	for (unsigned slot = 0; slot < arch->register_count; slot++)
 		if (register_is_known(registers, slot))
-			jw_hex(f->json, arch->registers[slot].name, registers->value[slot], f->digits);
+			jw_hex(f->json, arch->registers[slot].name, registers->value[slot],
+			       f->digits);
 	jw_end_object(f->json);
 }
 
@@ -86,10 +88,12 @@ static struct written_frame write_afresh(struct frame_writer *f, const struct fr
 
 	f->snapshot->arena->failed |= f->names.failed;
 	arena_reset(&f->names);
-	return (struct written_frame){ frame, start, (uint32_t)(w->out->size - start), (uint32_t)sp_at };
+	return (struct written_frame){ frame, start, (uint32_t)(w->out->size - start),
+				       (uint32_t)sp_at };
 }
 
-static void write_again(const struct frame_writer *f, const struct written_frame *first, uint64_t sp)
+static void write_again(const struct frame_writer *f, const struct written_frame *first,
+			uint64_t sp)
 {
 	struct buffer *out = f->json->out;
 	uint8_t *copy = buffer_reserve(out, first->size);
@@ -109,8 +113,7 @@ static bool has_sp_of_usual_width(const struct frame_writer *f, const struct fra
 
 static bool are_alike(const struct frame *a, const struct frame *b)
 {
-	return a && a->pc == b->pc && a->module == b->module && a->method == b->method &&
-	       a->step_back == b->step_back;
+	return a && frames_are_at_one_place(a, b) && a->method == b->method;
 }
 
 size_t frames_write(struct frame_writer *f, const struct stack *stack,
@@ -120,8 +123,7 @@ size_t frames_write(struct frame_writer *f, const struct stack *stack,
 	size_t count = 0;
 	for (; count < stack->count && f->written && !w->out->failed; count++) {
 		const struct frame *frame = &stack->frames[count];
-		struct written_frame *slot =
-			&f->written[frame->pc * UINT64_C(0x9e3779b97f4a7c15) >> (64 - WRITTEN_BITS)];
+		struct written_frame *slot = &f->written[frame_hash(frame, WRITTEN_BITS)];
 		struct written_frame written = *slot;
 		bool is_usual = has_sp_of_usual_width(f, frame);
 		struct jw_mark mark = jw_mark(w);

@@ -35,7 +35,9 @@ static void write_thread_members(struct reporter *r, const struct thread *thread
 	jw_uint(w, "thread_id", thread->id);
 	jw_string(w, "thread_name", has_room ? thread->name : NULL);
 	jw_array(w, "frames");
-	size_t written = has_room ? frames_write(&r->frames, stack, crashed ? &thread->registers : NULL, limit) : 0;
+	size_t written = has_room ? frames_write(&r->frames, stack,
+						 crashed ? &thread->registers : NULL, limit)
+				  : 0;
 	jw_end_array(w);
 	r->was_cut |= !has_room || written < stack->count;
 	jw_uint(w, "frame_count", written);
@@ -45,6 +47,20 @@ static void write_thread_members(struct reporter *r, const struct thread *thread
 		jw_uint(w, "frames_omitted_at",
 			stack->omitted ? min_u64(written, INNERMOST_KEPT) : written);
 	jw_string(w, "stop_reason", stop_reason_name(stack->stop_reason));
+}
+
+// The others' frames are likely to be as long as those of the crashing thread.
+static void expect_threads(const struct reporter *r, const struct stack *stacks,
+			   size_t crashed_size)
+{
+	const struct snapshot *s = r->snapshot;
+	uint64_t frames = 0;
+	for (size_t i = 0; i < s->threads.count; i++)
+		frames += stacks[i].count;
+	if (s->has_crashing_thread && stacks[s->crashing_thread].count > 0)
+		buffer_expect(r->w->out,
+			      min_u64(frames * (crashed_size / stacks[s->crashing_thread].count),
+				      THREADS_CEILING));
 }
 
 static void write_threads(struct reporter *r, const struct stack *stacks)
@@ -64,6 +80,7 @@ static void write_threads(struct reporter *r, const struct stack *stacks)
 		jw_null(w, "crashing_thread");
 	}
 
+	expect_threads(r, stacks, size);
 	jw_array(w, "threads");
 	for (size_t i = 0; i < s->threads.count; i++) {
 		jw_object(w, NULL);
@@ -159,8 +176,7 @@ void report_write(struct json_writer *w, const struct snapshot *s, const struct 
 		  struct annotation_set annotations, const struct metadata *metadata,
 		  const struct findings *findings, int64_t crashed_at)
 {
-	struct reporter r = { w, s, .digits = 2 * s->arch->word_size,
-			      .start = w->out->size };
+	struct reporter r = { w, s, .digits = 2 * s->arch->word_size, .start = w->out->size };
 	frame_writer_init(&r.frames, w, s, findings->rules, &findings->calls);
 	jw_string(w, "status", "OK");
 	if (crashed_at)

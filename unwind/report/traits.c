@@ -39,11 +39,14 @@ static bool add(struct trait_list *list, const char *key, const char *value)
 static void add_stack(struct trait_list *list, const struct calls *calls)
 {
 	for (size_t i = 0, added = 0; i < calls->count && added < MAX_FUNCTIONS; i++)
-		added += add(list, "function", calls->items[i].callee->name);
+		if (calls->items[i].is_first)
+			added += add(list, "function", calls->items[i].callee->name);
 
 	bool lacks_symbols = false;
 	for (size_t i = 0, added = 0; i < calls->count; i++) {
 		const struct module *module = calls->items[i].frame->module;
+		if (i > 0 && module == calls->items[i - 1].frame->module)
+			continue;
 		if (module && module->has_frames && added < MAX_MODULES)
 			added += add(list, "module", text_base_name(module->path));
 		lacks_symbols |= module && module_lacks_symbols(module);

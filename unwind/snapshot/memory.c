@@ -43,7 +43,9 @@ static const struct memory_range *range_below(const struct memory *memory, uint6
 static const struct memory_range *range_at(const struct memory *memory, uint64_t address)
 {
 	const struct memory_range *range = range_below(memory, address);
-	return range && address >= range->address && address - range->address < range->contents.size ? range : NULL;
+	return range && address >= range->address && address - range->address < range->contents.size
+		       ? range
+		       : NULL;
 }
 
 struct bytes memory_at(const struct memory *memory, uint64_t address)

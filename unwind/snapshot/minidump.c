@@ -318,12 +318,16 @@ static void read_maps(struct snapshot *s, struct cursor c)
 {
 	for (struct bytes text = cursor_rest(&c); text.size > 0;) {
 		struct bytes line = bytes_take_until(&text, '\n');
-		char head[48] = "", *rest; // "START-END r-xp"
-		memcpy(head, line.data, min_u64(line.size, sizeof head - 1));
-		uint64_t start = strtoull(head, &rest, 16),
-			 end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : 0;
-		if (strlen(rest) > 3 && rest[3] == 'x')
-			snapshot_add_executable(s, start, end);
+		const uint8_t *space = line.size ? memchr(line.data, ' ', line.size) : NULL;
+		size_t range_size = space ? (size_t)(space - line.data) : line.size;
+		char range[48] = "", *rest; // of "START-END r-xp"
+		if (range_size >= sizeof range ||
+		    !bytes_start_with(bytes_from(line, range_size + 3), "x"))
+			continue;
+		memcpy(range, line.data, range_size);
+		uint64_t start = strtoull(range, &rest, 16);
+		if (*rest == '-')
+			snapshot_add_executable(s, start, strtoull(rest + 1, NULL, 16));
 	}
 	snapshot_sort_executable(s);
 }

@@ -95,7 +95,8 @@ const struct rule *sole_rule_of(const struct frame *frame, bool *ends_stack)
 			      frame->pc - frame->module->base != landmark->start;
 		return *ends_stack ? rule : NULL;
 	}
-	*ends_stack = (rule->flags & RULE_OUTERMOST) || (landmark && is_outermost(frame, landmark, rule));
+	*ends_stack =
+		(rule->flags & RULE_OUTERMOST) || (landmark && is_outermost(frame, landmark, rule));
 	return rule;
 }
 

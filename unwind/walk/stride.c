@@ -99,14 +99,17 @@ stride_along(struct walker *w, const struct state *state, struct frame *frames, 
 		bytes_clip(memory_at(&w->snapshot->memory, bottom), 0, highest - bottom);
 	uint8_t method = (uint8_t)state->method;
 	for (size_t count = 0;; count++) {
-		frames[count] = (struct frame){ stride->pc, sp, stride->module, method,
+		frames[count] = (struct frame){ stride->pc,	   sp,
+						stride->module,	   method,
 						stride->step_back, .has_sp = true };
 		if (stride->kind == STRIDE_LAST)
 			return (struct run){ count + 1, .ends_stack = true };
 		uint64_t base = (stride->kind == STRIDE_FROM_FP ? fp : sp) - bottom;
 		uint64_t rise = base + (uint64_t)stride->sp;
-		struct cursor pc_slot = cursor_at(stack, base + (uint64_t)stride->pc_at, big_endian);
-		struct cursor fp_slot = cursor_at(stack, base + (uint64_t)stride->fp_at, big_endian);
+		struct cursor pc_slot =
+			cursor_at(stack, base + (uint64_t)stride->pc_at, big_endian);
+		struct cursor fp_slot =
+			cursor_at(stack, base + (uint64_t)stride->fp_at, big_endian);
 		uint64_t pc = cursor_uint(&pc_slot, width), saved_fp = cursor_uint(&fp_slot, width);
 		if (pc_slot.failed || fp_slot.failed || rise > stack.size || bottom + rise <= sp ||
 		    count + 1 == room)
@@ -124,14 +127,16 @@ struct run take_strides(struct walker *w, struct gait *gait, struct frame *frame
 {
 	const struct arch *arch = w->arch;
 	const struct state *state = gait->from;
-	if (!w->strides || state->is_a_guess || state->sp_is_a_guess || state->fp_is_a_guess || room == 0 ||
-	    module_is_generated(state->callee) || !register_is_known(&state->registers, arch->sp) ||
+	if (!w->strides || state->is_a_guess || state->sp_is_a_guess || state->fp_is_a_guess ||
+	    room == 0 || module_is_generated(state->callee) ||
+	    !register_is_known(&state->registers, arch->sp) ||
 	    !register_is_known(&state->registers, arch->fp))
 		return (struct run){ 0 };
 	bool big_endian = w->snapshot->memory.big_endian;
-	struct run run = arch->register_size == 4 ? stride_along(w, state, frames, room, 4, big_endian)
-			 : big_endian		  ? stride_along(w, state, frames, room, 8, true)
-						  : stride_along(w, state, frames, room, 8, false);
+	struct run run = arch->register_size == 4
+				 ? stride_along(w, state, frames, room, 4, big_endian)
+			 : big_endian ? stride_along(w, state, frames, room, 8, true)
+				      : stride_along(w, state, frames, room, 8, false);
 	if (!run.ends_stack)
 		recover_registers(w, frames, run.count, gait);
 	return run;

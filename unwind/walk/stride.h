@@ -1,6 +1,6 @@
 // The walker's fast path. Nearly every frame finds its caller at fixed distances from sp or fp, and
-// a crash's threads pass the same few addresses again and again. So what an address needs is learned
-// once, and a run of such frames follows pc, sp and fp alone. Private to the walker.
+// a crash's threads pass the same few addresses again and again. So what an address needs is
+// learned once, and a run of such frames follows pc, sp and fp alone. Private to the walker.
 #pragma once
 
 #include "unwind/walk/step.h"

@@ -103,7 +103,8 @@ static void keep_frames(struct walker *w, const struct frame *walked, size_t dep
 			struct stack *stack)
 {
 	size_t count = min_u64(depth, KEPT_FRAMES);
-	stack->frames = count ? arena_copy(w->snapshot->arena, walked, count * sizeof *walked) : NULL;
+	stack->frames =
+		count ? arena_copy(w->snapshot->arena, walked, count * sizeof *walked) : NULL;
 	stack->count = stack->frames ? count : 0;
 	stack->omitted = depth - count;
 	for (size_t i = INNERMOST_KEPT; i < stack->count; i++)
@@ -154,7 +155,8 @@ static enum stop_reason take_full_step(struct walker *w, const struct thread *th
 	} while (leads_nowhere && undo_faked_call(w, frame, from));
 
 	if (to->method >= SOURCE_COUNT && to->method != BY_SIGNAL_FRAME && has_jit_table(frame))
-		warn(w->snapshot->warnings, "a JIT's own table led to no caller, so one was guessed");
+		warn(w->snapshot->warnings,
+		     "a JIT's own table led to no caller, so one was guessed");
 	if (leads_nowhere)
 		return tell_of_smashing(w, thread, to);
 	bool rose = !frame->has_sp || to->registers.value[w->arch->sp] > frame->sp;
@@ -184,15 +186,18 @@ void walk_thread(struct walker *w, const struct thread *thread, struct stack *st
 	unsigned steps_without_rising = 0;
 	bool took_full_steps = false;
 	while (reason == KEEP_WALKING) {
-		struct run run = take_strides(w, &gait, &walked[slot_for(depth)], room_at(w, depth));
+		struct run run =
+			take_strides(w, &gait, &walked[slot_for(depth)], room_at(w, depth));
 		depth += run.count;
 		if (run.ends_stack) {
 			reason = STOP_END_OF_STACK;
 			break;
 		}
 		took_full_steps = true;
-		reason = take_full_step(w, thread, &gait, &walked[slot_for(depth++)], &steps_without_rising);
-		if (reason == KEEP_WALKING && (depth == MAX_FRAMES_PER_THREAD || depth >= w->frames_left))
+		reason = take_full_step(w, thread, &gait, &walked[slot_for(depth++)],
+					&steps_without_rising);
+		if (reason == KEEP_WALKING &&
+		    (depth == MAX_FRAMES_PER_THREAD || depth >= w->frames_left))
 			reason = STOP_FRAME_LIMIT;
 	}
 	w->frames_left -= min_u64(depth, w->frames_left);

@@ -49,6 +49,17 @@ static inline uint64_t frame_address(const struct frame *frame)
 	return frame->pc - frame->step_back;
 }
 
+static inline bool frames_are_at_one_place(const struct frame *a, const struct frame *b)
+{
+	return a->pc == b->pc && a->step_back == b->step_back && a->module == b->module;
+}
+
+// For a cache of what its place alone decides.
+static inline size_t frame_hash(const struct frame *frame, unsigned bits)
+{
+	return frame->pc * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
 static inline void frame_symbol(const struct frame *frame, struct arena *arena,
 				struct symbol *symbol)
 {
