@@ -189,12 +189,6 @@ void api_end(struct request *request)
 	end_step(request);
 }
 
-bool api_resumes_briskly(const struct request *request)
-{
-	return request->call->ends_briskly && !request->completion.err.code &&
-	       request->spools.open_files + request->spools.closed_files == 0;
-}
-
 void api_resume(struct request *request)
 {
 	struct call *call = request->call;

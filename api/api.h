@@ -1,6 +1,6 @@
 // All that the server knows of routes: it brings a request in steps, and takes away a response.
 //
-// A request belongs to one thread at a time. Every function here may block, so none is for the
+// A request belongs to one thread at a time. A step may block, so only a brisk one is for the
 // loop's thread. After each step, `phase` says what is wanted next.
 #pragma once
 
@@ -8,6 +8,7 @@
 #include "store/blobs/spool.h"
 #include "store/completion.h"
 #include "store/store.h"
+#include "store/tokens.h"
 
 extern const char api_version[];
 
@@ -49,7 +50,8 @@ struct request {
 	uint64_t memory;
 	struct spool_tally spools; // the server sets `is_memory_short`, and names it to the thread
 
-	struct call *call; // see route.h
+	struct call *call;   // see route.h
+	struct token bearer; // for one brisk step, which could not look it up
 };
 
 void api_begin(struct request *request);
@@ -61,7 +63,8 @@ void api_abandon(struct request *request);
 
 // These do not block.
 
-// Once `completion` has been notified: whether api_resume would not block either.
-bool api_resumes_briskly(const struct request *request);
+// Whether the next step, other than api_abandon, is one for any thread. If so it must follow at
+// once. While the request is waiting, ask only once `completion` has been notified.
+bool api_step_is_brisk(struct request *request, bool ends_body);
 // The first header of that name, or NULL.
 const char *request_header(const struct request *request, const char *name);

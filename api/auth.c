@@ -120,8 +120,8 @@ static bool admit_by_token(struct call *call)
 	struct access *access = &call->access;
 	*access = (struct access){ .checked = clock_steady() };
 	struct credential shown = find_credential(call);
-	struct token token = { 0 };
-	if (shown.secret && !look_up(call, &shown, &token))
+	struct token token = call->request->bearer;
+	if (shown.secret && !token.name && !look_up(call, &shown, &token))
 		return false;
 	const struct role *role = find_role(token.role);
 	bool misplaced = role && shown.is_exposed && !role->may_be_in_url;

@@ -11,7 +11,8 @@
 #define GZIP_OR_ZLIB 32
 #define GZIP_STATE_SIZE (40 * KIB)
 #define SLICE_SIZE (64 * KIB)
-#define HELD_BACK_SIZE (16 * KIB) // by a sink: a part's head, or a line
+#define PLAIN_SLICE_SIZE (256 * KIB) // so that a usual crash is given its room at one go
+#define HELD_BACK_SIZE (16 * KIB)    // by a sink: a part's head, or a line
 
 bool size_limit_check(const struct size_limit *limit, uint64_t size, struct error *err)
 {
@@ -108,7 +109,8 @@ bool body_feed(struct body *body, struct bytes *input, struct error *err)
 			    err))
 			return false;
 	}
-	struct bytes slice = bytes_clip(*input, 0, SLICE_SIZE), rest = { 0 };
+	struct bytes slice = bytes_clip(*input, 0, body->gzip ? SLICE_SIZE : PLAIN_SLICE_SIZE),
+		     rest = { 0 };
 	if (body->gzip && !body->damage) {
 		rest = slice;
 		if (!inflate_slice(body, &rest, err))

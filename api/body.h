@@ -29,7 +29,7 @@ struct body {
 
 // `encoding` may be NULL, and `declared_size` 0.
 bool body_begin(struct body *body, const char *encoding, uint64_t declared_size, struct error *err);
-// Takes from the start of the input, and calls the sink at most once, with at most 64 KiB.
+// Takes from the start of the input, and calls the sink at most once, with at most 256 KiB.
 bool body_feed(struct body *body, struct bytes *input, struct error *err);
 bool body_end(struct body *body, struct error *err);
 void body_deinit(struct body *body);

@@ -16,9 +16,10 @@ bool is_key_parameter(const char *name)
 }
 
 // What follows "Scheme " in the header, or NULL.
-static const char *after_scheme(const struct call *call, const char *header, const char *scheme)
+static const char *after_scheme(const struct request *request, const char *header,
+				const char *scheme)
 {
-	const char *value = request_header(call->request, header);
+	const char *value = request_header(request, header);
 	size_t size = strlen(scheme);
 	if (!value || strncasecmp(value, scheme, size) != 0 || value[size] != ' ')
 		return NULL;
@@ -29,7 +30,7 @@ static const char *after_scheme(const struct call *call, const char *header, con
 // browser would send it unasked, so it opens no route that changes anything.
 static const char *from_basic(const struct call *call)
 {
-	const char *encoded = after_scheme(call, "Authorization", "Basic");
+	const char *encoded = after_scheme(call->request, "Authorization", "Basic");
 	struct bytes pair;
 	if (!encoded || call->route->needs != MAY_FETCH_SYMBOLS ||
 	    !base64_decode(call->arena, bytes_of_string(encoded), &pair))
@@ -42,8 +43,8 @@ static const char *from_basic(const struct call *call)
 static const char *from_sentry(const struct call *call)
 {
 	static const char label[] = "sentry_key=";
-	const char *list = after_scheme(call, "X-Sentry-Auth", "Sentry")
-				   ?: after_scheme(call, "Authorization", "Sentry");
+	const char *list = after_scheme(call->request, "X-Sentry-Auth", "Sentry")
+				   ?: after_scheme(call->request, "Authorization", "Sentry");
 	const char *key = list ? strstr(list, label) : NULL;
 	if (!key)
 		return NULL;
@@ -51,9 +52,14 @@ static const char *from_sentry(const struct call *call)
 	return arena_printf(call->arena, "%.*s", (int)strcspn(key, ", "), key);
 }
 
+const char *find_bearer(const struct request *request)
+{
+	return after_scheme(request, "Authorization", "Bearer");
+}
+
 struct credential find_credential(const struct call *call)
 {
-	const char *secret = after_scheme(call, "Authorization", "Bearer") ?: from_basic(call);
+	const char *secret = find_bearer(call->request) ?: from_basic(call);
 	if (secret)
 		return (struct credential){ .secret = secret };
 	secret = from_sentry(call);

@@ -10,6 +10,8 @@ struct credential {
 };
 
 struct credential find_credential(const struct call *call);
+// The one in the usual place, which outranks any other; or NULL.
+const char *find_bearer(const struct request *request);
 
 // Whether a parameter of this name carries a token, and so must never be stored.
 bool is_key_parameter(const char *name);

@@ -196,12 +196,13 @@ static bool read_some(struct multipart *parser, struct bytes *input, struct erro
 bool multipart_feed(struct multipart *parser, struct bytes piece, struct error *err)
 {
 	struct buffer *held = &parser->held;
-	buffer_append(held, piece.data, piece.size);
+	struct bytes input = piece;
+	if (held->size > 0) {
+		buffer_append(held, piece.data, piece.size);
+		input = buffer_bytes(held);
+	}
 	if (held->failed)
 		return error_no_memory(err);
-	if (!held->data)
-		return true;
-	struct bytes input = buffer_bytes(held);
 	for (bool moved = true; moved && input.size > 0;) {
 		size_t size = input.size;
 		unsigned state = parser->state;

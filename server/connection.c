@@ -122,6 +122,15 @@ static bool start_step(struct connection *c, void (*step)(struct exchange *excha
 	return true;
 }
 
+// Under pressure every step goes to the pool, which is to say through the budget's lines.
+static bool serve(struct connection *c)
+{
+	c->exchange->request.spools.is_memory_short =
+		budget_is_memory_short(&c->server->budget, &c->claim);
+	return (!c->claim.line && exchange_serve_briskly(c->exchange)) ||
+	       start_step(c, exchange_serve);
+}
+
 // Runs on a thread of the store's. The lock also keeps the server from ending under it.
 static void wake(void *context)
 {
@@ -394,7 +403,7 @@ static bool receive(struct connection *c)
 		return reply(c);
 	if (exchange->is_abandoned || (is_new ? parser->has_head : exchange_has_body(exchange))) {
 		exchange_take_body(exchange);
-		return start_step(c, exchange_serve);
+		return serve(c);
 	}
 	if (is_new || !parser->expects_continue)
 		return read_in_turn(c);
@@ -405,11 +414,7 @@ static bool receive(struct connection *c)
 
 static bool resume(struct connection *c)
 {
-	if (!c->is_woken)
-		return false;
-	if (api_resumes_briskly(&c->exchange->request))
-		exchange_serve(c->exchange);
-	else if (!start_step(c, exchange_serve))
+	if (!c->is_woken || !serve(c))
 		return false;
 	c->is_woken = false;
 	return true;

@@ -128,7 +128,17 @@ void exchange_serve(struct exchange *exchange)
 		api_end(request);
 	if (request->phase != PHASE_READING)
 		buffer_deinit(&exchange->piece);
+	request->bearer = (struct token){ 0 };
 	spools_count_in(NULL);
+}
+
+bool exchange_serve_briskly(struct exchange *exchange)
+{
+	struct request *request = &exchange->request;
+	if (exchange->is_abandoned || !api_step_is_brisk(request, exchange->is_last_piece))
+		return false;
+	exchange_serve(exchange);
+	return true;
 }
 
 void exchange_read_file(struct exchange *exchange)

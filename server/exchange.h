@@ -39,3 +39,5 @@ void exchange_begin_reply(struct exchange *exchange, bool keep_alive);
 // file that is being sent, and closes the file at its end or if the exchange is abandoned.
 void exchange_serve(struct exchange *exchange);
 void exchange_read_file(struct exchange *exchange);
+// For the loop's thread: takes the first of those if it cannot block, or else returns false.
+bool exchange_serve_briskly(struct exchange *exchange);

@@ -4,13 +4,29 @@
 
 #include <endian.h>
 #include <openssl/evp.h>
+#include <pthread.h>
+
+// Left to itself, OpenSSL looks the algorithm up by name for every digest.
+static EVP_MD *sha256;
+
+static void fetch_sha256(void)
+{
+	sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
+static const EVP_MD *algorithm_of(const struct hasher *hasher)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, fetch_sha256);
+	return hasher->is_sha1 ? EVP_sha1() : sha256 ?: EVP_sha256();
+}
 
 void hasher_add(struct hasher *hasher, struct bytes data)
 {
 	if (!hasher->state && !hasher->failed) {
 		hasher->state = EVP_MD_CTX_new();
-		const EVP_MD *algorithm = hasher->is_sha1 ? EVP_sha1() : EVP_sha256();
-		hasher->failed = !hasher->state || !EVP_DigestInit(hasher->state, algorithm);
+		hasher->failed =
+			!hasher->state || !EVP_DigestInit(hasher->state, algorithm_of(hasher));
 	}
 	hasher->failed = hasher->failed || !EVP_DigestUpdate(hasher->state, data.data, data.size);
 }

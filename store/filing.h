@@ -32,7 +32,7 @@ struct filing {
 	const char *sender;	      // whose quota it counts against; NULL for nobody's
 	const char *pinned_product;   // outranks whatever the crash says; may be NULL
 	bool is_imported;	      // from a backlog, so it is no news
-	int64_t received;	      // when an import first came to be; 0 for now, which it becomes
+	int64_t received; // when an import first came to be; 0 for now, which it becomes
 
 	struct uuid id;
 	bool is_resend;

@@ -44,7 +44,8 @@ bool placing_begin(struct placing *placing, struct error *err)
 {
 	// Even on a full disk, nothing is gained by thinning a small group.
 	placing->room = max_u64(folder_room(&placing->store->folder), SMALL_GROUP_SIZE);
-	return !placing->may_leave_blobs || catalog_read(placing->store->catalog, look_for_blobs, placing, err);
+	return !placing->may_leave_blobs ||
+	       catalog_read(placing->store->catalog, look_for_blobs, placing, err);
 }
 
 static bool read_entry(struct db *db, int64_t crash, struct arena *arena, struct entry *entry)

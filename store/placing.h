@@ -13,8 +13,8 @@ struct placing {
 	int64_t crash;
 	struct bytes annotation_keys, traits, annotations; // its report's; see store/reports.h
 
-	// So commit durably, and end it on a thread that may block. The caller sets it unless it knows
-	// better, and placing_begin looks.
+	// So commit durably, and end it on a thread that may block. The caller sets it unless it
+	// knows better, and placing_begin looks.
 	bool may_leave_blobs;
 
 	uint64_t room;

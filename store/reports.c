@@ -16,6 +16,12 @@ static void release_report_id(struct db *db, int64_t crash)
 	db_run(db, "DELETE FROM resend_keys WHERE crash = $1 AND is_report_id = 1", sql_int(crash));
 }
 
+// To ask is far cheaper than to delete nothing.
+static bool has_lookups(struct db *db, int64_t crash)
+{
+	return db_int(db, "SELECT 1 FROM lookups WHERE crash = $1 LIMIT 1", sql_int(crash));
+}
+
 void report_save(struct db *db, int64_t crash, const struct report *report)
 {
 	if (report->is_damaged)
@@ -27,7 +33,8 @@ void report_save(struct db *db, int64_t crash, const struct report *report)
 	       sql_int(crash), sql_int(report->crashed_at), sql_text(report->signature),
 	       sql_text(report->product), sql_text(report->version), sql_text(report->install_id),
 	       sql_text(report->report_id));
-	db_run(db, "DELETE FROM lookups WHERE crash = $1", sql_int(crash));
+	if (has_lookups(db, crash))
+		db_run(db, "DELETE FROM lookups WHERE crash = $1", sql_int(crash));
 	db_run(db,
 	       "INSERT INTO reports (crash, packed) VALUES ($1, $2)"
 	       " ON CONFLICT (crash) DO UPDATE SET packed = excluded.packed",

@@ -6,6 +6,7 @@
 #include "store/jobs/retention.h"
 #include "store/jobs/upgrade.h"
 #include "store/jobs/worker_rules.h"
+#include "store/known_tokens.h"
 #include "store/watches.h"
 
 static void recover_jobs(struct db *db, void *unused)
@@ -19,6 +20,9 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 	*store = (struct store){ .settings = *settings };
 	if (!folder_open(&store->folder, settings->folder, settings->disk_reserve, err))
 		return false;
+	store->known_tokens = known_tokens_create();
+	if (!store->known_tokens)
+		return error_no_memory(err);
 	if (!worker_rules_load(store, err))
 		return false;
 	// The catalog comes first: if it is from a newer build, nothing may be touched.
@@ -50,6 +54,7 @@ void store_close(struct store *store)
 	catalog_close(store->catalog);
 	lanes_destroy(store);
 	watches_stop(store->watches);
+	known_tokens_destroy(store->known_tokens);
 	folder_close(&store->folder);
 	buffer_deinit(&store->grouping_rules);
 }

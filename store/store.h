@@ -59,6 +59,7 @@ struct store {
 	struct buffer grouping_rules; // the text of the operator's own
 	struct folder folder;
 	struct catalog *catalog;
+	struct known_tokens *known_tokens;
 	struct watches *watches;
 	struct lane *lanes;
 	_Atomic int64_t upstream_rests[MAX_UPSTREAMS]; // until when each is passed over

@@ -5,6 +5,7 @@
 #include "store/blobs/spool.h"
 #include "store/clock.h"
 #include "store/history.h"
+#include "store/known_tokens.h"
 
 #include <ctype.h>
 #include <openssl/crypto.h>
@@ -92,6 +93,7 @@ static void save_admin(struct db *db, void *digest)
 			  " holds another token; remove it to get a new one");
 		db_fail(db, &err);
 	}
+	db_end_edition(db);
 	db_run(db, "DELETE FROM tokens WHERE name = '" ADMIN_TOKEN_NAME "' AND sha256 <> $1",
 	       sql_bytes(digest_bytes(digest)));
 	struct token admin = { .name = ADMIN_TOKEN_NAME, .role = "admin", .created = clock_now() };
@@ -181,8 +183,23 @@ bool token_find(struct store *store, const char *secret, struct arena *arena, st
 {
 	*token = (struct token){ 0 };
 	struct query query = { .arena = arena, .tokens = token };
-	return digest_of(bytes_of_string(secret), &query.digest, err) &&
-	       catalog_read(store->catalog, find_by_hash, &query, err);
+	if (!digest_of(bytes_of_string(secret), &query.digest, err))
+		return false;
+	if (known_tokens_find(store, &query.digest, arena, token))
+		return true;
+	struct edition edition = catalog_edition(store->catalog);
+	if (!catalog_read(store->catalog, find_by_hash, &query, err))
+		return false;
+	if (token->name)
+		known_tokens_add(store, &query.digest, token, edition);
+	return true;
+}
+
+bool token_recall(struct store *store, const char *secret, struct arena *arena, struct token *token)
+{
+	struct digest digest;
+	return digest_of(bytes_of_string(secret), &digest, &(struct error){ 0 }) &&
+	       known_tokens_find(store, &digest, arena, token);
 }
 
 static void read_page(struct db *db, void *context)
@@ -212,6 +229,7 @@ bool tokens_list(struct store *store, struct page *page, struct arena *arena, st
 static void delete_by_name(struct db *db, void *context)
 {
 	struct query *query = context;
+	db_end_edition(db);
 	struct rows row =
 		db_query(db, "DELETE FROM tokens WHERE name = $1 RETURNING " TOKEN_COLUMNS,
 			 sql_text(query->name));

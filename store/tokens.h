@@ -37,6 +37,9 @@ bool token_create(struct store *store, const char *actor, struct token *token, c
 		  struct error *err);
 bool token_find(struct store *store, const char *secret, struct arena *arena, struct token *token,
 		struct error *err);
+// Finds it only if it has been found lately, and so does not block.
+bool token_recall(struct store *store, const char *secret, struct arena *arena,
+		  struct token *token);
 // By name.
 bool tokens_list(struct store *store, struct page *page, struct arena *arena, struct token **tokens,
 		 struct error *err);

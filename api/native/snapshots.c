@@ -100,6 +100,7 @@ static void release_unwind(void *context)
 	crash_form_deinit(&state->form);
 }
 
+// For a plain body these steps must not block: see api/brisk.c.
 void prepare_unwind(struct call *call)
 {
 	struct unwind_call *state = call_make_state(call, sizeof *state, release_unwind);

@@ -183,7 +183,8 @@ static bool seal(struct spool *spool, struct error *err)
 bool spool_finish(struct spool *spool, struct error *err)
 {
 	count(spool, -1);
-	bool ok = (spool->is_unhashed || hasher_finish(&spool->hasher, &spool->sha256, err)) && seal(spool, err);
+	bool ok = (spool->is_unhashed || hasher_finish(&spool->hasher, &spool->sha256, err)) &&
+		  seal(spool, err);
 	count(spool, 1);
 	return ok;
 }

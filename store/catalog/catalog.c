@@ -2,17 +2,23 @@
 
 #include "base/log.h"
 #include "base/vector.h"
+#include "store/catalog/checkpoints.h"
 #include "store/catalog/schema.h"
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 #define MAX_BATCH 256
+#define CROWD 3		// changes in a commit
+#define LINGER_STEP 500 // microseconds
+#define MAX_LINGER_STEPS 8
 #define EDITION_LIFE SECOND
 
 struct catalog {
 	char *path;
 	struct db *writer;
+	struct checkpoints *checkpoints;
 	pthread_t thread;
 	bool started;
 	_Atomic uint64_t edition;
@@ -20,6 +26,7 @@ struct catalog {
 	pthread_mutex_t lock; // over the rest
 	pthread_cond_t submitted;
 	STAILQ_HEAD(, change) pending;
+	size_t pending_count;
 	VECTOR(struct db *) idle_readers;
 	bool closing;
 };
@@ -37,6 +44,7 @@ static size_t take_batch(struct catalog *catalog, struct change *batch[MAX_BATCH
 			break;
 		batch[count++] = next;
 		STAILQ_REMOVE_HEAD(&catalog->pending, link);
+		catalog->pending_count--;
 	}
 	pthread_mutex_unlock(&catalog->lock);
 	return count;
@@ -57,12 +65,36 @@ static bool commit(struct db *db, struct change *const *changes, size_t count, s
 	return db_end(db, err);
 }
 
+static size_t count_pending(struct catalog *catalog)
+{
+	pthread_mutex_lock(&catalog->lock);
+	size_t count = catalog->pending_count;
+	pthread_mutex_unlock(&catalog->lock);
+	return count;
+}
+
+// A commit writes some thirty pages however few its changes, and a fast disk gives them no time to
+// gather. So after a crowded one, the next waits for as long as more keep coming.
+static void linger(struct catalog *catalog, size_t last_count)
+{
+	size_t count = count_pending(catalog);
+	for (int i = 0; last_count >= CROWD && count < MAX_BATCH / 4 && i < MAX_LINGER_STEPS; i++) {
+		size_t before = count;
+		usleep(LINGER_STEP);
+		count = count_pending(catalog);
+		if (count == before)
+			break;
+	}
+}
+
 static void *write_batches(void *context)
 {
 	struct catalog *catalog = context;
 	struct change *batch[MAX_BATCH];
 	struct error err;
 	for (size_t count; (count = take_batch(catalog, batch)) > 0;) {
+		if (batch[0]->empties_log)
+			checkpoints_pause(catalog->checkpoints);
 		bool together = commit(catalog->writer, batch, count, &err);
 		for (size_t i = 0; i < count; i++) {
 			// One bad change must not fail its neighbours, so each gets a try alone.
@@ -71,6 +103,8 @@ static void *write_batches(void *context)
 			catalog->edition = db_edition_number(catalog->writer);
 			batch[i]->settled(batch[i]->context, ok ? NULL : &err);
 		}
+		checkpoints_follow(catalog->checkpoints, catalog->writer);
+		linger(catalog, count);
 	}
 	return NULL;
 }
@@ -100,11 +134,13 @@ static bool start(struct catalog *catalog, const char *path, struct error *err)
 		return false;
 	db_script(catalog->writer, "PRAGMA journal_mode = WAL;"
 				   "PRAGMA journal_size_limit = 67108864;"
-				   "PRAGMA wal_autocheckpoint = 4000;"
 				   "PRAGMA cache_size = -4096;");
 	if (!db_end(catalog->writer, err))
 		return false;
 	purge_at_start(catalog->writer);
+	catalog->checkpoints = checkpoints_start(catalog->path, err);
+	if (!catalog->checkpoints)
+		return false;
 	catalog->started = pthread_create(&catalog->thread, NULL, write_batches, catalog) == 0;
 	return catalog->started || error_set(err, ERR_IO, "cannot start the catalog's thread");
 }
@@ -137,6 +173,7 @@ void catalog_close(struct catalog *catalog)
 	pthread_mutex_unlock(&catalog->lock);
 	if (catalog->started)
 		pthread_join(catalog->thread, NULL);
+	checkpoints_stop(catalog->checkpoints);
 	vector_each(reader, &catalog->idle_readers)
 		db_close(*reader);
 	vector_deinit(&catalog->idle_readers);
@@ -222,6 +259,7 @@ void catalog_submit(struct catalog *catalog, struct change *change)
 {
 	pthread_mutex_lock(&catalog->lock);
 	STAILQ_INSERT_TAIL(&catalog->pending, change, link);
+	catalog->pending_count++;
 	pthread_cond_signal(&catalog->submitted);
 	pthread_mutex_unlock(&catalog->lock);
 }

@@ -1,25 +1,33 @@
 #include "store/catalog/db.h"
 
 #include "base/vector.h"
+#include "store/catalog/gathering.h"
 #include "store/catalog/scrubbing.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <sqlite3.h>
 
+#define MAX_VALUES 24
 #define LOCK_PATIENCE 10000 // milliseconds
 #define READER_PATIENCE 250 // the same; nothing is written meanwhile
 
 struct prepared {
 	const char *sql; // compared by address
 	sqlite3_stmt *statement;
+	int slot_count;
+	uint8_t numbers[MAX_VALUES]; // to SQLite "$2" is a name, whose slot is where it first
+				     // appears
 };
 
 struct db {
 	sqlite3 *handle;
-	VECTOR(struct prepared) prepared;
+	VECTOR(struct prepared) prepared; // in the order of their SQL's addresses
 	VECTOR(struct afterthought) afterthoughts;
+	void *draft;
+	void (*save_draft)(struct db *db, void *draft);
 	uint64_t edition;
+	int64_t log_size;
 	bool durable;
 	struct error err;
 };
@@ -56,6 +64,14 @@ static bool check(struct db *db, int status)
 	return false;
 }
 
+static int note_log_size(void *db, sqlite3 *handle, const char *name, int pages)
+{
+	(void)handle;
+	(void)name;
+	((struct db *)db)->log_size = pages;
+	return SQLITE_OK;
+}
+
 // Its statistics would take a lock for every allocation.
 static void configure_sqlite(void)
 {
@@ -72,9 +88,11 @@ struct db *db_open(const char *path, struct error *err)
 		return NULL;
 	}
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-	check(db, sqlite3_open_v2(path, &db->handle, flags, scrubbing_vfs()));
-	if (!db->err.code)
+	check(db, sqlite3_open_v2(path, &db->handle, flags, gathering_vfs()));
+	if (!db->err.code) {
 		sqlite3_busy_timeout(db->handle, LOCK_PATIENCE);
+		sqlite3_wal_hook(db->handle, note_log_size, db);
+	}
 	db_script(db, settings);
 	db->durable = true;
 	if (!db->err.code)
@@ -93,6 +111,7 @@ void db_close(struct db *db)
 	vector_deinit(&db->prepared);
 	vector_deinit(&db->afterthoughts);
 	sqlite3_close(db->handle);
+	free(db->draft);
 	free(db);
 }
 
@@ -128,8 +147,45 @@ bool db_take_afterthought(struct db *db, struct afterthought *afterthought)
 	return true;
 }
 
+void *db_draft(struct db *db, size_t size, void (*save)(struct db *db, void *draft))
+{
+	db->draft = db->draft ?: calloc(1, size);
+	db->save_draft = save;
+	if (!db->draft)
+		db_fail_for_memory(db);
+	return db->draft;
+}
+
+void db_save_draft(struct db *db)
+{
+	if (db->draft)
+		db->save_draft(db, db->draft);
+	free(db->draft);
+	db->draft = NULL;
+}
+
+int64_t db_log_size(const struct db *db)
+{
+	return db->log_size;
+}
+
+void db_copy_log(struct db *db)
+{
+	sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+	db->log_size = 0;
+}
+
+void db_sync_file(struct db *db)
+{
+	sqlite3_file *file = NULL;
+	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+	if (file && file->pMethods)
+		file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+}
+
 void db_empty_log(struct db *db)
 {
+	db->log_size = 0;
 	sqlite3_busy_timeout(db->handle, READER_PATIENCE);
 	int status =
 		sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
@@ -172,13 +228,25 @@ void db_begin_write(struct db *db, bool durable)
 	db_run(db, "BEGIN IMMEDIATE");
 }
 
+static void commit(struct db *db)
+{
+	sqlite3_stmt *statement = db_query(db, "COMMIT").statement;
+	if (!statement)
+		return;
+	bool writes = sqlite3_txn_state(db->handle, NULL) == SQLITE_TXN_WRITE;
+	int status = writes ? step_gathering(statement) : sqlite3_step(statement);
+	check(db, status == SQLITE_DONE ? SQLITE_OK : status);
+	sqlite3_reset(statement);
+}
+
 bool db_end(struct db *db, struct error *err)
 {
+	db_save_draft(db);
 	vector_each(prepared, &db->prepared)
 		if (sqlite3_stmt_busy(prepared->statement))
 			sqlite3_reset(prepared->statement);
 	if (!sqlite3_get_autocommit(db->handle))
-		db_run(db, "COMMIT");
+		commit(db);
 	if (!db->err.code)
 		return true;
 	if (!sqlite3_get_autocommit(db->handle))
@@ -188,23 +256,50 @@ bool db_end(struct db *db, struct error *err)
 	return false;
 }
 
-static sqlite3_stmt *prepare(struct db *db, const char *sql)
+static size_t position_of(const struct db *db, const char *sql)
 {
-	vector_each(prepared, &db->prepared) {
-		if (prepared->sql == sql) {
-			sqlite3_reset(prepared->statement);
-			return prepared->statement;
-		}
+	size_t low = 0;
+	for (size_t high = db->prepared.count; low < high;) {
+		size_t middle = (low + high) / 2;
+		if ((uintptr_t)db->prepared.items[middle].sql < (uintptr_t)sql)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	sqlite3_stmt *statement = NULL;
-	if (!check(db, sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT,
-					  &statement, NULL)))
+	return low;
+}
+
+static bool compile(struct db *db, struct prepared *fresh)
+{
+	if (!check(db, sqlite3_prepare_v3(db->handle, fresh->sql, -1, SQLITE_PREPARE_PERSISTENT,
+					  &fresh->statement, NULL)))
+		return false;
+	fresh->slot_count = sqlite3_bind_parameter_count(fresh->statement);
+	if (fresh->slot_count > MAX_VALUES)
+		return error_set(&db->err, ERR_IO, "a statement has too many values");
+	for (int i = 0; i < fresh->slot_count; i++)
+		fresh->numbers[i] = (uint8_t)strtol(
+			sqlite3_bind_parameter_name(fresh->statement, i + 1) + 1, NULL, 10);
+	return true;
+}
+
+static const struct prepared *prepare(struct db *db, const char *sql)
+{
+	size_t at = position_of(db, sql), count = db->prepared.count;
+	if (at < count && db->prepared.items[at].sql == sql) {
+		sqlite3_reset(db->prepared.items[at].statement);
+		return &db->prepared.items[at];
+	}
+	struct prepared fresh = { .sql = sql };
+	if (!compile(db, &fresh) || !vector_push(&db->prepared, fresh)) {
+		sqlite3_finalize(fresh.statement);
+		db_fail_for_memory(db);
 		return NULL;
-	if (vector_push(&db->prepared, (struct prepared){ sql, statement }))
-		return statement;
-	sqlite3_finalize(statement);
-	db_fail_for_memory(db);
-	return NULL;
+	}
+	struct prepared *place = &db->prepared.items[at];
+	memmove(place + 1, place, (count - at) * sizeof *place);
+	*place = fresh;
+	return place;
 }
 
 static int bind_value(sqlite3_stmt *statement, int slot, const struct value *value)
@@ -225,13 +320,12 @@ static int bind_value(sqlite3_stmt *statement, int slot, const struct value *val
 
 struct rows db_start(struct db *db, const char *sql, const struct value *values)
 {
-	sqlite3_stmt *statement = db->err.code ? NULL : prepare(db, sql);
-	// To SQLite "$2" is a name, whose slot depends on where it first appears.
-	for (int slot = statement ? sqlite3_bind_parameter_count(statement) : 0; slot > 0; slot--) {
-		long number = strtol(sqlite3_bind_parameter_name(statement, slot) + 1, NULL, 10);
-		check(db, bind_value(statement, slot, &values[number]));
-	}
-	return (struct rows){ db, statement };
+	const struct prepared *prepared = db->err.code ? NULL : prepare(db, sql);
+	if (!prepared)
+		return (struct rows){ db, NULL };
+	for (int i = 0; i < prepared->slot_count; i++)
+		check(db, bind_value(prepared->statement, i + 1, &values[prepared->numbers[i]]));
+	return (struct rows){ db, prepared->statement };
 }
 
 bool rows_next(struct rows *rows)

@@ -27,8 +27,8 @@ void db_fail_for_memory(struct db *db);
 // Runs statements that take no values, and keeps none of them prepared.
 void db_script(struct db *db, const char *sql);
 
-// Symbols and tokens are read for every crash and seldom change, so what is read of them may be kept
-// for as long as an edition of the catalog lasts. A zeroed one has ended.
+// Symbols and tokens are read for every crash and seldom change, so what is read of them may be
+// kept for as long as an edition of the catalog lasts. A zeroed one has ended.
 struct edition {
 	uint64_t number;
 	int64_t end; // on the steady clock, in case another program writes to the catalog
@@ -53,6 +53,18 @@ struct afterthought {
 // Applies it at once if the transaction writes, and otherwise keeps it for db_take_afterthought.
 void db_write_soon(struct db *db, void (*apply)(struct db *db, int64_t subject), int64_t subject);
 bool db_take_afterthought(struct db *db, struct afterthought *afterthought);
+
+// A row that a transaction changes again and again, and writes once. It is zeroed at first, and
+// `save` is called before the commit. There is room for one kind. NULL fails the transaction.
+void *db_draft(struct db *db, size_t size, void (*save)(struct db *db, void *draft));
+// Saves any draft now, so that SQL sees it.
+void db_save_draft(struct db *db);
+
+// The pages in the log, as of this connection's last commit. No commit moves them into the file.
+int64_t db_log_size(const struct db *db);
+// Moves as many as readers allow. The file is synced if that is all of them.
+void db_copy_log(struct db *db);
+void db_sync_file(struct db *db);
 
 // These two are for the connection that writes, outside a transaction; then call db_end.
 

@@ -15,10 +15,10 @@ void queue_add_leased(struct db *db, struct job *job)
 	job->created = clock_now();
 	job->lease = 1;
 	job->number = db_insert(db,
-			     "INSERT INTO jobs (kind, subject, lane, created, due, lease)"
-			     " VALUES ($1, $2, $3, $4, $5, 1)",
-			     sql_text(job->kind), sql_int(job->subject), sql_int(job->lane),
-			     sql_int(job->created), sql_int(job->lease_end));
+				"INSERT INTO jobs (kind, subject, lane, created, due, lease)"
+				" VALUES ($1, $2, $3, $4, $5, 1)",
+				sql_text(job->kind), sql_int(job->subject), sql_int(job->lane),
+				sql_int(job->created), sql_int(job->lease_end));
 }
 
 void queue_schedule(struct db *db, enum lane_id lane, const char *kind, int64_t subject,

@@ -21,7 +21,7 @@
 #define MAX_CLAIM 32
 #define MAX_HANDOVERS 256
 #define MAX_HANDOVER_SIZE (16 * MIB) // of them all
-#define HANDOVERS_PER_RUNNER 16 // enough to keep it busy through a commit
+#define HANDOVERS_PER_RUNNER 16	     // enough to keep it busy through a commit
 #define INDEX_MEMORY_FACTOR 4
 #define INDEX_TIME_FACTOR 30
 #define BACKGROUND_NICENESS 10
@@ -250,7 +250,8 @@ static void claim_jobs(struct db *db, void *context)
 {
 	struct claim *claim = context;
 	const struct lane *lane = claim->lane;
-	claim->count = queue_claim(db, lane->id, lease_from_now(lane), claim->jobs, lane->claim_size);
+	claim->count =
+		queue_claim(db, lane->id, lease_from_now(lane), claim->jobs, lane->claim_size);
 	claim->next_due = queue_next_due(db, lane->id);
 }
 

@@ -144,7 +144,9 @@ static enum outcome process(struct worker *worker, struct job *job, int64_t cras
 	result->unwinding.is_for_storing = true;
 	result->unwinding.is_a_use = job->lane == LANE_LIVE;
 	enum outcome outcome = make_result(worker, job, original, result, err);
-	result->placing = (struct placing){ .store = worker->store, .crash = crash, .may_leave_blobs = !original };
+	result->placing = (struct placing){ .store = worker->store,
+					    .crash = crash,
+					    .may_leave_blobs = !original };
 	if (outcome == OUTCOME_DONE && !placing_begin(&result->placing, err))
 		outcome = OUTCOME_TROUBLE;
 	if (outcome != OUTCOME_DONE) {

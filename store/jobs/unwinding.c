@@ -14,7 +14,8 @@
 #define MAX_KEY_SIZE 512 // no file has so long a name
 #define MAX_LOOKUPS 2048
 
-_Static_assert(MAX_REPLY_SIZE >= 2 * UNSPOOL_MAX_REPORT_SIZE, "a reply has a report and its summary");
+_Static_assert(MAX_REPLY_SIZE >= 2 * UNSPOOL_MAX_REPORT_SIZE,
+	       "a reply has a report and its summary");
 _Static_assert(MAX_CANDIDATES == UNSPOOL_MAX_CANDIDATES, "an answer fills the library's list");
 
 struct conversation {
@@ -197,8 +198,8 @@ static enum outcome send_snapshot(struct worker *worker, struct unwinding *unwin
 		.fd_count = snapshot->in_file,
 	};
 	buffer_byte(&request.fields, unwinding->is_for_storing);
-	buffer_byte(&request.fields,
-		    answers_begin(&worker->answers, worker->store->catalog, worker->channel.window));
+	buffer_byte(&request.fields, answers_begin(&worker->answers, worker->store->catalog,
+						   worker->channel.window));
 	unwinding->edition = worker->answers.edition;
 	buffer_byte(&request.fields, snapshot->in_file);
 	buffer_uleb(&request.fields, (uint64_t)(original->received / SECOND));
@@ -235,8 +236,8 @@ static enum outcome converse(struct conversation *talk, struct error *err)
 	return outcome;
 }
 
-// Whether it came out as it would have if the worker had kept no answers. An index that is cut short
-// under a worker kills it, and that is no fault of the crash.
+// Whether it came out as it would have if the worker had kept no answers. An index that is cut
+// short under a worker kills it, and that is no fault of the crash.
 static bool recall_was_sound(struct worker *worker, struct unwinding *unwinding)
 {
 	return answers_collect(&worker->answers, worker->store, worker->channel.window,

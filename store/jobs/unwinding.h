@@ -15,8 +15,8 @@ struct unwinding {
 	bool is_a_use; // of the modules that it finds: see store/symbol_use.h
 
 	// The results, which last until the next pass or unwinding_deinit.
-	struct report report; // if it is for storing; after a failure, perhaps its labels
-	lookup_list lookups;  // set even if the pass failed
+	struct report report;	// if it is for storing; after a failure, perhaps its labels
+	lookup_list lookups;	// set even if the pass failed
 	struct edition edition; // of the catalog, from before the first of those
 	struct wishes wishes;
 

@@ -149,7 +149,8 @@ static bool send_rules(struct worker *worker, struct error *err)
 bool worker_prepare(struct worker *worker, struct error *err)
 {
 	// One that died while it was idle must not count against this input.
-	bool is_new = !worker->pid || poll(&(struct pollfd){ worker->channel.fd, POLLIN, 0 }, 1, 0) > 0;
+	bool is_new =
+		!worker->pid || poll(&(struct pollfd){ worker->channel.fd, POLLIN, 0 }, 1, 0) > 0;
 	if (is_new)
 		worker_stop(worker);
 	bool ok = !is_new || start_process(worker, err);

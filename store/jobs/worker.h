@@ -34,7 +34,7 @@ struct worker {
 	struct worker_limits limits;
 	int cancel_fd; // once this is readable, work in progress ends in OUTCOME_TROUBLE
 
-	pid_t pid; // 0 while there is no process
+	pid_t pid;		// 0 while there is no process
 	struct channel channel; // whose window lasts until the next process, or worker_stop
 	struct answers answers; // the same
 };

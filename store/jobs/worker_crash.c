@@ -162,7 +162,8 @@ bool serve_process(struct service *service, struct message *request, struct lett
 	struct attachments attachments = { 0 };
 	struct crash_summary summary = { 0 };
 	struct json_writer writer = { .out = &service->report };
-	bool is_for_storing = cursor_u8(&request->fields), keeps_answers = cursor_u8(&request->fields);
+	bool is_for_storing = cursor_u8(&request->fields),
+	     keeps_answers = cursor_u8(&request->fields);
 	if (!keeps_answers)
 		memo_clear(&service->memo);
 	jw_object(&writer, NULL);

@@ -177,7 +177,7 @@ void entries_add_stored(struct db *db)
 {
 	static const char partial[] = PARTIAL "\0true";
 	struct bytes traits = { (const uint8_t *)partial, sizeof partial };
-	if (db_int(db, "SELECT 1 FROM ledger LIMIT 1"))
+	if (!ledger_is_empty(db))
 		return;
 	for (struct rows rows = db_query(db, FROM_CRASHES " ORDER BY number"); rows_next(&rows);)
 		if (column_int(&rows, GROUP))

@@ -15,7 +15,7 @@ static struct packed_line pack_line(struct line line)
 	};
 }
 
-const uint8_t *ledger_lines(struct db *db, int64_t first_crash)
+static const uint8_t *stored_lines(struct db *db, int64_t first_crash)
 {
 	struct rows row = db_query(db, "SELECT lines FROM ledger WHERE first_crash = $1",
 				   sql_int(first_crash));
@@ -30,8 +30,26 @@ const uint8_t *ledger_lines(struct db *db, int64_t first_crash)
 	return NULL;
 }
 
-static void save_row(struct db *db, int64_t first_crash, const uint8_t *lines)
+const uint8_t *ledger_lines(struct db *db, int64_t first_crash)
 {
+	db_save_draft(db);
+	return stored_lines(db, first_crash);
+}
+
+// The crashes that share a commit mostly share a row too.
+struct draft {
+	bool is_read, has_changed;
+	int64_t first_crash;
+	uint8_t lines[ROW_SIZE];
+};
+
+static void save_row(struct db *db, void *context)
+{
+	const struct draft *draft = context;
+	if (!draft->has_changed)
+		return;
+	const uint8_t *lines = draft->lines;
+	int64_t first_crash = draft->first_crash;
 	int64_t first = INT64_MAX, last = 0;
 	for (size_t i = 0; i < LEDGER_ROW_LINES; i++) {
 		struct line line = ledger_line(lines, i);
@@ -50,29 +68,36 @@ static void save_row(struct db *db, int64_t first_crash, const uint8_t *lines)
 		       sql_bytes((struct bytes){ lines, ROW_SIZE }));
 }
 
+static struct draft *draft_of(struct db *db, int64_t first_crash)
+{
+	struct draft *draft = db_draft(db, sizeof *draft, save_row);
+	if (!draft || (draft->is_read && draft->first_crash == first_crash))
+		return draft;
+	save_row(db, draft);
+	*draft = (struct draft){ .is_read = true, .first_crash = first_crash };
+	const uint8_t *stored = stored_lines(db, first_crash);
+	if (stored)
+		memcpy(draft->lines, stored, ROW_SIZE);
+	return draft;
+}
+
 struct line ledger_write(struct db *db, int64_t crash, struct line line)
 {
 	size_t position = (size_t)crash % LEDGER_ROW_LINES;
-	int64_t first_crash = crash - (int64_t)position;
-	uint8_t lines[ROW_SIZE];
-	const uint8_t *stored = ledger_lines(db, first_crash);
-	if (stored)
-		memcpy(lines, stored, sizeof lines);
-	else
-		memset(lines, 0, sizeof lines);
-
-	struct line old = ledger_line(lines, position);
+	struct draft *draft = draft_of(db, crash - (int64_t)position);
+	if (!draft)
+		return (struct line){ 0 };
+	struct line old = ledger_line(draft->lines, position);
 	struct packed_line packed = pack_line(line);
-	uint8_t *place = lines + position * sizeof packed;
-	if (memcmp(place, &packed, sizeof packed) != 0) {
-		memcpy(place, &packed, sizeof packed);
-		save_row(db, first_crash, lines);
-	}
+	uint8_t *place = draft->lines + position * sizeof packed;
+	draft->has_changed |= memcmp(place, &packed, sizeof packed) != 0;
+	memcpy(place, &packed, sizeof packed);
 	return old;
 }
 
 struct rows ledger_rows(struct db *db, struct period period, int64_t last_crash)
 {
+	db_save_draft(db);
 	return db_query(db,
 			"SELECT first_crash FROM ledger WHERE first_crash <= $3"
 			" AND latest >= $1 AND earliest < $2 ORDER BY first_crash DESC",
@@ -81,6 +106,13 @@ struct rows ledger_rows(struct db *db, struct period period, int64_t last_crash)
 
 int64_t ledger_earliest(struct db *db)
 {
+	db_save_draft(db);
 	return db_int(db, "SELECT min(earliest) FROM (SELECT earliest FROM ledger"
 			  " UNION ALL SELECT min(start) FROM tallies) AS times");
+}
+
+bool ledger_is_empty(struct db *db)
+{
+	db_save_draft(db);
+	return !db_int(db, "SELECT 1 FROM ledger LIMIT 1");
 }

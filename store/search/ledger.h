@@ -48,3 +48,4 @@ struct rows ledger_rows(struct db *db, struct period period, int64_t last_crash)
 const uint8_t *ledger_lines(struct db *db, int64_t first_crash);
 // No crash that is kept or counted is earlier. It is 0 if there are none.
 int64_t ledger_earliest(struct db *db);
+bool ledger_is_empty(struct db *db);

@@ -55,7 +55,7 @@ void alerts_follow(struct db *db, const struct arrival *arrival)
 		follow_move(db, arrival);
 	else if (arrival->founds_group)
 		raise_alerts(db, EVENT_NEW, arrival->group, 0, arrival->version);
-	if (!arrival->founds_group)
+	if (!arrival->founds_group && db_int(db, "SELECT 1 FROM alerts LIMIT 1"))
 		db_run(db,
 		       "UPDATE alerts SET stirs = stirs + 1 WHERE group_number IN"
 		       " ($1, (SELECT merged_into FROM crash_groups WHERE number = $1))",
