@@ -3,6 +3,8 @@
 #include "store/jobs/index.h"
 #include "store/jobs/index_file.h"
 
+#define LOOK_LIFE 10 // milliseconds
+
 struct kept_index {
 	const char *name; // in the data folder
 	struct stat file;
@@ -12,6 +14,7 @@ struct kept_answer {
 	struct lookup lookup;
 	struct kept_index *indexes;
 	size_t index_count;
+	int64_t looked; // at them, last
 };
 
 void answers_forget(struct answers *answers)
@@ -53,6 +56,20 @@ size_t answers_keep(struct answers *answers, struct bytes key, const struct answ
 	return !arena->failed && vector_push(&answers->kept, kept) ? answers->kept.count : 0;
 }
 
+bool answers_collect(const struct answers *answers, const struct window *window,
+		     struct arena *arena, lookup_list *lookups)
+{
+	for (size_t i = 0; i < answers->old_count; i++) {
+		if (!window->recalled[i])
+			continue;
+		struct lookup lookup = answers->kept.items[i].lookup;
+		lookup.key.data = arena_copy(arena, lookup.key.data, lookup.key.size);
+		if (!lookup.key.data || !vector_push(lookups, lookup))
+			return false;
+	}
+	return true;
+}
+
 static bool is_untouched(const struct store *store, const struct kept_index *index)
 {
 	struct stat file;
@@ -60,17 +77,15 @@ static bool is_untouched(const struct store *store, const struct kept_index *ind
 	       is_same_file(&file, &index->file);
 }
 
-bool answers_collect(const struct answers *answers, const struct store *store,
-		     const struct window *window, struct arena *arena, lookup_list *lookups)
+bool answers_hold(struct answers *answers, const struct store *store, const struct window *window,
+		  int64_t since)
 {
+	int64_t now = clock_now();
 	for (size_t i = 0; i < answers->old_count; i++) {
-		if (!window->recalled[i])
+		struct kept_answer *kept = &answers->kept.items[i];
+		if (!window->recalled[i] || kept->looked > latest(since, now - LOOK_LIFE))
 			continue;
-		const struct kept_answer *kept = &answers->kept.items[i];
-		struct lookup lookup = kept->lookup;
-		lookup.key.data = arena_copy(arena, lookup.key.data, lookup.key.size);
-		if (!lookup.key.data || !vector_push(lookups, lookup))
-			return false;
+		kept->looked = now;
 		for (size_t j = 0; j < kept->index_count; j++)
 			if (!is_untouched(store, &kept->indexes[j]))
 				return false;

@@ -28,7 +28,13 @@ bool answers_begin(struct answers *answers, struct catalog *catalog, struct wind
 // must not keep it.
 size_t answers_keep(struct answers *answers, struct bytes key, const struct answer *answer,
 		    const int *fds);
-// After a crash, however that ended: adds the answers that the worker recalled, with keys in the
-// arena. Returns false if an index of theirs has since been changed or removed.
-bool answers_collect(const struct answers *answers, const struct store *store,
-		     const struct window *window, struct arena *arena, lookup_list *lookups);
+// These two are for after a crash, however that ended.
+
+// Adds the answers that the worker recalled, with their keys in the arena. False for want of
+// memory.
+bool answers_collect(const struct answers *answers, const struct window *window,
+		     struct arena *arena, lookup_list *lookups);
+// Whether their indexes have been neither changed nor removed. A look that is later than `since`,
+// and has only just been taken, is not taken again.
+bool answers_hold(struct answers *answers, const struct store *store, const struct window *window,
+		  int64_t since);

@@ -63,26 +63,30 @@ static enum channel_status send_all(const struct channel *channel, struct msghdr
 	return status;
 }
 
+static bool put_in_window(const struct channel *channel, const struct letter *letter)
+{
+	if (!letter->may_use_window || letter->bulk.size + letter->fields.size > WINDOW_PANE_SIZE)
+		return false;
+	uint8_t *pane =
+		channel->is_workers_end ? channel->window->to_server : channel->window->to_worker;
+	if (letter->bulk.size > 0)
+		memcpy(pane, letter->bulk.data, letter->bulk.size);
+	if (letter->fields.size > 0)
+		memcpy(pane + letter->bulk.size, letter->fields.data, letter->fields.size);
+	return true;
+}
+
 enum channel_status channel_send(const struct channel *channel, struct letter *letter)
 {
-	struct bytes bulk = letter->bulk;
-	struct header header = {
-		.type = letter->type,
-		.bulk_size = bulk.size,
-		.fields_size = letter->fields.size,
-		.is_in_window =
-			letter->may_use_window && bulk.size > 0 && bulk.size <= WINDOW_PANE_SIZE,
-	};
-	if (header.is_in_window)
-		memcpy(channel->is_workers_end ? channel->window->to_server
-					       : channel->window->to_worker,
-		       bulk.data, bulk.size);
+	struct header header = { letter->type, letter->bulk.size, letter->fields.size,
+				 put_in_window(channel, letter) };
 	struct iovec pieces[] = {
 		{ &header, sizeof header },
-		{ (void *)bulk.data, header.is_in_window ? 0 : bulk.size },
+		{ (void *)letter->bulk.data, letter->bulk.size },
 		{ letter->fields.data, letter->fields.size },
 	};
-	struct msghdr transfer = { .msg_iov = pieces, .msg_iovlen = COUNT_OF(pieces) };
+	struct msghdr transfer = { .msg_iov = pieces,
+				   .msg_iovlen = header.is_in_window ? 1 : COUNT_OF(pieces) };
 	union control control = { .room = { 0 } };
 	if (letter->fd_count > 0) {
 		size_t size = letter->fd_count * sizeof(int);
@@ -133,19 +137,21 @@ static enum channel_status receive_all(const struct channel *channel, struct mes
 static enum channel_status receive_rest(const struct channel *channel, struct header header,
 					struct message *message)
 {
+	size_t size = header.bulk_size + header.fields_size;
 	bool is_borrowed = header.is_in_window && channel->is_workers_end;
-	size_t owned = is_borrowed ? 0 : header.bulk_size, size = owned + header.fields_size;
-	uint8_t *data = buffer_reserve(&message->storage, size);
+	uint8_t *data =
+		is_borrowed ? channel->window->to_worker : buffer_reserve(&message->storage, size);
 	if (!data)
 		return CHANNEL_NO_MEMORY;
-	size_t copied = header.is_in_window ? owned : 0;
-	if (copied > 0)
-		memcpy(data, channel->window->to_server, copied);
 	message->type = (enum message_type)header.type;
-	message->bulk =
-		(struct bytes){ is_borrowed ? channel->window->to_worker : data, header.bulk_size };
-	message->fields = cursor_over((struct bytes){ data + owned, header.fields_size }, false);
-	return receive_all(channel, message, (struct iovec){ data + copied, size - copied });
+	message->bulk = (struct bytes){ data, header.bulk_size };
+	message->fields =
+		cursor_over((struct bytes){ data + header.bulk_size, header.fields_size }, false);
+	if (!header.is_in_window)
+		return receive_all(channel, message, (struct iovec){ data, size });
+	if (!is_borrowed)
+		memcpy(data, channel->window->to_server, size);
+	return CHANNEL_OK;
 }
 
 enum channel_status channel_receive(const struct channel *channel, struct message *message)
@@ -157,9 +163,9 @@ enum channel_status channel_receive(const struct channel *channel, struct messag
 		status = receive_all(channel, message, (struct iovec){ &header, sizeof header });
 	if (status != CHANNEL_OK)
 		return status;
+	uint64_t limit = header.is_in_window ? WINDOW_PANE_SIZE : channel->max_size;
 	bool is_sound = header.type <= MESSAGE_FAILED &&
-			add_saturating(header.bulk_size, header.fields_size) <= channel->max_size &&
-			(!header.is_in_window || header.bulk_size <= WINDOW_PANE_SIZE);
+			add_saturating(header.bulk_size, header.fields_size) <= limit;
 	return is_sound ? receive_rest(channel, header, message) : CHANNEL_BROKEN;
 }
 

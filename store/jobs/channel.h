@@ -58,13 +58,13 @@ struct letter {
 	enum message_type type;
 	struct buffer fields;
 	struct bytes bulk;
-	bool may_use_window; // which holds one bulk each way: a request's, and its reply's
+	bool may_use_window; // which holds one message each way: a request, and its reply
 	int fds[MAX_DESCRIPTORS];
 	size_t fd_count;
 };
 
 // A message received. It owns its bytes and descriptors until it is reused or released. A zeroed
-// one is ready. A worker borrows a bulk that came through the window, until it replies.
+// one is ready. A worker borrows what came through the window, until it replies.
 struct message {
 	enum message_type type;
 	struct cursor fields;

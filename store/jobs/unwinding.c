@@ -238,10 +238,13 @@ static enum outcome converse(struct conversation *talk, struct error *err)
 
 // Whether it came out as it would have if the worker had kept no answers. An index that is cut
 // short under a worker kills it, and that is no fault of the crash.
-static bool recall_was_sound(struct worker *worker, struct unwinding *unwinding)
+static bool recall_was_sound(struct worker *worker, struct unwinding *unwinding,
+			     enum outcome outcome)
 {
-	return answers_collect(&worker->answers, worker->store, worker->channel.window,
-			       &unwinding->arena, &unwinding->lookups) &&
+	const struct window *window = worker->channel.window;
+	int64_t since = outcome == OUTCOME_DONE ? unwinding->original->received : NEVER;
+	return answers_hold(&worker->answers, worker->store, window, since) &&
+	       answers_collect(&worker->answers, window, &unwinding->arena, &unwinding->lookups) &&
 	       (unwinding->lookups.count < MAX_LOOKUPS || worker->answers.old_count == 0);
 }
 
@@ -257,7 +260,7 @@ enum outcome unwinding_run(struct worker *worker, struct unwinding *unwinding, s
 	unwinding_deinit(unwinding);
 	struct conversation talk = { .worker = worker, .unwinding = unwinding };
 	enum outcome outcome = converse(&talk, err);
-	if (outcome != OUTCOME_TROUBLE && !recall_was_sound(worker, unwinding)) {
+	if (outcome != OUTCOME_TROUBLE && !recall_was_sound(worker, unwinding, outcome)) {
 		answers_forget(&worker->answers);
 		unwinding_deinit(unwinding);
 		outcome = converse(&talk, err);
