@@ -1,7 +1,7 @@
 # The benchmarks. docs/performance.md says what each measures.
 
 BENCHES ?= walk capture jit triage
-BENCH_TOOLS := $(addprefix $(BUILD)/bench/,stopwatch)
+BENCH_TOOLS := $(addprefix $(BUILD)/bench/,stopwatch load bare_server)
 
 .PHONY: bench bench-tools bench-peers
 
@@ -13,9 +13,12 @@ bench:
 
 bench-tools: $(BENCH_TOOLS)
 
-$(BUILD)/bench/stopwatch: $(BUILD)/obj/tests/bench/stopwatch.o
+$(BENCH_TOOLS): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o
 	@mkdir -p $(@D)
-	$(LINK)
+	$(LINK) $(BENCH_LIBS)
+
+$(BUILD)/bench/load $(BUILD)/bench/bare_server: $(LLHTTP_OBJECTS)
+$(BUILD)/bench/bare_server: BENCH_LIBS := -luv -lzstd
 
 # Unlike the tests' peers, these are release builds. Takes a crate, its version and options.
 install_fast_peer = MAKEFLAGS= cargo install --quiet --locked --root build/bench-peers \
