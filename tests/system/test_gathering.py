@@ -121,6 +121,22 @@ def test_a_second_walk_writes_nothing(tmp_path):
     assert after_walking()[0] == first[0]
 
 
+def test_a_file_that_changes_is_looked_at_again(tmp_path):
+    built, cache = tmp_path / "built", tmp_path / "cache"
+    dwz_of_a_debug_file(built)
+    dump = crash(built)
+
+    def top_frame():
+        report = unspool("walk", "--json", "--cache", cache, "--symbols", built, dump).stdout
+        return json.loads(report)["crashing_thread"]["frames"][0]
+
+    assert top_frame()["line"]
+    for path in built.iterdir():
+        if path != dump and path.is_file():
+            path.write_bytes(bytes(path.stat().st_size))
+    assert top_frame()["line"] is None
+
+
 def test_lookup_finds_companions(tmp_path):
     built, given = tmp_path / "built", tmp_path / "given"
     (package,), dump = dwp(built), crash(built)
