@@ -12,8 +12,8 @@
 void resting_tune_malloc(void)
 {
 	mallopt(M_ARENA_MAX, 1);
-	mallopt(M_MMAP_THRESHOLD, MIB);
-	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+	mallopt(M_MMAP_THRESHOLD, 8 * MIB);
+	mallopt(M_TRIM_THRESHOLD, 32 * MIB);
 }
 
 static int64_t cpu_time(void)

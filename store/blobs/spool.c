@@ -11,6 +11,7 @@
 #define SPOOL_PREFIX "unspool-"
 #define SCARCE_MEMORY_LIMIT (128 * KIB) // for all the spools of a request
 #define SMALLEST_WRITE (4 * KIB) // a sender can have its body split into pieces of a few bytes
+#define WRITE_BEHIND_SIZE (2 * MIB)
 #define MAX_MARGIN (256 * MIB)
 
 static _Thread_local struct spool_tally *tally;
@@ -116,6 +117,18 @@ static bool close_file(struct content *content, struct error *err)
 	return fd < 0 || close(fd) == 0 || fail_to_write(err);
 }
 
+// A large file goes to the disk a little at a time. Left for one sync, it would hold up the commits
+// of live crashes until all of it was written. That sync still reports any failure.
+static void write_behind(struct spool *spool)
+{
+	uint64_t size = spool->content.file_size - spool->written_behind;
+	if (size < WRITE_BEHIND_SIZE)
+		return;
+	sync_file_range(spool->content.fd, (off_t)spool->written_behind, (off_t)size,
+			SYNC_FILE_RANGE_WRITE);
+	spool->written_behind += size;
+}
+
 // Writes what is in memory, and then the data.
 static bool write_out(struct spool *spool, struct bytes data, struct error *err)
 {
@@ -131,6 +144,8 @@ static bool write_out(struct spool *spool, struct bytes data, struct error *err)
 		 file_write_all(content->fd, data)) ||
 		fail_to_write(err);
 	buffer_deinit(&content->memory);
+	if (ok)
+		write_behind(spool);
 	return ok && (!is_arriving() || close_file(content, err));
 }
 

@@ -14,6 +14,7 @@ struct spool {
 	bool is_unhashed;	// so `sha256` means nothing
 	struct content content; // while a body arrives, its size is all that can be relied on
 	char *path;		// of the temporary file, while there is one
+	uint64_t written_behind;
 	uint8_t head[512];
 	struct hasher hasher;
 	struct digest sha256; // once finished

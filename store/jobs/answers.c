@@ -26,13 +26,12 @@ void answers_forget(struct answers *answers)
 
 bool answers_begin(struct answers *answers, struct catalog *catalog, struct window *window)
 {
-	if (!catalog_is_at(catalog, answers->edition)) {
+	if (!catalog_is_at(catalog, answers->edition) || answers->kept.count == MAX_KEPT_ANSWERS) {
 		answers_forget(answers);
 		answers->edition = catalog_edition(catalog);
 	}
 	answers->old_count = answers->kept.count;
-	for (size_t i = 0; i < answers->old_count; i++)
-		window->recalled[i] = false;
+	window->recall_count = 0;
 	return answers->old_count > 0;
 }
 
@@ -56,39 +55,36 @@ size_t answers_keep(struct answers *answers, struct bytes key, const struct answ
 	return !arena->failed && vector_push(&answers->kept, kept) ? answers->kept.count : 0;
 }
 
-bool answers_collect(const struct answers *answers, const struct window *window,
-		     struct arena *arena, lookup_list *lookups)
+static bool are_untouched(struct kept_answer *kept, const struct store *store, int64_t since)
 {
-	for (size_t i = 0; i < answers->old_count; i++) {
-		if (!window->recalled[i])
-			continue;
-		struct lookup lookup = answers->kept.items[i].lookup;
-		lookup.key.data = arena_copy(arena, lookup.key.data, lookup.key.size);
-		if (!lookup.key.data || !vector_push(lookups, lookup))
+	int64_t now = clock_now();
+	if (kept->looked > latest(since, now - LOOK_LIFE))
+		return true;
+	kept->looked = now;
+	for (size_t i = 0; i < kept->index_count; i++) {
+		struct stat file;
+		if (fstatat(store->folder.fd, kept->indexes[i].name, &file, 0) != 0 ||
+		    !is_same_file(&file, &kept->indexes[i].file))
 			return false;
 	}
 	return true;
 }
 
-static bool is_untouched(const struct store *store, const struct kept_index *index)
+bool answers_collect(struct answers *answers, const struct store *store,
+		     const struct window *window, int64_t since, struct arena *arena,
+		     lookup_list *lookups)
 {
-	struct stat file;
-	return fstatat(store->folder.fd, index->name, &file, 0) == 0 &&
-	       is_same_file(&file, &index->file);
-}
-
-bool answers_hold(struct answers *answers, const struct store *store, const struct window *window,
-		  int64_t since)
-{
-	int64_t now = clock_now();
-	for (size_t i = 0; i < answers->old_count; i++) {
-		struct kept_answer *kept = &answers->kept.items[i];
-		if (!window->recalled[i] || kept->looked > latest(since, now - LOOK_LIFE))
+	size_t count = min_u64(window->recall_count, MAX_KEPT_ANSWERS);
+	for (size_t i = 0; i < count; i++) {
+		size_t number = window->recalls[i];
+		if (number == 0 || number > answers->old_count) // it was asked for in this crash
 			continue;
-		kept->looked = now;
-		for (size_t j = 0; j < kept->index_count; j++)
-			if (!is_untouched(store, &kept->indexes[j]))
-				return false;
+		struct kept_answer *kept = &answers->kept.items[number - 1];
+		struct lookup lookup = kept->lookup;
+		lookup.key.data = arena_copy(arena, lookup.key.data, lookup.key.size);
+		if (!lookup.key.data || !vector_push(lookups, lookup) ||
+		    !are_untouched(kept, store, since))
+			return false;
 	}
 	return true;
 }

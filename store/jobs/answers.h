@@ -1,9 +1,9 @@
 // The server's record of the answers about symbols that one worker keeps, so that it need not ask
 // again for the next crash. It belongs to the worker's thread.
 //
-// An answer that may be kept has a number. The worker marks those that it uses in the window, and
+// An answer that may be kept has a number. The worker lists those that it uses in the window, and
 // the server then learns what the report was made from, and checks that the indexes are untouched.
-// All are forgotten at once: when the catalog has a new edition, and otherwise every second.
+// All are forgotten at once: when the catalog's edition ends, or there is no room for more.
 #pragma once
 
 #include "base/vector.h"
@@ -28,13 +28,10 @@ bool answers_begin(struct answers *answers, struct catalog *catalog, struct wind
 // must not keep it.
 size_t answers_keep(struct answers *answers, struct bytes key, const struct answer *answer,
 		    const int *fds);
-// These two are for after a crash, however that ended.
-
-// Adds the answers that the worker recalled, with their keys in the arena. False for want of
-// memory.
-bool answers_collect(const struct answers *answers, const struct window *window,
-		     struct arena *arena, lookup_list *lookups);
-// Whether their indexes have been neither changed nor removed. A look that is later than `since`,
-// and has only just been taken, is not taken again.
-bool answers_hold(struct answers *answers, const struct store *store, const struct window *window,
-		  int64_t since);
+// After a crash, however that ended: adds the answers that the worker recalled, with their keys in
+// the arena. Returns false if an index of theirs has been changed or removed, or for want of
+// memory. A look at an index that is later than `since`, and has only just been taken, is not taken
+// again.
+bool answers_collect(struct answers *answers, const struct store *store,
+		     const struct window *window, int64_t since, struct arena *arena,
+		     lookup_list *lookups);

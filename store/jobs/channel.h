@@ -9,6 +9,7 @@
 #include "store/jobs/window.h"
 
 #define MAX_DESCRIPTORS 80
+#define MAX_KEY_SIZE 512 // of a symbol key: no file has so long a name
 
 // Each is listed with its fields; then its bulk; then its descriptors.
 enum message_type {

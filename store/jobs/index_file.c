@@ -6,7 +6,7 @@
 #include <endian.h>
 #include <libdeflate.h>
 
-#define MAX_MAPPED_INDEXES 512
+#define MAX_MAPPED_INDEXES 4096
 #define MAX_MAPPED_SIZE (16 * GIB)
 #define CHECKSUM_SIZE 4
 
@@ -45,6 +45,32 @@ static void release(struct mapped_index *entry)
 	file_unmap(&entry->bytes);
 }
 
+// Of the first entry that has that inode or a higher one.
+static size_t position_of(const struct index_cache *cache, ino_t inode)
+{
+	size_t low = 0;
+	for (size_t high = cache->entries.count; low < high;) {
+		size_t middle = (low + high) / 2;
+		if (cache->entries.items[middle].file.st_ino < inode)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool insert(struct index_cache *cache, size_t position, struct mapped_index entry)
+{
+	size_t later = cache->entries.count - position;
+	if (!vector_push(&cache->entries, entry))
+		return false;
+	struct mapped_index *place = &cache->entries.items[position];
+	memmove(place + 1, place, later * sizeof *place);
+	*place = entry;
+	cache->mapped_size += entry.bytes.size;
+	return true;
+}
+
 const struct index *index_cache_get(struct index_cache *cache, int fd, struct error *err)
 {
 	struct mapped_index fresh = { .last_use = ++cache->uses };
@@ -52,7 +78,11 @@ const struct index *index_cache_get(struct index_cache *cache, int fd, struct er
 		error_from_errno(err, "cannot read an index");
 		return NULL;
 	}
-	vector_each(entry, &cache->entries) {
+	size_t position = position_of(cache, fresh.file.st_ino);
+	for (; position < cache->entries.count; position++) {
+		struct mapped_index *entry = &cache->entries.items[position];
+		if (entry->file.st_ino != fresh.file.st_ino)
+			break;
 		if (is_same_file(&entry->file, &fresh.file)) {
 			entry->last_use = fresh.last_use;
 			return entry->index;
@@ -60,10 +90,8 @@ const struct index *index_cache_get(struct index_cache *cache, int fd, struct er
 	}
 	if (file_map_fd(fd, &fresh.bytes, err))
 		fresh.index = open_checked(fresh.bytes, err);
-	if (fresh.index && (vector_push(&cache->entries, fresh) || error_no_memory(err))) {
-		cache->mapped_size += fresh.bytes.size;
+	if (fresh.index && (insert(cache, position, fresh) || error_no_memory(err)))
 		return fresh.index;
-	}
 	release(&fresh);
 	return NULL;
 }
@@ -74,20 +102,29 @@ static int most_recent_first(const void *a, const void *b)
 		       ((const struct mapped_index *)a)->last_use);
 }
 
-static bool is_overfull(const struct index_cache *cache)
+static int by_inode(const void *a, const void *b)
 {
-	return cache->entries.count > MAX_MAPPED_INDEXES || cache->mapped_size > MAX_MAPPED_SIZE;
+	return COMPARE(((const struct mapped_index *)a)->file.st_ino,
+		       ((const struct mapped_index *)b)->file.st_ino);
 }
 
+static bool is_fuller_than(const struct index_cache *cache, unsigned quarters)
+{
+	return cache->entries.count > MAX_MAPPED_INDEXES / 4 * quarters ||
+	       cache->mapped_size > MAX_MAPPED_SIZE / 4 * quarters;
+}
+
+// It makes room for many, so that the sorting is seldom done.
 bool index_cache_trim(struct index_cache *cache)
 {
-	if (!is_overfull(cache))
+	if (!is_fuller_than(cache, 4))
 		return false;
 	vector_sort(&cache->entries, most_recent_first);
-	for (; is_overfull(cache); cache->entries.count--) {
+	for (; is_fuller_than(cache, 3); cache->entries.count--) {
 		struct mapped_index *oldest = vector_last(&cache->entries);
 		cache->mapped_size -= oldest->bytes.size;
 		release(oldest);
 	}
+	vector_sort(&cache->entries, by_inode);
 	return true;
 }

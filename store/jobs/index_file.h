@@ -22,12 +22,12 @@ struct mapped_index {
 
 // Keeps indexes mapped from one crash to the next. A zeroed cache is ready.
 struct index_cache {
-	VECTOR(struct mapped_index) entries;
+	VECTOR(struct mapped_index) entries; // in the order of their inodes
 	uint64_t uses, mapped_size;
 };
 
 // The index lasts until the next trim, and the descriptor may be closed. Fails with ERR_MALFORMED
 // if the file is damaged or of another version.
 const struct index *index_cache_get(struct index_cache *cache, int fd, struct error *err);
-// Unmaps the least recently used until the cache is within its bounds. Returns whether it did.
+// Unmaps the least recently used if the cache is past its bounds. Returns whether it did.
 bool index_cache_trim(struct index_cache *cache);

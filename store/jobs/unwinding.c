@@ -10,8 +10,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-// Past these, a key is told that nothing is held, and is not recorded.
-#define MAX_KEY_SIZE 512 // no file has so long a name
+// Past this or MAX_KEY_SIZE, a key is told that nothing is held, and is not recorded.
 #define MAX_LOOKUPS 2048
 
 _Static_assert(MAX_REPLY_SIZE >= 2 * UNSPOOL_MAX_REPORT_SIZE,
@@ -241,10 +240,9 @@ static enum outcome converse(struct conversation *talk, struct error *err)
 static bool recall_was_sound(struct worker *worker, struct unwinding *unwinding,
 			     enum outcome outcome)
 {
-	const struct window *window = worker->channel.window;
 	int64_t since = outcome == OUTCOME_DONE ? unwinding->original->received : NEVER;
-	return answers_hold(&worker->answers, worker->store, window, since) &&
-	       answers_collect(&worker->answers, window, &unwinding->arena, &unwinding->lookups) &&
+	return answers_collect(&worker->answers, worker->store, worker->channel.window, since,
+			       &unwinding->arena, &unwinding->lookups) &&
 	       (unwinding->lookups.count < MAX_LOOKUPS || worker->answers.old_count == 0);
 }
 

@@ -7,12 +7,13 @@
 
 #include <stdalign.h>
 
-#define WINDOW_PANE_SIZE MIB
-#define MAX_KEPT_ANSWERS 256
+#define WINDOW_PANE_SIZE (8 * MIB) // of which only what is used takes memory
+#define MAX_KEPT_ANSWERS 4096
 
 struct window {
-	// The worker sets one for each kept answer that it uses: see answers.h. They outlast it.
-	volatile uint8_t recalled[MAX_KEPT_ANSWERS];
+	// The numbers of the kept answers that the worker has used for this crash: see answers.h.
+	// They are here so that they outlast it.
+	volatile uint16_t recall_count, recalls[MAX_KEPT_ANSWERS];
 	alignas(64) uint8_t to_worker[WINDOW_PANE_SIZE];
 	uint8_t to_server[WINDOW_PANE_SIZE];
 };

@@ -2,14 +2,16 @@
 // worker's one thread.
 #pragma once
 
-#include "base/vector.h"
+#include "base/interner.h"
 #include "unwind/include/unspool.h"
 
 struct service;
 
 // A zeroed one is empty. It borrows indexes, so clear it when any is unmapped.
 struct memo {
-	VECTOR(struct memo_entry) entries;
+	struct interner questions;
+	VECTOR(struct memo_entry) entries; // one for each of those
+	struct buffer question;
 	struct arena arena;
 };
 

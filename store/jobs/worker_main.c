@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define KEPT_REPORT_CAPACITY MIB
+#define KEPT_REPORT_CAPACITY (2 * WINDOW_PANE_SIZE)
 
 static void require(enum channel_status status)
 {
