@@ -78,6 +78,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/tests/unit/test_strides.o: PROJECT_FLAGS += -fno-omit-frame-pointer
 $(BUILD)/obj/api/native/openapi.o: api/native/openapi.json
 $(BUILD)/obj/api/web/web.o: $(BUILD)/web/index.html
 $(BUILD)/obj/unwind/analysis/rules.o: unwind/analysis/grouping.rules

@@ -7,7 +7,7 @@
 
 #define BASE UINT64_C(0x555500000000)
 #define STACK UINT64_C(0x7ffc00000000)
-#define STACK_WORDS 40000 // enough for the ring of outermost frames to turn
+#define STACK_WORDS 100000 // enough for the ring of outermost frames to turn
 #define POOL_SIZE 48
 #define ROUNDS 400
 
@@ -52,16 +52,19 @@ static uint64_t below(uint64_t limit)
 	return (state >> 32) % limit;
 }
 
-// With `from_sp`, one whose frame needs no frame pointer.
-static uint64_t some_return_address(bool from_sp)
+static const struct rule *rule_before(uint64_t return_address)
 {
-	for (int tries = 0;; tries++) {
-		const struct address_map *returns = &own_index->returns;
-		uint32_t offset = address_map_offset(returns, (uint32_t)below(returns->count));
-		if (!from_sp || tries == 100 ||
-		    rule_starts_from(index_rule(own_index, offset - 1), own_index->arch->sp))
-			return BASE + offset;
-	}
+	return index_rule(own_index, return_address - 1 - BASE);
+}
+
+// If any can be found, one whose frame is reached from that register.
+static uint64_t some_return_address(unsigned base)
+{
+	const struct address_map *returns = &own_index->returns;
+	uint64_t address = 0;
+	for (int tries = 0; tries < 1000 && !rule_starts_from(rule_before(address), base); tries++)
+		address = BASE + address_map_offset(returns, (uint32_t)below(returns->count));
+	return address;
 }
 
 static uint64_t some_place_above(size_t word)
@@ -76,28 +79,55 @@ static uint64_t outermost_return_address(void)
 	return BASE + address_map_next(&own_index->returns, entry);
 }
 
+static uint64_t *word_at(uint64_t words[STACK_WORDS], uint64_t cfa, const struct recipe *recipe)
+{
+	uint64_t number = recipe ? (cfa + (uint64_t)recipe->offset - STACK) / sizeof *words : 0;
+	return recipe && number < STACK_WORDS ? &words[number] : NULL;
+}
+
+// Puts return addresses where the rules will look. Every other word would do as a frame pointer.
+static void lay_frames(const struct registers *top, uint64_t words[STACK_WORDS],
+		       const uint64_t pool[POOL_SIZE])
+{
+	const struct arch *arch = own_index->arch;
+	for (size_t i = 0; i < STACK_WORDS; i++)
+		words[i] = some_place_above(i);
+	uint64_t pc = top->value[arch->pc], sp = STACK, fp = top->value[arch->fp];
+	for (size_t left = below(2) ? 2000 : below(30); rule_before(pc); left--) {
+		const struct rule *rule = rule_before(pc);
+		sp = (rule->cfa.base == arch->fp ? fp : sp) + (uint64_t)rule->cfa.offset;
+		uint64_t *saved_pc = word_at(words, sp, rule_recipe(rule, rule->return_register));
+		uint64_t *saved_fp = word_at(words, sp, rule_recipe(rule, arch->fp));
+		if (!saved_pc)
+			return;
+		fp = saved_fp ? *saved_fp : fp;
+		pc = *saved_pc = left ? pool[below(POOL_SIZE)] : outermost_return_address();
+		if (!left)
+			return;
+	}
+}
+
 static void make_up_thread(struct thread *thread, uint64_t words[STACK_WORDS])
 {
-	static const uint64_t rarities[] = { 3, 30, 300, UINT32_MAX };
-	uint64_t pool[POOL_SIZE], rarity = rarities[below(COUNT_OF(rarities))];
-	bool from_sp = below(2);
-	for (size_t i = 0; i < POOL_SIZE; i++)
-		pool[i] = some_return_address(from_sp);
-	if (below(2))
-		pool[0] = outermost_return_address();
-	for (size_t i = 0; i < STACK_WORDS; i++) {
-		uint64_t oddities[] = { 0, 0x4141414141414141, some_place_above(i),
-					some_place_above(i),
-					BASE + below(own_index->header->span) };
-		words[i] = below(rarity) ? pool[below(POOL_SIZE)]
-					 : oddities[below(COUNT_OF(oddities))];
-	}
 	const struct arch *arch = own_index->arch;
+	uint64_t pool[POOL_SIZE], from_fp = below(3) * POOL_SIZE / 8;
+	for (size_t i = 0; i < POOL_SIZE; i++)
+		pool[i] = some_return_address(i < from_fp ? arch->fp : arch->sp);
 	for (unsigned slot = 0; slot < arch->register_count; slot++)
 		if (below(20))
 			register_set(&thread->registers, slot, some_place_above(0));
 	register_set(&thread->registers, arch->sp, STACK);
-	register_set(&thread->registers, arch->pc, pool[1] - below(2) * below(30));
+	register_set(&thread->registers, arch->pc, pool[0]);
+	lay_frames(&thread->registers, words, pool);
+
+	for (uint64_t damaged = below(2) * below(100); damaged > 0; damaged--) {
+		uint64_t oddities[] = { 0, 0x4141414141414141, pool[below(POOL_SIZE)],
+					BASE + below(own_index->header->span) };
+		words[below(1000)] = oddities[below(COUNT_OF(oddities))];
+	}
+	if (below(4) == 0) // where no rule is, so that the walk starts with a guess
+		thread->registers.value[arch->pc] =
+			below(2) ? 0 : BASE + own_index->header->code_start;
 }
 
 static void walk(const struct thread *thread, struct bytes stack, size_t frame_limit,
@@ -147,6 +177,7 @@ TEST(strides_and_full_steps_agree)
 {
 	static uint64_t words[STACK_WORDS];
 	unsigned reasons = 0;
+	size_t omitted = 0;
 	for (int round = 0; round < ROUNDS; round++) {
 		struct thread thread = { 0 };
 		make_up_thread(&thread, words);
@@ -157,12 +188,14 @@ TEST(strides_and_full_steps_agree)
 		walk(&thread, stack, frame_limit, true, &fast);
 		walk(&thread, stack, frame_limit, false, &full);
 		assert_same(&fast, &full);
+		omitted += full.stack.omitted;
 		reasons |= 1u << full.stack.stop_reason;
 		arena_deinit(&fast.arena);
 		arena_deinit(&full.arena);
 	}
 	const unsigned wanted = 1u << STOP_END_OF_STACK | 1u << STOP_MEMORY_MISSING |
 				1u << STOP_BAD_UNWIND_INFO | 1u << STOP_FRAME_LIMIT;
+	assert_true(omitted > 0);
 	assert_int_equal(reasons & wanted, wanted);
 }
 
