@@ -3,6 +3,10 @@
 #define STRIDE_FLAGS (RULE_SIGNED_RETURN | RULE_PARTIAL) // that make no difference to one
 #define MAX_DISTANCE (1 << 29)				 // so that sums of them fit
 
+// Each read of the stack waits for the one before, so its first lines are all asked for at once.
+#define FETCHED_AHEAD (2 * KIB)
+#define CACHE_LINE 64
+
 static bool is_near(const struct recipe *recipe, enum recipe_kind kind)
 {
 	return recipe->kind == kind && recipe->offset > -MAX_DISTANCE &&
@@ -97,6 +101,8 @@ stride_along(struct walker *w, const struct state *state, struct frame *frames, 
 		return (struct run){ 0 };
 	const struct bytes stack =
 		bytes_clip(memory_at(&w->snapshot->memory, bottom), 0, highest - bottom);
+	for (size_t at = 0; at < min_u64(stack.size, FETCHED_AHEAD); at += CACHE_LINE)
+		__builtin_prefetch(stack.data + at);
 	uint8_t method = (uint8_t)state->method;
 	for (size_t count = 0;; count++) {
 		frames[count] = (struct frame){ stride->pc,	   sp,
