@@ -3,17 +3,25 @@
 #include "store/clock.h"
 
 #include <malloc.h>
+#include <stdlib.h>
 
 #define LOOK_INTERVAL 1000
 #define QUIET_TIME 10 // milliseconds of CPU from one look to the next
+
+// An operator who has set the variable knows better.
+static void tune(const char *variable, int parameter, int value)
+{
+	if (!getenv(variable))
+		mallopt(parameter, value);
+}
 
 // By default each snapshot and report would be given back to the kernel, and faulted in again for
 // the next. Only the first arena can be trimmed whole, and most blocks change threads anyway.
 void resting_tune_malloc(void)
 {
-	mallopt(M_ARENA_MAX, 1);
-	mallopt(M_MMAP_THRESHOLD, 8 * MIB);
-	mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+	tune("MALLOC_ARENA_MAX", M_ARENA_MAX, 1);
+	tune("MALLOC_MMAP_THRESHOLD_", M_MMAP_THRESHOLD, 8 * MIB);
+	tune("MALLOC_TRIM_THRESHOLD_", M_TRIM_THRESHOLD, 32 * MIB);
 }
 
 static int64_t cpu_time(void)

@@ -4,10 +4,16 @@
 #include "store/catalog/schema.h"
 #include "store/clock.h"
 #include "store/reports.h"
+#include "store/search/ledger.h"
 #include "store/symbols.h"
+#include "store/watches.h"
 #include "tests/unit/unit.h"
 
 #include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define KEY "id:ABC"
 
@@ -167,6 +173,122 @@ TEST(a_bad_change_does_not_fail_those_that_share_its_commit)
 		assert_int_equal(attempts[i].is_committed, i != 2);
 }
 
+TEST(an_upload_ends_the_edition_in_its_own_transaction)
+{
+	struct db *db = begin();
+	struct edition edition = { db_edition_number(db), NEVER };
+	add_crash(db, 1, look_up(db, KEY));
+	assert_true(db_is_at(db, edition));
+	upload(db, "files");
+	assert_false(db_is_at(db, edition));
+	end(db);
+}
+
+static uint32_t group_in_ledger(struct db *db, int64_t crash)
+{
+	size_t position = (size_t)crash % LEDGER_ROW_LINES;
+	const uint8_t *lines = ledger_lines(db, crash - (int64_t)position);
+	return lines ? ledger_line(lines, position).group : 0;
+}
+
+TEST(the_ledger_follows_its_transaction_from_row_to_row)
+{
+	struct error err = { .code = ERR_IO };
+	struct db *db = begin();
+	for (uint32_t crash = 1; crash <= 4; crash++)
+		ledger_write(db, crash % 2 * LEDGER_ROW_LINES + crash,
+			     (struct line){ .is_held = true, .group = crash });
+	assert_true(db_end(db, &err));
+
+	db_begin_write(db, false);
+	assert_int_equal(ledger_write(db, 4, (struct line){ .is_held = true, .group = 9 }).group,
+			 4);
+	assert_int_equal(group_in_ledger(db, 4), 9);
+	ledger_write(db, 2, (struct line){ 0 });
+	db_fail(db, &err);
+	assert_false(db_end(db, &err));
+
+	db_begin_write(db, false);
+	for (uint32_t crash = 1; crash <= 4; crash++)
+		assert_int_equal(group_in_ledger(db, crash % 2 * LEDGER_ROW_LINES + crash), crash);
+	end(db);
+}
+
+#define BULK_COMMITS 24
+
+// Some commits are larger than the writer's cache, so that pages in the log are written over.
+static void write_bulk(struct db *db, void *number)
+{
+	int64_t size = *(int *)number % 4 ? 2 * MIB : 5 * MIB;
+	db_script(db, "CREATE TABLE IF NOT EXISTS bulk (number BIGINT, data BYTEA)");
+	for (int64_t row = 0; row < 8; row++)
+		db_run(db, "INSERT INTO bulk VALUES ($1, zeroblob($2))", sql_int(*(int *)number),
+		       sql_int(size / 8));
+	db_run(db, "UPDATE bulk SET data = randomblob(length(data)) WHERE number = $1",
+	       sql_int(*(int *)number));
+}
+
+static void check_bulk(struct db *db, void *commits)
+{
+	assert_int_equal(db_int(db, "SELECT count(*) FROM bulk"), 8 * *(int *)commits);
+}
+
+TEST(the_log_is_moved_into_the_file_while_commits_go_on)
+{
+	char folder[] = "/tmp/unspool-XXXXXX", path[64], log[64];
+	assert_non_null(mkdtemp(folder));
+	snprintf(path, sizeof path, "%s/db", folder);
+	snprintf(log, sizeof log, "%s/db-wal", folder);
+	struct error err;
+	struct catalog *catalog = catalog_open(path, &err);
+	for (int commits = 1; commits <= BULK_COMMITS; commits++) {
+		assert_true(catalog_write_unsynced(catalog, write_bulk, &commits, &err));
+		assert_true(catalog_read(catalog, check_bulk, &commits, &err));
+	}
+	struct stat file;
+	assert_int_equal(stat(log, &file), 0);
+	assert_true((uint64_t)file.st_size < 64 * MIB); // less than has been written
+	assert_true(catalog_purge(catalog, &err));
+	catalog_close(catalog);
+
+	struct db *db = db_open(path, &err);
+	assert_int_equal(db_int(db, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"),
+			 1);
+	check_bulk(db, &(int){ BULK_COMMITS });
+	end(db);
+	unlink(path);
+	assert_int_equal(rmdir(folder), 0);
+}
+
+static void count_completion(void *count)
+{
+	++*(int *)count;
+}
+
+TEST(each_report_lets_one_sender_go_on)
+{
+	struct watches *watches = watches_start(&(struct error){ 0 });
+	int ends[3] = { 0 };
+	struct completion completions[3];
+	struct watch all[3];
+	for (int i = 0; i < 3; i++) {
+		completions[i] =
+			(struct completion){ .notify = count_completion, .context = &ends[i] };
+		all[i] = (struct watch){ .crash = 7,
+					 .deadline = NEVER,
+					 .is_for_any = i > 0,
+					 .completion = &completions[i] };
+		watches_add(watches, &all[i]);
+	}
+	watches_notify_any(watches);
+	assert_memory_equal(ends, ((int[]){ 0, 1, 0 }), sizeof ends);
+	watches_notify(watches, 7, NULL);
+	assert_memory_equal(ends, ((int[]){ 1, 1, 0 }), sizeof ends);
+	watches_notify_any(watches);
+	assert_memory_equal(ends, ((int[]){ 1, 1, 1 }), sizeof ends);
+	watches_stop(watches);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -176,6 +298,10 @@ int main(void)
 		cmocka_unit_test(a_report_that_an_upload_overtook_is_not_current),
 		cmocka_unit_test(a_sweep_queues_the_outdated_reports_and_no_others),
 		cmocka_unit_test(a_bad_change_does_not_fail_those_that_share_its_commit),
+		cmocka_unit_test(an_upload_ends_the_edition_in_its_own_transaction),
+		cmocka_unit_test(the_ledger_follows_its_transaction_from_row_to_row),
+		cmocka_unit_test(the_log_is_moved_into_the_file_while_commits_go_on),
+		cmocka_unit_test(each_report_lets_one_sender_go_on),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,119 @@
+"""What the server keeps in memory to be quick must never show in an answer."""
+
+import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from batch_kit import REPROCESS, fates, run_job
+from daemon import Server
+from server_kit import (
+    CRASHES,
+    NAMES,
+    SYMBOLS,
+    UNWIND,
+    dump_part,
+    files_in,
+    form,
+    is_named,
+    json_snapshot,
+    names,
+    problem,
+    settle,
+    sql,
+    start_worker,
+    submit,
+    total,
+)
+
+pytest_plugins = ["server_fixtures"]
+
+
+@pytest.fixture
+def server(tmp_path):
+    """With one worker, which has then seen every earlier crash."""
+    with Server(tmp_path / "data", "--workers", 1) as running:
+        yield running
+
+
+def unwind(server, dump):
+    reply = server.request("POST", UNWIND, dump)
+    assert reply.status == 200, reply.body
+    return reply.json()
+
+
+def test_a_worker_sees_symbols_come_and_go_at_once(server, simple):
+    bare = unwind(server, simple.dump)
+    assert unwind(server, simple.dump) == bare
+    item = server.upload(simple.binary)
+    named = unwind(server, simple.dump)
+    assert (names(named), unwind(server, simple.dump)) == (NAMES, named)
+    assert server.request("DELETE", f"{SYMBOLS}/{item['sha256']}").status == 200
+    assert unwind(server, simple.dump) == bare
+
+
+def test_a_report_made_from_kept_answers_is_redone(server, simple):
+    ids = [server.crash(submit(server, simple.dump, query=f"?n={n}"))["id"] for n in range(3)]
+    lookups = "SELECT symbol_key, answer FROM lookups WHERE crash = ?"
+    assert sql(server, lookups, 1) == sql(server, lookups, 3) != []
+    server.upload(simple.binary)
+    settle(server)
+    assert all(is_named(server.crash(crash_id)) for crash_id in ids)
+
+
+def test_an_index_that_is_emptied_under_a_worker_is_no_fault_of_the_crash(server, simple):
+    server.upload(simple.binary)
+    settle(server)
+    unwind(server, simple.dump)
+    files_in(server, "indexes")[0].write_bytes(b"")
+    assert names(unwind(server, simple.dump)) == NAMES
+    assert "died" not in server.log
+
+
+def test_a_token_that_was_just_used_is_revoked_at_once(server):
+    token, body = server.issue("read")["token"], json_snapshot()
+    headers = {"Authorization": f"Bearer {token}"}
+    assert server.request("POST", UNWIND, body, headers).status == 200
+    with server.connect() as client:
+        head = f"POST {UNWIND} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n"
+        client.sendall(
+            f"{head}Expect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+        )
+        assert b"100" in client.recv(100)
+        assert server.request("DELETE", "/api/v1/tokens/a-read").status == 200
+        problem(server.request("POST", UNWIND, body, headers), 401)
+        client.sendall(body)
+        assert client.recv(100).startswith(b"HTTP/1.1 401")
+
+
+def test_a_token_that_was_just_used_keeps_to_its_role(server):
+    headers = {"Authorization": f"Bearer {server.issue('submit')['token']}"}
+    submit(server, json_snapshot(), headers)
+    problem(server.request("POST", UNWIND, json_snapshot(), headers), 403)
+
+
+def test_a_crash_gets_the_same_report_from_memory_as_from_the_store(server, simple):
+    token = server.issue("submit", product="Pinned")["token"]
+    extra = ("extra", "extra", json.dumps({"FromFile": "yes"}).encode())
+    body, headers = form(dump_part(simple.dump), ("field", "1"), extra, ("log", "log", b"text"))
+    crash = server.crash(submit(server, body[:-8], headers | {"Authorization": f"Bearer {token}"}))
+    expected = {"product": "Pinned", "field": "1", "FromFile": "yes"}
+    assert expected.items() <= crash["annotations"].items()
+    assert any("closing boundary" in warning for warning in crash["warnings"])
+    assert fates(run_job(server, REPROCESS, q="product:Pinned")) == {"unchanged": 1}
+
+
+def test_a_stalled_worker_refuses_nobody_and_loses_nothing(server):
+    def send(n):
+        return submit(server, json_snapshot(padding=100_000), query=f"?n={n}")
+
+    worker = start_worker(server)
+    os.kill(worker, signal.SIGSTOP)
+    with ThreadPoolExecutor(100) as pool:
+        ids = list(pool.map(send, range(400)))  # more than may wait in memory
+    assert sql(server, "SELECT DISTINCT lease FROM jobs ORDER BY lease") == [(0,), (1,)]
+    assert server.request("DELETE", f"{CRASHES}/{ids[5]}").status == 200
+    os.kill(worker, signal.SIGCONT)
+    settle(server)
+    assert total(server) == total(server, f"{CRASHES}?q=state:processed") == len(ids) - 1
