@@ -1,5 +1,6 @@
 """What the benchmarks work on: real crashes, made once into the build folder, and real binaries."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -45,8 +46,13 @@ class Crashes:
         return binaries + [debug for debug in map(debug_file_of, binaries) if debug.exists()]
 
 
-def debug_file_of(binary: Path) -> Path:
+def build_id_of(binary: Path) -> str:
     (build_id,) = re.findall(r"Build ID: (\w+)", output_of(["eu-readelf", "--notes", binary]))
+    return str(build_id)
+
+
+def debug_file_of(binary: Path) -> Path:
+    build_id = build_id_of(binary)
     return Path("/usr/lib/debug/.build-id", build_id[:2], f"{build_id[2:]}.debug")
 
 
@@ -58,16 +64,22 @@ def crash(program: Command, core: Path) -> None:
     output_of([UNSPOOL, "capture", core, "--output", core.with_suffix(".dmp")])
 
 
+def fingerprint(*files: Path) -> str:
+    """By content, as a checkout changes the times of files that it leaves the same."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
 def made(crashes: Crashes, source: Path, prepare: Callable[[], Command]) -> Crashes:
     done = crashes.folder / "done"
     depends_on = [source, crashes.executable, LIBRARIES / "libc.so.6"]
-    if not done.exists() or done.stat().st_ctime < max(p.stat().st_ctime for p in depends_on):
+    if not done.exists() or done.read_text() != fingerprint(*depends_on):
+        print(f"Making {SNAPSHOTS} {crashes.name} crashes", flush=True)
         shutil.rmtree(crashes.folder, ignore_errors=True)
         crashes.folder.mkdir(parents=True)
         program = prepare()
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda core: crash(program, core), crashes.cores))
-        done.touch()
+        done.write_text(fingerprint(*depends_on))
     return crashes
 
 

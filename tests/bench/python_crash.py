@@ -19,7 +19,7 @@ WAYS: list[Callable[[Rest], object]] = [
     lambda rest: sorted([0], key=lambda _: bool(rest())),
     lambda rest: max([0], key=lambda _: bool(rest())),
     lambda rest: list(filter(lambda _: rest(), [0])),
-    lambda rest: functools.reduce(lambda *_: rest(), [0, 0]),
+    lambda rest: functools.reduce(lambda *_: bool(rest()), [0, 0]),
     lambda rest: any(rest() for _ in [0]),
     lambda rest: eval("rest()", {"rest": rest}),
 ]
