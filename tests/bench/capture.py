@@ -6,15 +6,14 @@ import resource
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-BUILD = ROOT / os.environ.get("UNSPOOL_BUILD", "build")
+from measuring import BUILD, HERE, UNSPOOL, figure, in_turn, output_of, print_table, scratch_folder
+
 LIBRARY = BUILD / "capture" / "measured"
 
 
@@ -53,47 +52,43 @@ MEASURES: dict[str, tuple[Callable[[Subject], int], int]] = {
 def build(folder: Path) -> dict[str, Subject]:
     def compile_to(name: str, *flags: str | Path) -> Path:
         source = HERE / "capture_subject.c"
-        subprocess.run(["cc", "-O2", "-pthread", "-o", folder / name, source, *flags], check=True)
+        output_of(["cc", "-O2", "-pthread", "-o", folder / name, source, *flags])
         return folder / name
 
-    make = ["make", "--silent", "capture", f"CAPTURE={LIBRARY}"]
-    subprocess.run(make, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+    output_of(["make", "--directory", HERE.parents[1], "capture", f"CAPTURE={LIBRARY}"])
     plain = compile_to("plain")
     empty = folder / "empty.so"
-    subprocess.run(["cc", "-shared", "-o", empty, "-xc", os.devnull], check=True)
+    output_of(["cc", "-shared", "-o", empty, "-xc", os.devnull])
     linked = compile_to("linked", LIBRARY / "libunspool-capture.a")
     spool = {"UNSPOOL_SPOOL": str(folder / "spool")}
     return {
-        "without": Subject(plain, {}),
-        "linked": Subject(linked, spool),
-        "preloaded": Subject(plain, {"LD_PRELOAD": f"{LIBRARY}/libunspool-capture.so", **spool}),
-        "empty .so": Subject(plain, {"LD_PRELOAD": str(empty)}),
+        "Without": Subject(plain, {}),
+        "Linked": Subject(linked, spool),
+        "Preloaded": Subject(plain, {"LD_PRELOAD": f"{LIBRARY}/libunspool-capture.so", **spool}),
+        "An empty library": Subject(plain, {"LD_PRELOAD": str(empty)}),
     }
 
 
 def check_dumps(spool: Path) -> None:
     dumps = sorted(spool.glob("*.dmp"))
-    walk: list[str | Path] = [BUILD / "unspool", "walk", "--json", "--cache", spool / "cache"]
-    lines = subprocess.run([*walk, *dumps], check=True, capture_output=True).stdout.splitlines()
+    lines = output_of([UNSPOOL, "walk", "--json", "--cache", spool / "cache", *dumps]).splitlines()
     ends = [thread["stop_reason"] for line in lines for thread in json.loads(line)["threads"]]
     if ends != ["end_of_stack"] * 8 * 2 * MEASURES["crash with 8 threads"][1]:
         sys.exit("the dumps do not hold every thread, so their times mean nothing")
-    print(f"each dump has all 8 stacks, in {dumps[-1].stat().st_size // 1024} KiB, and was synced")
+    print(f"Each dump has all 8 stacks, in {dumps[-1].stat().st_size // 1024} KiB, and was synced")
 
 
 def compare(folder: Path) -> None:
     subjects = build(folder)
-    print(f"{'libunspool-capture, median µs':30}", *(f"{name:>12}" for name in subjects))
+    rows = []
     for title, (measure, rounds) in MEASURES.items():
-        # In turn, so that a busy moment falls on all alike.
-        runs = [[measure(subject) for subject in subjects.values()] for _ in range(rounds)]
-        medians = (statistics.median(times) / 1000 for times in zip(*runs, strict=True))
-        print(f"{title:30}", *(f"{median:12.1f}" for median in medians))
+        runs = in_turn(rounds, *(partial(measure, subject) for subject in subjects.values()))
+        rows.append([title, *(figure(statistics.median(times) / 1000) for times in runs)])
+    print_table("The capture library", ["Median, µs", *subjects], rows)
     check_dumps(folder / "spool")
 
 
 if __name__ == "__main__":
-    os.environ["DEBUGINFOD_URLS"] = ""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(Path(scratch))
+    with scratch_folder() as scratch:
+        compare(scratch)

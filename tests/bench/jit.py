@@ -1,15 +1,24 @@
 """Times one crash in generated code, with and without 10,000 other functions registered."""
 
-import os
-import statistics
 import sys
-import tempfile
+from functools import partial
 from pathlib import Path
 
-from walk import HERE, ROUNDS, UNSPOOL, Command, milliseconds, output_of
+from measuring import (
+    HERE,
+    UNSPOOL,
+    Command,
+    in_turn,
+    output_of,
+    print_table,
+    ratio,
+    scratch_folder,
+    spread,
+    timed,
+)
 
 PROGRAMS = HERE.parent / "programs"
-OTHERS = 10_000
+OTHERS, ROUNDS = 10_000, 21
 
 
 def build(folder: Path) -> Command:
@@ -44,16 +53,21 @@ def commands_for(folder: Path, others: int) -> dict[str, Command]:
     return commands
 
 
+def row(name: str, few: Command, many: Command) -> list[str]:
+    runs = in_turn(ROUNDS, partial(timed, few), partial(timed, many))
+    alone, among = ([1000 * run.seconds for run in each] for each in runs)
+    return [name, spread(alone), spread(among), ratio(among, alone)]
+
+
 def compare(folder: Path) -> None:
     few, many = commands_for(folder, 0), commands_for(folder, OTHERS)
-    print(f"{f'median ms of {ROUNDS} runs':24} {'0 others':>10} {f'{OTHERS} others':>14}")
-    for name in few:
-        pairs = [(milliseconds(few[name]), milliseconds(many[name])) for _ in range(ROUNDS)]
-        without, among = (statistics.median(runs) for runs in zip(*pairs, strict=True))
-        print(f"{name:24} {without:10.2f} {among:14.2f}")
+    print_table(
+        f"A crash in generated code: ms (quartiles of {ROUNDS} runs)",
+        ["Command", "Alone", f"Among {OTHERS:,}", "Ratio"],
+        [row(name, few[name], many[name]) for name in few],
+    )
 
 
 if __name__ == "__main__":
-    os.environ["DEBUGINFOD_URLS"] = ""
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(Path(scratch))
+    with scratch_folder() as scratch:
+        compare(scratch)

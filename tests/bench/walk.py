@@ -1,103 +1,128 @@
-"""Times `unspool walk` beside `eu-stack -i -s`, as commands, on one core of python3.11-dbg."""
+"""Times one crash as a command, with its symbols prepared, beside other stack walkers."""
 
-import json
 import os
-import re
+import shutil
 import statistics
-import subprocess
-import sys
-import tempfile
-import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-UNSPOOL = HERE.parents[1] / os.environ.get("UNSPOOL_BUILD", "build") / "unspool"
-PYTHON = "/usr/bin/python3.11-dbg"
-ROUNDS = 21
+import frames
+import prepared
+from inputs import SNAPSHOTS, Crashes, inlined_crashes, python_crashes
+from measuring import (
+    PEERS,
+    UNSPOOL,
+    Command,
+    Run,
+    figure,
+    output_of,
+    print_table,
+    ratio,
+    scratch_folder,
+    spread,
+    timed,
+)
 
-Command = list[str | Path]
-Stacks = dict[int, list[tuple[int, int]]]  # by thread: the pc and line of each call
-
-
-def output_of(command: Command) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def make_core(core: Path) -> None:
-    """gdb writes it, so that the machine's core_pattern does not matter."""
-    steps: Command = ["-ex", "run", "-ex", f"generate-core-file {core}"]
-    program: Command = [PYTHON, "-I", HERE / "python_crash.py"]
-    output_of(["gdb", "-batch", "-nx", "-readnever", *steps, "--args", *program])
-
-
-def our_stacks(text: str) -> Stacks:
-    return {
-        thread["thread_id"]: [
-            (int(frame["pc"], 16), place["line"] or 0)
-            for frame in thread["frames"]
-            for place in [*frame["inlines"], frame]
-        ]
-        for thread in json.loads(text)["threads"]
-    }
+GDB_STEPS = [
+    "set print frame-arguments none",  # the others print no variables either
+    "set print frame-info location-and-address",
+    "set backtrace past-main",
+    "set backtrace past-entry",
+    "thread apply all bt",
+]
+Reader = Callable[[str], frames.Stacks]
 
 
-def their_stacks(text: str) -> Stacks:
-    call = re.compile(r"^#\d+ +(0x\w+).*(?:\n +\S+?:(\d+))?", re.MULTILINE)
-    return {
-        int(thread.split(":")[0]): [
-            (int(pc, 16), int(line or 0)) for pc, line in call.findall(thread)
-        ]
-        for thread in text.split("\nTID ")[1:]
-    }
+@dataclass
+class Walker:
+    name: str
+    command: Command  # a snapshot follows
+    snapshots: list[Path]
+    every: int = 1  # a slow one gets only some of the snapshots
+    runs: list[Run] = field(default_factory=list)
+
+    def stacks(self, number: int, read: Reader) -> frames.Stacks:
+        return read(output_of([*self.command, self.snapshots[number]]))
+
+    @property
+    def milliseconds(self) -> list[float]:
+        return [1000 * run.seconds for run in self.runs]
+
+    @property
+    def peaks(self) -> list[float]:
+        return [run.peak_mib for run in self.runs]
 
 
-def milliseconds(command: Command) -> float:
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    words = [str(word) for word in command]
-    start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawnp(words[0], words, os.environ, file_actions=quiet), 0)
-    elapsed = time.perf_counter() - start
-    if status != 0:
-        sys.exit(f"{command[0]} failed")
-    return 1000 * elapsed
+def check(ours: Walker, read_ours: Reader, peer: Walker, read_peer: Reader) -> None:
+    """On each snapshot that the peer will be timed on, which also warms the page cache."""
+
+    def compare(number: int) -> int:
+        our, their = ours.stacks(number, read_ours), peer.stacks(number, read_peer)
+        return frames.agreed(peer.name, [our], [their])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        counts = list(pool.map(compare, range(0, SNAPSHOTS, peer.every)))
+    print(f"{peer.name} agrees on all {sum(counts):,} frames of {len(counts)} crashes", flush=True)
 
 
-def compare(folder: Path) -> None:
-    core = folder / "core"
-    make_core(core)
-    peer: Command = ["eu-stack", "-i", "-s", "--core", core, "--executable", PYTHON]
-    walk: Command = [UNSPOOL, "walk", core, "--cache"]
-    built: Command = [*walk, folder / "built"]
+def row(walker: Walker, ours: Walker) -> list[str]:
+    return [
+        walker.name,
+        walker.snapshots[0].suffix.replace(".dmp", "minidump").lstrip("."),
+        str(len(walker.runs)),
+        spread(walker.milliseconds),
+        figure(statistics.median(walker.peaks)),
+        ratio(walker.milliseconds, ours.milliseconds),
+        ratio(walker.peaks, ours.peaks),
+    ]
 
-    stacks = our_stacks(output_of([*built, "--json"]))
-    if stacks != their_stacks(output_of(peer)):
-        sys.exit("unspool and eu-stack disagree, so their times cannot be compared")
-    calls = sum(map(len, stacks.values()))
-    print(f"python3.11-dbg: {len(stacks)} threads, {calls} frames, on which both agree")
 
-    times: dict[str, list[float]] = {}
-    for number in range(ROUNDS):  # in turn, so that a busy moment falls on all alike
-        commands: dict[str, Command] = {
-            "eu-stack -i -s": peer,
-            "unspool walk --json, index built": [*built, "--json"],
-            "unspool walk, index built": built,
-            "unspool walk, building the index": [*walk, folder / f"empty{number}"],
-        }
-        for name, command in commands.items():
-            times.setdefault(name, []).append(milliseconds(command))
+def compare(crashes: Crashes, folder: Path, eu_stack_every: int) -> None:
+    dumps, cores = crashes.minidumps, crashes.cores
+    built, empty = folder / "built", folder / "empty"
+    prepared.indexes([dumps[0], cores[0]], built)
+    symbols = prepared.breakpad_symbols(crashes, folder / "breakpad")
 
-    baseline = statistics.median(times["eu-stack -i -s"])
-    print(
-        f"{f'ms a crash, of {ROUNDS} runs':34} {'median':>8} {'least':>8} {'most':>8}  times faster"
+    walk: Command = [UNSPOOL, "walk", "--cache"]
+    of_dump = Walker("`unspool walk --json`", [*walk, built, "--json"], dumps)
+    of_core = Walker(of_dump.name, of_dump.command, cores)
+    text = Walker("`unspool walk`", [*walk, built], dumps, every=5)
+    building = Walker("`unspool walk --json`, indexing first", [*walk, empty, "--json"], dumps, 10)
+    stackwalk = Walker(
+        "`minidump-stackwalk --json`",
+        [PEERS / "minidump-stackwalk", "--json", "--symbols-path", symbols],
+        dumps,
     )
-    for name, runs in times.items():
-        median = statistics.median(runs)
-        print(
-            f"{name:34} {median:8.2f} {min(runs):8.2f} {max(runs):8.2f}  {baseline / median:12.1f}"
-        )
+    eu_stack = Walker(
+        "`eu-stack -i -s`",
+        ["eu-stack", "-i", "-s", "--executable", crashes.executable, "--core"],
+        cores,
+        eu_stack_every,
+    )
+    gdb_options = ["-batch", "-nx", "-iex=set auto-load off", *(f"-ex={s}" for s in GDB_STEPS)]
+    gdb = Walker("gdb, `thread apply all bt`", ["gdb", *gdb_options, crashes.executable], cores, 20)
+
+    print(f"\nChecking the {crashes.name} crashes", flush=True)
+    check(of_dump, frames.offsets_of_unspool, stackwalk, frames.of_rust_minidump)
+    check(of_core, frames.of_unspool, eu_stack, frames.of_eu_stack)
+    check(of_core, frames.of_unspool, gdb, frames.of_gdb)
+
+    on_dumps, on_cores = [of_dump, stackwalk, text, building], [of_core, eu_stack, gdb]
+    for number in range(SNAPSHOTS):  # in turn, so that a busy moment falls on all alike
+        for walker in on_dumps + on_cores:
+            if number % walker.every == 0:
+                walker.runs.append(timed([*walker.command, walker.snapshots[number]]))
+        shutil.rmtree(empty, ignore_errors=True)
+    print_table(
+        f"One {crashes.name} crash as a command. Ratios are to the first row of the same input.",
+        ["Command", "Input", "Crashes", "ms (quartiles)", "Peak MiB", "Time", "Memory"],
+        [row(walker, group[0]) for group in (on_dumps, on_cores) for walker in group],
+    )
 
 
 if __name__ == "__main__":
-    os.environ["DEBUGINFOD_URLS"] = ""
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(Path(scratch))
+    with scratch_folder() as scratch:
+        compare(python_crashes(), scratch / "python", eu_stack_every=1)
+        compare(inlined_crashes(), scratch / "inlined", eu_stack_every=40)  # seconds each
