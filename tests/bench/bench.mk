@@ -1,9 +1,10 @@
 # The benchmarks. docs/performance.md says what each measures.
 
-BENCHES ?= walk capture jit triage
-BENCH_TOOLS := $(addprefix $(BUILD)/bench/,stopwatch load bare_server)
+BENCHES ?= walk processing indexing serving footprint growth capture jit triage
+BENCH_TOOLS := $(addprefix $(BUILD)/bench/,stopwatch load bare_server in_process unwinding)
+PEER_CRATE := tests/bench/peers
 
-.PHONY: bench bench-tools bench-peers
+.PHONY: bench bench-tools bench-peers lint-rust
 
 bench:
 	@$(PACKAGES) install build bench
@@ -19,6 +20,9 @@ $(BENCH_TOOLS): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o
 
 $(BUILD)/bench/load $(BUILD)/bench/bare_server: $(LLHTTP_OBJECTS)
 $(BUILD)/bench/bare_server: BENCH_LIBS := -luv -lzstd
+$(BUILD)/bench/in_process $(BUILD)/bench/unwinding: $(BUILD)/obj/tests/bench/workload.o \
+	$(BUILD)/libunspool.a
+$(BUILD)/bench/in_process $(BUILD)/bench/unwinding: BENCH_LIBS := $(UNWIND_LIBS)
 
 # Unlike the tests' peers, these are release builds. Takes a crate, its version and options.
 install_fast_peer = MAKEFLAGS= cargo install --quiet --locked --root build/bench-peers \
@@ -27,3 +31,8 @@ install_fast_peer = MAKEFLAGS= cargo install --quiet --locked --root build/bench
 bench-peers:
 	@$(call install_fast_peer,dump_syms,2.3.9,--no-default-features --features cli)
 	@$(call install_fast_peer,minidump-stackwalk,0.27.0)
+	@MAKEFLAGS= cargo build --quiet --locked --release --manifest-path $(PEER_CRATE)/Cargo.toml \
+		--target-dir build/bench-peers/target
+
+lint-rust:
+	rustfmt --check --edition 2024 $(call files_in,$(PEER_CRATE)/src,*.rs)

@@ -1,7 +1,12 @@
-// Runs a command with its output discarded, and prints its seconds and its peak memory in KiB.
+// stopwatch [--show] COMMAND...
+//
+// Runs a command, and prints its seconds and its peak memory in KiB. Its own output is discarded
+// unless --show is given.
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,14 +15,17 @@
 
 int main(int argc, char **argv)
 {
-	posix_spawn_file_actions_t quiet;
-	posix_spawn_file_actions_init(&quiet);
-	posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	bool shows = argc > 1 && strcmp(argv[1], "--show") == 0;
+	char **command = argv + 1 + shows;
+	if (!shows)
+		posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 	pid_t child;
 	int status;
 	struct rusage usage;
 	double start = seconds_now();
-	if (argc < 2 || posix_spawnp(&child, argv[1], &quiet, NULL, argv + 1, environ) != 0 ||
+	if (!*command || posix_spawnp(&child, *command, &actions, NULL, command, environ) != 0 ||
 	    wait4(child, &status, 0, &usage) != child)
 		return 1;
 	printf("%.9f %ld\n", seconds_now() - start, usage.ru_maxrss);

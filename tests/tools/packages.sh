@@ -32,7 +32,7 @@ list() {
 	need test,lint,bench g++ program g++
 	need test,lint clang program clang
 	need test lld program ld.lld
-	need test binutils program readelf
+	need test,bench binutils program readelf
 	need test,bench gdb program gdb
 	need test,bench libc6-dbg debian_package libc6-dbg
 	need test curl program curl
@@ -83,6 +83,7 @@ list() {
 
 	need lint clang-format program clang-format
 	need lint clang-tidy program clang-tidy
+	need lint rustfmt-web rustfmt --edition 2024 --version
 
 	need bench python3 program python3
 	need bench llvm-14 program llvm-gsymutil-14
