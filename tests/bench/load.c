@@ -26,7 +26,7 @@
 #define USAGE                                                                                \
 	"usage: load [OPTION]... PORT PATH FILE...\n"                                        \
 	"  --token TOKEN    sent as a bearer token\n"                                        \
-	"  --form           send each minidump as Crashpad does, and never the same twice\n" \
+	"  --form           send each snapshot as Crashpad does, and never the same twice\n" \
 	"  --connections N  default 16\n"                                                    \
 	"  --seconds S      default 5\n"                                                     \
 	"  --rate R         requests a second; by default, as many as are answered"
@@ -93,7 +93,7 @@ static void add_part(struct connection *c, const void *data, size_t size)
 	c->parts[c->unsent.msg_iovlen++] = (struct iovec){ (void *)data, size };
 }
 
-// Both the report's id and the dump's bytes are new, so the server can take no short cut.
+// The report's id is new, and so are a minidump's bytes, so the server can take no short cut.
 static void add_form(const struct load *load, struct connection *c, struct iovec dump)
 {
 	static const char form_tail[] = "\r\n--" BOUNDARY "--\r\n";
@@ -105,7 +105,9 @@ static void add_form(const struct load *load, struct connection *c, struct iovec
 			    "Content-Type: application/octet-stream\r\n\r\n",
 			    id >> 32, id & 0xffffffffffff);
 	size_t rest = CHECKSUM_OFFSET + sizeof c->checksum;
-	c->checksum = (uint32_t)id;
+	memcpy(&c->checksum, (char *)dump.iov_base + CHECKSUM_OFFSET, sizeof c->checksum);
+	if (memcmp(dump.iov_base, "MDMP", 4) == 0)
+		c->checksum = (uint32_t)id;
 	add_part(c, c->form_head, (size_t)size);
 	add_part(c, dump.iov_base, CHECKSUM_OFFSET);
 	add_part(c, &c->checksum, sizeof c->checksum);
