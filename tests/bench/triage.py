@@ -14,16 +14,15 @@ import socket
 import sqlite3
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from daemon import Server
 from made_up import Program
+from measuring import figure, print_table, scratch_folder
 
 BUGS, FUNCTIONS, INSTALLATIONS, VERSIONS, DAYS = 5_000, 20_000, 200_000, 12, 90
 CONNECTIONS, ROUND, ASKINGS = 64, 20_000, 40
@@ -91,6 +90,7 @@ class Bench:
         self.server = server
         self.catalog = sqlite3.connect(f"file:{server.data}/catalog.db?mode=ro", uri=True)
         self.client = http.client.HTTPConnection("127.0.0.1", server.port)
+        self.answered: list[list[str]] = []  # a row for each question
 
     def get(self, path: str) -> Any:
         self.client.request("GET", path, headers={"Authorization": f"Bearer {self.server.token}"})
@@ -111,12 +111,18 @@ class Bench:
         self.client.close()  # the server may have given up on it meanwhile
         return time.perf_counter() - start
 
-    def ingest(self, count: int) -> float:
+    def ingest(self, source: Iterator[bytes]) -> float:
         """Crashes a second, stored and processed. The clock stops while they are generated."""
-        source, seconds = crashes(count), 0.0
+        count, seconds = 0, 0.0
         while bodies := list(itertools.islice(source, ROUND)):
             seconds += self.seconds_until_idle(lambda: send(self.server, bodies))
+            count += len(bodies)
         return count / seconds
+
+    def ingest_by_tenths(self, count: int) -> list[float]:
+        source = crashes(count)
+        sizes = (len(range(tenth, count, 10)) for tenth in range(10))
+        return [self.ingest(itertools.islice(source, size)) for size in sizes]
 
     def upload(self, program: Program) -> None:
         self.server.request("POST", "/api/v1/symbols?name=app.sym", program.symbols())
@@ -129,15 +135,15 @@ class Bench:
             self.get(path)
             times.append(1000 * (time.perf_counter() - start))
         p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
-        line = f"{name:44} {statistics.median(times):7.1f} {p95:7.1f}"
+        median, plain = statistics.median(times), ["", ""]
         if peer:
             start = time.perf_counter()
             rows = self.sql(peer)
             elapsed = 1000 * (time.perf_counter() - start)
             if rows != pick(self.get(paths[0])):
                 sys.exit(f"{name}: the server and plain SQL disagree")
-            line += f" {elapsed:9.0f} {elapsed / statistics.median(times):7.0f}"
-        print(line, flush=True)
+            plain = [figure(elapsed), figure(elapsed / median)]
+        self.answered.append([name, figure(median), figure(p95), *plain])
 
     def search(self, name: str, queries: list[str], where: str = "") -> None:
         paths = [f"/api/v1/crashes?q={quote(query)}" for query in queries]
@@ -162,7 +168,6 @@ class Bench:
         largest = groups["items"][0]
         shapes = self.sql("SELECT count(*) FROM shapes")[0][0]
         print(f"{groups['total']:,} groups, the largest of {largest['count']:,}; {shapes:,} stacks")
-        print(f"{f'ms, of {ASKINGS} askings':44} {'median':>7} {'p95':>7} plain SQL   ratio")
         self.top("top groups", "", "true")
         self.top("top groups of a version", "product:App version:1.9", "version = '1.9'")
         self.top("top groups of a week, and the week before", "since:7d")
@@ -182,8 +187,11 @@ class Bench:
         self.search("search by function", [f"function:step{n}" for n in range(0, FUNCTIONS, 499)])
         self.search("search by function, with *", [f"function:*step{n}*" for n in range(100, 140)])
         self.search("free text: an email address", [f"user{user}@example.com" for user in users])
+        heads = ["Question", "Median", "p95", "Plain SQL", "Times faster"]
+        print_table(f"Milliseconds, of {ASKINGS} askings", heads, self.answered)
 
-    def reprocess(self, count: int, ingestion: float) -> None:
+    def reprocess(self, count: int) -> dict[str, float]:
+        """Crashes a second, for each kind of work."""
         late = self.get("/api/v1/symbols/missing")["items"][0]["crashes"]
         mending = late / self.seconds_until_idle(lambda: self.upload(BUILDS[1]))
         if self.get("/api/v1/crashes?q=missing_symbols:true")["total"] > 0:
@@ -192,26 +200,34 @@ class Bench:
         redoing = count / self.seconds_until_idle(
             lambda: self.server.request("POST", "/api/v1/reprocess", body).json()["id"]
         )
-        print(f"{'crashes a second':44} {'rate':>7}   ratio")
-        for name, rate in (
-            ("ingestion: stored, processed and searchable", ingestion),
-            (f"symbols arrive: {late:,} change group", mending),
-            ("reprocess '*': none changes", redoing),
-        ):
-            print(f"{name:44} {rate:7.0f} {rate / ingestion:7.2f}")
+        return {
+            f"late symbols move {late:,} crashes to other groups": mending,
+            "`reprocess '*'`, where no report changes": redoing,
+        }
 
 
 def main(count: int) -> None:
-    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
+    with scratch_folder() as folder, Server(folder) as server:
         bench = Bench(server)
         with closing(bench.catalog):
             bench.upload(BUILDS[0])
             print(f"Sending {count:,} crashes", flush=True)
-            ingestion = bench.ingest(count)
-            size = (Path(folder) / "catalog.db").stat().st_size
+            tenths = bench.ingest_by_tenths(count)
+            ingestion = statistics.harmonic_mean(tenths)
+            size = (folder / "catalog.db").stat().st_size
             print(f"{ingestion:,.0f} a second; the catalog has {size // count:,} bytes for each")
             bench.ask_everything()
-            bench.reprocess(count, ingestion)
+            rates = {
+                "ingestion: stored, processed and searchable": ingestion,
+                "its first tenth": tenths[0],
+                "its last tenth": tenths[-1],
+                **bench.reprocess(count),
+            }
+    print_table(
+        f"With {count:,} crashes",
+        ["Work", "Crashes a second", "Ratio"],
+        [[work, figure(rate), figure(rate / ingestion)] for work, rate in rates.items()],
+    )
 
 
 if __name__ == "__main__":
