@@ -95,7 +95,7 @@ def test_a_token_that_was_just_used_keeps_to_its_role(server):
 
 def test_a_crash_gets_the_same_report_from_memory_as_from_the_store(server, simple):
     token = server.issue("submit", product="Pinned")["token"]
-    extra = ("extra", "extra", json.dumps({"FromFile": "yes"}).encode())
+    extra = ("extra", "extra", json.dumps({"ProductName": "Firefox", "FromFile": "yes"}).encode())
     body, headers = form(dump_part(simple.dump), ("field", "1"), extra, ("log", "log", b"text"))
     crash = server.crash(submit(server, body[:-8], headers | {"Authorization": f"Bearer {token}"}))
     expected = {"product": "Pinned", "field": "1", "FromFile": "yes"}
