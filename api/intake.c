@@ -27,5 +27,6 @@ void intake_file(struct call *call, struct filing *filing, void (*resume)(struct
 		filing->sender = role_permissions(access->token.role) & MAY_SUBMIT
 					 ? access->token.name
 					 : OPEN_SENDER;
+	call->other_memory += submission_spill_memory(&filing->submission);
 	filing_start(filing, call_await(call, resume));
 }

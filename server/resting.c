@@ -5,8 +5,10 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#define LOOK_INTERVAL 1000
-#define QUIET_TIME 10 // milliseconds of CPU from one look to the next
+#define LOOK_INTERVAL 400
+// Milliseconds of CPU: from one look to the next, and from one rest to the next.
+#define QUIET_TIME 4
+#define TIRING_TIME 20
 
 // An operator who has set the variable knows better.
 static void tune(const char *variable, int parameter, int value)
@@ -51,7 +53,7 @@ static void look(uv_timer_t *timer)
 	int64_t used = cpu_time();
 	bool is_quiet = used - resting->seen < QUIET_TIME;
 	resting->seen = used;
-	if (!is_quiet || used - resting->rested < QUIET_TIME || resting->is_under_way)
+	if (!is_quiet || used - resting->rested < TIRING_TIME || resting->is_under_way)
 		return;
 	resting->is_under_way = true;
 	uv_queue_work(timer->loop, &resting->work, rest, after_rest);

@@ -1,5 +1,6 @@
 #include "store/filing.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "store/clock.h"
 #include "store/dropped.h"
@@ -11,6 +12,7 @@
 #define MAX_LABEL_SIZE 256 // as in a report
 // Long enough to slow senders down, and too short for any of them to give up.
 #define LAG_PATIENCE 250
+#define SPILL_SHRINKAGE 4
 
 // A pinned token has keys of its own, so that a resend tells it nothing of other products.
 static bool hash_content(const struct submission *sent, const char *pin, struct digest *key,
@@ -58,12 +60,43 @@ static bool make_resend_keys(struct filing *filing, struct error *err)
 	       hash_content(&bare, filing->pinned_product, &filing->bare_key, err);
 }
 
+// The most that it may take, packed, if it is on disk only because memory was short; or else 0.
+static size_t allowance_for(const struct spool *spool)
+{
+	bool has_spilled = spool->content.in_file && spool_size(spool) < spool->memory_limit;
+	return has_spilled ? spool_size(spool) / SPILL_SHRINKAGE : 0;
+}
+
+uint64_t submission_spill_memory(const struct submission *sent)
+{
+	uint64_t size = 0;
+	for (size_t i = 0; i < sent->file_count; i++)
+		size += allowance_for(&sent->files[i].spool);
+	return size;
+}
+
+// Returns whether it has been packed, into little enough memory.
+static bool pack_spilled(struct submitted_file *file)
+{
+	size_t allowance = allowance_for(&file->spool);
+	struct bytes plain = { 0 };
+	struct buffer roomy = { 0 };
+	struct error err;
+	if (allowance > 0 && file_map_fd(file->spool.content.fd, &plain, &err) &&
+	    content_pack(plain, &roomy, &err) && roomy.size <= allowance)
+		buffer_append(&file->packed, roomy.data, roomy.size);
+	buffer_deinit(&roomy);
+	file_unmap(&plain);
+	return file->packed.size > 0;
+}
+
 // A small file rides in the catalog's own commit, and costs no sync of its own.
 static bool put_file(struct store *store, struct submitted_file *file, struct error *err)
 {
 	const struct content *content = &file->spool.content;
-	return content->in_file ? blob_put(store, "crashes", &file->spool, &file->blob, err)
-				: content_pack(buffer_bytes(&content->memory), &file->packed, err);
+	if (!content->in_file)
+		return content_pack(buffer_bytes(&content->memory), &file->packed, err);
+	return pack_spilled(file) || blob_put(store, "crashes", &file->spool, &file->blob, err);
 }
 
 static void insert_file(struct db *db, int64_t crash, size_t ordinal,

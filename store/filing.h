@@ -25,6 +25,9 @@ struct submission {
 	bool lacks_dump; // it is a reporter's own account of the crash, and a dump may follow
 };
 
+// What filing may add in memory for those of its files that are on disk.
+uint64_t submission_spill_memory(const struct submission *sent);
+
 struct filing {
 	struct store *store;
 	struct submission submission; // borrowed

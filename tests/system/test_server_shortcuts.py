@@ -2,8 +2,10 @@
 
 import json
 import os
+import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from batch_kit import REPROCESS, fates, run_job
@@ -13,6 +15,7 @@ from server_kit import (
     NAMES,
     SYMBOLS,
     UNWIND,
+    download,
     dump_part,
     files_in,
     form,
@@ -117,3 +120,15 @@ def test_a_stalled_worker_refuses_nobody_and_loses_nothing(server):
     os.kill(worker, signal.SIGCONT)
     settle(server)
     assert total(server) == total(server, f"{CRASHES}?q=state:processed") == len(ids) - 1
+
+
+def test_a_small_dump_that_waited_on_disk_is_still_compressed(tmp_path):
+    plain, noise = json_snapshot(padding=900_000), random.Random(1).randbytes(900_000)
+    with Server(tmp_path, "--request-memory", "8M") as server, ExitStack() as stack:
+        for _ in range(35):  # together they hold over a quarter of it
+            stack.enter_context(server.connect()).sendall(b"GET /" + b"x" * 60_000)
+        ids = [submit(server, dump) for dump in (plain, noise)]
+        assert [download(server, crash_id) for crash_id in ids] == [plain, noise]
+        assert server.crash(ids[0])["state"] == "processed"
+        assert [path.read_bytes() for path in files_in(server, "crashes")] == [noise]
+        assert files_in(server, "tmp") == []
