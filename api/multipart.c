@@ -203,6 +203,8 @@ bool multipart_feed(struct multipart *parser, struct bytes piece, struct error *
 	}
 	if (held->failed)
 		return error_no_memory(err);
+	if (!input.data)
+		return true;
 	for (bool moved = true; moved && input.size > 0;) {
 		size_t size = input.size;
 		unsigned state = parser->state;

@@ -112,6 +112,9 @@ static void confine(uint64_t memory)
 	// A terminal or a service manager signals the whole group, but the server has yet to drain.
 	signal(SIGINT, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
+	// It means that a mapped index has been cut short, which is nothing for a sanitizer to
+	// report.
+	signal(SIGBUS, SIG_DFL);
 }
 
 void worker_main(const char *memory_limit)
