@@ -43,12 +43,14 @@ static void print_json(const struct index *index, uint64_t address, const struct
 
 static void answer(const struct index *index, uint64_t address, bool json)
 {
+	struct arena names = { 0 };
 	struct symbol symbol;
-	index_symbol(index, address_to_offset(index, address), NULL, &symbol);
+	index_symbol(index, address_to_offset(index, address), &names, &symbol);
 	if (json)
 		print_json(index, address, &symbol);
 	else
 		print_text(address, &symbol);
+	arena_deinit(&names);
 }
 
 static bool is_standard_input(const char *operand)

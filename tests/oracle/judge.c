@@ -57,7 +57,9 @@ static void write_frames(struct json_writer *w, const char *key, const struct su
 			jw_uint(w, "sp", frame->sp);
 		jw_string(w, "path", image ? image->path : NULL);
 		jw_uint(w, "offset", frame->pc - (image ? image->start : 0));
-		jw_string(w, "function", subject_function_at(subject, address));
+		struct arena names = { 0 };
+		jw_string(w, "function", subject_function_at(subject, address, &names));
+		arena_deinit(&names);
 		if (*frame->unwound_by)
 			jw_string(w, "unwound_by", frame->unwound_by);
 		else

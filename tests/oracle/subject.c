@@ -177,9 +177,10 @@ const char *subject_table_at(const struct subject *subject, uint64_t address)
 	return rule ? rule_source_name(rule->source) : NULL;
 }
 
-const char *subject_function_at(const struct subject *subject, uint64_t address)
+const char *subject_function_at(const struct subject *subject, uint64_t address,
+				struct arena *arena)
 {
 	const struct index *index = tables_at(subject, &address);
 	const struct index_function *function = index ? index_function(index, address) : NULL;
-	return function ? (const char *)index_string(index, function->name).data : NULL;
+	return function ? (const char *)index_name(index, function->name, arena).data : NULL;
 }

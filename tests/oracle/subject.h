@@ -47,4 +47,5 @@ void subject_walk(struct subject *subject, struct bytes snapshot, struct stack *
 
 // The kind of table that describes an address, and its function; NULL for none.
 const char *subject_table_at(const struct subject *subject, uint64_t address);
-const char *subject_function_at(const struct subject *subject, uint64_t address);
+const char *subject_function_at(const struct subject *subject, uint64_t address,
+				struct arena *arena);

@@ -111,9 +111,11 @@ static bool has_name(struct bytes text, uint32_t offset, const char *name)
 	if (unspool_build_index(&(struct bytes){ copy, text.size }, 1, 1, &out, &err)) {
 		struct index *index = unspool_open_index(buffer_bytes(&out), &err);
 		assert_non_null(index);
+		struct arena names = { 0 };
 		struct symbol symbol;
-		index_symbol(index, offset, NULL, &symbol);
+		index_symbol(index, offset, &names, &symbol);
 		found = bytes_equal(symbol.place.function, bytes_of_string(name));
+		arena_deinit(&names);
 		unspool_close_index(index);
 	}
 	buffer_deinit(&out);

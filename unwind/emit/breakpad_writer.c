@@ -13,19 +13,25 @@
 // Names that records refer to by number. They are listed first, so the records wait.
 struct numbered {
 	const char *keyword;
-	struct interner seen; // by address, as an index holds each string once
+	struct interner seen; // by the index's numbers
 	struct buffer text;
+};
+
+// A place, by the numbers of its strings.
+struct mention {
+	uint64_t function, file;
+	uint32_t line;
 };
 
 // One unbroken range of an inlined call.
 struct call {
 	uint32_t start, end, depth;
-	struct place from; // the callee's name, and the place of the call
+	struct mention from; // the callee's name, and the place of the call
 };
 
 struct line {
 	uint32_t start, end;
-	struct place place;
+	struct mention place;
 };
 
 struct writer {
@@ -35,6 +41,7 @@ struct writer {
 	struct buffer functions, publics;
 
 	// Of the function at hand.
+	struct arena names;
 	VECTOR(struct line) lines;
 	VECTOR(struct call) calls; // each after the one that it lies in
 	size_t open[MAX_INLINES], open_count;
@@ -49,36 +56,30 @@ static void put_last_field(struct buffer *out, struct bytes name)
 	buffer_byte(out, '\n');
 }
 
-static uint32_t number_of(struct numbered *list, struct bytes name)
+static uint32_t number_of(struct writer *w, struct numbered *list, uint64_t string)
 {
 	size_t known = interned_count(&list->seen);
-	uint32_t number = intern_u64(&list->seen, (uintptr_t)name.data);
+	uint32_t number = intern_u64(&list->seen, string);
 	if (number == known) {
 		buffer_printf(&list->text, "%s %u ", list->keyword, number);
-		put_last_field(&list->text, name);
+		put_last_field(&list->text, index_name(w->index, string, &w->names));
 	}
 	return number;
 }
 
-static bool is_same_line(struct place a, struct place b)
+static bool is_same_line(struct mention a, struct mention b)
 {
-	return a.file.data == b.file.data && a.line == b.line;
+	return a.file == b.file && a.line == b.line;
 }
 
-// Each place but the innermost is that of the next call in.
-static struct place place_at_depth(const struct symbol *symbol, size_t depth)
+// `calls` run innermost first.
+static void gather_calls(struct writer *w, const struct mention *calls, size_t count,
+			 uint32_t start, uint32_t end)
 {
-	return depth == 0 ? symbol->place : symbol->inlines[symbol->inline_count - depth];
-}
-
-static void gather_calls(struct writer *w, const struct symbol *symbol, uint32_t start,
-			 uint32_t end)
-{
-	for (uint32_t depth = 0; depth < symbol->inline_count; depth++) {
-		struct place from = place_at_depth(symbol, depth);
-		from.function = place_at_depth(symbol, depth + 1).function;
+	for (uint32_t depth = 0; depth < count; depth++) {
+		struct mention from = calls[count - 1 - depth];
 		struct call *open = depth < w->open_count ? &w->calls.items[w->open[depth]] : NULL;
-		if (open && open->from.function.data == from.function.data &&
+		if (open && open->from.function == from.function &&
 		    is_same_line(open->from, from)) {
 			open->end = end;
 			continue;
@@ -88,15 +89,15 @@ static void gather_calls(struct writer *w, const struct symbol *symbol, uint32_t
 			return;
 		w->open[w->open_count++] = w->calls.count - 1;
 	}
-	w->open_count = symbol->inline_count;
+	w->open_count = count;
 }
 
-static void gather_line(struct writer *w, struct place place, uint32_t start, uint32_t end)
+static void gather_line(struct writer *w, struct mention place, uint32_t start, uint32_t end)
 {
 	struct line *last = w->lines.count ? vector_last(&w->lines) : NULL;
 	if (w->lines.count && last->end == start && is_same_line(last->place, place))
 		last->end = end;
-	else if (place.file.data || place.line)
+	else if (place.file || place.line)
 		vector_push(&w->lines, (struct line){ start, end, place });
 }
 
@@ -105,10 +106,19 @@ static void gather(struct writer *w, uint32_t start, uint32_t end)
 	w->lines.count = w->calls.count = w->open_count = 0;
 	for (uint32_t next; start < end; start = next) {
 		next = (uint32_t)min_u64(index_location_end(w->index, start), end);
-		struct symbol symbol;
-		index_symbol(w->index, start, NULL, &symbol);
-		gather_calls(w, &symbol, start, next);
-		gather_line(w, place_at_depth(&symbol, symbol.inline_count), start, next);
+		struct site site = index_site(w->index, start);
+		gather_line(w, (struct mention){ 0, site.file, (uint32_t)site.line }, start, next);
+		struct mention calls[MAX_INLINES];
+		size_t count = 0;
+		while (site.call != 0) {
+			uint64_t callee = index_leave_call(w->index, &site);
+			// Too deep a nest loses its outer calls, but not its place in the function.
+			if (count < MAX_INLINES)
+				calls[count++].function = callee;
+			calls[count - 1].file = site.file;
+			calls[count - 1].line = (uint32_t)site.line;
+		}
+		gather_calls(w, calls, count, start, next);
 	}
 }
 
@@ -125,12 +135,12 @@ static void put_function(struct writer *w, struct bytes name, uint32_t start, ui
 	put_last_field(out, name);
 	vector_each(call, &w->calls)
 		buffer_printf(out, "INLINE %u %u %u %u %x %x\n", call->depth, call->from.line,
-			      number_of(&w->files, call->from.file),
-			      number_of(&w->origins, call->from.function), call->start,
+			      number_of(w, &w->files, call->from.file),
+			      number_of(w, &w->origins, call->from.function), call->start,
 			      call->end - call->start);
 	vector_each(line, &w->lines)
 		buffer_printf(out, "%x %x %u %u\n", line->start, line->end - line->start,
-			      line->place.line, number_of(&w->files, line->place.file));
+			      line->place.line, number_of(w, &w->files, line->place.file));
 }
 
 // A function's last line runs on over the padding after it, which has no rule and is no loss.
@@ -162,10 +172,12 @@ static void put_functions(struct writer *w)
 					function ? function->end : index->header->code_end);
 		gather(w, start, end);
 		if (function)
-			put_function(w, index_string(index, function->name),
+			put_function(w, index_name(index, function->name, &w->names),
 				     start - lead_in(index, start), end);
 		else
 			count_homeless_lines(w);
+		w->functions.failed |= w->names.failed;
+		arena_deinit(&w->names);
 	}
 }
 

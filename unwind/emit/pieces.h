@@ -13,9 +13,9 @@ struct piece {
 // Moves on to the piece that starts where this one ends. A zeroed piece comes before the first.
 bool piece_next(const struct index *index, struct piece *piece);
 
-// NULL for no function.
+// NULL for no function. The name may lie in the arena.
 static inline const char *function_name(const struct index *index,
-					const struct index_function *function)
+					const struct index_function *function, struct arena *arena)
 {
-	return function ? (const char *)index_string(index, function->name).data : NULL;
+	return function ? (const char *)index_name(index, function->name, arena).data : NULL;
 }

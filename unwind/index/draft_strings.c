@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "unwind/include/unspool.h"
+#include "unwind/index/name_pieces.h"
 #include "unwind/symbols/demangle.h"
 
 #define STRINGS_PER_BATCH 2048
@@ -11,7 +12,8 @@ enum string_kind {
 	STRING_NAME
 };
 
-// Demangling is the slowest part of indexing C++, so it is shared out.
+// Demangling is the slowest part of indexing C++, so it is shared out. A name's pieces all lie in
+// its own batch, which also keeps them on few pages.
 struct job {
 	const struct interner *strings;
 	struct buffer *batches;
@@ -44,20 +46,27 @@ static void finish_batch(void *context, size_t batch, unsigned worker)
 {
 	(void)worker;
 	struct job *job = context;
-	struct buffer out = { 0 };
+	struct buffer out = { 0 }, name = { 0 };
+	struct name_packer packer = { 0 };
 	size_t end = min_u64((batch + 1) * STRINGS_PER_BATCH, interned_count(job->strings));
 	for (size_t i = batch * STRINGS_PER_BATCH; i < end; i++) {
 		struct bytes entry = interned(job->strings, (uint32_t)i),
 			     text = bytes_from(entry, 1);
 		size_t start = out.size;
-		if (entry.size > 0 && entry.data[0] == STRING_NAME)
-			append_demangled(&out, text);
-		else
+		if (entry.size > 0 && entry.data[0] == STRING_NAME) {
+			name.size = 0;
+			append_demangled(&name, text);
+			name_pack(&packer, buffer_bytes(&name), &out);
+		} else {
 			buffer_append(&out, text.data, text.size);
-		buffer_byte(&out, 0);
+			buffer_byte(&out, 0);
+		}
 		job->sizes[i] = (uint32_t)(out.size - start);
 	}
+	out.failed |= name.failed;
 	job->batches[batch] = out;
+	name_packer_deinit(&packer);
+	buffer_deinit(&name);
 }
 
 void draft_strings(struct index_draft *draft, unsigned threads)
@@ -80,6 +89,8 @@ void draft_strings(struct index_draft *draft, unsigned threads)
 			draft->lacked_memory |= batch->failed;
 			buffer_deinit(batch);
 		}
+		buffer_append(&draft->parts[PART_STRINGS], (uint8_t[PIECE_STRIDE]){ 0 },
+			      PIECE_STRIDE);
 	}
 	free(job.batches);
 	free(job.sizes);

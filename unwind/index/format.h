@@ -35,7 +35,7 @@ enum index_part {
 	PART_CALLS,
 
 	PART_STRING_STARTS, // uint32_t[strings + 1], offsets in the next part
-	PART_STRINGS,	    // each followed by a NUL
+	PART_STRINGS,	    // each followed by a NUL, or else a name in pieces: see name_pieces.h
 	PART_COUNT,
 };
 

@@ -1,9 +1,11 @@
 #include "unwind/index/index.h"
 
+#include "unwind/index/name_pieces.h"
+
 #include <stdlib.h>
 
 struct position {
-	uint64_t file, line, call;
+	struct site site;
 	uint64_t end; // 0 if it is the last of its block
 };
 
@@ -82,20 +84,39 @@ const char *unspool_index_warning(const struct index *index, size_t number)
 }
 
 // Item `number` of a part whose items' starts are listed in the part before it.
-static struct bytes listed_item(const struct index *index, enum index_part part, uint64_t number)
+static inline struct bytes listed_item(const struct index *index, enum index_part part,
+				       uint64_t number)
 {
-	struct cursor starts =
-		cursor_at(index->parts[part - 1], min_u64(number, UINT32_MAX) * 4, HOST_BIG_ENDIAN);
-	uint32_t start = cursor_u32(&starts), end = cursor_u32(&starts);
-	return bytes_clip(index->parts[part], start, end > start ? end - start : 0);
+	struct bytes list = index->parts[part - 1], items = index->parts[part];
+	const uint32_t *starts = (const void *)list.data;
+	if (number >= UINT32_MAX || number + 1 >= list.size / sizeof *starts)
+		return (struct bytes){ 0 };
+	uint32_t start = starts[number], end = starts[number + 1];
+	if (start >= end || end > items.size)
+		return (struct bytes){ 0 };
+	return (struct bytes){ items.data + start, end - start };
+}
+
+static inline struct bytes plain_string(struct bytes stored)
+{
+	if (stored.size < 2 || stored.size > UNSPOOL_MAX_NAME_SIZE + 1 ||
+	    stored.data[stored.size - 1] != 0)
+		return (struct bytes){ 0 };
+	return (struct bytes){ stored.data, stored.size - 1 };
 }
 
 struct bytes index_string(const struct index *index, uint64_t number)
 {
-	struct bytes text = listed_item(index, PART_STRINGS, number - 1);
-	if (text.size < 2 || text.size > UNSPOOL_MAX_NAME_SIZE + 1 || text.data[text.size - 1] != 0)
-		return (struct bytes){ 0 };
-	return (struct bytes){ text.data, text.size - 1 };
+	return plain_string(listed_item(index, PART_STRINGS, number - 1));
+}
+
+struct bytes index_name(const struct index *index, uint64_t number, struct arena *arena)
+{
+	struct bytes strings = index->parts[PART_STRINGS];
+	struct bytes stored = listed_item(index, PART_STRINGS, number - 1);
+	if (stored.size == 0 || stored.data[stored.size - 1] == 0)
+		return plain_string(stored);
+	return name_spell(strings, (size_t)(stored.data - strings.data) + stored.size, arena);
 }
 
 const struct rule *index_row_rule(const struct index *index, uint32_t row)
@@ -145,11 +166,11 @@ static struct position position_at(const struct index *index, uint64_t offset)
 			found.end = at;
 			break;
 		}
-		found.line += cursor_leb(&c, true);
+		found.site.line += cursor_leb(&c, true);
 		if (step & LOCATION_NEW_FILE)
-			found.file += cursor_leb(&c, true);
+			found.site.file += cursor_leb(&c, true);
 		if (step & LOCATION_NEW_CALL)
-			found.call += cursor_leb(&c, true);
+			found.site.call += cursor_leb(&c, true);
 	}
 	return found;
 }
@@ -159,10 +180,20 @@ uint64_t index_location_end(const struct index *index, uint32_t offset)
 	return position_at(index, offset).end ?: address_map_next(&index->blocks, offset);
 }
 
-struct bytes index_name(const struct index *index, uint64_t number, struct arena *arena)
+struct site index_site(const struct index *index, uint64_t offset)
 {
-	(void)arena;
-	return index_string(index, number);
+	return position_at(index, offset).site;
+}
+
+uint64_t index_leave_call(const struct index *index, struct site *site)
+{
+	struct cursor call = cursor_at(index->parts[PART_CALLS], site->call - 1, false);
+	uint64_t callee = cursor_uleb(&call);
+	site->file = cursor_uleb(&call);
+	site->line = cursor_uleb(&call);
+	uint64_t parent = cursor_uleb(&call);
+	site->call = parent < site->call ? parent : 0;
+	return callee;
 }
 
 void index_symbol(const struct index *index, uint64_t offset, struct arena *arena,
@@ -170,19 +201,16 @@ void index_symbol(const struct index *index, uint64_t offset, struct arena *aren
 {
 	// Each call hands its own place to the function around it, and so on out to the physical
 	// one.
-	struct position at = position_at(index, offset);
+	struct site at = index_site(index, offset);
 	symbol->inline_count = 0;
-	for (uint64_t child = UINT64_MAX; at.call != 0 && at.call < child;) {
-		struct cursor call = cursor_at(index->parts[PART_CALLS], at.call - 1, false);
-		struct bytes callee = index_name(index, cursor_uleb(&call), arena);
+	while (at.call != 0) {
+		struct site inside = at;
+		uint64_t callee = index_leave_call(index, &at);
 		if (symbol->inline_count < MAX_INLINES)
 			symbol->inlines[symbol->inline_count++] =
-				(struct place){ callee, index_string(index, at.file),
-						(uint32_t)at.line };
-		child = at.call;
-		at.file = cursor_uleb(&call);
-		at.line = cursor_uleb(&call);
-		at.call = cursor_uleb(&call);
+				(struct place){ index_name(index, callee, arena),
+						index_string(index, inside.file),
+						(uint32_t)inside.line };
 	}
 	const struct index_function *function = index_function(index, offset);
 	symbol->function_start = function ? function->start : 0;

@@ -1,6 +1,6 @@
-// Looking things up in an open index. Nothing here allocates, locks or parses more than it returns,
-// and a damaged file gives wrong answers at worst. Results point into the index's bytes. Safe from
-// any thread.
+// Looking things up in an open index. Nothing here locks or parses more than it returns, and a
+// damaged file gives wrong answers at worst. Results point into the index's bytes, except for long
+// names, which are spelled out in the caller's arena. Safe from any thread.
 #pragma once
 
 #include "unwind/code/landmarks.h"
@@ -84,10 +84,21 @@ static inline bool index_rests_on_breakpad(const struct index *index)
 bool index_return(const struct index *index, uint64_t offset, unsigned *callee);
 
 const struct index_function *index_function(const struct index *index, uint64_t offset);
+// Any string but the name of a function.
 struct bytes index_string(const struct index *index, uint64_t number);
 // A function's name may have to be spelled out, into the arena.
 struct bytes index_name(const struct index *index, uint64_t number, struct arena *arena);
 void index_symbol(const struct index *index, uint64_t offset, struct arena *arena,
 		  struct symbol *symbol);
+
+// A symbol a step at a time, and by its strings' numbers, for those who need not spell them.
+struct site {
+	uint64_t file, line;
+	uint64_t call; // the inlined call that it lies in, or 0
+};
+
+struct site index_site(const struct index *index, uint64_t offset);
+// Moves out to where its call was made, and returns the callee's name. There must be a call.
+uint64_t index_leave_call(const struct index *index, struct site *site);
 // Where the file, the line or the inlined calls next change.
 uint64_t index_location_end(const struct index *index, uint32_t offset);

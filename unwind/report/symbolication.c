@@ -110,26 +110,33 @@ static void write_source(struct json_writer *w, struct place place)
 		jw_uint(w, "line", place.line);
 }
 
-static void write_symbol(struct json_writer *w, const struct index *index, uint32_t offset)
+static void write_symbol(struct json_writer *w, const struct symbol *symbol, uint32_t offset)
 {
-	struct symbol symbol;
-	index_symbol(index, offset, NULL, &symbol);
-	if (!symbol.place.function.data)
-		return;
-	jw_text(w, "function", symbol.place.function);
-	jw_hex(w, "function_offset", offset - symbol.function_start, 1);
-	write_source(w, symbol.place);
-	if (symbol.inline_count == 0)
+	jw_text(w, "function", symbol->place.function);
+	jw_hex(w, "function_offset", offset - symbol->function_start, 1);
+	write_source(w, symbol->place);
+	if (symbol->inline_count == 0)
 		return;
 	jw_array(w, "inlines");
-	for (size_t i = 0; i < symbol.inline_count; i++) {
+	for (size_t i = 0; i < symbol->inline_count; i++) {
 		jw_object(w, NULL);
-		if (symbol.inlines[i].function.data)
-			jw_text(w, "function", symbol.inlines[i].function);
-		write_source(w, symbol.inlines[i]);
+		if (symbol->inlines[i].function.data)
+			jw_text(w, "function", symbol->inlines[i].function);
+		write_source(w, symbol->inlines[i]);
 		jw_end_object(w);
 	}
 	jw_end_array(w);
+}
+
+static void look_up(struct symbolicator *s, const struct index *index, uint32_t offset)
+{
+	struct arena names = { 0 };
+	struct symbol symbol;
+	index_symbol(index, offset, &names, &symbol);
+	if (symbol.place.function.data)
+		write_symbol(&s->w, &symbol, offset);
+	s->arena.failed |= names.failed;
+	arena_deinit(&names);
 }
 
 // An offset of -1 stands for one that is not known.
@@ -146,7 +153,7 @@ static void write_frame(struct symbolicator *s, size_t number, struct library *l
 		jw_hex(w, "module_offset", (uint64_t)offset, 1);
 	const struct index *index = library ? index_of(s, library) : NULL;
 	if (index && offset >= 0 && offset <= UINT32_MAX)
-		write_symbol(w, index, (uint32_t)offset);
+		look_up(s, index, (uint32_t)offset);
 	jw_end_object(w);
 }
 

@@ -74,7 +74,10 @@ report_function(const struct index *index, const struct omission *first, const s
 			      index->header->base + range.start, index->header->base + range.end);
 	} while (next < end && next->reason == first->reason && function &&
 		 next->piece.function == function);
-	complain("   %s  %s", buffer_string(&ranges), function_name(index, function) ?: "??");
+	struct arena names = { 0 };
+	complain("   %s  %s", buffer_string(&ranges),
+		 function_name(index, function, &names) ?: "??");
+	arena_deinit(&names);
 	buffer_deinit(&ranges);
 	return next;
 }

@@ -10,21 +10,24 @@
 static void print_json(const struct index *index, const struct missing_rules *gap)
 {
 	struct buffer line = { 0 };
+	struct arena names = { 0 };
 	struct json_writer w = { .out = &line };
 	jw_object(&w, NULL);
 	jw_hex(&w, "start", index->header->base + gap->piece.start, 2 * index->arch->word_size);
 	jw_hex(&w, "end", index->header->base + gap->piece.end, 2 * index->arch->word_size);
-	jw_string(&w, "function", function_name(index, gap->piece.function));
+	jw_string(&w, "function", function_name(index, gap->piece.function, &names));
 	jw_string(&w, "section", gap->section);
 	jw_bool(&w, "whole_function", gap->is_whole_function);
 	jw_end_object(&w);
 	puts(buffer_string(&line));
 	buffer_deinit(&line);
+	arena_deinit(&names);
 }
 
 static void print_text(const struct index *index, const struct missing_rules *gap)
 {
-	const char *name = function_name(index, gap->piece.function);
+	struct arena names = { 0 };
+	const char *name = function_name(index, gap->piece.function, &names);
 	print(STYLE_PLACE, "  0x%06" PRIx64 "-0x%06" PRIx64, index->header->base + gap->piece.start,
 	      index->header->base + gap->piece.end);
 	print(STYLE_PLAIN, "  %s", name ?: "??");
@@ -33,6 +36,7 @@ static void print_text(const struct index *index, const struct missing_rules *ga
 	if (!name && gap->section)
 		print(STYLE_FAINT, "  (in %s)", gap->section);
 	end_line();
+	arena_deinit(&names);
 }
 
 bool print_missing(const struct binary *binary, bool json, bool as_section)

@@ -13,6 +13,7 @@ struct printer {
 	const struct index *index;
 	bool json;
 	struct buffer text;
+	struct arena names;		      // of the row at hand
 	const struct index_function *heading; // the function that the last row was in
 };
 
@@ -74,7 +75,7 @@ static void print_json(struct printer *p, const struct row *row)
 	jw_object(&w, NULL);
 	jw_hex(&w, "start", row->start, 2 * p->index->arch->word_size);
 	jw_hex(&w, "end", row->end, 2 * p->index->arch->word_size);
-	jw_string(&w, "function", function_name(p->index, row->function));
+	jw_string(&w, "function", function_name(p->index, row->function, &p->names));
 	jw_string(&w, "source", rule_source_name(rule->source));
 	jw_string(&w, "cfa", has_caller ? describe(p, rule, &rule->cfa) : NULL);
 	jw_string(&w, "return_register",
@@ -95,7 +96,8 @@ static void print_text(struct printer *p, const struct row *row)
 {
 	const struct rule *rule = row->rule;
 	if (row->function != p->heading) {
-		print(STYLE_STRONG, "%s", function_name(p->index, row->function) ?: "??");
+		print(STYLE_STRONG, "%s",
+		      function_name(p->index, row->function, &p->names) ?: "??");
 		end_line();
 	}
 	p->heading = row->function;
@@ -127,6 +129,7 @@ static bool print_row(struct printer *p, uint32_t number, uint64_t at)
 		print_json(p, &row);
 	else
 		print_text(p, &row);
+	arena_deinit(&p->names);
 	return true;
 }
 
