@@ -26,6 +26,27 @@ uint64_t hash_bytes(struct bytes data, uint64_t seed)
 	return mix(state, word);
 }
 
+static uint64_t word_at(struct bytes text, size_t at)
+{
+	uint64_t word;
+	memcpy(&word, text.data + at, sizeof word);
+	return word;
+}
+
+// Two chains of multiplications run at once, from each end until they meet or overlap. It is seeded
+// by where this code landed in memory, so that a file cannot aim for collisions.
+static uint32_t slot_hash(struct bytes text)
+{
+	uint64_t seed = (uintptr_t)&intern, front = seed + text.size, back = ~seed;
+	if (text.size < sizeof seed)
+		return (uint32_t)hash_bytes(text, seed);
+	for (size_t done = 0; 2 * done < text.size; done += sizeof seed) {
+		front = mix(front, word_at(text, done));
+		back = mix(back, word_at(text, text.size - done - sizeof seed));
+	}
+	return (uint32_t)(front + (back >> 32));
+}
+
 void interner_deinit(struct interner *in)
 {
 	buffer_deinit(&in->pool);
@@ -59,8 +80,7 @@ uint32_t intern(struct interner *in, struct bytes text)
 	in->failed = in->failed || (2 * in->ends.count >= in->slot_count && !double_slots(in));
 	if (in->failed)
 		return 0;
-	// Seeded by where this code landed in memory, so that a file cannot aim for collisions.
-	uint32_t hash = (uint32_t)hash_bytes(text, (uintptr_t)&intern);
+	uint32_t hash = slot_hash(text);
 	size_t at = hash & (in->slot_count - 1);
 	for (; in->slots[at].number; at = (at + 1) & (in->slot_count - 1))
 		if (in->slots[at].hash == hash &&

@@ -1,14 +1,12 @@
 #include "base/spans.h"
 
-static int by_start(const void *left, const void *right)
-{
-	const struct span *a = left, *b = right;
-	return COMPARE(a->start, b->start);
-}
+#include "base/sort.h"
 
 static bool beats(const struct span *a, const struct span *b)
 {
-	return (COMPARE(a->rank, b->rank) ?: COMPARE(a->start, b->start) ?: COMPARE(b->value, a->value)) > 0;
+	uint64_t ours = (uint64_t)a->rank << 32 | a->start,
+		 theirs = (uint64_t)b->rank << 32 | b->start;
+	return ours > theirs || (ours == theirs && a->value < b->value);
 }
 
 static void heap_push(span_list *heap, struct span span)
@@ -45,15 +43,34 @@ static void append_or_join(span_list *flat, struct span piece)
 		vector_push(flat, piece);
 }
 
-// A sweep from left to right, with the spans that have begun in a heap, the winner on top.
-void spans_flatten(span_list *spans)
+static bool overlap_nowhere(const span_list *sorted)
 {
-	vector_sort(spans, by_start);
+	for (size_t i = 1; i < sorted->count; i++)
+		if (sorted->items[i].start < sorted->items[i - 1].end)
+			return false;
+	return true;
+}
+
+static void join_neighbours(span_list *disjoint)
+{
+	size_t count = disjoint->count;
+	disjoint->count = 0; // it is refilled no faster than it is read
+	for (size_t i = 0; i < count; i++)
+		if (disjoint->items[i].start < disjoint->items[i].end)
+			append_or_join(disjoint, disjoint->items[i]);
+}
+
+// A sweep from left to right, with the spans that have begun in a heap, the winner on top.
+static void cut_overlaps(span_list *spans)
+{
 	span_list flat = { 0 }, begun = { 0 };
 	uint32_t at = 0;
 	for (size_t next = 0; next < spans->count || begun.count > 0;) {
 		if (begun.count == 0)
 			at = spans->items[next].start;
+		// Or those that have ended would pile up under later ones that outrank them.
+		while (begun.count > 0 && begun.items[0].end <= at)
+			heap_pop(&begun);
 		while (next < spans->count && spans->items[next].start == at)
 			heap_push(&begun, spans->items[next++]);
 		while (begun.count > 0 && begun.items[0].end <= at)
@@ -68,10 +85,21 @@ void spans_flatten(span_list *spans)
 		append_or_join(&flat, piece);
 		at = piece.end;
 	}
-	flat.failed |= spans->failed || begun.failed;
+	flat.failed |= begun.failed;
 	vector_deinit(&begun);
 	vector_deinit(spans);
 	*spans = flat;
+}
+
+void spans_flatten(span_list *spans)
+{
+	vector_sort_by(spans, start);
+	if (spans->failed)
+		spans->count = 0;
+	else if (overlap_nowhere(spans))
+		join_neighbours(spans);
+	else
+		cut_overlaps(spans);
 }
 
 static int offset_against_span(const void *key, const void *item)

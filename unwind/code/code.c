@@ -85,13 +85,27 @@ static void add_call(call_list *calls, struct call_site call)
 	}
 }
 
+// Where an instruction may start at any byte, its first nearly always shows that it is no call.
+static void list_openers(const struct arch *arch, bool may_open_call[256])
+{
+	for (unsigned byte = 0; byte < 256; byte++) {
+		struct cursor c =
+			cursor_over((struct bytes){ &(uint8_t){ (uint8_t)byte }, 1 }, false);
+		may_open_call[byte] = arch->code_alignment > 1 ||
+				      arch->read_call(&c, 0, &(uint64_t){ 0 }) || c.failed;
+	}
+}
+
 static void find_calls_in(const struct module_code *code, const struct code_piece *piece,
-			  call_list *calls)
+			  const bool may_open_call[256], call_list *calls)
 {
 	const struct arch *arch = code->arch;
 	const struct code_range *range = &code->range;
-	for (struct cursor c = code_cursor(code, piece, piece->address); cursor_more(&c);
-	     cursor_skip(&c, arch->code_alignment)) {
+	struct cursor c = code_cursor(code, piece, piece->address);
+	for (size_t at = c.pos, step = arch->code_alignment; at < c.size; at += step) {
+		if (!may_open_call[c.data[at]])
+			continue;
+		c.pos = at;
 		for (unsigned mode = 0; mode <= arch->mode_bit; mode++) {
 			struct cursor after = c;
 			uint64_t target;
@@ -114,6 +128,8 @@ static void find_calls_in(const struct module_code *code, const struct code_piec
 
 void code_find_calls(const struct module_code *code, call_list *calls)
 {
+	bool may_open_call[256];
+	list_openers(code->arch, may_open_call);
 	vector_each(piece, &code->pieces)
-		find_calls_in(code, piece, calls);
+		find_calls_in(code, piece, may_open_call, calls);
 }

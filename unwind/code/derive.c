@@ -5,6 +5,7 @@
 // leads. So whatever no path has reached is tried as a case of the last switch, then as a function.
 #include "unwind/code/derive.h"
 
+#include "base/sort.h"
 #include "unwind/code/explorer.h"
 
 #define TRACINGS_PER_BYTE 16
@@ -160,7 +161,7 @@ static void list_callees(struct explorer *e, const call_list *calls)
 	vector_each(call, calls)
 		if (call->callee)
 			vector_push(&e->callees, call->callee);
-	vector_sort(&e->callees, compare_u32);
+	vector_sort_numbers(&e->callees);
 	size_t kept = 0;
 	uint32_t previous = 0;
 	vector_each(callee, &e->callees) {

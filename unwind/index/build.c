@@ -1,5 +1,6 @@
 #include "unwind/index/build.h"
 
+#include "base/parallel.h"
 #include "unwind/breakpad/sym_set.h"
 #include "unwind/code/derive.h"
 #include "unwind/index/draft.h"
@@ -11,6 +12,14 @@
 #include "unwind/tables/tables.h"
 
 #define HURRIED_TRACING MIB
+
+// What the tables and the code show. It is kept apart, as another thread may fill it.
+struct unwinding {
+	struct arena arena;
+	struct warnings warnings;
+	struct module_code code;
+	call_list calls;
+};
 
 struct builder {
 	struct build_options options;
@@ -25,6 +34,7 @@ struct builder {
 	struct code_range code;
 	elf_symbol_list symbols;
 	elf_symbol_list all_names; // those and the Breakpad files', if there are any of these
+	struct unwinding unwinding;
 	struct index_draft draft;
 };
 
@@ -224,43 +234,58 @@ static bool compile_tables(struct builder *b, struct rule_table *table)
 	return ok && !table->rules.failed;
 }
 
-static void add_unwinding(struct builder *b)
+static void read_code(struct builder *b, struct rule_table *table, landmark_list *landmarks)
 {
-	struct rule_table table = { .arch = b->arch, .code = b->code, .warnings = &b->warnings };
-	struct module_code code = { .arch = b->arch, .range = b->code };
-	call_list calls = { 0 };
+	struct module_code *code = &b->unwinding.code;
+	call_list *calls = &b->unwinding.calls;
+	if (b->object_count > 0) {
+		module_code_init(code, b->objects, b->code, &b->symbols);
+		code_find_calls(code, calls);
+	} else {
+		code->has_named_entry = b->breakpad.members.items->file.origin == SYM_FROM_ELF;
+	}
+	// A Breakpad file's names are no guide to tracing, as they do not give the mode.
+	struct module_code named = *code;
+	named.symbols = names_of(b);
+	code_find_landmarks(&named, calls, table, landmarks);
+	if (b->options.read_code && b->object_count > 0)
+		code_derive_rules(code, calls, b->options.is_hurried ? HURRIED_TRACING : UINT64_MAX,
+				  table);
+}
+
+static void add_rules(struct builder *b)
+{
+	struct unwinding *u = &b->unwinding;
+	u->warnings.arena = &u->arena;
+	u->code = (struct module_code){ .arch = b->arch, .range = b->code };
+	struct rule_table table = { .arch = b->arch, .code = b->code, .warnings = &u->warnings };
 	landmark_list landmarks = { 0 };
 	bool ok = compile_tables(b, &table);
-	if (ok && b->arch) {
-		if (b->object_count > 0) {
-			module_code_init(&code, b->objects, b->code, &b->symbols);
-			code_find_calls(&code, &calls);
-		} else {
-			code.has_named_entry =
-				b->breakpad.members.items->file.origin == SYM_FROM_ELF;
-		}
-		// A Breakpad file's names are no guide to tracing, as they do not give the mode.
-		struct module_code named = code;
-		named.symbols = names_of(b);
-		code_find_landmarks(&named, &calls, &table, &landmarks);
-		if (b->options.read_code && b->object_count > 0)
-			code_derive_rules(&code, &calls,
-					  b->options.is_hurried ? HURRIED_TRACING : UINT64_MAX,
-					  &table);
-	}
-	if (ok && !code.pieces.failed && !table.rows.failed && !table.rules.failed)
+	if (ok && b->arch)
+		read_code(b, &table, &landmarks);
+	if (ok && !u->code.pieces.failed && !table.rows.failed && !table.rules.failed)
 		draft_rules(&b->draft, &table);
 	else
 		b->draft.lacked_memory = true;
 	if (b->draft.header.lacks_layout)
 		estimate_layout(b, &table.rows);
-	draft_returns(&b->draft, &code, &calls);
 	draft_landmarks(&b->draft, &landmarks);
-	draft_arguments(&b->draft, &b->breakpad.arguments);
-	vector_deinit(&calls);
 	vector_deinit(&landmarks);
-	module_code_deinit(&code);
 	rule_table_deinit(&table);
+}
+
+// This needs both the rules and the functions.
+static void finish_unwinding(struct builder *b)
+{
+	struct unwinding *u = &b->unwinding;
+	draft_returns(&b->draft, &u->code, &u->calls);
+	draft_arguments(&b->draft, &b->breakpad.arguments);
+	for (size_t i = 0; i < u->warnings.count; i++)
+		warn(&b->warnings, "%s", u->warnings.items[i]);
+	b->draft.lacked_memory |= u->arena.failed;
+	vector_deinit(&u->calls);
+	module_code_deinit(&u->code);
+	arena_deinit(&u->arena);
 }
 
 // DWARF comes before what was made from it, unless it lacks the inlined calls that this has, as a
@@ -307,6 +332,20 @@ static void add_sources(struct builder *b)
 	elf_sources_deinit(&sources);
 }
 
+static void add_half(void *builder, size_t half, unsigned worker)
+{
+	(void)worker;
+	(half == 0 ? add_sources : add_rules)(builder);
+}
+
+// Much of reading DWARF is one thread's work, such as inflating the entries, so the rules are
+// compiled meanwhile. Only a Breakpad file's rules have to wait, for its names.
+static void add_sources_and_rules(struct builder *b)
+{
+	parallel_for(2, b->breakpad.members.count > 0 ? 1 : b->options.threads, add_half, b);
+	finish_unwinding(b);
+}
+
 static void add_warnings(struct builder *b)
 {
 	struct index_header *header = &b->draft.header;
@@ -330,8 +369,7 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 			describe_breakpad_module(&b);
 		}
 		b.draft.header.has_breakpad_file = b.breakpad.members.count > 0;
-		add_sources(&b);
-		add_unwinding(&b);
+		add_sources_and_rules(&b);
 		draft_constants(&b.draft, b.objects, b.object_count);
 		b.draft.lacked_memory |= !sym_set_finish(&b.breakpad, &b.warnings);
 		add_warnings(&b);

@@ -1,4 +1,5 @@
 // An index while it is being built, and the steps that fill it. Private to the builder.
+// Rules and landmarks may be drafted on one thread while functions and locations are on another.
 #pragma once
 
 #include "unwind/code/landmarks.h"
@@ -12,7 +13,7 @@ struct index_draft {
 	struct buffer parts[PART_COUNT];
 	struct interner strings; // a string's kind, then its text, still mangled
 	struct buffer scratch;
-	bool lacked_memory;
+	_Atomic bool lacked_memory;
 };
 
 typedef VECTOR(uint32_t) number_list;

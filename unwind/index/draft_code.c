@@ -15,6 +15,19 @@ static bool is_among_stubs(const struct section *const *stubs, size_t count, uin
 	return false;
 }
 
+// For each function, the tag of a call to its entry.
+static uint8_t *list_tags(const struct index_function *functions, size_t count,
+			  const elf_symbol_list *symbols)
+{
+	uint8_t *tags = malloc(count + 1);
+	for (size_t i = 0; tags && i < count; i++) {
+		const struct elf_symbol *symbol = elf_symbol_at(symbols, functions[i].start);
+		tags[i] =
+			symbol && symbol->is_label ? CALLEE_UNKNOWN : callee_tag(functions[i].name);
+	}
+	return tags;
+}
+
 void draft_returns(struct index_draft *draft, const struct module_code *code,
 		   const call_list *calls)
 {
@@ -30,8 +43,10 @@ void draft_returns(struct index_draft *draft, const struct module_code *code,
 	struct address_map map;
 	bool has_functions = !draft->parts[PART_FUNCTIONS].failed && !draft->lacked_memory &&
 			     address_map_open(&map, buffer_bytes(&draft->parts[PART_FUNCTION_MAP]));
+	uint8_t *tags = list_tags(functions, has_functions ? map.count : 0, code->symbols);
 	vector_each(call, calls) {
-		uint32_t number = has_functions ? address_map_find(&map, call->callee) : NOT_IN_MAP;
+		uint32_t number =
+			has_functions && tags ? address_map_find(&map, call->callee) : NOT_IN_MAP;
 		const struct index_function *callee =
 			number != NOT_IN_MAP ? &functions[number] : NULL;
 		uint8_t tag = CALLEE_UNKNOWN;
@@ -39,15 +54,14 @@ void draft_returns(struct index_draft *draft, const struct module_code *code,
 		    is_among_stubs(stubs, COUNT_OF(stubs), code->range.base + call->callee))
 			tag = CALLEE_IMPORTED;
 		else if (call->callee && callee && call->callee - callee->start <= ENTRY_SLACK &&
-			 call->callee < callee->end &&
-			 !(elf_symbol_at(code->symbols, callee->start) ?: &(struct elf_symbol){ 0 })
-				  ->is_label)
-			tag = callee_tag(callee->name);
+			 call->callee < callee->end)
+			tag = tags[number];
 		vector_push(&offsets, call->returns_to);
 		buffer_byte(&draft->parts[PART_RETURNS], tag);
 	}
 	draft_map(draft, PART_RETURN_MAP, &offsets);
-	draft->lacked_memory |= calls->failed;
+	draft->lacked_memory |= calls->failed || !tags;
+	free(tags);
 }
 
 static void add_size(struct index_draft *draft, number_list *offsets, uint32_t offset,

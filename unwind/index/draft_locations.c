@@ -2,6 +2,7 @@
 #include "unwind/index/draft.h"
 
 #define MAX_CALL_DEPTH 1024
+#define MAX_RECORD_SIZE (4 * 5) // four numbers of up to 35 bits
 
 // The index's number for each of a map's, or 0 until it is first needed.
 struct renumbering {
@@ -12,11 +13,28 @@ struct renumbering {
 struct writer {
 	struct index_draft *draft;
 	struct interner calls;
-	struct buffer record;
 	number_list block_offsets;
 	struct location last;
 	size_t count;
 };
+
+// There are millions of these numbers, so room is found for a whole record at once.
+static uint8_t *put_uleb(uint8_t *to, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*to++ = (uint8_t)(value | 0x80);
+	*to++ = (uint8_t)value;
+	return to;
+}
+
+static uint8_t *put_difference(uint8_t *to, uint32_t next, uint32_t last)
+{
+	int64_t value = (int64_t)next - last;
+	for (; value < -0x40 || value >= 0x40; value >>= 7)
+		*to++ = (uint8_t)(value | 0x80);
+	*to++ = value & 0x7f;
+	return to;
+}
 
 static uint32_t file_number(struct writer *w, struct renumbering *r, uint32_t file)
 {
@@ -29,12 +47,13 @@ static uint32_t store_call(struct writer *w, struct renumbering *r, const struct
 {
 	if (!r->names[call->name])
 		r->names[call->name] = draft_name(w->draft, r->map->names.items[call->name - 1]);
-	w->record.size = 0;
-	buffer_uleb(&w->record, r->names[call->name]);
-	buffer_uleb(&w->record, file_number(w, r, call->file));
-	buffer_uleb(&w->record, call->line);
-	buffer_uleb(&w->record, r->calls[call->parent]);
-	return 1 + interned_offset(&w->calls, intern(&w->calls, buffer_bytes(&w->record)));
+	uint8_t record[MAX_RECORD_SIZE], *end = put_uleb(record, r->names[call->name]);
+	end = put_uleb(end, file_number(w, r, call->file));
+	end = put_uleb(end, call->line);
+	end = put_uleb(end, r->calls[call->parent]);
+	return 1 +
+	       interned_offset(&w->calls,
+			       intern(&w->calls, (struct bytes){ record, (size_t)(end - record) }));
 }
 
 // A call is stored after its parent, so those that are new go in from the outermost.
@@ -65,14 +84,18 @@ static void write_location(struct writer *w, struct location next)
 		w->last = (struct location){ 0 };
 	}
 	struct buffer *out = &w->draft->parts[PART_LOCATIONS];
+	uint8_t *end = buffer_reserve(out, MAX_RECORD_SIZE);
+	if (!end)
+		return;
 	unsigned flags = (next.file != w->last.file ? LOCATION_NEW_FILE : 0) |
 			 (next.call != w->last.call ? LOCATION_NEW_CALL : 0);
-	buffer_uleb(out, (uint64_t)(next.offset - w->last.offset) << LOCATION_FLAG_BITS | flags);
-	buffer_sleb(out, (int64_t)next.line - w->last.line);
+	end = put_uleb(end, (uint64_t)(next.offset - w->last.offset) << LOCATION_FLAG_BITS | flags);
+	end = put_difference(end, next.line, w->last.line);
 	if (flags & LOCATION_NEW_FILE)
-		buffer_sleb(out, (int64_t)next.file - w->last.file);
+		end = put_difference(end, next.file, w->last.file);
 	if (flags & LOCATION_NEW_CALL)
-		buffer_sleb(out, (int64_t)next.call - w->last.call);
+		end = put_difference(end, next.call, w->last.call);
+	out->size = (size_t)(end - out->data);
 	w->last = next;
 }
 
@@ -84,7 +107,7 @@ static void write_span(struct writer *w, struct renumbering *r, const struct spa
 		struct location next = { .offset = (uint32_t)max_u64(at->offset, span->start),
 					 .line = at->line };
 		next.file = file_number(w, r, at->file);
-		next.call = call_number(w, r, at->call);
+		next.call = r->calls[at->call] ?: call_number(w, r, at->call);
 		write_location(w, next);
 	}
 }
@@ -119,9 +142,8 @@ void draft_locations(struct index_draft *draft, const struct source_map *maps, s
 	draft_map(draft, PART_BLOCK_MAP, &w.block_offsets);
 	buffer_append(&draft->parts[PART_CALLS], w.calls.pool.data, w.calls.pool.size);
 
-	draft->lacked_memory |= arena.failed || spans.failed || w.calls.failed || w.record.failed;
+	draft->lacked_memory |= arena.failed || spans.failed || w.calls.failed;
 	interner_deinit(&w.calls);
-	buffer_deinit(&w.record);
 	vector_deinit(&spans);
 	arena_deinit(&arena);
 }

@@ -2,9 +2,12 @@
 
 #include <gelf.h>
 #include <libdeflate.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #define ELF_COMPRESS_ZSTD 2
+#define HUGE_PAGE (2 * MIB)
 
 __attribute__((constructor)) static void introduce_ourselves_to_libelf(void)
 {
@@ -190,9 +193,22 @@ uint64_t section_size(const struct object *object, const struct section *section
 	return is_packed(section) ? read_packing(object, section, &c).size : section->stored.size;
 }
 
-bool section_contents(const struct object *object, const struct section *section,
-		      struct arena *arena, struct bytes *contents, struct error *err)
+// Faulting in small pages takes about as long as inflating into them.
+static void *allocate_for_filling(size_t size)
 {
+	void *block;
+	if (size < HUGE_PAGE)
+		return malloc(size + !size);
+	if (posix_memalign(&block, HUGE_PAGE, size) != 0)
+		return NULL;
+	madvise(block, size & -HUGE_PAGE, MADV_HUGEPAGE);
+	return block;
+}
+
+bool section_load(const struct object *object, const struct section *section, void **block,
+		  struct bytes *contents, struct error *err)
+{
+	*block = NULL;
 	*contents = is_packed(section) ? (struct bytes){ 0 } : section->stored;
 	if (!is_packed(section))
 		return true;
@@ -202,13 +218,27 @@ bool section_contents(const struct object *object, const struct section *section
 	uint64_t size = packing.size;
 	struct bytes packed = cursor_rest(&c);
 	bool plausible = !c.failed && size / MAX_COMPRESSION_RATIO <= packed.size;
-	uint8_t *out = plausible ? arena_array(arena, size, 1) : NULL;
+	uint8_t *out = *block = plausible && size < SIZE_MAX ? allocate_for_filling(size) : NULL;
 	if (plausible && !out)
 		return error_no_memory(err);
 	if (!out || !inflate_section(packing.method, packed, out, size))
 		return error_set(err, ERR_MALFORMED, "%.64s cannot be decompressed", section->name);
 	*contents = (struct bytes){ out, size };
 	return true;
+}
+
+bool section_contents(const struct object *object, const struct section *section,
+		      struct arena *arena, struct bytes *contents, struct error *err)
+{
+	void *block;
+	bool ok = section_load(object, section, &block, contents, err);
+	if (ok && block && !(contents->data = arena_copy(arena, block, contents->size))) {
+		contents->size = 0;
+		ok = error_no_memory(err);
+	}
+	arena->failed |= !ok && err->code == ERR_NO_MEMORY;
+	free(block);
+	return ok;
 }
 
 static void skip_padding(struct cursor *c, size_t alignment)

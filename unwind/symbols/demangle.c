@@ -197,6 +197,12 @@ static bool try_cxx(const char *name, struct buffer *out)
 	return false;
 }
 
+// The older kind ends with a hash. Finding none is much quicker than the demangler's refusal.
+static bool may_be_rust(const char *name)
+{
+	return name[1] == 'R' || strstr(name, "17h");
+}
+
 void append_demangled(struct buffer *out, struct bytes name)
 {
 	char text[UNSPOOL_MAX_NAME_SIZE + 1];
@@ -204,7 +210,9 @@ void append_demangled(struct buffer *out, struct bytes name)
 	if (bytes_start_with(name, "_Z") || bytes_start_with(name, "_R")) {
 		*(char *)mempcpy(text, name.data, name.size) = '\0';
 		// Rust first, because its older names are valid C++ ones too.
-		if (try_demangler(rust_demangle_callback, text, OPTIONS, out) || try_cxx(text, out))
+		if ((may_be_rust(text) &&
+		     try_demangler(rust_demangle_callback, text, OPTIONS, out)) ||
+		    try_cxx(text, out))
 			return;
 	}
 	buffer_append(out, name.data, name.size);

@@ -35,9 +35,9 @@ struct loader {
 	struct error errors[DWARF_SECTION_COUNT];
 };
 
-// Many units may share one table of abbreviations.
+// Many units of one format may share a table of abbreviations.
 struct abbrev_cache {
-	struct interner offsets;
+	struct interner keys;
 	VECTOR(struct abbrev_table) tables; // in the same order
 };
 
@@ -61,28 +61,27 @@ static const struct section *find_section(const struct object *object, enum dwar
 	return NULL;
 }
 
-static struct bytes read_section(const struct object *object, enum dwarf_section which,
-				 struct arena *arena, struct error *err)
+struct bytes dwarf_section_of(const struct object *object, enum dwarf_section which,
+			      struct arena *arena)
 {
 	const struct section *section = find_section(object, which);
 	struct bytes contents = { 0 };
 	if (section)
-		section_contents(object, section, arena, &contents, err);
-	return which == DEBUG_STR || which == DEBUG_LINE_STR ? string_table(contents) : contents;
-}
-
-struct bytes dwarf_section_of(const struct object *object, enum dwarf_section which,
-			      struct arena *arena)
-{
-	return read_section(object, which, arena, &(struct error){ 0 });
+		section_contents(object, section, arena, &contents, &(struct error){ 0 });
+	return contents;
 }
 
 static void load_section(void *context, size_t which, unsigned worker)
 {
 	(void)worker;
 	struct loader *loader = context;
-	loader->dwarf->sections[which] = read_section(
-		loader->object, which, &loader->dwarf->inflated[which], &loader->errors[which]);
+	const struct section *section = find_section(loader->object, which);
+	struct bytes contents = { 0 };
+	if (section)
+		section_load(loader->object, section, &loader->dwarf->inflated[which], &contents,
+			     &loader->errors[which]);
+	loader->dwarf->sections[which] =
+		which == DEBUG_STR || which == DEBUG_LINE_STR ? string_table(contents) : contents;
 }
 
 static bool read_unit_header(struct dwarf_unit *unit, struct cursor *c, uint64_t *abbrevs_offset)
@@ -109,9 +108,11 @@ static bool read_unit_header(struct dwarf_unit *unit, struct cursor *c, uint64_t
 
 static bool attach_abbrevs(struct dwarf_unit *unit, uint64_t offset, struct abbrev_cache *cache)
 {
-	uint32_t number = intern_u64(&cache->offsets, offset);
+	struct dwarf_format format = unit->format;
+	uint64_t key[] = { offset, format.version, format.address_size, format.offset_size };
+	uint32_t number = intern(&cache->keys, (struct bytes){ (const uint8_t *)key, sizeof key });
 	if (number == cache->tables.count)
-		vector_push(&cache->tables, abbrev_table_read(unit->dwarf, offset));
+		vector_push(&cache->tables, abbrev_table_read(unit->dwarf, offset, format));
 	if (number >= cache->tables.count)
 		return false;
 	unit->abbrevs = cache->tables.items[number].abbrevs;
@@ -250,8 +251,8 @@ static bool list_units(struct dwarf *dwarf)
 	else
 		for (struct cursor c = dwarf_cursor(dwarf, DEBUG_INFO, 0); cursor_more(&c);)
 			add_unit(dwarf, &c, &(struct package_entry){ 0 }, &cache);
-	bool ok = !cache.offsets.failed && !cache.tables.failed;
-	interner_deinit(&cache.offsets);
+	bool ok = !cache.keys.failed && !cache.tables.failed;
+	interner_deinit(&cache.keys);
 	vector_deinit(&cache.tables);
 	return ok && !dwarf->units.failed && !dwarf->arena.failed;
 }
@@ -284,8 +285,10 @@ void dwarf_close(struct dwarf *dwarf)
 {
 	vector_deinit(&dwarf->units);
 	arena_deinit(&dwarf->arena);
-	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
-		arena_deinit(&dwarf->inflated[i]);
+	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+		free(dwarf->inflated[i]);
+		dwarf->inflated[i] = NULL;
+	}
 }
 
 void dwarf_warn_of_damage(const struct dwarf *dwarf, const char *prefix, struct warnings *warnings)

@@ -69,7 +69,8 @@ struct dwarf {
 		bool is_cut_short, has_wrong_lengths;
 		size_t units;
 	} damage;
-	struct arena arena, inflated[DWARF_SECTION_COUNT];
+	struct arena arena;
+	void *inflated[DWARF_SECTION_COUNT]; // heap blocks, of the sections that were compressed
 };
 
 // Whether it has both entries and lines, as a module's own DWARF does.

@@ -30,66 +30,86 @@ static enum die_role role_of(uint64_t tag)
 
 static enum die_attribute attribute_of(uint64_t name)
 {
+	static const uint8_t standard[] = {
+		[0x03] = AT_NAME,
+		[0x10] = AT_LINES, // DW_AT_stmt_list
+		[0x11] = AT_LOW_PC,	    [0x12] = AT_HIGH_PC,
+		[0x1b] = AT_DIRECTORY, // DW_AT_comp_dir
+		[0x31] = AT_ORIGIN,    // DW_AT_abstract_origin
+		[0x3b] = AT_DECLARED_LINE,
+		[0x47] = AT_ORIGIN, // DW_AT_specification
+		[0x55] = AT_RANGES,	    [0x58] = AT_CALL_FILE,
+		[0x59] = AT_CALL_LINE,	    [0x6e] = AT_LINKAGE_NAME,
+		[0x72] = AT_STRINGS_BASE,   // DW_AT_str_offsets_base
+		[0x73] = AT_ADDRESSES_BASE, // DW_AT_addr_base
+		[0x74] = AT_RANGES_BASE,    // DW_AT_rnglists_base
+		[0x76] = AT_SPLIT_FILE,	    // DW_AT_dwo_name
+		[0x7f] = AT_IGNORED,
+	};
+	if (name < COUNT_OF(standard))
+		return standard[name];
+	// Their forerunners, from MIPS and GNU.
 	// clang-format off
 	switch (name) {
-	case 0x03:   return AT_NAME;
-	case 0x10:   return AT_LINES;          // DW_AT_stmt_list
-	case 0x11:   return AT_LOW_PC;
-	case 0x12:   return AT_HIGH_PC;
-	case 0x1b:   return AT_DIRECTORY;      // DW_AT_comp_dir
-	case 0x31:                             // DW_AT_abstract_origin
-	case 0x47:   return AT_ORIGIN;         // DW_AT_specification
-	case 0x3b:   return AT_DECLARED_LINE;
-	case 0x55:   return AT_RANGES;
-	case 0x58:   return AT_CALL_FILE;
-	case 0x59:   return AT_CALL_LINE;
-	case 0x6e:
-	case 0x2007: return AT_LINKAGE_NAME;   // also under its older, MIPS number
-	case 0x72:   return AT_STRINGS_BASE;   // DW_AT_str_offsets_base
-	case 0x73:
-	case 0x2133: return AT_ADDRESSES_BASE; // DW_AT_addr_base, and its GNU forerunner
-	case 0x74:
-	case 0x2132: return AT_RANGES_BASE;    // DW_AT_rnglists_base, and its GNU forerunner
-	case 0x2131: return AT_SPLIT_ID;       // DW_AT_GNU_dwo_id
-	case 0x76:
-	case 0x2130: return AT_SPLIT_FILE;     // DW_AT_dwo_name, and its GNU forerunner
+	case 0x2007: return AT_LINKAGE_NAME;
+	case 0x2130: return AT_SPLIT_FILE;
+	case 0x2131: return AT_SPLIT_ID;
+	case 0x2132: return AT_RANGES_BASE;
+	case 0x2133: return AT_ADDRESSES_BASE;
 	default:     return AT_IGNORED;
 	}
 	// clang-format on
 }
 
-static void add_field(struct abbrev *abbrev, const struct abbrev_field *field)
-{
-	int size = form_size(field->form);
-	abbrev->field_count++;
-	abbrev->has_code |= field->attribute == AT_LOW_PC || field->attribute == AT_RANGES;
-	abbrev->size_varies |= size == SIZE_VARIES;
-	abbrev->addresses += size == SIZE_OF_ADDRESS;
-	abbrev->offsets += size == SIZE_OF_OFFSET;
-	abbrev->bytes += size > 0 ? size : 0;
-}
+// A C library has a million bytes of abbreviations, so sizes are looked up and not worked out.
+struct abbrev_reader {
+	struct cursor c;
+	struct dwarf_format format;
+	uint8_t sizes[DW_FORM_addrx4 + 1]; // of the standard forms
+};
 
 // Returns false at the end of a table, and at damage.
-static bool read_abbrev(struct cursor *c, struct abbrev *abbrev,
+static bool read_abbrev(struct abbrev_reader *r, struct abbrev *abbrev,
 			struct abbrev_field fields[MAX_FIELDS])
 {
-	*abbrev = (struct abbrev){ .code = cursor_uleb(c), .fields = fields };
-	if (abbrev->code == 0)
+	struct cursor *c = &r->c;
+	uint64_t code = cursor_uleb(c);
+	if (code == 0)
 		return false;
-	abbrev->role = role_of(cursor_uleb(c));
-	abbrev->has_children = cursor_u8(c);
-	for (;;) {
+	enum die_role role = role_of(cursor_uleb(c));
+	bool has_children = cursor_u8(c);
+	unsigned kept = 0, varying = 0, gap = 0, fixed_size = 0, attributes = 0;
+	for (unsigned count = 0;; count++) {
 		uint64_t name = cursor_uleb(c), form = cursor_uleb(c);
-		if (name == 0 && form == 0)
+		if ((name | form) == 0)
 			break;
-		if (abbrev->field_count == MAX_FIELDS || form > UINT16_MAX)
+		if (count == MAX_FIELDS || form > UINT16_MAX)
 			return false;
-		struct abbrev_field *field = &fields[abbrev->field_count];
-		*field = (struct abbrev_field){ (uint16_t)form, attribute_of(name),
-						form == DW_FORM_implicit_const ? cursor_sleb(c)
-									       : 0 };
-		add_field(abbrev, field);
+		unsigned size =
+			form < COUNT_OF(r->sizes) ? r->sizes[form] : form_size(form, r->format);
+		enum die_attribute attribute = attribute_of(name);
+		fields[kept] = (struct abbrev_field){
+			(uint16_t)gap, (uint16_t)form, (uint8_t)size, attribute,
+			form == DW_FORM_implicit_const ? cursor_sleb(c) : 0
+		};
+		bool varies = size == SIZE_VARIES, is_kept = varies | (attribute != AT_IGNORED);
+		attributes |= 1u << attribute;
+		kept += is_kept;
+		varying = varies ? kept : varying;
+		gap = is_kept ? 0 : gap + size;
+		fixed_size = varies ? 0 : fixed_size + size;
 	}
+	*abbrev = (struct abbrev){
+		.code = code,
+		.fields = fields,
+		.field_count = (uint8_t)kept,
+		.varying_count = (uint8_t)varying,
+		.last_gap = (uint16_t)gap,
+		.fixed_size = (uint16_t)fixed_size,
+		.role = role,
+		.has_children = has_children,
+		.has_code = attributes & (1u << AT_LOW_PC | 1u << AT_RANGES),
+	};
 	return !c->failed;
 }
 
@@ -98,8 +118,9 @@ struct abbrev_census abbrev_census(struct bytes section)
 	struct abbrev_census census = { 0 };
 	struct abbrev_field fields[MAX_FIELDS];
 	struct abbrev abbrev;
-	for (struct cursor c = cursor_over(section, false); cursor_more(&c);) {
-		if (!read_abbrev(&c, &abbrev, fields))
+	struct abbrev_reader r = { .c = cursor_over(section, false) }; // sizes do not matter here
+	while (cursor_more(&r.c)) {
+		if (!read_abbrev(&r, &abbrev, fields))
 			continue;
 		census.has_functions |= abbrev.role == ROLE_FUNCTION;
 		census.has_inlined_calls |= abbrev.role == ROLE_INLINED_CALL;
@@ -115,20 +136,27 @@ static int by_code(const void *left, const void *right)
 	return COMPARE(a->code, b->code);
 }
 
-struct abbrev_table abbrev_table_read(struct dwarf *dwarf, uint64_t offset)
+struct abbrev_table abbrev_table_read(struct dwarf *dwarf, uint64_t offset,
+				      struct dwarf_format format)
 {
 	VECTOR(struct abbrev) list = { 0 };
-	struct cursor c = dwarf_cursor(dwarf, DEBUG_ABBREV, offset);
+	struct abbrev_reader r = { .c = dwarf_cursor(dwarf, DEBUG_ABBREV, offset),
+				   .format = format };
+	for (unsigned form = 0; form < COUNT_OF(r.sizes); form++)
+		r.sizes[form] = (uint8_t)form_size(form, format);
 	struct abbrev abbrev;
 	struct abbrev_field fields[MAX_FIELDS];
-	while (read_abbrev(&c, &abbrev, fields)) {
+	bool is_sorted = true;
+	for (size_t start = r.c.pos; read_abbrev(&r, &abbrev, fields); start = r.c.pos) {
 		size_t size = abbrev.field_count * sizeof *fields;
-		if (!dwarf_spend(dwarf, sizeof abbrev + size) ||
+		if (!dwarf_spend(dwarf, sizeof abbrev + size + (r.c.pos - start)) ||
 		    !(abbrev.fields = arena_copy(&dwarf->arena, fields, size)))
 			break;
+		is_sorted &= list.count == 0 || vector_last(&list)->code < abbrev.code;
 		vector_push(&list, abbrev);
 	}
-	vector_sort(&list, by_code);
+	if (!is_sorted)
+		vector_sort(&list, by_code);
 	struct abbrev_table table = { .abbrevs = arena_copy(&dwarf->arena, list.items,
 							    list.count * sizeof abbrev) };
 	table.count = table.abbrevs ? list.count : 0;
@@ -137,52 +165,52 @@ struct abbrev_table abbrev_table_read(struct dwarf *dwarf, uint64_t offset)
 	return table;
 }
 
-struct cursor die_cursor(const struct dwarf_unit *unit, uint64_t offset)
+const struct abbrev *abbrev_search(const struct dwarf_unit *unit, uint64_t code)
 {
-	struct bytes up_to_end = bytes_clip(unit->dwarf->sections[DEBUG_INFO], 0, unit->end);
-	return cursor_at(up_to_end, offset, unit->dwarf->big_endian);
-}
-
-const struct abbrev *die_begin(const struct dwarf_unit *unit, struct cursor *c)
-{
-	uint64_t code = cursor_uleb(c);
-	if (code == 0)
+	if (unit->abbrev_count == 0)
 		return NULL;
-	// Compilers number them from 1 without gaps.
-	if (code <= unit->abbrev_count && unit->abbrevs[code - 1].code == code)
-		return &unit->abbrevs[code - 1];
-	const struct abbrev *found = NULL;
-	if (unit->abbrev_count > 0)
-		found = bsearch(&(struct abbrev){ .code = code }, unit->abbrevs, unit->abbrev_count,
-				sizeof *found, by_code);
-	if (!found)
-		cursor_fail(c);
-	return found;
+	return bsearch(&(struct abbrev){ .code = code }, unit->abbrevs, unit->abbrev_count,
+		       sizeof *unit->abbrevs, by_code);
 }
 
-void die_skip(const struct dwarf_unit *unit, struct cursor *c, const struct abbrev *abbrev)
+void die_skip_varying(const struct dwarf_unit *unit, struct cursor *c, const struct abbrev *abbrev)
 {
-	if (!abbrev->size_varies) {
-		cursor_skip(c, abbrev->bytes +
-				       (size_t)abbrev->addresses * unit->format.address_size +
-				       (size_t)abbrev->offsets * unit->format.offset_size);
-		return;
+	size_t fixed = 0;
+	for (size_t i = 0; i < abbrev->varying_count; i++) {
+		const struct abbrev_field *field = &abbrev->fields[i];
+		fixed += field->gap;
+		if (field->size != SIZE_VARIES) {
+			fixed += field->size;
+			continue;
+		}
+		cursor_skip(c, fixed);
+		fixed = 0;
+		if (field->form == DW_FORM_exprloc)
+			cursor_skip(c, cursor_uleb(c));
+		else if (field->form == DW_FORM_string)
+			cursor_string(c);
+		else
+			form_read(c, field->form, unit->format);
 	}
-	for (size_t i = 0; i < abbrev->field_count; i++)
-		form_read(c, abbrev->fields[i].form, unit->format);
 }
 
 void die_read(const struct dwarf_unit *unit, struct cursor *c, const struct abbrev *abbrev,
 	      struct die *die)
 {
-	*die = (struct die){ .abbrev = abbrev };
+	static const struct die blank;
+	*die = blank;
+	die->abbrev = abbrev;
 	for (size_t i = 0; i < abbrev->field_count; i++) {
 		const struct abbrev_field *field = &abbrev->fields[i];
-		struct attribute *attribute = &die->attributes[field->attribute];
-		*attribute = form_read(c, field->form, unit->format);
-		if (field->form == DW_FORM_implicit_const)
-			attribute->value = (uint64_t)field->constant;
+		cursor_skip(c, field->gap);
+		die->attributes[field->attribute] =
+			field->size == SIZE_VARIES
+				? form_read(c, field->form, unit->format)
+				: (struct attribute){ field->form,
+						      form_read_fixed(c, field->size) +
+							      (uint64_t)field->constant };
 	}
+	cursor_skip(c, abbrev->last_gap);
 }
 
 bool die_read_at(const struct dwarf_unit *unit, uint64_t offset, struct die *die)

@@ -1,6 +1,6 @@
 #include "unwind/symbols/dwarf_form.h"
 
-int form_size(uint64_t form)
+unsigned form_size(uint64_t form, struct dwarf_format format)
 {
 	// clang-format off
 	switch (form) {
@@ -21,22 +21,21 @@ int form_size(uint64_t form)
 	case DW_FORM_data16:
 		return 16;
 	case DW_FORM_addr:
-		return SIZE_OF_ADDRESS;
+		return format.address_size;
+	case DW_FORM_ref_addr:
+		return format.version == 2 ? format.address_size : format.offset_size;
 	case DW_FORM_strp: case DW_FORM_line_strp: case DW_FORM_sec_offset: case DW_FORM_strp_sup:
 	case DW_FORM_GNU_ref_alt: case DW_FORM_GNU_strp_alt:
-		return SIZE_OF_OFFSET;
+		return format.offset_size;
 	default:
 		return SIZE_VARIES;
 	}
 	// clang-format on
 }
 
-static uint64_t read_varying(struct cursor *c, uint64_t form, struct dwarf_format format)
+static uint64_t read_varying(struct cursor *c, uint64_t form)
 {
 	switch (form) {
-	case DW_FORM_ref_addr:
-		return cursor_uint(c,
-				   format.version == 2 ? format.address_size : format.offset_size);
 	case DW_FORM_sdata:
 		return cursor_leb(c, true);
 	case DW_FORM_udata:
@@ -79,20 +78,8 @@ struct attribute form_read(struct cursor *c, uint64_t form, struct dwarf_format 
 	if (form == DW_FORM_indirect)
 		form = cursor_uleb(c);
 	struct attribute read = { .form = (uint32_t)form };
-	int size = form_size(form);
-	if (size == SIZE_OF_ADDRESS || size == SIZE_OF_OFFSET)
-		size = size == SIZE_OF_ADDRESS ? format.address_size : format.offset_size;
-	// Constant widths let the compiler make each of the common reads a single load.
-	if (size == 1 || size == 2)
-		read.value = size == 1 ? cursor_u8(c) : cursor_u16(c);
-	else if (size == 4 || size == 8)
-		read.value = size == 4 ? cursor_u32(c) : cursor_u64(c);
-	else if (size == 3)
-		read.value = cursor_uint(c, 3);
-	else if (size != SIZE_VARIES)
-		cursor_skip(c, (size_t)size);
-	else
-		read.value = read_varying(c, form, format);
+	unsigned size = form_size(form, format);
+	read.value = size == SIZE_VARIES ? read_varying(c, form) : form_read_fixed(c, size);
 	return read;
 }
 

@@ -33,16 +33,29 @@ struct die_place {
 	uint64_t offset; // in .debug_info
 };
 
-// A form's size in bytes, or else what its size depends on.
-enum {
-	SIZE_OF_ADDRESS = -1,
-	SIZE_OF_OFFSET = -2,
-	SIZE_VARIES = -3
-};
-int form_size(uint64_t form);
+#define SIZE_VARIES UINT8_MAX
+
+// In bytes, unless it varies.
+unsigned form_size(uint64_t form, struct dwarf_format format);
 
 // A form that is not known fails the cursor, since nothing after it can be found.
 struct attribute form_read(struct cursor *c, uint64_t form, struct dwarf_format format);
+
+// Reads a value whose size is known. One of no bytes, or of more than a number has, is 0.
+static inline uint64_t form_read_fixed(struct cursor *c, unsigned size)
+{
+	if (size - 1 >= sizeof(uint64_t)) {
+		cursor_skip(c, size);
+		return 0;
+	}
+	if (cursor_left(c) < sizeof(uint64_t))
+		return cursor_uint(c, size);
+	// Sizes cannot be predicted, so read the largest and step back.
+	unsigned spare = sizeof(uint64_t) - size;
+	uint64_t value = cursor_u64(c);
+	c->pos -= spare;
+	return c->big_endian ? value >> 8 * spare : value & UINT64_MAX >> 8 * spare;
+}
 
 // For an attribute that is absent, damaged or of another class, these give NULL, an address outside
 // the code, and nowhere. `home` is the section that the attribute was read from.

@@ -32,6 +32,7 @@ struct program {
 	bool is_garbled;
 
 	uint64_t address, file, line;
+	uint32_t file_number; // in the source map, once a row has needed it
 	// The sequence under way.
 	bool begun, live;
 	uint64_t start, first_line;
@@ -131,11 +132,12 @@ static void begin_sequence(struct program *p)
 {
 	p->address = 0;
 	p->file = p->line = 1;
+	p->file_number = 0;
 	p->begun = p->live = false;
 	p->first_row = p->table->rows.count;
 }
 
-static void add_row(struct program *p)
+static inline void add_row(struct program *p)
 {
 	struct line_table *table = p->table;
 	struct span at = { 0 };
@@ -148,12 +150,15 @@ static void add_row(struct program *p)
 	}
 	if (!p->live || !in_code)
 		return;
-	struct location row = { at.start, line_table_file(table, p->file), (uint32_t)p->line, 0 };
+	p->file_number = p->file_number ?: line_table_file(table, p->file);
 	location_list *rows = &table->rows;
-	if (rows->count == p->first_row || vector_last(rows)->offset < row.offset)
-		vector_push(rows, row);
-	else if (vector_last(rows)->offset == row.offset) // the earlier row covered no instruction
-		*vector_last(rows) = row;
+	if (rows->count > p->first_row) {
+		uint32_t last = vector_last(rows)->offset;
+		if (last > at.start)
+			return;
+		rows->count -= last == at.start; // that one covered no instruction
+	}
+	vector_push(rows, (struct location){ at.start, p->file_number, (uint32_t)p->line, 0 });
 }
 
 static void end_sequence(struct program *p)
@@ -199,9 +204,6 @@ static void execute_standard(struct program *p, struct cursor *c, unsigned op)
 	case DW_LNS_extended:
 		execute_extended(p, c);
 		break;
-	case DW_LNS_copy:
-		add_row(p);
-		break;
 	case DW_LNS_advance_pc:
 		p->address += cursor_uleb(c) * p->instruction_size;
 		break;
@@ -210,6 +212,7 @@ static void execute_standard(struct program *p, struct cursor *c, unsigned op)
 		break;
 	case DW_LNS_set_file:
 		p->file = cursor_uleb(c);
+		p->file_number = 0;
 		break;
 	case DW_LNS_const_add_pc:
 		p->address +=
@@ -229,13 +232,14 @@ static void run(struct program *p, struct cursor *c)
 	begin_sequence(p);
 	while (cursor_more(c)) {
 		unsigned op = cursor_u8(c);
-		if (op < p->first_special) {
+		if (op >= p->first_special) {
+			unsigned step = op - p->first_special;
+			p->address += (uint64_t)(step / p->line_range) * p->instruction_size;
+			p->line += (uint64_t)(p->line_base + (int)(step % p->line_range));
+		} else if (op != DW_LNS_copy) {
 			execute_standard(p, c, op);
 			continue;
 		}
-		unsigned step = op - p->first_special;
-		p->address += (uint64_t)(step / p->line_range) * p->instruction_size;
-		p->line += (uint64_t)(p->line_base + (int)(step % p->line_range));
 		add_row(p);
 	}
 	if (p->begun)

@@ -1,14 +1,22 @@
 #include "unwind/symbols/dwarf_source.h"
 
 #include "base/parallel.h"
+#include "base/sort.h"
 #include "unwind/symbols/dwarf_lines.h"
 #include "unwind/symbols/dwarf_names.h"
 #include "unwind/symbols/dwarf_ranges.h"
 
+// What one thread keeps from unit to unit.
+struct worker {
+	struct namer namer;
+	// Most units are small, so its maps share an arena, which belongs to the latest.
+	struct source_map *latest;
+};
+
 struct job {
 	struct dwarf *dwarf;
 	struct source_map *maps;
-	struct namer namers[MAX_PARALLEL_THREADS];
+	struct worker workers[MAX_PARALLEL_THREADS];
 };
 
 struct unit_reader {
@@ -143,6 +151,15 @@ static void locate_span(struct unit_reader *r, struct span span, size_t *next_ca
 	vector_push(&r->map->located, span);
 }
 
+static void hand_on_arena(struct worker *worker, struct source_map *map)
+{
+	if (worker->latest) {
+		map->arena = worker->latest->arena;
+		worker->latest->arena = (struct arena){ 0 };
+	}
+	worker->latest = map;
+}
+
 static void read_unit(void *context, size_t number, unsigned worker)
 {
 	struct job *job = context;
@@ -150,10 +167,11 @@ static void read_unit(void *context, size_t number, unsigned worker)
 	if (!unit->describes_code)
 		return;
 	struct unit_reader r = { .unit = unit->split ?: unit, .map = &job->maps[number] };
+	hand_on_arena(&job->workers[worker], r.map);
 	line_table_read(&r.lines, unit, r.map);
 	if (!dwarf_tree_scan(r.unit, &r.scopes, visit_code, &r))
 		r.map->damaged = true;
-	resolve_names(&r, &job->namers[worker]);
+	resolve_names(&r, &job->workers[worker].namer);
 	r.map->damaged |= dwarf_is_spent(job->dwarf);
 
 	spans_flatten(&r.call_spans);
@@ -178,7 +196,7 @@ static void mark_folded_across_units(struct source_map *maps, size_t count)
 	for (struct source_map *map = maps; map < maps + count; map++)
 		vector_each(span, &map->located)
 			vector_push(&starts, span->start);
-	vector_sort(&starts, compare_u32);
+	vector_sort_numbers(&starts);
 	size_t repeated = 0;
 	for (size_t i = 1; i < starts.count; i++)
 		if (starts.items[i] == starts.items[i - 1])
@@ -195,8 +213,8 @@ static void read_units(struct dwarf *dwarf, unsigned threads, struct source_map 
 {
 	struct job job = { .dwarf = dwarf, .maps = maps };
 	parallel_for(dwarf->units.count, threads, read_unit, &job);
-	for (size_t i = 0; i < COUNT_OF(job.namers); i++)
-		namer_deinit(&job.namers[i]);
+	for (size_t i = 0; i < COUNT_OF(job.workers); i++)
+		namer_deinit(&job.workers[i].namer);
 	mark_folded_across_units(maps, dwarf->units.count);
 }
 

@@ -1,5 +1,6 @@
 #include "unwind/symbols/elf_symbols.h"
 
+#include "base/sort.h"
 #include "unwind/objects/dynamic.h"
 #include "unwind/symbols/demangle.h"
 
@@ -133,11 +134,25 @@ static bool read_section(const struct reader *r, const struct object *object, ui
 	return table != NULL;
 }
 
-static int by_address_then_preference(const void *left, const void *right)
+static int by_preference(const void *left, const void *right)
 {
 	const struct elf_symbol *a = left, *b = right;
-	return COMPARE(a->start, b->start) ?: COMPARE(a->drawbacks, b->drawbacks) ?:
-		strncmp(a->name, b->name, MAX_COMPARED);
+	return COMPARE(a->drawbacks, b->drawbacks) ?: strncmp(a->name, b->name, MAX_COMPARED);
+}
+
+static void sort_by_address_then_preference(elf_symbol_list *symbols)
+{
+	vector_sort_by(symbols, start);
+	if (symbols->failed)
+		symbols->count = 0;
+	for (size_t first = 0, next = 1; first < symbols->count; first = next++) {
+		while (next < symbols->count &&
+		       symbols->items[next].start == symbols->items[first].start)
+			next++;
+		if (next - first > 1)
+			qsort(symbols->items + first, next - first, sizeof *symbols->items,
+			      by_preference);
+	}
 }
 
 void elf_symbols_read(elf_symbol_list *symbols, const struct object *objects, size_t object_count,
@@ -152,7 +167,7 @@ void elf_symbols_read(elf_symbol_list *symbols, const struct object *objects, si
 				   (struct bytes){ 0 });
 		}
 	}
-	vector_sort(symbols, by_address_then_preference);
+	sort_by_address_then_preference(symbols);
 
 	size_t kept = 0;
 	vector_each(symbol, symbols) {
@@ -175,15 +190,12 @@ void elf_symbols_read(elf_symbol_list *symbols, const struct object *objects, si
 
 const struct elf_symbol *elf_symbol_before(const elf_symbol_list *symbols, uint32_t offset)
 {
-	size_t low = 0, high = symbols->count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (symbols->items[middle].start <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 ? &symbols->items[low - 1] : NULL;
+	if (symbols->count == 0)
+		return NULL;
+	const struct elf_symbol *symbol = symbols->items;
+	for (size_t left = symbols->count; left > 1; left -= left / 2)
+		symbol += symbol[left / 2].start <= offset ? left / 2 : 0;
+	return symbol->start <= offset ? symbol : NULL;
 }
 
 const struct elf_symbol *elf_symbol_at(const elf_symbol_list *symbols, uint32_t offset)

@@ -1,5 +1,6 @@
 #include "unwind/tables/rule_table.h"
 
+#include "base/sort.h"
 #include "unwind/tables/expression.h"
 
 union packed_rule {
@@ -140,21 +141,16 @@ void rule_table_begin_function(struct rule_table *table, uint64_t code_size, boo
 					.code_size = (uint32_t)min_u64(code_size, UINT32_MAX) });
 }
 
-static int weakest_first(const void *left, const void *right)
-{
-	const struct row_group *a = left, *b = right;
-	return COMPARE(b->layer, a->layer) ?: COMPARE(b->code_size, a->code_size) ?: COMPARE(b->first_row, a->first_row);
-}
-
 static void rank_by_function(struct rule_table *table)
 {
 	end_function(table);
-	vector_sort(&table->groups, weakest_first);
-	uint32_t rank = SOURCE_COUNT;
+	vector_sort_by(&table->groups, code_size);
+	vector_sort_by(&table->groups, layer);
+	uint32_t rank = SOURCE_COUNT + (uint32_t)table->groups.count;
 	vector_each(group, &table->groups) {
+		rank--;
 		for (size_t i = group->first_row; i < group->end_row; i++)
 			table->rows.items[i].rank = rank;
-		rank++;
 	}
 	table->rows.failed |= table->groups.failed;
 	vector_deinit(&table->groups);
