@@ -29,7 +29,7 @@ def reply_to(command: Command, lines: list[str]) -> str:
 
 
 def bare_name(name: str) -> str:
-    """Without scopes, template arguments, parameters or suffixes, which each tool spells its way."""
+    """Without scopes, template arguments, parameters or suffixes, which tools spell variously."""
     name = re.sub(r"operator\b *(\(\)|[-<>=*]+)?", "operator", name)
     count = 1
     while count:

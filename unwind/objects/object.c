@@ -1,5 +1,7 @@
 #include "unwind/objects/object.h"
 
+#include "base/parallel.h"
+
 #include <gelf.h>
 #include <libdeflate.h>
 #include <stdlib.h>
@@ -8,6 +10,7 @@
 
 #define ELF_COMPRESS_ZSTD 2
 #define HUGE_PAGE (2 * MIB)
+#define WORTH_A_THREAD (16 * MIB)
 
 __attribute__((constructor)) static void introduce_ourselves_to_libelf(void)
 {
@@ -205,8 +208,29 @@ static void *allocate_for_filling(size_t size)
 	return block;
 }
 
-bool section_load(const struct object *object, const struct section *section, void **block,
-		  struct bytes *contents, struct error *err)
+struct inflation {
+	unsigned method;
+	struct bytes packed;
+	uint8_t *out;
+	size_t size;
+	_Atomic bool is_done, ok;
+};
+
+// One stream cannot be shared out, but a second thread can have its pages ready.
+static void inflate_or_prepare(void *context, size_t task, unsigned worker)
+{
+	(void)worker;
+	struct inflation *job = context;
+	if (task == 0) {
+		job->ok = inflate_section(job->method, job->packed, job->out, job->size);
+		job->is_done = true;
+	}
+	for (size_t at = HUGE_PAGE; at + HUGE_PAGE <= job->size && !job->is_done; at += HUGE_PAGE)
+		madvise(job->out + at, HUGE_PAGE, MADV_POPULATE_WRITE);
+}
+
+bool section_load(const struct object *object, const struct section *section, unsigned threads,
+		  void **block, struct bytes *contents, struct error *err)
 {
 	*block = NULL;
 	*contents = is_packed(section) ? (struct bytes){ 0 } : section->stored;
@@ -221,7 +245,10 @@ bool section_load(const struct object *object, const struct section *section, vo
 	uint8_t *out = *block = plausible && size < SIZE_MAX ? allocate_for_filling(size) : NULL;
 	if (plausible && !out)
 		return error_no_memory(err);
-	if (!out || !inflate_section(packing.method, packed, out, size))
+	struct inflation job = { packing.method, packed, out, size, .ok = false };
+	if (out)
+		parallel_for(size >= WORTH_A_THREAD ? 2 : 1, threads, inflate_or_prepare, &job);
+	if (!job.ok)
 		return error_set(err, ERR_MALFORMED, "%.64s cannot be decompressed", section->name);
 	*contents = (struct bytes){ out, size };
 	return true;
@@ -231,7 +258,7 @@ bool section_contents(const struct object *object, const struct section *section
 		      struct arena *arena, struct bytes *contents, struct error *err)
 {
 	void *block;
-	bool ok = section_load(object, section, &block, contents, err);
+	bool ok = section_load(object, section, 1, &block, contents, err);
 	if (ok && block && !(contents->data = arena_copy(arena, block, contents->size))) {
 		contents->size = 0;
 		ok = error_no_memory(err);
