@@ -1,4 +1,5 @@
-// The two structures that every lookup rests on, against the obvious slow way.
+// What every lookup rests on, against the obvious slow way.
+#include "base/sort.h"
 #include "base/spans.h"
 #include "tests/unit/unit.h"
 #include "unwind/index/address_map.h"
@@ -51,6 +52,41 @@ TEST(flattening_gives_each_point_to_its_owner)
 	}
 }
 
+struct numbered_key {
+	uint32_t number, key, spare;
+};
+
+static int by_key_then_number(const void *left, const void *right)
+{
+	const struct numbered_key *a = left, *b = right;
+	return COMPARE(a->key, b->key) ?: COMPARE(a->number, b->number);
+}
+
+TEST(sorting_by_a_key_keeps_equal_ones_in_order)
+{
+	for (uint64_t round = 0, dice = 1; round < ROUNDS; round++) {
+		VECTOR(struct numbered_key) items = { 0 }, expected = { 0 };
+		VECTOR(uint32_t) keys = { 0 };
+		for (uint32_t i = 0; i < round; i++) {
+			bool strays = roll(&dice, 4) < round % 5; // from never to always
+			uint32_t key = (strays ? roll(&dice, i + 1) : i / 2) << round % 24;
+			vector_push(&items, (struct numbered_key){ i, key, 0 });
+			vector_push(&expected, (struct numbered_key){ i, key, 0 });
+			vector_push(&keys, key);
+		}
+		vector_sort_by(&items, key);
+		vector_sort_numbers(&keys);
+		vector_sort(&expected, by_key_then_number);
+		for (size_t i = 0; i < expected.count; i++) {
+			assert_int_equal(items.items[i].number, expected.items[i].number);
+			assert_int_equal(keys.items[i], expected.items[i].key);
+		}
+		vector_deinit(&items);
+		vector_deinit(&expected);
+		vector_deinit(&keys);
+	}
+}
+
 TEST(an_address_map_finds_the_last_entry_at_or_below)
 {
 	for (uint64_t round = 0, dice = 1; round < ROUNDS; round++) {
@@ -79,6 +115,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(flattening_gives_each_point_to_its_owner),
+		cmocka_unit_test(sorting_by_a_key_keeps_equal_ones_in_order),
 		cmocka_unit_test(an_address_map_finds_the_last_entry_at_or_below),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

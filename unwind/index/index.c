@@ -153,6 +153,17 @@ const struct index_function *index_function(const struct index *index, uint64_t 
 	return offset < functions[entry].end ? &functions[entry] : NULL;
 }
 
+// Nearly all of these take one byte or two.
+static inline uint64_t read_difference(struct cursor *c)
+{
+	if (cursor_left(c) < 2 || (c->data[c->pos] & c->data[c->pos + 1] & 0x80))
+		return cursor_leb(c, true);
+	int first = c->data[c->pos], second = c->data[c->pos + 1], is_long = first >> 7;
+	c->pos += 1 + (size_t)is_long;
+	int sign = is_long ? 0x2000 : 0x40;
+	return (uint64_t)((((first & 0x7f) | (second << 7 & -is_long)) ^ sign) - sign);
+}
+
 static struct position position_at(const struct index *index, uint64_t offset)
 {
 	struct position found = { 0 };
@@ -166,11 +177,11 @@ static struct position position_at(const struct index *index, uint64_t offset)
 			found.end = at;
 			break;
 		}
-		found.site.line += cursor_leb(&c, true);
+		found.site.line += read_difference(&c);
 		if (step & LOCATION_NEW_FILE)
-			found.site.file += cursor_leb(&c, true);
+			found.site.file += read_difference(&c);
 		if (step & LOCATION_NEW_CALL)
-			found.site.call += cursor_leb(&c, true);
+			found.site.call += read_difference(&c);
 	}
 	return found;
 }
