@@ -78,11 +78,13 @@ static void gather_calls(struct writer *w, const struct mention *calls, size_t c
 {
 	for (uint32_t depth = 0; depth < count; depth++) {
 		struct mention from = calls[count - 1 - depth];
-		struct call *open = depth < w->open_count ? &w->calls.items[w->open[depth]] : NULL;
-		if (open && open->from.function == from.function &&
-		    is_same_line(open->from, from)) {
-			open->end = end;
-			continue;
+		if (depth < w->open_count) {
+			struct call *open = &w->calls.items[w->open[depth]];
+			if (open->from.function == from.function &&
+			    is_same_line(open->from, from)) {
+				open->end = end;
+				continue;
+			}
 		}
 		w->open_count = depth;
 		if (!vector_push(&w->calls, (struct call){ start, end, depth, from }))

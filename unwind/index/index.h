@@ -86,7 +86,8 @@ bool index_return(const struct index *index, uint64_t offset, unsigned *callee);
 const struct index_function *index_function(const struct index *index, uint64_t offset);
 // Any string but the name of a function.
 struct bytes index_string(const struct index *index, uint64_t number);
-// A function's name may have to be spelled out, into the arena.
+// A function's name may have to be spelled out, into the arena. So its address does not identify
+// it.
 struct bytes index_name(const struct index *index, uint64_t number, struct arena *arena);
 void index_symbol(const struct index *index, uint64_t offset, struct arena *arena,
 		  struct symbol *symbol);
