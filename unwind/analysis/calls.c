@@ -22,6 +22,7 @@ struct lister {
 	struct interner keys;
 	VECTOR(struct callee *) callees; // in the same order
 	struct buffer plain, key;
+	struct arena names;			      // of the frame at hand
 	struct listed_calls listed[1 << LISTED_BITS]; // a cache, by pc
 	size_t trace_count;
 	bool has_suspect;
@@ -90,7 +91,7 @@ static void add_function(struct lister *l, const struct frame *frame, const stru
 {
 	add_call(l, (struct call){ .callee = callee_of(l, frame, place),
 				   .frame = frame,
-				   .function = place->function });
+				   .function_key = place->function_key });
 }
 
 // A stack passes the same addresses again and again, and their calls are then copied.
@@ -108,11 +109,13 @@ static void add_frame(struct lister *l, const struct frame *frame)
 	}
 	size_t first = l->calls.count;
 	struct symbol symbol;
-	frame_symbol(frame, l->snapshot->arena, &symbol);
+	frame_symbol(frame, &l->names, &symbol);
 	for (size_t i = 0; i < symbol.inline_count; i++)
 		if (function_name_is_real(symbol.inlines[i].function))
 			add_function(l, frame, &symbol.inlines[i]);
 	add_function(l, frame, &symbol.place);
+	l->snapshot->arena->failed |= l->names.failed;
+	arena_reset(&l->names);
 	*listed = (struct listed_calls){ (uint32_t)first, (uint32_t)(l->calls.count - first) };
 }
 
@@ -160,5 +163,6 @@ struct calls calls_of(const struct snapshot *s, const struct stack *stacks,
 	vector_deinit(&l.callees);
 	buffer_deinit(&l.plain);
 	buffer_deinit(&l.key);
+	arena_deinit(&l.names);
 	return calls;
 }

@@ -16,9 +16,9 @@ struct callee {
 struct call {
 	struct callee *callee;
 	const struct frame *frame;
-	bool is_first;	       // of its callee
-	bool is_trace;	       // so `frame` is none of the stack's: see traces.h
-	struct bytes function; // as its index has it
+	bool is_first;		// of its callee
+	bool is_trace;		// so `frame` is none of the stack's: see traces.h
+	uintptr_t function_key; // see `struct place`
 };
 
 struct calls {

@@ -30,14 +30,14 @@ static const struct grouping_rule *function_rule(struct ownership *o, struct byt
 				    &o->functions.steps);
 }
 
-static int64_t function_rank(struct ownership *o, struct bytes function)
+static int64_t function_rank(struct ownership *o, const struct place *place)
 {
-	if (function.size == 0)
+	if (!place->function_key)
 		return RANK_OF_NO_RULE;
-	int64_t rank = counter_get(&o->functions.ranks, (uintptr_t)function.data);
+	int64_t rank = counter_get(&o->functions.ranks, place->function_key);
 	if (!rank && o->functions.steps < MAX_STEPS) {
-		rank = rank_of(function_rule(o, function));
-		counter_add(&o->functions.ranks, (uintptr_t)function.data, rank);
+		rank = rank_of(function_rule(o, place->function));
+		counter_add(&o->functions.ranks, place->function_key, rank);
 	}
 	return rank ?: RANK_OF_NO_RULE;
 }
@@ -59,16 +59,17 @@ void ownership_init(struct ownership *o, const struct snapshot *snapshot,
 	*o = (struct ownership){ .snapshot = snapshot, .rules = rules };
 	for (const struct call *call = calls->items; call && call < calls->items + calls->count;
 	     call++) {
-		uint64_t key = (uintptr_t)call->function.data;
+		uint64_t key = call->function_key;
 		if (!counter_get(&o->functions.ranks, key))
 			counter_add(&o->functions.ranks, key, rank_of(call->callee->function_rule));
 	}
 }
 
-bool ownership_is_in_app(struct ownership *o, const struct module *module, struct bytes function)
+bool ownership_is_in_app(struct ownership *o, const struct module *module,
+			 const struct place *place)
 {
 	return module &&
-	       (max_u64((uint64_t)module_rank(o, module), (uint64_t)function_rank(o, function)) &
+	       (max_u64((uint64_t)module_rank(o, module), (uint64_t)function_rank(o, place)) &
 		RANK_IN_APP);
 }
 

@@ -1,5 +1,5 @@
 // Tells the application's own functions from the system's and the runtimes', by the grouping rules.
-// It serves one snapshot on one thread, and borrows the rules and the names that it is asked about.
+// It serves one snapshot on one thread, and borrows the rules.
 #pragma once
 
 #include "base/counter.h"
@@ -10,7 +10,7 @@ struct ownership {
 	const struct grouping_rules *rules;
 
 	struct rule_memo {
-		struct counter ranks; // by the address of the name, or of the module
+		struct counter ranks; // by the function's key, or the module's address
 		uint64_t steps;	      // spent on them
 	} functions, modules;
 	struct buffer plain, repaired;
@@ -20,8 +20,8 @@ struct ownership {
 // plain.
 void ownership_init(struct ownership *ownership, const struct snapshot *snapshot,
 		    const struct grouping_rules *rules, const struct calls *calls);
-// `module` may be NULL. `function` is as its index has it, and may be empty.
+// `module` may be NULL.
 bool ownership_is_in_app(struct ownership *ownership, const struct module *module,
-			 struct bytes function);
+			 const struct place *place);
 // If memory ran out on the way, this fails the snapshot's arena.
 void ownership_deinit(struct ownership *ownership);

@@ -207,6 +207,15 @@ uint64_t index_leave_call(const struct index *index, struct site *site)
 	return callee;
 }
 
+// An index has more bytes than names, so an address within it will do for a key.
+static struct place place_of(const struct index *index, uint64_t name, struct site site,
+			     struct arena *arena)
+{
+	struct bytes function = index_name(index, name, arena);
+	return (struct place){ function, index_string(index, site.file), (uint32_t)site.line,
+			       function.data ? (uintptr_t)index->header + name : 0 };
+}
+
 void index_symbol(const struct index *index, uint64_t offset, struct arena *arena,
 		  struct symbol *symbol)
 {
@@ -219,12 +228,9 @@ void index_symbol(const struct index *index, uint64_t offset, struct arena *aren
 		uint64_t callee = index_leave_call(index, &at);
 		if (symbol->inline_count < MAX_INLINES)
 			symbol->inlines[symbol->inline_count++] =
-				(struct place){ index_name(index, callee, arena),
-						index_string(index, inside.file),
-						(uint32_t)inside.line };
+				place_of(index, callee, inside, arena);
 	}
 	const struct index_function *function = index_function(index, offset);
 	symbol->function_start = function ? function->start : 0;
-	symbol->place = (struct place){ index_name(index, function ? function->name : 0, arena),
-					index_string(index, at.file), (uint32_t)at.line };
+	symbol->place = place_of(index, function ? function->name : 0, at, arena);
 }

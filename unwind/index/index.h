@@ -24,6 +24,7 @@ struct index {
 struct place {
 	struct bytes function, file;
 	uint32_t line;
+	uintptr_t function_key; // among all open indexes, no other name has it; 0 for none
 };
 
 #define MAX_INLINES 128
@@ -84,7 +85,7 @@ static inline bool index_rests_on_breakpad(const struct index *index)
 bool index_return(const struct index *index, uint64_t offset, unsigned *callee);
 
 const struct index_function *index_function(const struct index *index, uint64_t offset);
-// Any string but the name of a function.
+// A function's name is not known here if it is long: see name_pieces.h.
 struct bytes index_string(const struct index *index, uint64_t number);
 // A function's name may have to be spelled out, into the arena. So its address does not identify
 // it.

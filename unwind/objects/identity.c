@@ -24,11 +24,18 @@ const char *debug_id_from_guid(struct arena *arena, struct bytes guid, uint32_t 
 	if (!guid.data || is_blank(guid))
 		return NULL;
 	memcpy(padded, guid.data, guid.size);
-	struct cursor c = cursor_over((struct bytes){ padded, GUID_SIZE }, false);
-	unsigned first = cursor_u32(&c), second = cursor_u16(&c), third = cursor_u16(&c);
-	c.big_endian = true;
-	return arena_printf(arena, "%08X%04X%04X%016" PRIX64 "%" PRIx32, first, second, third,
-			    cursor_u64(&c), age);
+	// Its first three fields are little-endian. Every module of every crash passes here, so
+	// this goes without printf.
+	static const uint8_t order[GUID_SIZE] = { 3, 2, 1,  0,	5,  4,	7,  6,
+						  8, 9, 10, 11, 12, 13, 14, 15 };
+	char text[2 * GUID_SIZE + 1];
+	for (size_t i = 0; i < GUID_SIZE; i++) {
+		text[2 * i] = "0123456789ABCDEF"[padded[order[i]] >> 4];
+		text[2 * i + 1] = "0123456789ABCDEF"[padded[order[i]] & 15];
+	}
+	text[sizeof text - 1] = '0';
+	return age ? arena_printf(arena, "%.*s%" PRIx32, 2 * GUID_SIZE, text, age)
+		   : arena_string(arena, (struct bytes){ (const uint8_t *)text, sizeof text });
 }
 
 struct identity identity_from_build_id(struct arena *arena, struct bytes build_id)

@@ -1,5 +1,6 @@
 #include "unwind/objects/object.h"
 
+#include "base/pages.h"
 #include "base/parallel.h"
 
 #include <gelf.h>
@@ -9,7 +10,6 @@
 #include <zstd.h>
 
 #define ELF_COMPRESS_ZSTD 2
-#define HUGE_PAGE (2 * MIB)
 #define WORTH_A_THREAD (16 * MIB)
 
 __attribute__((constructor)) static void introduce_ourselves_to_libelf(void)
@@ -200,11 +200,11 @@ uint64_t section_size(const struct object *object, const struct section *section
 static void *allocate_for_filling(size_t size)
 {
 	void *block;
-	if (size < HUGE_PAGE)
+	if (size < HUGE_PAGE_SIZE)
 		return malloc(size + !size);
-	if (posix_memalign(&block, HUGE_PAGE, size) != 0)
+	if (posix_memalign(&block, HUGE_PAGE_SIZE, size) != 0)
 		return NULL;
-	madvise(block, size & -HUGE_PAGE, MADV_HUGEPAGE);
+	madvise(block, size & -HUGE_PAGE_SIZE, MADV_HUGEPAGE);
 	return block;
 }
 
@@ -225,8 +225,9 @@ static void inflate_or_prepare(void *context, size_t task, unsigned worker)
 		job->ok = inflate_section(job->method, job->packed, job->out, job->size);
 		job->is_done = true;
 	}
-	for (size_t at = HUGE_PAGE; at + HUGE_PAGE <= job->size && !job->is_done; at += HUGE_PAGE)
-		madvise(job->out + at, HUGE_PAGE, MADV_POPULATE_WRITE);
+	for (size_t at = HUGE_PAGE_SIZE; at + HUGE_PAGE_SIZE <= job->size && !job->is_done;
+	     at += HUGE_PAGE_SIZE)
+		madvise(job->out + at, HUGE_PAGE_SIZE, MADV_POPULATE_WRITE);
 }
 
 bool section_load(const struct object *object, const struct section *section, unsigned threads,

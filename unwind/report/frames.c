@@ -27,7 +27,7 @@ static void write_place(struct json_writer *w, const struct place *place,
 	text_or_null(w, "file", place->file);
 	jw_uint_if(w, "line", place->line != 0, place->line);
 	if (ownership)
-		jw_bool(w, "in_app", ownership_is_in_app(ownership, module, place->function));
+		jw_bool(w, "in_app", ownership_is_in_app(ownership, module, place));
 }
 
 // Without `ownership`, there is no crash, and nothing is said of whose the functions are.

@@ -30,15 +30,15 @@ static bool starts_with_any(struct bytes name, const char *const *prefixes)
 static bool is_in_reporter(struct walker *w, uint64_t return_address)
 {
 	struct frame frame = { .pc = return_address & w->code_mask, .step_back = 1 };
-	struct symbol symbol;
 	frame.module = bound_module_at(w->binder, frame_address(&frame));
-	frame_symbol(&frame, w->snapshot->arena, &symbol);
+	const struct index_function *function = function_of(&frame);
+	struct bytes name =
+		function ? index_string(frame.module->index, function->name) : (struct bytes){ 0 };
 	return frame.module &&
 	       (starts_with_any(bytes_of_string(text_base_name(frame.module->path)),
 				NAMES("libsentry.", "sentry.dll")) ||
-		starts_with_any(symbol.place.function,
-				NAMES("sentry_", "unwind_stack", "make_signal_event",
-				      "handle_ucontext", "handle_signal")));
+		starts_with_any(name, NAMES("sentry_", "unwind_stack", "make_signal_event",
+					    "handle_ucontext", "handle_signal")));
 }
 
 // A signal's handler returns to a trampoline, which goes with it.

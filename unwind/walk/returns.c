@@ -111,8 +111,7 @@ enum call_fit call_fit(struct walker *w, const struct frame *callee, uint64_t re
 	if (fit == FIT_UNSEEN && is_inside_function(module, address))
 		return FIT_POSSIBLE;
 	// An interpreter pushes a return address, and jumps.
-	if (fit == FIT_NO_CALL &&
-	    (module_is_generated(module) || is_continuation(w, module, address)))
+	if (fit == FIT_NO_CALL && (module_is_generated(module) || is_continuation(module, address)))
 		return FIT_UNSEEN;
 	return fit == FIT_NO_CALL && starts_trampoline(w, module, address) ? FIT_TRAMPOLINE : fit;
 }

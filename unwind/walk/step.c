@@ -273,7 +273,7 @@ enum stop_reason step(struct walker *w, struct frame *frame, const struct state 
 	const struct rule *rule = rule_of(frame);
 	bool is_shaky = rests_on_a_guess(w, rule, from) || has_missed(w, rule, result, from, to) ||
 			jit_has_missed;
-	if (!rule && !from->interrupted && is_continuation(w, frame->module, frame->pc))
+	if (!rule && !from->interrupted && is_continuation(frame->module, frame->pc))
 		frame->step_back = 0;
 	if (result == KEEP_WALKING && is_borne_out(w, frame, to))
 		return result;

@@ -173,7 +173,7 @@ bool step_off_alternate_stack(struct walker *w, const struct frame *frame, uint6
 bool is_bottom_of_stack(struct walker *w, const struct frame *frame, uint64_t sp);
 
 // Whether it is the start of one of V8's builtins, which a frame that was deoptimised returns to.
-bool is_continuation(const struct walker *w, const struct module *module, uint64_t address);
+bool is_continuation(const struct module *module, uint64_t address);
 
 // After a fault, Mono copies the registers below the stack, and makes it look as if the faulting
 // instruction had called it from there. Given that frame, this puts its true state in `state`.

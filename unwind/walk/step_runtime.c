@@ -4,13 +4,13 @@
 #define MONO_CONTEXT_REACH 16 // words above sp
 #define MONO_DETOUR_SIZE (8 * KIB)
 
-bool is_continuation(const struct walker *w, const struct module *module, uint64_t address)
+bool is_continuation(const struct module *module, uint64_t address)
 {
 	const struct index *index = module ? module->index : NULL;
 	const struct index_function *function =
 		index ? index_function(index, address - module->base) : NULL;
 	return function && function->start == address - module->base &&
-	       bytes_start_with(index_name(index, function->name, w->snapshot->arena), "Builtins_");
+	       bytes_start_with(index_string(index, function->name), "Builtins_");
 }
 
 static bool read_mono_context(struct walker *w, uint64_t address, struct registers *out)
