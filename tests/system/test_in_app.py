@@ -89,3 +89,14 @@ def test_the_work_of_matching_is_bounded(tmp_path):
     found = verdicts(tmp_path, program, json.dumps(snapshot).encode(), rules.encode())
     assert found == sorted(found)
     assert (found[0], found[-1]) == (False, True)
+
+
+def test_long_names_that_are_stored_in_pieces_are_told_apart(tmp_path):
+    arguments = ", ".join(f"acme::Column{n}" for n in range(40))
+    names = [f"{scope}::step{n}<{arguments}>()" for n in range(8) for scope in ("std", "acme")]
+    program = Program("app", names)
+    snapshot = json.loads(program.snapshot(names))
+    snapshot["threads"].append(snapshot["threads"][0] | {"id": 2, "crashed": False})
+    snapshot["threads"][0]["registers"] = {"rip": BASE + program.offsets[names[0]]}
+    found = verdicts(tmp_path, program, json.dumps(snapshot).encode(), b"")
+    assert found == [False] + [False, True] * 8

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import PROGRAMS, compile_program, crash_to_minidump, functions, run, walk
+from made_up import STACK, Program
 from snapshots import crash_to_core, crash_under_gdb
 from stacks import LAYERS, SIMPLE, assert_starts_with, at, methods, places
 
@@ -209,3 +210,14 @@ def test_rust_names(tmp_path):
     (parse, *where), main = stack[first + 1 : first + 3]
     assert parse in ("rows::table::Row<T>::parse", "<rows::table::Row<usize>>::parse")
     assert (tuple(where), main) == (at("rows.rs", "parse")[1:], at("rows.rs", "main", "rows::main"))
+
+
+def test_frames_at_one_address_keep_their_own_number_and_sp(tmp_path):
+    stack = ["leaf", *["descend"] * 20, "main"]
+    program = Program("app", ["leaf", "descend", "main"])
+    (tmp_path / "app.sym").write_bytes(program.symbols())
+    (tmp_path / "crash").write_bytes(program.snapshot(stack))
+    frames = walk(tmp_path / "crash", tmp_path / "app.sym")["crashing_thread"]["frames"]
+    assert [(f["frame"], int(f["sp"], 16), f["function"]) for f in frames] == [
+        (number, STACK + 8 * number, function) for number, function in enumerate(stack)
+    ]
