@@ -1,10 +1,16 @@
 #include "unwind/objects/object.h"
 
+#include "base/pages.h"
+#include "base/parallel.h"
+
 #include <gelf.h>
 #include <libdeflate.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #define ELF_COMPRESS_ZSTD 2
+#define WORTH_A_THREAD (16 * MIB)
 
 __attribute__((constructor)) static void introduce_ourselves_to_libelf(void)
 {
@@ -190,9 +196,44 @@ uint64_t section_size(const struct object *object, const struct section *section
 	return is_packed(section) ? read_packing(object, section, &c).size : section->stored.size;
 }
 
-bool section_contents(const struct object *object, const struct section *section,
-		      struct arena *arena, struct bytes *contents, struct error *err)
+// Faulting in small pages takes about as long as inflating into them.
+static void *allocate_for_filling(size_t size)
 {
+	void *block;
+	if (size < HUGE_PAGE_SIZE)
+		return malloc(size + !size);
+	if (posix_memalign(&block, HUGE_PAGE_SIZE, size) != 0)
+		return NULL;
+	madvise(block, size & -HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+	return block;
+}
+
+struct inflation {
+	unsigned method;
+	struct bytes packed;
+	uint8_t *out;
+	size_t size;
+	_Atomic bool is_done, ok;
+};
+
+// One stream cannot be shared out, but a second thread can have its pages ready.
+static void inflate_or_prepare(void *context, size_t task, unsigned worker)
+{
+	(void)worker;
+	struct inflation *job = context;
+	if (task == 0) {
+		job->ok = inflate_section(job->method, job->packed, job->out, job->size);
+		job->is_done = true;
+	}
+	for (size_t at = HUGE_PAGE_SIZE; at + HUGE_PAGE_SIZE <= job->size && !job->is_done;
+	     at += HUGE_PAGE_SIZE)
+		madvise(job->out + at, HUGE_PAGE_SIZE, MADV_POPULATE_WRITE);
+}
+
+bool section_load(const struct object *object, const struct section *section, unsigned threads,
+		  void **block, struct bytes *contents, struct error *err)
+{
+	*block = NULL;
 	*contents = is_packed(section) ? (struct bytes){ 0 } : section->stored;
 	if (!is_packed(section))
 		return true;
@@ -202,13 +243,30 @@ bool section_contents(const struct object *object, const struct section *section
 	uint64_t size = packing.size;
 	struct bytes packed = cursor_rest(&c);
 	bool plausible = !c.failed && size / MAX_COMPRESSION_RATIO <= packed.size;
-	uint8_t *out = plausible ? arena_array(arena, size, 1) : NULL;
+	uint8_t *out = *block = plausible && size < SIZE_MAX ? allocate_for_filling(size) : NULL;
 	if (plausible && !out)
 		return error_no_memory(err);
-	if (!out || !inflate_section(packing.method, packed, out, size))
+	struct inflation job = { packing.method, packed, out, size, .ok = false };
+	if (out)
+		parallel_for(size >= WORTH_A_THREAD ? 2 : 1, threads, inflate_or_prepare, &job);
+	if (!job.ok)
 		return error_set(err, ERR_MALFORMED, "%.64s cannot be decompressed", section->name);
 	*contents = (struct bytes){ out, size };
 	return true;
+}
+
+bool section_contents(const struct object *object, const struct section *section,
+		      struct arena *arena, struct bytes *contents, struct error *err)
+{
+	void *block;
+	bool ok = section_load(object, section, 1, &block, contents, err);
+	if (ok && block && !(contents->data = arena_copy(arena, block, contents->size))) {
+		contents->size = 0;
+		ok = error_no_memory(err);
+	}
+	arena->failed |= !ok && err->code == ERR_NO_MEMORY;
+	free(block);
+	return ok;
 }
 
 static void skip_padding(struct cursor *c, size_t alignment)
