@@ -8,7 +8,7 @@
 # make test-all   those, and the tests that need large packages
 # make sanitize   the quick tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make soak       the tests that run for minutes
-# make bench      the measurements; CRASHES=50000 makes the long one short
+# make bench      the measurements; BENCHES='walk serving' picks some, CRASHES=50000 shortens one
 # make oracle     the unwinder's accuracy; RUNS='arm64 --verbose' picks runs and options
 # make lint       formatting, static analysis, warnings and the layout
 # make format     mends the formatting
@@ -179,7 +179,7 @@ sanitize:
 C_FILES := $(call files_in,base arch unwind packages store api server clients demo tests,*.[ch]) \
 	$(call files_in,tests,*.cc) $(call files_in,tests,*.cpp)
 TIDY_CHECKS := $(addprefix tidy/,$(filter-out %.h,$(C_FILES)))
-LINT_CHECKS := lint-format lint-includes lint-python lint-web lint-gcc lint-clang $(TIDY_CHECKS)
+LINT_CHECKS := lint-format lint-includes lint-python lint-web lint-rust lint-gcc lint-clang $(TIDY_CHECKS)
 PRETTIER := node_modules/.bin/prettier --log-level warn --ignore-path ../../.gitignore .
 .PHONY: lint format $(LINT_CHECKS)
 
@@ -218,7 +218,7 @@ lint-web: $(WEB_CHECKERS)
 	cd $(WEB) && $(PRETTIER) --check
 
 lint-gcc lint-clang: lint-%:
-	$(MAKE) all units capture BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='-O2 -Werror'
+	$(MAKE) all units capture bench-tools BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='-O2 -Werror'
 
 # Without carets, it also stops counting aloud the warnings that it hid in system headers.
 $(TIDY_CHECKS): tidy/%:
