@@ -9,10 +9,6 @@
 #include <semaphore.h>
 
 #define MAX_BATCH 256
-#define CROWD 3		   // changes in a commit
-#define FULL_BATCH 64	   // past which a larger one saves little
-#define LINGER_STEP 500000 // nanoseconds
-#define MAX_LINGER_STEPS 8
 #define EDITION_LIFE SECOND
 
 struct catalog {
@@ -26,9 +22,8 @@ struct catalog {
 	pthread_mutex_t lock; // over the rest
 	pthread_cond_t submitted;
 	STAILQ_HEAD(, change) pending;
-	size_t pending_count, awaited_count;
 	VECTOR(struct db *) idle_readers;
-	bool is_lingering, closing;
+	bool closing;
 };
 
 // Waits for changes. Returns 0 only when the catalog closes.
@@ -44,8 +39,6 @@ static size_t take_batch(struct catalog *catalog, struct change *batch[MAX_BATCH
 			break;
 		batch[count++] = next;
 		STAILQ_REMOVE_HEAD(&catalog->pending, link);
-		catalog->pending_count--;
-		catalog->awaited_count -= next->is_awaited;
 	}
 	pthread_mutex_unlock(&catalog->lock);
 	return count;
@@ -66,32 +59,6 @@ static bool commit(struct db *db, struct change *const *changes, size_t count, s
 	return db_end(db, err);
 }
 
-// With the lock held. Returns whether more changes came.
-static bool wait_a_step(struct catalog *catalog)
-{
-	size_t count = catalog->pending_count;
-	struct timespec end;
-	clock_gettime(CLOCK_MONOTONIC, &end);
-	long nanoseconds = end.tv_nsec + LINGER_STEP;
-	end = (struct timespec){ end.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000 };
-	pthread_cond_clockwait(&catalog->submitted, &catalog->lock, CLOCK_MONOTONIC, &end);
-	return catalog->pending_count > count;
-}
-
-// A commit writes to every table however few its changes, and a fast disk gives them no time to
-// gather. So after a crowded one, the next waits for as long as more keep coming.
-static void linger(struct catalog *catalog)
-{
-	pthread_mutex_lock(&catalog->lock);
-	catalog->is_lingering = true;
-	for (int step = 0; step < MAX_LINGER_STEPS; step++)
-		if (catalog->awaited_count > 0 || catalog->pending_count >= FULL_BATCH ||
-		    !wait_a_step(catalog))
-			break;
-	catalog->is_lingering = false;
-	pthread_mutex_unlock(&catalog->lock);
-}
-
 static void *write_batches(void *context)
 {
 	struct catalog *catalog = context;
@@ -109,8 +76,6 @@ static void *write_batches(void *context)
 			batch[i]->settled(batch[i]->context, ok ? NULL : &err);
 		}
 		checkpoints_follow(catalog->checkpoints, catalog->writer);
-		if (count >= CROWD)
-			linger(catalog);
 	}
 	return NULL;
 }
@@ -265,10 +230,7 @@ void catalog_submit(struct catalog *catalog, struct change *change)
 {
 	pthread_mutex_lock(&catalog->lock);
 	STAILQ_INSERT_TAIL(&catalog->pending, change, link);
-	catalog->pending_count++;
-	catalog->awaited_count += change->is_awaited;
-	if (!catalog->is_lingering || change->is_awaited)
-		pthread_cond_signal(&catalog->submitted);
+	pthread_cond_signal(&catalog->submitted);
 	pthread_mutex_unlock(&catalog->lock);
 }
 
@@ -303,7 +265,6 @@ static bool submit_and_wait(struct catalog *catalog, struct awaited awaited, boo
 		.context = &awaited,
 		.durable = durable,
 		.empties_log = !awaited.apply,
-		.is_awaited = true,
 	};
 	sem_init(&awaited.settled, 0, 0);
 	catalog_submit(catalog, &change);

@@ -35,7 +35,6 @@ struct change {
 	void *context;
 	bool durable;	  // on disk by the time that it settles
 	bool empties_log; // in place of `apply`: see catalog_purge
-	bool is_awaited;  // by a thread that does nothing meanwhile
 	STAILQ_ENTRY(change) link;
 };
 
