@@ -159,8 +159,9 @@ static bool attach_all(struct walker *walker, const string_list *paths)
 static void prepare_heap(void)
 {
 	const size_t usual_size = 256 * KIB;
-	mallopt(M_MMAP_THRESHOLD, (int)HUGE_PAGE_SIZE);
-	mallopt(M_TRIM_THRESHOLD, (int)(2 * HUGE_PAGE_SIZE));
+	// So that what is freed stays for the next use, as malloc would come to do by itself.
+	mallopt(M_MMAP_THRESHOLD, (int)UNSPOOL_MAX_REPORT_SIZE);
+	mallopt(M_TRIM_THRESHOLD, (int)(2 * UNSPOOL_MAX_REPORT_SIZE));
 	void *heap = malloc(usual_size);
 	if (heap)
 		pages_prepare(heap, usual_size);

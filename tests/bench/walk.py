@@ -88,6 +88,7 @@ def compare(crashes: Crashes, folder: Path, eu_stack_every: int) -> None:
     walk: Command = [UNSPOOL, "walk", "--cache"]
     of_dump = Walker("`unspool walk --json`", [*walk, built, "--json"], dumps)
     of_core = Walker(of_dump.name, of_dump.command, cores)
+    nothing = Walker("`true`, for scale", ["true"], dumps)
     text = Walker("`unspool walk`", [*walk, built], dumps, every=5)
     building = Walker("`unspool walk --json`, indexing first", [*walk, empty, "--json"], dumps, 10)
     stackwalk = Walker(
@@ -109,7 +110,7 @@ def compare(crashes: Crashes, folder: Path, eu_stack_every: int) -> None:
     check(of_core, frames.of_unspool, eu_stack, frames.of_eu_stack)
     check(of_core, frames.of_unspool, gdb, frames.of_gdb)
 
-    on_dumps, on_cores = [of_dump, stackwalk, text, building], [of_core, eu_stack, gdb]
+    on_dumps, on_cores = [of_dump, stackwalk, text, building, nothing], [of_core, eu_stack, gdb]
     for number in range(SNAPSHOTS):  # in turn, so that a busy moment falls on all alike
         for walker in on_dumps + on_cores:
             if number % walker.every == 0:
