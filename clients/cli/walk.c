@@ -107,10 +107,25 @@ static void print_summary(struct batch *batch)
 	end_line();
 }
 
+// A crash takes about this much of the heap, whose pages would otherwise come a fault at a time.
+// Over a batch, malloc's own thresholds do better.
+static void prepare_heap(void)
+{
+	const size_t usual_size = 256 * KIB;
+	mallopt(M_MMAP_THRESHOLD, (int)HUGE_PAGE_SIZE);
+	mallopt(M_TRIM_THRESHOLD, (int)HUGE_PAGE_SIZE);
+	void *heap = malloc(usual_size);
+	if (heap)
+		pages_prepare(heap, usual_size);
+	free(heap);
+}
+
 static bool walk_all(struct batch *batch, char **operands, unsigned jobs)
 {
 	bool ok = backlog_list(&batch->backlog, operands);
 	batch->walker.is_batch = operands[1] || batch->backlog.has_folder;
+	if (!batch->walker.is_batch)
+		prepare_heap();
 	batch->prints_backtraces |= batch->explains || !batch->backlog.has_folder;
 	if (!pipeline_run(&(struct pipeline){ batch->backlog.entries.count, jobs,
 					      sizeof(struct walk), walk_entry, take_walk,
@@ -155,22 +170,8 @@ static bool attach_all(struct walker *walker, const string_list *paths)
 	return true;
 }
 
-// A crash takes about this much of the heap, whose pages would otherwise come a fault at a time.
-static void prepare_heap(void)
-{
-	const size_t usual_size = 256 * KIB;
-	// So that what is freed stays for the next use, as malloc would come to do by itself.
-	mallopt(M_MMAP_THRESHOLD, (int)UNSPOOL_MAX_REPORT_SIZE);
-	mallopt(M_TRIM_THRESHOLD, (int)(2 * UNSPOOL_MAX_REPORT_SIZE));
-	void *heap = malloc(usual_size);
-	if (heap)
-		pages_prepare(heap, usual_size);
-	free(heap);
-}
-
 int command_walk(int argc, char **argv)
 {
-	prepare_heap();
 	struct batch batch = { .jansson = PTHREAD_RWLOCK_INITIALIZER };
 	const char *jobs = NULL, *rules_path = NULL;
 	string_list attachments = { 0 };
