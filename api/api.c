@@ -57,6 +57,13 @@ struct completion *call_await(struct call *call, void (*resume)(struct call *cal
 	return &call->request->completion;
 }
 
+void api_pause(struct request *request)
+{
+	request->bearer = (struct token){ 0 };
+	if (request->phase == PHASE_READING)
+		request->call->access.is_fresh = false;
+}
+
 void api_abandon(struct request *request)
 {
 	struct call *call = request->call;

@@ -60,6 +60,8 @@ void api_feed(struct request *request, struct bytes *input);
 void api_end(struct request *request);
 void api_resume(struct request *request);
 void api_abandon(struct request *request);
+// After any run of those. What has been checked of its token has to be checked again.
+void api_pause(struct request *request);
 
 // These do not block.
 

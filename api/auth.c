@@ -118,7 +118,7 @@ static bool look_up(struct call *call, const struct credential *shown, struct to
 static bool admit_by_token(struct call *call)
 {
 	struct access *access = &call->access;
-	*access = (struct access){ .checked = clock_steady() };
+	*access = (struct access){ .is_fresh = true };
 	struct credential shown = find_credential(call);
 	struct token token = call->request->bearer;
 	if (shown.secret && !token.name && !look_up(call, &shown, &token))
@@ -172,5 +172,5 @@ bool authorize(struct call *call)
 // A request that came whole is spared the second look.
 bool authorize_again(struct call *call)
 {
-	return !call->access.token.name || clock_steady() == call->access.checked || admit(call);
+	return !call->access.token.name || call->access.is_fresh || admit(call);
 }

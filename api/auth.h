@@ -24,7 +24,7 @@ struct access {
 	permissions granted;
 	struct token token; // zeroed if none was shown, or needed
 	bool is_session;    // the token was not shown, but a cookie for it
-	int64_t checked;    // when, by clock_steady
+	bool is_fresh;	    // it has been checked since the last api_pause
 };
 
 // What a role is granted; 0 if there is no such role.

@@ -128,7 +128,7 @@ void exchange_serve(struct exchange *exchange)
 		api_end(request);
 	if (request->phase != PHASE_READING)
 		buffer_deinit(&exchange->piece);
-	request->bearer = (struct token){ 0 };
+	api_pause(request);
 	spools_count_in(NULL);
 }
 
