@@ -13,6 +13,7 @@
 // Long enough to slow senders down, and too short for any of them to give up.
 #define LAG_PATIENCE 250
 #define SPILL_SHRINKAGE 4
+#define MAX_PACKED_SNAPSHOT_SIZE (8 * MIB) // as it is read back whole
 
 // A pinned token has keys of its own, so that a resend tells it nothing of other products.
 static bool hash_content(const struct submission *sent, const char *pin, struct digest *key,
@@ -60,43 +61,45 @@ static bool make_resend_keys(struct filing *filing, struct error *err)
 	       hash_content(&bare, filing->pinned_product, &filing->bare_key, err);
 }
 
-// The most that it may take, packed, if it is on disk only because memory was short; or else 0.
-static size_t allowance_for(const struct spool *spool)
+// The most that a file which is on disk may take in the catalog, packed; or 0, if it is too large.
+static size_t allowance_for(const struct submission *sent, size_t ordinal)
 {
-	bool has_spilled = spool->content.in_file && spool_size(spool) < spool->memory_limit;
-	return has_spilled ? spool_size(spool) / SPILL_SHRINKAGE : 0;
+	const struct spool *spool = &sent->files[ordinal].spool;
+	size_t limit = ordinal == 0 ? MAX_PACKED_SNAPSHOT_SIZE : spool->memory_limit;
+	return spool->content.in_file && spool_size(spool) < limit
+		       ? spool_size(spool) / SPILL_SHRINKAGE
+		       : 0;
 }
 
 uint64_t submission_spill_memory(const struct submission *sent)
 {
 	uint64_t size = 0;
 	for (size_t i = 0; i < sent->file_count; i++)
-		size += allowance_for(&sent->files[i].spool);
+		size += allowance_for(sent, i);
 	return size;
 }
 
-// Returns whether it has been packed, into little enough memory.
-static bool pack_spilled(struct submitted_file *file)
+static bool pack_spilled(struct submitted_file *file, size_t allowance)
 {
-	size_t allowance = allowance_for(&file->spool);
 	struct bytes plain = { 0 };
-	struct buffer roomy = { 0 };
-	struct error err;
-	if (allowance > 0 && file_map_fd(file->spool.content.fd, &plain, &err) &&
-	    content_pack(plain, &roomy, &err) && roomy.size <= allowance)
-		buffer_append(&file->packed, roomy.data, roomy.size);
-	buffer_deinit(&roomy);
+	bool ok = allowance > 0 &&
+		  file_map_fd(file->spool.content.fd, &plain, &(struct error){ 0 }) &&
+		  content_pack_within(plain, allowance, &file->packed);
 	file_unmap(&plain);
-	return file->packed.size > 0;
+	if (!ok)
+		buffer_deinit(&file->packed);
+	return ok;
 }
 
 // A small file rides in the catalog's own commit, and costs no sync of its own.
-static bool put_file(struct store *store, struct submitted_file *file, struct error *err)
+static bool put_file(struct filing *filing, size_t ordinal, struct error *err)
 {
+	struct submitted_file *file = &filing->submission.files[ordinal];
 	const struct content *content = &file->spool.content;
 	if (!content->in_file)
 		return content_pack(buffer_bytes(&content->memory), &file->packed, err);
-	return pack_spilled(file) || blob_put(store, "crashes", &file->spool, &file->blob, err);
+	return pack_spilled(file, allowance_for(&filing->submission, ordinal)) ||
+	       blob_put(filing->store, "crashes", &file->spool, &file->blob, err);
 }
 
 static void insert_file(struct db *db, int64_t crash, size_t ordinal,
@@ -326,7 +329,7 @@ void filing_start(struct filing *filing, struct completion *completion)
 	bool ok = folder_check_room(&filing->store->folder, 0, &completion->err) &&
 		  make_resend_keys(filing, &completion->err);
 	for (size_t i = 0; ok && i < sent->file_count; i++)
-		ok = put_file(filing->store, &sent->files[i], &completion->err);
+		ok = put_file(filing, i, &completion->err);
 	if (ok)
 		catalog_submit(filing->store->catalog, &filing->change);
 	else

@@ -60,17 +60,22 @@ void content_release_packers(void)
 		ZSTD_freeCCtx(packer);
 }
 
-bool content_pack(struct bytes plain, struct buffer *out, struct error *err)
+bool content_pack_within(struct bytes plain, size_t room, struct buffer *out)
 {
-	size_t room = ZSTD_compressBound(plain.size);
 	ZSTD_CCtx *packer = take_spare() ?: ZSTD_createCCtx();
 	uint8_t *at = packer ? buffer_reserve(out, room) : NULL;
 	size_t size = at ? ZSTD_compressCCtx(packer, at, room, plain.data, plain.size, 1) : 0;
 	give_back(packer);
 	if (!at || ZSTD_isError(size))
-		return error_no_memory(err);
+		return false;
 	out->size += size;
 	return true;
+}
+
+bool content_pack(struct bytes plain, struct buffer *out, struct error *err)
+{
+	return content_pack_within(plain, ZSTD_compressBound(plain.size), out) ||
+	       error_no_memory(err);
 }
 
 uint64_t content_unpacked_size(struct bytes packed)

@@ -24,6 +24,8 @@ void content_deinit(struct content *content);
 // The form in which small contents lie in the catalog. Both append to `out`.
 bool content_pack(struct bytes plain, struct buffer *out, struct error *err);
 bool content_unpack(struct bytes packed, struct buffer *out, struct error *err);
+// Gives up, and returns false, once it would take more than `room`.
+bool content_pack_within(struct bytes plain, size_t room, struct buffer *out);
 // What it claims to hold, or more than any limit if it is not packed.
 uint64_t content_unpacked_size(struct bytes packed);
 // Frees the memory that packing keeps from one call to the next, on any thread.

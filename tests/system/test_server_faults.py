@@ -90,7 +90,7 @@ def test_a_kill_under_load_loses_nothing_acknowledged(server, simple):
     assert files_in(server, "tmp") == []
 
 
-@pytest.mark.parametrize("padding", [0, 2 << 20], ids=["in the catalog", "as a blob"])
+@pytest.mark.parametrize("padding", [0, 8 << 20], ids=["in the catalog", "as a blob"])
 def test_a_failing_write_is_refused_and_then_recovered_from(server, padding):
     kept = server.crash(submit(server, json_snapshot(padding=1)))
     limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
@@ -241,4 +241,4 @@ def test_files_that_are_not_ours_are_left_alone(tmp_path):
 
 def test_the_temporary_folder_may_be_removed(server):
     (server.data / "tmp").rmdir()
-    assert server.crash(submit(server, json_snapshot(padding=2 << 20)))["state"] == "processed"
+    assert server.crash(submit(server, json_snapshot(padding=8 << 20)))["state"] == "processed"

@@ -126,7 +126,7 @@ def test_a_client_that_is_never_idle_makes_way_after_a_reply(tmp_path):
 
 def test_a_client_that_pipelines_and_never_reads_is_shed(tmp_path):
     with Server(tmp_path, *STRICT, "--request-memory", "8M") as server, ExitStack() as stack:
-        request = get(server, f"{CRASHES}/{submit(server, bytes(4 * MIB))}/raw")
+        request = get(server, f"{CRASHES}/{submit(server, noise(4 * MIB))}/raw")
         crowd(stack, server, 60, request * 300)
         eventually(lambda: "--request-memory is used up" in server.log)
         assert is_served(server)

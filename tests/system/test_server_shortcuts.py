@@ -132,3 +132,12 @@ def test_a_small_dump_that_waited_on_disk_is_still_compressed(tmp_path):
         assert server.crash(ids[0])["state"] == "processed"
         assert [path.read_bytes() for path in files_in(server, "crashes")] == [noise]
         assert files_in(server, "tmp") == []
+
+
+def test_a_dump_is_compressed_up_to_eight_mebibytes(server):
+    under, over = (json_snapshot(padding=size << 20) for size in (7, 8))
+    ids = [submit(server, dump) for dump in (under, over)]
+    assert [download(server, crash_id) for crash_id in ids] == [under, over]
+    assert [server.crash(crash_id)["state"] for crash_id in ids] == ["processed"] * 2
+    assert [path.read_bytes() for path in files_in(server, "crashes")] == [over]
+    assert files_in(server, "tmp") == []
