@@ -12,7 +12,7 @@ from loading import get, ingest, server_for, wait_for_backlog
 from measuring import figure, print_table, scratch_folder
 
 BURST_SECONDS = 3
-WORKER_LIFE = 90  # seconds to wait for idle workers to exit, which takes them a minute
+WORKER_LIFE = 30  # seconds to wait for idle workers to exit, which takes them 10
 
 
 def family_of(pid: int) -> list[int]:
@@ -96,7 +96,7 @@ def main(folder: Path) -> None:
             [row for crashes in both for row in disk_rows(crashes, folder / crashes.name)],
         )
         wait_for_workers_to_exit(server)
-        memory.append(memory_row("a minute or so later", server))
+        memory.append(memory_row("once the workers have left", server))
     print_table(
         "An idle server with its workers, in MiB. RSS counts a shared page once in each process.",
         ["When", "Processes", "RSS", "PSS", "Anonymous"],
