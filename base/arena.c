@@ -68,6 +68,7 @@ static void *take(struct arena *arena, size_t size)
 	void *memory = arena->next;
 	arena->next += padded;
 	arena->room -= padded;
+	arena->used += padded;
 	return memory;
 }
 

@@ -12,6 +12,7 @@ struct arena {
 	uint8_t *next;
 	size_t room;   // bytes free at `next`
 	size_t held;   // bytes in all blocks
+	size_t used;   // bytes handed out, which unlike those do not depend on earlier jobs
 	size_t budget; // the most that may be held; 0 for no limit
 	bool failed;
 };
@@ -19,11 +20,6 @@ struct arena {
 void arena_deinit(struct arena *arena);
 // Releases everything too, but keeps some memory for the next job, which is likely to be as large.
 void arena_reset(struct arena *arena);
-
-static inline size_t arena_used(const struct arena *arena)
-{
-	return arena->held - arena->room;
-}
 
 // Zeroed memory, or NULL on overflow or an exhausted budget.
 void *arena_array(struct arena *arena, size_t count, size_t size);

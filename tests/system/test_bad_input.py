@@ -254,6 +254,23 @@ def test_one_bad_entry_costs_only_itself(tmp_path, document):
     ]
 
 
+def test_modules_that_share_a_long_name_are_cut_alike_whatever_came_before(tmp_path, dump):
+    data = bytearray(dump.read_bytes())
+    name_at = len(data)
+    data += struct.pack("<I", 6000) + ("a" * 3000).encode("utf-16-le")
+    modules = struct.pack("<I", 1000) + b"".join(
+        struct.pack("<QI8xI84x", 0x10000000 + 4096 * n, 4096, name_at) for n in range(1000)
+    )
+    count, directory = struct.unpack_from("<II", data, 8)
+    for entry in range(directory, directory + 12 * count, 12):
+        if struct.unpack_from("<I", data, entry) == (4,):
+            struct.pack_into("<II", data, entry + 4, len(modules), len(data))
+    shared = write(tmp_path / "shared.dmp", data + modules)
+    first, second = unspool("walk", "--json", "--jobs", "1", shared, shared).stdout.splitlines()
+    assert "expand beyond reason" in first
+    assert json.loads(first)["modules"] == json.loads(second)["modules"]
+
+
 def test_many_threads_on_one_endless_stack_keep_to_the_limits(tmp_path):
     code, stack, depth = 0x400000, 0x7000_0000, 2000
     records = b"".join(struct.pack("<QQ", stack + 16 * (n + 1), code + 16) for n in range(depth))

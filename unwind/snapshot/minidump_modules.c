@@ -89,7 +89,7 @@ void minidump_modules_read(struct minidump *dump, struct cursor stream)
 {
 	struct snapshot *s = dump->snapshot;
 	// Entries may share their text, which must not multiply a small file into a large job.
-	size_t ceiling = arena_used(s->arena) + 8 * dump->file.size + MIB;
+	size_t ceiling = s->arena->used + 8 * dump->file.size + MIB;
 	for (struct cursor list = minidump_list(dump, stream, MODULE_SIZE, "modules");
 	     cursor_more(&list);) {
 		struct cursor c = minidump_entry(&list, MODULE_SIZE);
@@ -97,7 +97,7 @@ void minidump_modules_read(struct minidump *dump, struct cursor stream)
 					 .is_main = s->modules.count == 0 };
 		uint32_t size = cursor_u32(&c);
 		module.end = add_saturating(module.start, size);
-		if (arena_used(s->arena) < ceiling)
+		if (s->arena->used < ceiling)
 			describe(dump, c, size, &module);
 		else
 			warn(s->warnings,
