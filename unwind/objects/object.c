@@ -230,6 +230,35 @@ static void inflate_or_prepare(void *context, size_t task, unsigned worker)
 		madvise(job->out + at, HUGE_PAGE_SIZE, MADV_POPULATE_WRITE);
 }
 
+static bool fail_to_inflate(const struct section *section, struct error *err)
+{
+	return error_set(err, ERR_MALFORMED, "%.64s cannot be decompressed", section->name);
+}
+
+// Fills in all but where it goes.
+static bool plan_inflation(const struct object *object, const struct section *section,
+			   struct inflation *job, struct error *err)
+{
+	struct cursor c;
+	struct packing packing = read_packing(object, section, &c);
+	*job = (struct inflation){ packing.method, cursor_rest(&c), .size = packing.size };
+	return (!c.failed && packing.size < SIZE_MAX &&
+		packing.size / MAX_COMPRESSION_RATIO <= job->packed.size) ||
+	       fail_to_inflate(section, err);
+}
+
+static bool run_inflation(struct inflation *job, const struct section *section, unsigned threads,
+			  struct bytes *contents, struct error *err)
+{
+	if (!job->out)
+		return error_no_memory(err);
+	parallel_for(job->size >= WORTH_A_THREAD ? 2 : 1, threads, inflate_or_prepare, job);
+	if (!job->ok)
+		return fail_to_inflate(section, err);
+	*contents = (struct bytes){ job->out, job->size };
+	return true;
+}
+
 bool section_load(const struct object *object, const struct section *section, unsigned threads,
 		  void **block, struct bytes *contents, struct error *err)
 {
@@ -237,36 +266,24 @@ bool section_load(const struct object *object, const struct section *section, un
 	*contents = is_packed(section) ? (struct bytes){ 0 } : section->stored;
 	if (!is_packed(section))
 		return true;
-
-	struct cursor c;
-	struct packing packing = read_packing(object, section, &c);
-	uint64_t size = packing.size;
-	struct bytes packed = cursor_rest(&c);
-	bool plausible = !c.failed && size / MAX_COMPRESSION_RATIO <= packed.size;
-	uint8_t *out = *block = plausible && size < SIZE_MAX ? allocate_for_filling(size) : NULL;
-	if (plausible && !out)
-		return error_no_memory(err);
-	struct inflation job = { packing.method, packed, out, size, .ok = false };
-	if (out)
-		parallel_for(size >= WORTH_A_THREAD ? 2 : 1, threads, inflate_or_prepare, &job);
-	if (!job.ok)
-		return error_set(err, ERR_MALFORMED, "%.64s cannot be decompressed", section->name);
-	*contents = (struct bytes){ out, size };
-	return true;
+	struct inflation job;
+	if (!plan_inflation(object, section, &job, err))
+		return false;
+	job.out = *block = allocate_for_filling(job.size);
+	return run_inflation(&job, section, threads, contents, err);
 }
 
 bool section_contents(const struct object *object, const struct section *section,
 		      struct arena *arena, struct bytes *contents, struct error *err)
 {
-	void *block;
-	bool ok = section_load(object, section, 1, &block, contents, err);
-	if (ok && block && !(contents->data = arena_copy(arena, block, contents->size))) {
-		contents->size = 0;
-		ok = error_no_memory(err);
-	}
-	arena->failed |= !ok && err->code == ERR_NO_MEMORY;
-	free(block);
-	return ok;
+	*contents = is_packed(section) ? (struct bytes){ 0 } : section->stored;
+	if (!is_packed(section))
+		return true;
+	struct inflation job;
+	if (!plan_inflation(object, section, &job, err))
+		return false;
+	job.out = arena_array(arena, job.size, 1);
+	return run_inflation(&job, section, 1, contents, err);
 }
 
 static void skip_padding(struct cursor *c, size_t alignment)
