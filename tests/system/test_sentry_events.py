@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 from harness import functions, marked_line, walk
+from made_up import BASE, Program
 from sentry_kit import (
     SCOPE_ANNOTATIONS,
     WALKER,
@@ -124,6 +125,21 @@ def test_the_reporters_own_frames_are_left_out(tmp_path, walked, registers):
     report = walk_event(tmp_path, event, walked.binary)
     assert places(report) == places(walk_event(tmp_path, walked.event(), walked.binary))
     assert (report["signature"], report["system_info"]["cpu_arch"]) == (SIGNATURE, "amd64")
+
+
+def test_a_reporters_frame_is_known_however_long_its_name(tmp_path):
+    names = [f"sentry_glue::{verb}({'std::vector<int>, ' * 20}int)" for verb in ("send", "report")]
+    program = Program("app", [*names, "main"])
+    (tmp_path / "app.sym").write_bytes(program.symbols())
+    frames = [{"instruction_addr": BASE + program.offsets[name] + 16} for name in ("main", *names)]
+    image = {"type": "elf", "code_file": "app", "code_id": program.code_id, "image_addr": BASE}
+    event = {
+        "platform": "native",
+        "exception": {"values": [{"type": "Error", "stacktrace": {"frames": frames}}]},
+        "debug_meta": {"images": [image | {"image_size": 4096}]},
+    }
+    report = walk_event(tmp_path, event, tmp_path / "app.sym")
+    assert functions(report["threads"][0]) == ["main"]
 
 
 def test_a_program_at_a_fixed_address_with_no_build_id_in_the_event(tmp_path):

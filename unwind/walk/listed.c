@@ -31,14 +31,20 @@ static bool is_in_reporter(struct walker *w, uint64_t return_address)
 {
 	struct frame frame = { .pc = return_address & w->code_mask, .step_back = 1 };
 	frame.module = bound_module_at(w->binder, frame_address(&frame));
+	if (!frame.module)
+		return false;
+	if (starts_with_any(bytes_of_string(text_base_name(frame.module->path)),
+			    NAMES("libsentry.", "sentry.dll")))
+		return true;
 	const struct index_function *function = function_of(&frame);
-	struct bytes name =
-		function ? index_string(frame.module->index, function->name) : (struct bytes){ 0 };
-	return frame.module &&
-	       (starts_with_any(bytes_of_string(text_base_name(frame.module->path)),
-				NAMES("libsentry.", "sentry.dll")) ||
-		starts_with_any(name, NAMES("sentry_", "unwind_stack", "make_signal_event",
-					    "handle_ucontext", "handle_signal")));
+	struct arena names = { 0 };
+	bool is_reporters =
+		function && starts_with_any(index_name(frame.module->index, function->name, &names),
+					    NAMES("sentry_", "unwind_stack", "make_signal_event",
+						  "handle_ucontext", "handle_signal"));
+	w->snapshot->arena->failed |= names.failed;
+	arena_deinit(&names);
+	return is_reporters;
 }
 
 // A signal's handler returns to a trampoline, which goes with it.
