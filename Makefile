@@ -30,9 +30,10 @@ PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthrea
 	-DWEB_FILES='"$(BUILD)/web"'
 UNWIND_LIBS := -lelf -ljansson -lmsgpackc -liberty -ldeflate -lzstd -llzma -lz
 # Loading shared libraries would be a third of `unspool walk`, so it takes archives where it can.
-# CLI_LIBS='$(UNWIND_LIBS)' links them all as shared libraries.
+# CLI_LIBS='$(UNWIND_LIBS)' links them all as shared libraries, as does any -L in LDFLAGS.
 archive_or_shared = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1:-l%=%).a)),$(1))
-CLI_LIBS = $(foreach library,$(UNWIND_LIBS),$(call archive_or_shared,$(library)))
+CLI_LIBS = $(if $(filter -L%,$(LDFLAGS)),$(UNWIND_LIBS), \
+	$(foreach library,$(UNWIND_LIBS),$(call archive_or_shared,$(library))))
 SERVER_LIBS := -luv -lsqlite3 -lcrypto
 
 files_in = $(sort $(shell find $(1) -name node_modules -prune -o -name '$(2)' -print 2>/dev/null))

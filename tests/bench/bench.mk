@@ -26,7 +26,7 @@ $(BUILD)/bench/in_process $(BUILD)/bench/unwinding: BENCH_LIBS := $(UNWIND_LIBS)
 
 # Unlike the tests' peers, these are release builds. Takes a crate, its version and options.
 install_fast_peer = MAKEFLAGS= cargo install --quiet --locked --root build/bench-peers \
-	--target-dir build/bench-peers/target $(1) --version $(2) $(3) 2>/dev/null
+	--target-dir build/bench-peers/target $(1) --version $(2) $(3)
 
 bench-peers:
 	@$(call install_fast_peer,dump_syms,2.3.9,--no-default-features --features cli)

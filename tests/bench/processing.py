@@ -41,12 +41,23 @@ def unwinding(crashes: Crashes, indexes: list[Path]) -> list[list[str]]:
     )
     our, their = in_turn(ROUNDS, lambda: ours.measure(SECONDS), lambda: peer.measure(SECONDS))
 
-    def row(column: int, addresses: str, hits: float) -> list[str]:
-        our_times, their_times = ([run.figures[column] for run in runs] for runs in (our, their))
-        figures = [spread(our_times), spread(their_times), ratio(their_times, our_times)]
-        return [crashes.name, f"{count:,}", addresses, *figures, f"{hits:.1%}"]
+    first = drivers.unwinding(indexes, crashes.minidumps[:1])
+    pcs = [pc for line in first.results() for pc in line.split()[1:]]
+    print(f"The first {crashes.name} crash has {len(pcs):,} frames at {len(set(pcs))} addresses")
 
-    return [row(0, "on first sight", 0), row(1, "seen before", their[0].figures[2])]
+    def row(manner: str, column: int, is_warm: bool) -> list[str]:
+        our_times = [run.figures[column] for run in our]
+        their_times = [run.figures[is_warm] for run in their]
+        cache = f"{their[0].figures[2]:.1%} hits" if is_warm else "defeated"
+        figures = [spread(our_times), cache, spread(their_times), ratio(their_times, our_times)]
+        return [crashes.name, f"{count:,}", manner, *figures]
+
+    return [
+        row("on first sight", 0, is_warm=False),
+        row("all seen before", 1, is_warm=True),
+        row("learning anew for each crash", 2, is_warm=True),
+        row("restoring every register, with no cache", 3, is_warm=False),
+    ]
 
 
 def main(folder: Path) -> None:
@@ -63,7 +74,7 @@ def main(folder: Path) -> None:
     )
     print_table(
         f"Unwinding alone: ns a frame (quartiles of {ROUNDS} rounds)",
-        [*heads, "Addresses", "Unspool", "framehop", "Times faster", "Its cache hits"],
+        [*heads, "Unspool", "ns", "framehop's cache", "ns", "Times faster"],
         frame_rows,
     )
 

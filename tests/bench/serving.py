@@ -26,7 +26,7 @@ from measuring import (
     spread,
 )
 
-ROUNDS, SECONDS = 5, 2
+ROUNDS, SECONDS = 5, 4
 STEADY_SHARE = 0.8  # of the rate that the round reached flat out
 LIVE_RATE = 100
 
@@ -75,7 +75,7 @@ def submission_row(name: str, runs: list[Ingestion], bare: list[Ingestion]) -> l
     return [
         name,
         spread(rates),
-        ratio(rates, (run.rate for run in bare)),
+        ratio(rates, (run.rate for run in bare)) if "flat out" in name else "",
         figure(statistics.median(medians)),
         figure(statistics.median(p99s)),
         ratio(p99s, medians),

@@ -1,14 +1,21 @@
 // unwinding SECONDS INDEX... -- SNAPSHOT...
 //
 // Walks every thread of snapshots that have been read already, and prints the nanoseconds for a
-// frame: with each address learned afresh, and with all of them known. Given no time, it prints
-// each thread's id and pcs instead.
+// frame in each `enum manner`. Given no time, it prints each thread's id and pcs instead.
 #include "tests/bench/timing.h"
 #include "tests/bench/workload.h"
 #include "unwind/walk/stride.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+enum manner {
+	ON_FIRST_SIGHT, // with room for one stride, so that each frame displaces the last
+	ALL_KNOWN,
+	AS_PROCESSED, // each crash starts with no strides
+	BY_FULL_STEPS,
+	MANNER_COUNT,
+};
 
 struct subject {
 	struct crash_input input;
@@ -33,11 +40,17 @@ static void prepare(struct subject *s, struct crash_input input)
 }
 
 // Returns the number of frames. Every module is bound by now, so the arena holds only those.
-static size_t walk(struct subject *s, struct arena *scratch, bool prints)
+static size_t walk(struct subject *s, struct arena *scratch, enum manner manner, bool prints)
 {
 	struct walker w = s->walker;
 	size_t frames = 0;
 	s->snapshot.arena = scratch;
+	if (manner == ON_FIRST_SIGHT)
+		w.stride_mask = 0;
+	else if (manner == AS_PROCESSED)
+		memset(w.strides, 0, STRIDES * sizeof *w.strides);
+	else if (manner == BY_FULL_STEPS)
+		w.strides = NULL;
 	vector_each(thread, &s->snapshot.threads) {
 		struct stack stack;
 		walk_thread(&w, thread, &stack);
@@ -54,17 +67,17 @@ static size_t walk(struct subject *s, struct arena *scratch, bool prints)
 }
 
 // Before it is timed, each snapshot is walked once, which brings its stacks into the CPU's cache.
-static double time_a_frame(struct subject *subjects, size_t count, double seconds, size_t strides)
+static double time_a_frame(struct subject *subjects, size_t count, double seconds,
+			   enum manner manner)
 {
 	struct arena scratch = { 0 };
 	double spent = 0;
 	size_t frames = 0;
 	for (size_t i = 0; i < count || spent < seconds; i++) {
 		struct subject *s = &subjects[i % count];
-		s->walker.stride_mask = strides - 1;
-		walk(s, &scratch, seconds == 0);
+		walk(s, &scratch, manner, seconds == 0);
 		double start = seconds_now();
-		frames += walk(s, &scratch, false);
+		frames += walk(s, &scratch, manner, false);
 		spent += seconds_now() - start;
 	}
 	arena_deinit(&scratch);
@@ -86,8 +99,11 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < count; i++)
 		prepare(&subjects[i], workload_crash(&workload, i));
 
-	double warm = time_a_frame(subjects, count, seconds / 4, STRIDES);
-	if (seconds > 0) // with room for one stride, each frame displaces the last
-		printf("%.2f %.2f\n", time_a_frame(subjects, count, seconds / 4, 1), warm);
+	if (seconds == 0) {
+		time_a_frame(subjects, count, 0, AS_PROCESSED);
+		return 0;
+	}
+	for (enum manner manner = 0; manner < MANNER_COUNT; manner++)
+		printf("%.2f\n", time_a_frame(subjects, count, seconds / 4, manner));
 	return 0;
 }

@@ -92,6 +92,8 @@ static bool read_abbrev(struct abbrev_reader *r, struct abbrev *abbrev,
 			(uint16_t)gap, (uint16_t)form, (uint8_t)size, attribute,
 			form == DW_FORM_implicit_const ? cursor_sleb(c) : 0
 		};
+		// A field that is ignored and of a fixed size only widens the gap before the next
+		// one. There are no branches here, as they could not be predicted.
 		bool varies = size == SIZE_VARIES, is_kept = varies | (attribute != AT_IGNORED);
 		attributes |= 1u << attribute;
 		kept += is_kept;

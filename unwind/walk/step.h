@@ -14,7 +14,7 @@ struct walker {
 	struct binder *binder;
 	struct memory_range recent;
 	struct stride *strides; // a cache, by pc; NULL to take only full steps
-	size_t stride_mask;
+	size_t stride_mask;	// which a benchmark narrows, to make every address new
 	uint64_t code_mask; // what is left of an address without its authentication and mode bits
 	size_t frames_left, expressions_left, guesses_left; // for the whole crash
 };
