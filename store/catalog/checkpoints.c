@@ -12,8 +12,8 @@
 struct checkpoints {
 	const char *path;
 	pthread_t thread;
-	unsigned passes;   // since the writer's last
-	int64_t last_size; // of the log, as the last of them began
+	unsigned passes; // since the writer's last
+	int64_t covered; // how much of the log the last of them was started for, or has copied
 
 	pthread_mutex_t lock; // over the rest
 	pthread_cond_t changed;
@@ -21,13 +21,15 @@ struct checkpoints {
 };
 
 // After a failure the log only grows, until a commit fails and has somebody to tell.
-static void make_pass(const char *path, struct db **db)
+static void make_pass(struct checkpoints *c, struct db **db)
 {
-	*db = *db ?: db_open(path, &(struct error){ 0 });
-	if (*db) {
-		db_copy_log(*db);
-		db_sync_file(*db);
-	}
+	*db = *db ?: db_open(c->path, &(struct error){ 0 });
+	if (!*db)
+		return;
+	int64_t copied = db_copy_log(*db);
+	if (copied > c->covered)
+		c->covered = copied;
+	db_sync_file(*db);
 }
 
 static void *make_passes(void *context)
@@ -41,7 +43,7 @@ static void *make_passes(void *context)
 			continue;
 		}
 		pthread_mutex_unlock(&c->lock);
-		make_pass(c->path, &db);
+		make_pass(c, &db);
 		pthread_mutex_lock(&c->lock);
 		c->is_busy = false;
 		pthread_cond_broadcast(&c->changed);
@@ -100,6 +102,9 @@ void checkpoints_pause(struct checkpoints *c)
 	is_idle(c, true);
 }
 
+// A pass must never begin on a log that has all been copied, as the next commit starts such a log
+// afresh. Before 3.51.3, SQLite may then count new pages as copied, and lose them: its "WAL-reset
+// bug". So the tail is what the last pass left, which may be less than what came after its start.
 void checkpoints_follow(struct checkpoints *c, struct db *writer)
 {
 	int64_t size = db_log_size(writer);
@@ -109,12 +114,12 @@ void checkpoints_follow(struct checkpoints *c, struct db *writer)
 	}
 	if (!is_idle(c, size >= OVERFULL_LOG))
 		return;
-	if (c->passes == MAX_PASSES || (c->passes > 0 && size - c->last_size < SHORT_TAIL)) {
+	if (c->passes == MAX_PASSES || (c->passes > 0 && size - c->covered < SHORT_TAIL)) {
 		db_copy_log(writer);
 		c->passes = 0;
 		return;
 	}
 	c->passes++;
-	c->last_size = size;
+	c->covered = size;
 	raise_flag(c, &c->is_busy);
 }

@@ -169,10 +169,12 @@ int64_t db_log_size(const struct db *db)
 	return db->log_size;
 }
 
-void db_copy_log(struct db *db)
+int64_t db_copy_log(struct db *db)
 {
-	sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+	int copied = 0;
+	sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, &copied);
 	db->log_size = 0;
+	return copied > 0 ? copied : 0;
 }
 
 void db_sync_file(struct db *db)

@@ -62,8 +62,9 @@ void db_save_draft(struct db *db);
 
 // The pages in the log, as of this connection's last commit. No commit moves them into the file.
 int64_t db_log_size(const struct db *db);
-// Moves as many as readers allow. The file is synced if that is all of them.
-void db_copy_log(struct db *db);
+// Moves as many as readers allow, and returns how many of the log's pages are then in the file. The
+// file is synced if that is all of them.
+int64_t db_copy_log(struct db *db);
 void db_sync_file(struct db *db);
 
 // These two are for the connection that writes, outside a transaction; then call db_end.

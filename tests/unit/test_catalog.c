@@ -1,5 +1,6 @@
 // The orderings that a running server meets only by chance, made to happen.
 #include "store/catalog/catalog.h"
+#include "store/catalog/checkpoints.h"
 #include "store/catalog/queue.h"
 #include "store/catalog/schema.h"
 #include "store/clock.h"
@@ -260,6 +261,36 @@ TEST(the_log_is_moved_into_the_file_while_commits_go_on)
 	assert_int_equal(rmdir(folder), 0);
 }
 
+static struct db *commit_zeros(const char *path, int64_t size)
+{
+	struct error err;
+	struct db *db = db_open(path, &err);
+	db_script(db, "PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS bulk (data BYTEA)");
+	db_begin_write(db, false);
+	db_run(db, "INSERT INTO bulk VALUES (zeroblob($1))", sql_int(size));
+	assert_true(db_end(db, &err));
+	return db;
+}
+
+// The two connections stand for the writer, before and after a commit that overtakes the pass.
+TEST(no_pass_begins_on_a_log_that_has_all_been_copied)
+{
+	char folder[] = "/tmp/unspool-XXXXXX", path[64];
+	assert_non_null(mkdtemp(folder));
+	snprintf(path, sizeof path, "%s/db", folder);
+	struct db *before = commit_zeros(path, 17 * MIB), *after = commit_zeros(path, 3 * MIB);
+	struct checkpoints *checkpoints = checkpoints_start(path, &(struct error){ 0 });
+	checkpoints_follow(checkpoints, before);
+	checkpoints_pause(checkpoints);
+	checkpoints_follow(checkpoints, after);
+	assert_int_equal(db_log_size(after), 0); // the writer has finished it itself
+	checkpoints_stop(checkpoints);
+	db_close(before);
+	db_close(after);
+	unlink(path);
+	assert_int_equal(rmdir(folder), 0);
+}
+
 static void count_completion(void *count)
 {
 	++*(int *)count;
@@ -301,6 +332,7 @@ int main(void)
 		cmocka_unit_test(an_upload_ends_the_edition_in_its_own_transaction),
 		cmocka_unit_test(the_ledger_follows_its_transaction_from_row_to_row),
 		cmocka_unit_test(the_log_is_moved_into_the_file_while_commits_go_on),
+		cmocka_unit_test(no_pass_begins_on_a_log_that_has_all_been_copied),
 		cmocka_unit_test(each_report_lets_one_sender_go_on),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
