@@ -75,7 +75,8 @@ static void settle_result(void *context, const struct error *err)
 	else if (result->is_saved)
 		watches_notify(result->store->watches, result->crash,
 			       result->is_unreadable ? &result->failure : NULL);
-	else if (!result->is_taken)
+	// The job is still in the catalog, and its lane knows nothing of one that was handed over.
+	if (err || !result->is_taken)
 		lane_expect_job(result->store, result->job.lane, 0);
 	if (result->is_handed_over)
 		watches_notify_any(result->store->watches);

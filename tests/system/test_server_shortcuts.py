@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 from batch_kit import REPROCESS, fates, run_job
-from daemon import Server
+from daemon import Server, eventually
 from server_kit import (
     CRASHES,
     NAMES,
@@ -120,6 +120,16 @@ def test_a_stalled_worker_refuses_nobody_and_loses_nothing(server):
     os.kill(worker, signal.SIGCONT)
     settle(server)
     assert total(server) == total(server, f"{CRASHES}?q=state:processed") == len(ids) - 1
+
+
+def test_a_report_that_could_not_be_saved_is_made_again(server):
+    shorten = "UPDATE jobs SET due = created + 300 WHERE number = new.number"
+    sql(server, f"CREATE TRIGGER short_lease AFTER INSERT ON jobs BEGIN {shorten}; END")
+    refuse = "SELECT raise(ABORT, 'the disk is full') FROM jobs WHERE lease = 1"
+    sql(server, f"CREATE TRIGGER full_once BEFORE INSERT ON reports BEGIN {refuse}; END")
+    crash_id = submit(server, json_snapshot())
+    eventually(lambda: "cannot save a report" in server.log)
+    assert server.crash(crash_id)["state"] == "processed"
 
 
 def test_a_small_dump_that_waited_on_disk_is_still_compressed(tmp_path):
