@@ -54,6 +54,6 @@ struct crash_input workload_crash(struct workload *workload, size_t number)
 {
 	return (struct crash_input){
 		.snapshot = workload->snapshots.items[number % workload->snapshots.count],
-		.symbols = { find, workload },
+		.symbols = { .find = find, .context = workload },
 	};
 }
