@@ -13,13 +13,13 @@ struct frame_writer {
 	unsigned digits;	       // in an address
 };
 
-void frame_writer_init(struct frame_writer *writer, struct json_writer *json,
+void frame_writer_init(struct frame_writer *f, struct json_writer *json,
 		       const struct snapshot *snapshot, const struct grouping_rules *rules,
 		       const struct calls *calls);
 // If memory ran out on the way, this fails the snapshot's arena.
-void frame_writer_deinit(struct frame_writer *writer);
+void frame_writer_deinit(struct frame_writer *f);
 
 // Writes a stack's frames into the open array for as long as the buffer stays within `limit` bytes,
 // and returns how many. They must stay where they are. `registers`, if any, go in the first.
-size_t frames_write(struct frame_writer *writer, const struct stack *stack,
+size_t frames_write(struct frame_writer *f, const struct stack *stack,
 		    const struct registers *registers, size_t limit);

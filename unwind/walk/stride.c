@@ -101,6 +101,8 @@ stride_along(struct walker *w, const struct state *state, struct frame *frames, 
 		return (struct run){ 0 };
 	const struct bytes stack =
 		bytes_clip(memory_at(&w->snapshot->memory, bottom), 0, highest - bottom);
+	if (!stack.data)
+		return (struct run){ 0 };
 	for (size_t at = 0; at < min_u64(stack.size, FETCHED_AHEAD); at += CACHE_LINE)
 		__builtin_prefetch(stack.data + at);
 	uint8_t method = (uint8_t)state->method;
