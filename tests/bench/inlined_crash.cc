@@ -86,7 +86,7 @@ long crash()
 		usleep(1000);
 	usleep(20000);
 	static const long *volatile nowhere;
-	return *nowhere;
+	return *nowhere; // NOLINT(clang-analyzer-core.NullDereference)
 }
 
 Plan make_plan(std::mt19937 &random)
@@ -106,7 +106,7 @@ void *work(void *plan)
 
 } // namespace engine
 
-int main(int argc, char **argv)
+int main(int argc, char **argv) // NOLINT(bugprone-exception-escape)
 {
 	using namespace engine;
 	std::mt19937 random(argc > 1 ? std::strtoul(argv[1], nullptr, 10) : 0);

@@ -56,7 +56,7 @@ class Walker:
 
 
 def check(ours: Walker, read_ours: Reader, peer: Walker, read_peer: Reader) -> None:
-    """On each snapshot that the peer will be timed on, which also warms the page cache."""
+    """On each snapshot that the peer will be timed on."""
 
     def compare(number: int) -> int:
         our, their = ours.stacks(number, read_ours), peer.stacks(number, read_peer)
@@ -88,7 +88,7 @@ def compare(crashes: Crashes, folder: Path, eu_stack_every: int) -> None:
     walk: Command = [UNSPOOL, "walk", "--cache"]
     of_dump = Walker("`unspool walk --json`", [*walk, built, "--json"], dumps)
     of_core = Walker(of_dump.name, of_dump.command, cores)
-    nothing = Walker("`true`, for scale", ["true"], dumps)
+    nothing = Walker("`true`, for scale", ["/bin/true"], dumps)
     text = Walker("`unspool walk`", [*walk, built], dumps, every=5)
     building = Walker("`unspool walk --json`, indexing first", [*walk, empty, "--json"], dumps, 10)
     stackwalk = Walker(
@@ -112,6 +112,8 @@ def compare(crashes: Crashes, folder: Path, eu_stack_every: int) -> None:
 
     on_dumps, on_cores = [of_dump, stackwalk, text, building, nothing], [of_core, eu_stack, gdb]
     for number in range(SNAPSHOTS):  # in turn, so that a busy moment falls on all alike
+        for snapshot in dumps[number], cores[number]:
+            snapshot.read_bytes()  # into the page cache
         for walker in on_dumps + on_cores:
             if number % walker.every == 0:
                 walker.runs.append(timed([*walker.command, walker.snapshots[number]]))
