@@ -1,7 +1,6 @@
 #include "unwind/objects/object.h"
 
 #include "base/pages.h"
-#include "base/parallel.h"
 
 #include <gelf.h>
 #include <libdeflate.h>
@@ -10,7 +9,6 @@
 #include <zstd.h>
 
 #define ELF_COMPRESS_ZSTD 2
-#define WORTH_A_THREAD (16 * MIB)
 
 __attribute__((constructor)) static void introduce_ourselves_to_libelf(void)
 {
@@ -213,22 +211,7 @@ struct inflation {
 	struct bytes packed;
 	uint8_t *out;
 	size_t size;
-	_Atomic bool is_done, ok;
 };
-
-// One stream cannot be shared out, but a second thread can have its pages ready.
-static void inflate_or_prepare(void *context, size_t task, unsigned worker)
-{
-	(void)worker;
-	struct inflation *job = context;
-	if (task == 0) {
-		job->ok = inflate_section(job->method, job->packed, job->out, job->size);
-		job->is_done = true;
-	}
-	for (size_t at = HUGE_PAGE_SIZE; at + HUGE_PAGE_SIZE <= job->size && !job->is_done;
-	     at += HUGE_PAGE_SIZE)
-		madvise(job->out + at, HUGE_PAGE_SIZE, MADV_POPULATE_WRITE);
-}
 
 static bool fail_to_inflate(const struct section *section, struct error *err)
 {
@@ -247,20 +230,19 @@ static bool plan_inflation(const struct object *object, const struct section *se
 	       fail_to_inflate(section, err);
 }
 
-static bool run_inflation(struct inflation *job, const struct section *section, unsigned threads,
+static bool run_inflation(struct inflation *job, const struct section *section,
 			  struct bytes *contents, struct error *err)
 {
 	if (!job->out)
 		return error_no_memory(err);
-	parallel_for(job->size >= WORTH_A_THREAD ? 2 : 1, threads, inflate_or_prepare, job);
-	if (!job->ok)
+	if (!inflate_section(job->method, job->packed, job->out, job->size))
 		return fail_to_inflate(section, err);
 	*contents = (struct bytes){ job->out, job->size };
 	return true;
 }
 
-bool section_load(const struct object *object, const struct section *section, unsigned threads,
-		  void **block, struct bytes *contents, struct error *err)
+bool section_load(const struct object *object, const struct section *section, void **block,
+		  struct bytes *contents, struct error *err)
 {
 	*block = NULL;
 	*contents = is_packed(section) ? (struct bytes){ 0 } : section->stored;
@@ -270,7 +252,7 @@ bool section_load(const struct object *object, const struct section *section, un
 	if (!plan_inflation(object, section, &job, err))
 		return false;
 	job.out = *block = allocate_for_filling(job.size);
-	return run_inflation(&job, section, threads, contents, err);
+	return run_inflation(&job, section, contents, err);
 }
 
 bool section_contents(const struct object *object, const struct section *section,
@@ -283,7 +265,7 @@ bool section_contents(const struct object *object, const struct section *section
 	if (!plan_inflation(object, section, &job, err))
 		return false;
 	job.out = arena_array(arena, job.size, 1);
-	return run_inflation(&job, section, 1, contents, err);
+	return run_inflation(&job, section, contents, err);
 }
 
 static void skip_padding(struct cursor *c, size_t alignment)

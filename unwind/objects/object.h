@@ -73,8 +73,8 @@ uint64_t section_size(const struct object *object, const struct section *section
 bool section_contents(const struct object *object, const struct section *section,
 		      struct arena *arena, struct bytes *contents, struct error *err);
 // The same, but faster for a large one: into a heap block, which the caller frees either way.
-bool section_load(const struct object *object, const struct section *section, unsigned threads,
-		  void **block, struct bytes *contents, struct error *err);
+bool section_load(const struct object *object, const struct section *section, void **block,
+		  struct bytes *contents, struct error *err);
 
 struct note {
 	struct bytes owner; // with its NUL

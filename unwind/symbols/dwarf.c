@@ -32,7 +32,6 @@ static const char *const section_names[DWARF_SECTION_COUNT][2] = {
 struct loader {
 	struct dwarf *dwarf;
 	const struct object *object;
-	unsigned threads;
 	struct error errors[DWARF_SECTION_COUNT];
 };
 
@@ -80,8 +79,8 @@ static void load_section(void *context, size_t which, unsigned worker)
 	struct bytes contents = { 0 };
 	// The entries take longest by far, so only they get help.
 	if (section)
-		section_load(loader->object, section, which == DEBUG_INFO ? loader->threads : 1,
-			     &loader->dwarf->inflated[which], &contents, &loader->errors[which]);
+		section_load(loader->object, section, &loader->dwarf->inflated[which], &contents,
+			     &loader->errors[which]);
 	loader->dwarf->sections[which] =
 		which == DEBUG_STR || which == DEBUG_LINE_STR ? string_table(contents) : contents;
 }
@@ -272,7 +271,7 @@ bool dwarf_open(struct dwarf *dwarf, const struct object *object, const struct d
 		.budget = is_split(object) ? 16 * KIB : MIB, // there may be thousands of those
 		.payer = dwarf,
 	};
-	struct loader loader = { .dwarf = dwarf, .object = object, .threads = threads };
+	struct loader loader = { .dwarf = dwarf, .object = object };
 	parallel_for(DWARF_SECTION_COUNT, threads, load_section, &loader);
 	for (unsigned i = 0; i < DWARF_SECTION_COUNT; i++) {
 		if (loader.errors[i].code == ERR_NO_MEMORY)
