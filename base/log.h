@@ -1,5 +1,8 @@
 // One line an event, on standard error. Safe from any thread or process: a line is a single write,
-// and nothing that an argument holds can end it or move a terminal's cursor.
+// needs no memory, and nothing that an argument holds can end it or move a terminal's cursor.
+//
+// Logs are copied far and wide, so no secret may be passed. Other libraries' messages may quote a
+// URL, and whatever comes before its @ is masked.
 #pragma once
 
 #include "base/bytes.h"
@@ -9,6 +12,16 @@ enum log_level {
 	LOG_LEVEL_WARNING,
 	LOG_LEVEL_ERROR,
 };
+
+enum log_format {
+	LOG_FORMAT_TEXT,
+	LOG_FORMAT_JSON,
+};
+
+// Before there is a second thread.
+void log_set_format(enum log_format format);
+// Whether it is text on a terminal, which a person reads and nothing collects.
+bool log_is_for_a_person(void);
 
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 

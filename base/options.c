@@ -113,8 +113,9 @@ int options_parse(const struct usage *usage, int argc, char **argv)
 				   usage->options[optopt - FIRST_OPTION].name);
 		if (found == '?' && optopt)
 			usage_fail(usage, "there is no option -%c", optopt);
-		if (found == '?')
-			usage_fail(usage, "there is no option %s", argv[optind - 1]);
+		if (found == '?') // its value may be a secret
+			usage_fail(usage, "there is no option %.*s",
+				   (int)strcspn(argv[optind - 1], "="), argv[optind - 1]);
 		store(usage, &usage->options[found - FIRST_OPTION], optarg);
 		given[found - FIRST_OPTION] = true;
 	}

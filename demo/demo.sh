@@ -39,7 +39,7 @@ start_server() {
 
 serve_until_interrupted() {
 	trap 'echo; exit 0' INT
-	link=$(sed -n 's/.*to open the web UI, signed in: \(http[^ ]*\).*/\1/p' server.log)
+	link=$(cat data/sign-in-link 2>/dev/null) || true
 	say "The server is still running. Ctrl-C stops it, and removes its data."
 	echo "Its admin token is in $work/data/admin-token"
 	echo "Open ${link:-$UNSPOOL_URL}"

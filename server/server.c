@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "server/connection.h"
+#include "server/invitation.h"
 #include "server/patrol.h"
 
 #include <inttypes.h>
@@ -143,22 +144,6 @@ static struct holdings choose_limits(const struct settings *settings)
 	} };
 }
 
-// The invitation is in the fragment, which a browser sends to nobody.
-static void log_invitation(const struct api *api, const char *endpoint, const char *invitation)
-{
-	struct bytes address = bytes_of_string(endpoint);
-	const char *start = "http://", *rest = endpoint;
-	if (api->public_url) {
-		start = api->public_url;
-		rest = "";
-	} else if (bytes_start_with(address, "0.0.0.0:") || bytes_start_with(address, "[::]:")) {
-		start = "http://localhost";
-		rest = strrchr(endpoint, ':');
-	}
-	log_info("once and within an hour, to open the web UI, signed in: %s%s/#sign-in=%s", start,
-		 rest, invitation);
-}
-
 bool server_run(const struct settings *settings, const struct api *api, const char *invitation,
 		struct error *err)
 {
@@ -177,12 +162,12 @@ bool server_run(const struct settings *settings, const struct api *api, const ch
 
 	struct sockaddr_storage address = settings->address;
 	status = start_listening(&server, &address);
-	if (status == 0)
+	if (status == 0) {
+		invitation_offer(api, describe_address(&address).text, invitation);
 		log_info("listening on http://%s", describe_address(&address).text);
-	else
+	} else {
 		uv_walk(&server.loop, close_handle, NULL);
-	if (status == 0 && invitation)
-		log_invitation(api, describe_address(&address).text, invitation);
+	}
 	uv_run(&server.loop, UV_RUN_DEFAULT);
 	uv_loop_close(&server.loop);
 	return status == 0 ||

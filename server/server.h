@@ -31,7 +31,7 @@ struct server {
 };
 
 // Serves until SIGTERM or SIGINT, and then until what is in flight has finished. If there
-// is an invitation (see store/sessions.h), it logs a link with that.
+// is an invitation (see store/sessions.h), it offers a link with that.
 bool server_run(const struct settings *settings, const struct api *api, const char *invitation,
 		struct error *err);
 

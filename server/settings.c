@@ -1,6 +1,7 @@
 #include "server/settings.h"
 
 #include "api/api.h"
+#include "base/log.h"
 #include "base/options.h"
 #include "server/keeping.h"
 #include "store/clock.h"
@@ -116,6 +117,7 @@ struct words {
 	const char *public_url, *reserve, *crashes, *bytes, *versions, *keys, *groups;
 	const char *connections, *request_memory, *request_disk;
 	const char *keep_dumps, *keep_reports, *keep_samples, *keep_symbols;
+	const char *log_format;
 	string_list debuginfods, symbol_servers;
 };
 
@@ -133,6 +135,8 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		  .flag = &settings->no_auth },
 		{ "open-submit", NULL, "take crashes without a token", "UNSPOOL_OPEN_SUBMIT",
 		  .flag = &settings->open_submit },
+		{ "log-format", "FORMAT", "text or json, on standard error (text)",
+		  "UNSPOOL_LOG_FORMAT", .text = &words->log_format },
 		{ "grouping-rules", "FILE", "rules to add to those that make signatures",
 		  "UNSPOOL_GROUPING_RULES", .text = &settings->store.grouping_rules },
 		{ "max-crash-size", "SIZE", "of one snapshot (4G)", "UNSPOOL_MAX_CRASH_SIZE",
@@ -275,6 +279,13 @@ static const char *read_public_url(const char *text, struct arena *arena)
 	return url;
 }
 
+static enum log_format read_log_format(const char *text)
+{
+	if (strcmp(text, "text") != 0 && strcmp(text, "json") != 0)
+		usage_fail(&program, "--log-format takes text or json, not '%s'", text);
+	return strcmp(text, "json") == 0 ? LOG_FORMAT_JSON : LOG_FORMAT_TEXT;
+}
+
 void settings_deinit(struct settings *settings)
 {
 	arena_deinit(&settings->arena);
@@ -303,8 +314,10 @@ void settings_read(struct settings *settings, int argc, char **argv)
 		.keys = "5000",
 		.groups = "100000",
 		.keep_samples = "3",
+		.log_format = "text",
 	};
 	read_options(settings, &words, argc, argv);
+	log_set_format(read_log_format(words.log_format));
 
 	struct store_settings *store = &settings->store;
 	store->max_crash_size = options_size(&program, "--max-crash-size", words.crash_size);

@@ -72,7 +72,7 @@ class Server:
 
     def _announcement(self):
         assert self.process.poll() is None, f"unspoold did not start: {self.log}"
-        return re.search(r"listening on (http://\S+:(\d+))\n", self.log)
+        return re.search(r'listening on (http://\S+:(\d+))(?:"\})?\n', self.log)
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)

@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 import pytest
 from access_kit import ROLES, every_route
-from daemon import Server, eventually
+from daemon import Server
 from server_kit import ANONYMOUS, CRASHES, json_snapshot, problem, sql
 from triage_kit import call, deeds
 
@@ -37,8 +37,8 @@ def who(server, headers):
 
 
 def invitation(server):
-    link = eventually(lambda: re.search(r"signed in: (\S+)/#sign-in=(\w+)\n", server.log))
-    return link.groups()
+    link = (server.data / "sign-in-link").read_text()
+    return re.fullmatch(r"(\S+)/#sign-in=(\w+)\n", link).groups()
 
 
 def test_a_token_is_exchanged_for_a_cookie_that_is_not_the_token(server):
@@ -144,7 +144,7 @@ def test_a_token_has_a_bounded_number_of_sessions(server):
     assert (who(server, first)["name"], who(server, last)["name"]) == (None, "admin")
 
 
-def test_the_first_start_logs_a_link_that_works_once(server):
+def test_the_first_start_offers_a_link_that_works_once(server):
     url, code = invitation(server)
     assert url == server.url
     assert server.token not in server.log
@@ -159,11 +159,11 @@ def test_the_first_start_logs_a_link_that_works_once(server):
     assert "sign-in" not in server.log
 
 
-def test_a_link_is_logged_at_each_start_until_the_server_is_in_use(server):
+def test_a_link_is_offered_at_each_start_until_the_server_is_in_use(server):
     def restart():
         server.stop()
         assert server.start().request("GET", "/healthz").status == 200
-        return "sign-in" in server.log
+        return (server.data / "sign-in-link").exists()
 
     assert restart()
     server.issue("read")

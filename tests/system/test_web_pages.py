@@ -8,7 +8,7 @@ import threading
 from urllib.parse import urlencode
 
 import pytest
-from daemon import Server, eventually
+from daemon import Server
 from harness import compile_program, crash_to_minidump, run
 from made_up import Program
 from search_kit import ask
@@ -66,8 +66,8 @@ def test_every_page_is_accessible_and_fits(demo, visit, theme, window):
 
 
 @pytest.mark.large
-def test_the_first_run_leads_from_the_logged_link_to_a_stack(server, simple, visit, tmp_path):
-    link = eventually(lambda: re.search(r"signed in: (\S+)", server.log))[1]
+def test_the_first_run_leads_from_the_offered_link_to_a_stack(server, simple, visit, tmp_path):
+    link = (server.data / "sign-in-link").read_text().strip()
     (dump := tmp_path / "crash.dmp").write_bytes(simple.dump)
     with visit(server, token=None) as user:
         page = user.page

@@ -7,7 +7,7 @@ import { Caution } from "../ui/states";
 
 let refusal: string | null = null;
 
-/** Signs in by the link that a new server logs, if that is how the page was opened. */
+/** Signs in by the link that a new server offers, if that is how the page was opened. */
 export async function takeInvitation(): Promise<void> {
   const invitation = /^#sign-in=(\w+)/.exec(location.hash)?.[1];
   if (!invitation) return;
