@@ -113,7 +113,7 @@ static bool find_route(struct call *call)
 			continue;
 		is_spelt_out = !call->captures[0];
 		if (method_suits(method, route)) {
-			call->route = route;
+			call->route = call->request->route = route;
 			return true;
 		}
 		allowed = arena_printf(call->arena, "%s%s%s%s", allowed ?: "", allowed ? ", " : "",

@@ -50,8 +50,9 @@ struct request {
 	uint64_t memory;
 	struct spool_tally spools; // the server sets `is_memory_short`, and names it to the thread
 
-	struct call *call;   // see route.h
-	struct token bearer; // for one brisk step, which could not look it up
+	const struct route *route; // NULL unless one has matched
+	struct call *call;	   // see route.h
+	struct token bearer;	   // for one brisk step, which could not look it up
 };
 
 void api_begin(struct request *request);
@@ -68,5 +69,7 @@ void api_pause(struct request *request);
 // Whether the next step, other than api_abandon, is one for any thread. If so it must follow at
 // once. While the request is waiting, ask only once `completion` has been notified.
 bool api_step_is_brisk(struct request *request, bool ends_body);
+// For /metrics, as its answer begins to go out. The time is microseconds since its first byte.
+void api_count_reply(const struct request *request, int64_t time);
 // The first header of that name, or NULL.
 const char *request_header(const struct request *request, const char *name);

@@ -41,6 +41,8 @@ struct route {
 	void (*handle)(struct call *call);
 };
 
+#define MAX_ROUTES 128
+
 // Ends with a zeroed entry.
 extern const struct route routes[];
 

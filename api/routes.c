@@ -1,10 +1,12 @@
 #include "api/compat/compat.h"
 #include "api/json_body.h"
+#include "api/metrics/metrics.h"
 #include "api/native/native.h"
 #include "api/web/web.h"
 
 const struct route routes[] = {
 	{ "GET", "/healthz", MAY_ANYONE, NULL, get_health },
+	{ "GET", "/metrics", MAY_READ, NULL, get_metrics },
 	{ "GET", "/api/v1/openapi.json", MAY_ANYONE, NULL, get_openapi },
 
 	{ "POST", "/api/v1/symbols", MAY_UPLOAD_SYMBOLS, prepare_symbols, post_symbols },
@@ -101,3 +103,5 @@ const struct route routes[] = {
 	{ "GET", "/*/*/*.sym", MAY_FETCH_SYMBOLS, NULL, get_breakpad_symbols },
 	{ 0 },
 };
+
+_Static_assert(COUNT_OF(routes) <= MAX_ROUTES, "each route has counters of its own");

@@ -14,6 +14,7 @@ struct exchange *exchange_create(const struct api *api, void (*notify)(void *), 
 	struct exchange *exchange = calloc(1, sizeof *exchange);
 	if (!exchange)
 		return NULL;
+	exchange->start = histogram_clock();
 	exchange->request.api = api;
 	exchange->request.completion = (struct completion){ .notify = notify, .context = context };
 	parser_init(&exchange->parser, &exchange->request);
@@ -166,6 +167,7 @@ void exchange_begin_reply(struct exchange *exchange, bool keep_alive)
 		*response = exchange->parser.refusal;
 		exchange->parser.refusal = (struct response){ .status = response->status };
 	}
+	api_count_reply(&exchange->request, histogram_clock() - exchange->start);
 	char date[32];
 	strftime(date, sizeof date, "%a, %d %b %Y %T GMT",
 		 gmtime_r(&(time_t){ time(NULL) }, &(struct tm){ 0 }));

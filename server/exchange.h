@@ -8,6 +8,7 @@
 struct exchange {
 	struct parser parser;
 	struct request request;
+	int64_t start; // by histogram_clock
 
 	// What the next step is to do.
 	struct buffer piece; // of the request's body, or of a file that is being sent

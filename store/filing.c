@@ -306,6 +306,9 @@ static void settle(void *context, const struct error *err)
 	filing->is_committed = !err;
 	if (err)
 		watch->completion->err = *err;
+	else
+		meter_tick(&filing->store->meters,
+			   filing->is_resend ? METER_CRASH_RESENT : METER_CRASH_NEW);
 	bool is_queued = !err && filing->is_queued, lags = is_queued && !pass_on(filing);
 	if (!lags && !(is_queued && filing->patience > 0)) {
 		complete(watch->completion);

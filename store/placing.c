@@ -192,6 +192,7 @@ static void drop(struct judgement *j, struct placing *placing, struct group *gro
 			 group->signature == j->entry.signature ? NULL : j->entry.signature);
 	tally_add(j->db, placing->crash, group->number, true);
 	crash_erase(j->db, placing->crash, &placing->erasure);
+	placing->was_dropped = true;
 }
 
 void placing_apply(struct db *db, struct placing *placing)
@@ -279,6 +280,7 @@ void placing_deinit(struct placing *placing)
 {
 	placing->newly_limited = NULL;
 	placing->alerts_due = 0;
+	placing->was_dropped = false;
 	erasure_deinit(&placing->erasure);
 	arena_deinit(&placing->arena);
 }

@@ -17,6 +17,7 @@ struct placing {
 	// knows better, and placing_begin looks.
 	bool may_leave_blobs;
 
+	bool was_dropped;
 	uint64_t room;
 	struct erasure erasure;
 	struct arena arena;

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "store/blobs/folder.h"
 #include "store/catalog/catalog.h"
+#include "store/meters.h"
 
 #define MAX_UPSTREAMS 16
 #define CATALOG_FILE "catalog.db" // in the data folder
@@ -62,6 +63,7 @@ struct store {
 	struct known_tokens *known_tokens;
 	struct watches *watches;
 	struct lane *lanes;
+	struct meters meters;
 	_Atomic int64_t upstream_rests[MAX_UPSTREAMS]; // until when each is passed over
 	_Atomic int64_t expiring_since; // 0 unless the last step of expiry left more to do
 };

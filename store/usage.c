@@ -5,6 +5,11 @@
 
 #include <sys/stat.h>
 
+const char *const backlog_names[LANE_COUNT] = {
+	[LANE_LIVE] = "crashes",  [LANE_REDO] = "reports",    [LANE_INDEX] = "indexes",
+	[LANE_FETCH] = "fetches", [LANE_NOTIFY] = "webhooks", [LANE_UPKEEP] = "upkeep",
+};
+
 struct reading {
 	struct usage *usage;
 	struct lane_activity activities[LANE_COUNT];

@@ -10,4 +10,7 @@ struct usage {
 	struct backlog backlogs[LANE_COUNT];
 };
 
+// What people call each lane's work; NULL if it has no jobs.
+extern const char *const backlog_names[LANE_COUNT];
+
 bool usage_read(struct store *store, struct usage *usage, struct error *err);

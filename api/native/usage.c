@@ -20,18 +20,13 @@ static void write_disk(struct json_writer *w, const struct folder *folder,
 
 static void write_queue(struct json_writer *w, const struct usage *usage)
 {
-	static const struct {
-		const char *name;
-		enum lane_id lane;
-	} kinds[] = {
-		{ "crashes", LANE_LIVE },  { "reports", LANE_REDO },	{ "indexes", LANE_INDEX },
-		{ "fetches", LANE_FETCH }, { "webhooks", LANE_NOTIFY }, { "upkeep", LANE_UPKEEP },
-	};
 	jw_array(w, "queue");
-	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-		const struct backlog *backlog = &usage->backlogs[kinds[i].lane];
+	for (enum lane_id lane = 0; lane < LANE_COUNT; lane++) {
+		const struct backlog *backlog = &usage->backlogs[lane];
+		if (!backlog_names[lane])
+			continue;
 		jw_object(w, NULL);
-		jw_string(w, "work", kinds[i].name);
+		jw_string(w, "work", backlog_names[lane]);
 		jw_uint(w, "waiting", (uint64_t)backlog->count);
 		if (backlog->count > 0)
 			jw_time(w, "oldest", backlog->oldest / SECOND);

@@ -31,6 +31,8 @@ static bool deliver(struct worker *worker, struct delivery *delivery, struct err
 {
 	struct posting *posting = delivery->posting;
 	post_message(posting, worker->cancel_fd);
+	meter_tick(&worker->store->meters,
+		   posting->is_delivered ? METER_MESSAGE_DELIVERED : METER_MESSAGE_FAILED);
 	if (!posting->is_delivered && !posting->was_interrupted)
 		log_warning("webhook %" PRId64 " did not take a message: %s", delivery->webhook,
 			    posting->result);

@@ -155,9 +155,11 @@ static bool place(struct errand *errand, struct order order, struct error *err)
 	if (outcome == OUTCOME_TROUBLE)
 		return false;
 	if (outcome == OUTCOME_DONE) {
+		meter_tick(&store->meters, METER_FETCH_STORED);
 		log_info("fetched %s%s", server, order.path);
 		return catalog_read(store->catalog, read_fetch, errand, err);
 	}
+	meter_tick(&store->meters, err->code ? METER_FETCH_FAILED : METER_FETCH_MISSED);
 	if (err->code != ERR_NONE)
 		log_warning("cannot use %s%s: %s", server, order.path, err->message);
 	errand->is_unwell = outcome == OUTCOME_AGAIN;

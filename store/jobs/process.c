@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "store/clock.h"
 #include "store/search/entries.h"
+#include "store/search/shapes.h"
+#include "store/string_pack.h"
 #include "store/watches.h"
 #include "unwind/include/unspool.h"
 
@@ -65,11 +67,28 @@ static void end_job(struct db *db, void *context)
 	result->is_taken = true;
 }
 
+static void count_saved(const struct result *result)
+{
+	struct meters *meters = &result->store->meters;
+	if (result->job.lane != LANE_LIVE) {
+		meter_tick(meters, METER_REPORT_REDONE);
+		return;
+	}
+	meter_tick(meters, result->placing.was_dropped ? METER_CRASH_DROPPED
+			   : result->failure.code      ? METER_CRASH_FAILED
+						       : METER_CRASH_PROCESSED);
+	if (result->lacks_symbols)
+		meter_tick(meters, METER_CRASH_LACKED_SYMBOLS);
+	histogram_add(&meters->delay, (clock_now() - result->job.created) * 1000);
+}
+
 static void settle_result(void *context, const struct error *err)
 {
 	struct result *result = context;
-	if (!err && result->is_saved)
+	if (!err && result->is_saved) {
+		count_saved(result);
 		placing_end(&result->placing);
+	}
 	if (err)
 		log_error("cannot save a report, so it will be made again: %s", err->message);
 	else if (result->is_saved)
@@ -128,6 +147,14 @@ static enum outcome make_result(struct worker *worker, struct job *job,
 	return outcome;
 }
 
+static bool tell_of_a_lack(struct bytes traits)
+{
+	for (const char *key; (key = pack_next(&traits)); pack_next(&traits))
+		if (strcmp(key, LACKS) == 0)
+			return true;
+	return false;
+}
+
 // The handover may be NULL.
 static enum outcome process(struct worker *worker, struct job *job, int64_t crash,
 			    const struct handover *handover, result_taker *take, struct error *err)
@@ -144,7 +171,10 @@ static enum outcome process(struct worker *worker, struct job *job, int64_t cras
 	result->is_handed_over = handover != NULL;
 	result->unwinding.is_for_storing = true;
 	result->unwinding.is_a_use = job->lane == LANE_LIVE;
+	int64_t start = histogram_clock();
 	enum outcome outcome = make_result(worker, job, original, result, err);
+	if (job->lane == LANE_LIVE && outcome != OUTCOME_AGAIN)
+		histogram_add(&worker->store->meters.processing, histogram_clock() - start);
 	result->placing = (struct placing){ .store = worker->store,
 					    .crash = crash,
 					    .may_leave_blobs = !original };
@@ -161,6 +191,7 @@ static enum outcome process(struct worker *worker, struct job *job, int64_t cras
 		result->placing.annotation_keys = report->annotation_keys;
 		result->placing.traits = report->traits;
 		result->placing.annotations = report->annotations;
+		result->lacks_symbols = tell_of_a_lack(report->traits);
 	}
 	if (result->placing.may_leave_blobs) {
 		settle_result(result, catalog_write(worker->store->catalog, end_job, result, err)

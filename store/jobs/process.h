@@ -24,7 +24,8 @@ struct result {
 	bool is_handed_over;
 	struct unwinding unwinding;
 	struct error failure; // ERR_NONE if there is a report
-	bool is_unreadable;   // as opposed to too much for a worker
+	bool lacks_symbols;
+	bool is_unreadable; // as opposed to too much for a worker
 	struct placing placing;
 	struct change change;
 	bool is_taken, is_saved, has_fetches;

@@ -126,6 +126,14 @@ static void read_results(struct db *db, void *context)
 			result->refusal = "it was deleted as soon as it had been taken";
 }
 
+static void count_results(struct meters *meters, const struct symbol_upload *upload)
+{
+	vector_each(result, &upload->results)
+		meter_tick(meters, result->refusal    ? METER_SYMBOLS_REFUSED
+				   : result->was_held ? METER_SYMBOLS_HELD
+						      : METER_SYMBOLS_STORED);
+}
+
 enum outcome symbol_upload_run(struct worker *worker, struct symbol_upload *upload,
 			       struct error *err)
 {
@@ -137,8 +145,11 @@ enum outcome symbol_upload_run(struct worker *worker, struct symbol_upload *uplo
 			       : needs_unpacking(kind) ? take_package(&intake, err)
 						       : take_file(&intake, NULL, upload->name,
 								   upload->spool, NULL, err);
+	if (outcome == OUTCOME_REFUSED && upload->spool) // and not just a question about a hash
+		meter_tick(&worker->store->meters, METER_SYMBOLS_REFUSED);
 	if (outcome != OUTCOME_DONE)
 		return outcome;
+	count_results(&worker->store->meters, upload);
 	bool ok = (!upload->results.failed || error_no_memory(err)) &&
 		  (!intake.is_conversion ||
 		   catalog_write_unsynced(catalog, note_conversion, upload, err)) &&
