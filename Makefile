@@ -26,6 +26,15 @@ LLHTTP_INCLUDE ?= /usr/share/include/llhttp
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
+# Fortifying needs optimisation, and hides calls from a sanitizer.
+FORTIFY = $(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),$(if $(filter -fsanitize=%,$(CFLAGS)),, \
+	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HOST_CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+BRANCH_PROTECTION_x86_64 := -fcf-protection
+BRANCH_PROTECTION_aarch64 := -mbranch-protection=standard
+HARDENING = $(FORTIFY) -fPIE -fstack-protector-strong -fstack-clash-protection \
+	$(BRANCH_PROTECTION_$(HOST_CPU))
+LINK_HARDENING := -pie -Wl,-z,relro,-z,now,-z,noexecstack
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthread $(WARNINGS) \
 	-DWEB_FILES='"$(BUILD)/web"'
 UNWIND_LIBS := -lelf -ljansson -lmsgpackc -liberty -ldeflate -lzstd -llzma -lz
@@ -34,7 +43,7 @@ UNWIND_LIBS := -lelf -ljansson -lmsgpackc -liberty -ldeflate -lzstd -llzma -lz
 archive_or_shared = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1:-l%=%).a)),$(1))
 CLI_LIBS = $(if $(filter -L%,$(LDFLAGS)),$(UNWIND_LIBS), \
 	$(foreach library,$(UNWIND_LIBS),$(call archive_or_shared,$(library))))
-SERVER_LIBS := -luv -lsqlite3 -lcrypto
+SERVER_LIBS := -luv -lsqlite3 -lcrypto -lseccomp
 
 files_in = $(sort $(shell find $(1) -name node_modules -prune -o -name '$(2)' -print 2>/dev/null))
 objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(call files_in,$(1),*.c))
@@ -49,7 +58,7 @@ PACKAGES := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LLHTTP_SOURCE='$(LLHTTP_SOURCE)' \
 	sh tests/tools/packages.sh
 # A second make starts after the packages are in, and uses every core unless told otherwise.
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
-LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
+LINK = $(CC) -pthread $(LINK_HARDENING) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 # Building
 
@@ -77,7 +86,7 @@ $(BUILD)/oracle: $(call objects_in,tests/oracle) $(BUILD)/libunspool.a
 
 $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(PROJECT_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/obj/tests/unit/test_strides.o: PROJECT_FLAGS += -fno-omit-frame-pointer
 $(BUILD)/obj/api/native/openapi.o: api/native/openapi.json
@@ -87,7 +96,7 @@ $(BUILD)/obj/unwind/analysis/rules.o: unwind/analysis/grouping.rules
 # The source is no prerequisite, or its absence would be make's complaint and not ours.
 $(LLHTTP_OBJECTS): $(BUILD)/obj/llhttp/%.o: $(wildcard $(LLHTTP_SOURCE)/*.c) | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
-	$(CC) -I$(LLHTTP_INCLUDE) $(CPPFLAGS) $(CFLAGS) -w -c -o $@ $(LLHTTP_SOURCE)/$*.c
+	$(CC) -I$(LLHTTP_INCLUDE) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -w -c -o $@ $(LLHTTP_SOURCE)/$*.c
 
 # Bundling takes three packages, and checking the rest. `npm ci` starts by emptying the folder, which
 # every BUILD shares: hence the lock, and the second look once that is held.

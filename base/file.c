@@ -7,14 +7,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+bool file_status(int fd, struct stat *status)
+{
+#if FILE_STATUS_TAKES_NO_PATH
+	return syscall(SYS_fstat, fd, status) == 0;
+#else
+	return fstat(fd, status) == 0;
+#endif
+}
 
 bool file_map_fd(int fd, struct bytes *contents, struct error *err)
 {
 	*contents = (struct bytes){ 0 };
 	struct stat status;
-	if (fstat(fd, &status) != 0)
+	if (!file_status(fd, &status))
 		return error_from_errno(err, "cannot read the file");
 	if (!S_ISREG(status.st_mode))
 		return error_set(err, ERR_WRONG_KIND, "this is a %s, not a file",

@@ -4,6 +4,17 @@
 #include "base/error.h"
 
 #include <limits.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+// libc's fstat makes a call that can also take a path, which a sandbox must refuse. Where the
+// kernel has a call that cannot, and fills in the same struct, this makes that one.
+#if defined(SYS_fstat) && defined(__LP64__) && !defined(__mips__) && !defined(__sparc__)
+#define FILE_STATUS_TAKES_NO_PATH 1
+#else
+#define FILE_STATUS_TAKES_NO_PATH 0
+#endif
+bool file_status(int fd, struct stat *status);
 
 // Maps a regular file read-only. The mapping outlives the descriptor; release it with file_unmap.
 bool file_map_fd(int fd, struct bytes *contents, struct error *err);

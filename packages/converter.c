@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/shell.h"
 #include "base/text.h"
-#include "packages/unpack.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,9 +16,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define INPUT_NAME "0"
-#define INPUT_PATH ("/proc/self/fd/" INPUT_NAME)
 
 // Its time: this much, and a second more for each step of the file's size.
 #define BASE_SECONDS 60
@@ -33,7 +29,9 @@ struct conversion {
 	struct stream output;
 	struct bytes slice;
 	const char *name;
-	pid_t child; // 0 once it has been waited for
+	const struct unpack_options *options;
+	pid_t child; // unless there is a launcher
+	bool is_running;
 	FILE *lines;
 	int complaints_fd;
 	char *line;
@@ -173,9 +171,9 @@ static bool rename_line(struct conversion *c, struct bytes line)
 {
 	bool is_module = bytes_start_with(line, "MODULE ");
 	if (!is_module && !bytes_start_with(line, "INFO CODE_ID "))
-		return rename_ending(&c->piece, line, "<unknown in " INPUT_NAME ">\n",
+		return rename_ending(&c->piece, line, "<unknown in " CONVERTER_INPUT_NAME ">\n",
 				     "<unknown in ", c->name, ">\n");
-	if (rename_ending(&c->piece, line, " " INPUT_NAME "\n", " ", c->name, "\n"))
+	if (rename_ending(&c->piece, line, " " CONVERTER_INPUT_NAME "\n", " ", c->name, "\n"))
 		return true;
 	struct bytes fields = line, debug_id = { 0 };
 	for (int i = 0; i < 4; i++)
@@ -201,6 +199,26 @@ static unsigned seconds_allowed(const struct conversion *c)
 	return (unsigned)(BASE_SECONDS + c->slice.size / BYTES_PER_SECOND);
 }
 
+static bool launch(struct conversion *c, const int fds[3], struct error *err)
+{
+	const struct launcher *launcher = c->options->launcher;
+	const char *const argv[] = { c->options->converter, CONVERTER_ARGUMENTS, NULL };
+	c->is_running = launcher ? launcher->start(launcher->context, fds, seconds_allowed(c), err)
+				 : child_start(argv, fds, seconds_allowed(c), &c->child, err);
+	return c->is_running;
+}
+
+static bool reap(struct conversion *c, bool is_abandoned, int *status, struct error *err)
+{
+	const struct launcher *launcher = c->options->launcher;
+	c->is_running = false;
+	if (launcher)
+		return launcher->finish(launcher->context, is_abandoned, status, err);
+	if (is_abandoned)
+		kill(c->child, SIGKILL);
+	return child_wait(c->child, status, err);
+}
+
 static void finish(struct conversion *c)
 {
 	struct error *failure = &c->output.failure;
@@ -209,8 +227,7 @@ static void finish(struct conversion *c)
 		return;
 	}
 	int status;
-	bool has_status = child_wait(c->child, &status, failure);
-	c->child = 0;
+	bool has_status = reap(c, false, &status, failure);
 	char text[4 * KIB];
 	if (!has_status || status == 0)
 		return;
@@ -234,7 +251,7 @@ static struct bytes produce(struct stream *output)
 {
 	struct conversion *c = (struct conversion *)output;
 	c->piece.size = 0;
-	while (c->child && c->piece.size < 64 * KIB && !stream_failed(output)) {
+	while (c->is_running && c->piece.size < 64 * KIB && !stream_failed(output)) {
 		ssize_t size = getline(&c->line, &c->line_capacity, c->lines);
 		if (size < 0)
 			finish(c);
@@ -252,11 +269,8 @@ static void close_if_open(int fd)
 		close(fd);
 }
 
-static bool start(struct conversion *c, const char *program, struct error *err)
+static bool start(struct conversion *c, struct error *err)
 {
-	// A list of symbol servers that names none overrides the one in the user's home folder.
-	const char *const argv[] = { program, "--inlines", "--symbol-server=none", INPUT_PATH,
-				     NULL };
 	int input = memfd_create("foreign", MFD_CLOEXEC);
 	int output[2] = { -1, -1 }, complaints[2] = { -1, -1 };
 	// Complaints are read only at the end, so those that do not fit must be lost, not block.
@@ -264,8 +278,7 @@ static bool start(struct conversion *c, const char *program, struct error *err)
 		  pipe2(complaints, O_CLOEXEC | O_NONBLOCK) == 0 &&
 		  (c->lines = fdopen(output[0], "r"));
 	const int fds[] = { input, output[1], complaints[1] };
-	ok = ok ? child_start(argv, fds, seconds_allowed(c), &c->child, err)
-		: error_from_errno(err, "cannot start dump_syms");
+	ok = ok ? launch(c, fds, err) : error_from_errno(err, "cannot start dump_syms");
 	c->complaints_fd = complaints[0];
 	if (!c->lines)
 		close_if_open(output[0]);
@@ -275,16 +288,18 @@ static bool start(struct conversion *c, const char *program, struct error *err)
 	return ok;
 }
 
-struct stream *converter_open(const char *program, struct bytes slice, const char *name,
-			      struct error *err)
+struct stream *converter_open(const struct unpack_options *options, struct bytes slice,
+			      const char *name, struct error *err)
 {
 	struct conversion *c = malloc(sizeof *c);
 	if (!c) {
 		error_no_memory(err);
 		return NULL;
 	}
-	*c = (struct conversion){ .output.produce = produce, .slice = slice, .name = name };
-	if (start(c, program, err))
+	*c = (struct conversion){
+		.output.produce = produce, .slice = slice, .name = name, .options = options
+	};
+	if (start(c, err))
 		return &c->output;
 	converter_close(&c->output);
 	return NULL;
@@ -293,10 +308,8 @@ struct stream *converter_open(const char *program, struct bytes slice, const cha
 void converter_close(struct stream *output)
 {
 	struct conversion *c = (struct conversion *)output;
-	if (c->child > 0) {
-		kill(c->child, SIGKILL);
-		child_wait(c->child, &(int){ 0 }, &(struct error){ 0 });
-	}
+	if (c->is_running)
+		reap(c, true, &(int){ 0 }, &(struct error){ 0 });
 	if (c->lines)
 		fclose(c->lines);
 	close_if_open(c->complaints_fd);

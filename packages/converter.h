@@ -4,7 +4,12 @@
 
 #include "base/arena.h"
 #include "base/stream.h"
+#include "packages/unpack.h"
 
+// A list of symbol servers that names none overrides the one in the user's home folder.
+#define CONVERTER_INPUT_NAME "0"
+#define CONVERTER_ARGUMENTS \
+	"--inlines", "--symbol-server=none", ("/proc/self/fd/" CONVERTER_INPUT_NAME)
 #define MAX_SLICES 44 // with more, it would be a Java class file
 
 // Lists the part for each CPU of a universal Mach-O file, or just the file if it is any other.
@@ -14,8 +19,8 @@ bool foreign_slices(struct bytes file, struct bytes slices[MAX_SLICES], size_t *
 
 // The .sym of one slice, in which the module is called `name` unless it has a name of its own. The
 // arguments are borrowed. This fails only for the machine's own trouble.
-struct stream *converter_open(const char *program, struct bytes slice, const char *name,
-			      struct error *err);
+struct stream *converter_open(const struct unpack_options *options, struct bytes slice,
+			      const char *name, struct error *err);
 void converter_close(struct stream *output);
 
 // How to convert a file by hand, for a shell.

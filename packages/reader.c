@@ -55,6 +55,12 @@ static void load_library(void)
 	library_load(LIBRARY, wanted, COUNT_OF(wanted), &libarchive.failure);
 }
 
+void reader_preload(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, load_library);
+}
+
 static la_ssize_t feed(struct archive *archive, void *context, const void **data)
 {
 	(void)archive;
@@ -145,8 +151,7 @@ static bool has_zip_ending(struct bytes zip)
 struct reader *reader_open(enum container container, struct stream *input, struct bytes whole,
 			   struct error *err)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, load_library);
+	reader_preload();
 	if (libarchive.failure.code != ERR_NONE) {
 		*err = libarchive.failure;
 		return NULL;

@@ -24,6 +24,9 @@ enum reader_step {
 	READER_FAILED,
 };
 
+// Loads libarchive now.
+void reader_preload(void);
+
 // Borrows `input`, or `whole` for a container that needs seeking. One that has no members gives a
 // single entry. This fails only for the machine's own trouble.
 struct reader *reader_open(enum container container, struct stream *input, struct bytes whole,

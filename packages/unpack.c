@@ -184,7 +184,7 @@ static bool convert_slice(struct unpacker *u, const struct item *item, struct by
 	// Slices may overlap, so each counts as if it had been unpacked.
 	if (!charge(u, item->layer + 1, slice.size, u->err))
 		return false;
-	struct stream *output = converter_open(u->options->converter, slice, item->name, u->err);
+	struct stream *output = converter_open(u->options, slice, item->name, u->err);
 	if (!output)
 		return false;
 	struct meter meter;
@@ -411,6 +411,19 @@ bool may_hold_symbols(struct bytes file)
 	return may;
 }
 
+// libarchive gives only the names that the thread's character set can hold.
+static locale_t utf8_locale(void)
+{
+	return newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+void unpack_preload(void)
+{
+	static locale_t volatile held; // libc reads a locale's files again once nobody holds it
+	held = held ?: utf8_locale();
+	reader_preload();
+}
+
 bool unpack_symbols(struct bytes file, const char *name, const struct unpack_options *options,
 		    struct arena *arena, member_list *members, struct error *err)
 {
@@ -423,8 +436,7 @@ bool unpack_symbols(struct bytes file, const char *name, const struct unpack_opt
 	struct item item = {
 		.contents = &contents, .whole = file, .path = name, .name = text_base_name(name)
 	};
-	// libarchive gives only the names that the thread's character set can hold.
-	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+	locale_t utf8 = utf8_locale();
 	locale_t previous = uselocale(utf8);
 	bool ok = take(&u, &item);
 	uselocale(previous);

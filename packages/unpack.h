@@ -15,10 +15,18 @@
 // For a package that gives an empty list; it takes the file's description.
 #define HOLDS_NO_SYMBOLS "this looks like %s, and holds no binary, debug file or symbol file"
 
+// Runs dump_syms, one at a time, for a process that may not. See child.h for the arguments.
+struct launcher {
+	bool (*start)(void *context, const int fds[3], unsigned seconds, struct error *err);
+	bool (*finish)(void *context, bool is_abandoned, int *status, struct error *err);
+	void *context;
+};
+
 struct unpack_options {
-	int bundle_fd;	       // an empty file, open for reading and writing
-	uint64_t max_size;     // of all that is decompressed
-	const char *converter; // the path of dump_syms, or NULL
+	int bundle_fd;			 // an empty file, open for reading and writing
+	uint64_t max_size;		 // of all that is decompressed
+	const char *converter;		 // the path of dump_syms, or NULL
+	const struct launcher *launcher; // NULL to run that as a child
 	// Without a converter, PDB, PE and Mach-O files are kept as they are, and not refused.
 	bool keep_foreign;
 };
@@ -49,6 +57,10 @@ bool may_hold_symbols(struct bytes file);
 // Fails past a limit (ERR_LIMIT) or for the machine's own trouble. Release the list either way.
 bool unpack_symbols(struct bytes file, const char *name, const struct unpack_options *options,
 		    struct arena *arena, member_list *members, struct error *err);
+
+// Loads what unpacking otherwise would on first use, for a process that is about to lose its view
+// of the file system. A failure is reported when it matters.
+void unpack_preload(void);
 
 // Where dump_syms is on PATH, or NULL.
 const char *find_converter(struct arena *arena);

@@ -33,6 +33,7 @@ static bool serve(const struct settings *settings, struct store *store, struct e
 	else if (is_new)
 		log_info("wrote the admin token; to use it: export UNSPOOL_TOKEN=$(cat %s)",
 			 token.text);
+	worker_log_containment();
 	struct error shortage;
 	if (!folder_check_room(&store->folder, 0, &shortage))
 		log_warning("uploads will be refused: %s", shortage.message);
@@ -53,8 +54,7 @@ static bool serve(const struct settings *settings, struct store *store, struct e
 
 int main(int argc, char **argv)
 {
-	if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
-		worker_main(argv[2]);
+	worker_main(argc, argv);
 
 	struct settings settings;
 	settings_read(&settings, argc, argv);

@@ -29,6 +29,8 @@ enum message_type {
 	MESSAGE_NAMESAKE,   // ; a file's name. The ids of a module that has it.
 	MESSAGE_MORE_FILES, // The next files to index, or none.
 	MESSAGE_ROOM,	    // a size. Nothing, if that much may be written.
+	MESSAGE_CONVERT,    // seconds; ; dump_syms's three. Nothing, once it has been started.
+	MESSAGE_CONVERTED,  // whether to kill it. Its wait status.
 
 	// From a worker.
 	MESSAGE_DAMAGED, // the position of an index in the last ANSWER

@@ -74,7 +74,7 @@ static bool insert(struct index_cache *cache, size_t position, struct mapped_ind
 const struct index *index_cache_get(struct index_cache *cache, int fd, struct error *err)
 {
 	struct mapped_index fresh = { .last_use = ++cache->uses };
-	if (fstat(fd, &fresh.file) != 0) {
+	if (!file_status(fd, &fresh.file)) {
 		error_from_errno(err, "cannot read an index");
 		return NULL;
 	}

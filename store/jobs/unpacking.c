@@ -1,6 +1,7 @@
 #include "store/jobs/unpacking.h"
 
 #include "store/blobs/spool_copy.h"
+#include "store/jobs/conversion.h"
 
 static void read_members(struct cursor *fields, uint64_t room, struct arena *arena,
 			 member_list *members)
@@ -32,12 +33,14 @@ enum outcome unpacking_run(struct worker *worker, int fd, const char *name, stru
 				  .fd_count = 2 };
 	put_text(&request.fields, name);
 	buffer_uleb(&request.fields, max_size);
-	put_text(&request.fields, find_converter(arena));
+	const char *converter = find_converter(arena);
+	put_text(&request.fields, converter);
+	worker_equip_to_unpack(worker);
 
 	struct message reply = { 0 };
 	enum outcome outcome = worker_ask(worker, &request, err);
 	if (outcome == OUTCOME_DONE)
-		outcome = worker_listen(worker, &reply, err);
+		outcome = listen_and_convert(worker, converter, &reply, err);
 	if (outcome == OUTCOME_DONE) {
 		read_members(&reply.fields, max_size, arena, &unpacking->members);
 		outcome = worker_check_reply(worker, &reply, err);

@@ -2,16 +2,12 @@
 
 #include "store/blobs/spool.h"
 #include "store/clock.h"
+#include "store/jobs/spawn.h"
 #include "store/jobs/worker_main.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,37 +21,18 @@ enum outcome count_strike(enum outcome outcome, int64_t *strikes, struct error *
 	return OUTCOME_REFUSED;
 }
 
-// The environment may hold secrets, so a worker gets only what it takes to run and to be checked.
-static void choose_environment(char *chosen[], size_t room)
+static bool spawn(struct worker *worker, int socket, int scratch, int window, struct error *err)
 {
-	size_t count = 0;
-	for (char **entry = environ; *entry && count + 1 < room; entry++) {
-		struct bytes text = bytes_of_string(*entry);
-		if (bytes_start_with(text, "LD_LIBRARY_PATH=") || strstr(*entry, "SAN_OPTIONS="))
-			chosen[count++] = *entry;
-	}
-	chosen[count] = NULL;
-}
-
-// Returns an error number. /proc/self/exe stays this very build even when the file is upgraded.
-static int spawn(struct worker *worker, int socket, int scratch, int window)
-{
-	char name[] = "unspoold", role[] = WORKER_ARGUMENT, memory[24], *environment[8];
+	char memory[24];
 	snprintf(memory, sizeof memory, "%" PRIu64, worker->limits.memory);
-	choose_environment(environment, COUNT_OF(environment));
-	posix_spawn_file_actions_t files;
-	posix_spawn_file_actions_init(&files);
-	int failure = posix_spawn_file_actions_adddup2(&files, socket, WORKER_CHANNEL_FD);
-	failure = failure ?: posix_spawn_file_actions_adddup2(&files, scratch, WORKER_SCRATCH_FD);
-	failure = failure ?: posix_spawn_file_actions_adddup2(&files, window, WORKER_WINDOW_FD);
-	failure = failure ?: posix_spawn_file_actions_addclosefrom_np(&files, WORKER_WINDOW_FD + 1);
-	for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && !failure; fd++)
-		failure = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-	if (!failure)
-		failure = posix_spawn(&worker->pid, "/proc/self/exe", &files, NULL,
-				      (char *[]){ name, role, memory, NULL }, environment);
-	posix_spawn_file_actions_destroy(&files);
-	return failure;
+	const char *argv[] = { "unspoold", worker->unpacks ? UNPACKER_ARGUMENT : WORKER_ARGUMENT,
+			       memory, NULL };
+	const int fds[] = {
+		[STDIN_FILENO] = SPAWN_NOTHING,	 [STDOUT_FILENO] = SPAWN_NOTHING,
+		[STDERR_FILENO] = STDERR_FILENO, [WORKER_CHANNEL_FD] = socket,
+		[WORKER_SCRATCH_FD] = scratch,	 [WORKER_WINDOW_FD] = window,
+	};
+	return spawn_self(argv, fds, COUNT_OF(fds), worker->limits.niceness, &worker->pid, err);
 }
 
 static bool start_with(struct worker *worker, int scratch, int window, struct error *err)
@@ -64,17 +41,12 @@ static bool start_with(struct worker *worker, int scratch, int window, struct er
 	struct window *shared = worker->channel.window = window < 0 ? NULL : window_map(window);
 	if (!shared || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_from_errno(err, "cannot start a worker");
-	int failure = spawn(worker, ends[1], scratch, window);
+	bool is_started = spawn(worker, ends[1], scratch, window, err);
 	close(ends[1]);
-	if (failure) {
+	if (!is_started) {
 		close(ends[0]);
-		worker->pid = 0;
-		return error_set(err, ERR_IO, "cannot start a worker: %s",
-				 strerrordesc_np(failure));
+		return false;
 	}
-	if (worker->limits.niceness)
-		setpriority(PRIO_PROCESS, (id_t)worker->pid,
-			    getpriority(PRIO_PROCESS, 0) + worker->limits.niceness);
 	worker->channel = (struct channel){
 		.fd = ends[0],
 		.cancel_fd = worker->cancel_fd,
@@ -100,10 +72,7 @@ static bool start_process(struct worker *worker, struct error *err)
 // Returns the wait status. A worker holds nothing that needs saving, so it is simply killed.
 static int end_process(struct worker *worker)
 {
-	int status = 0;
-	kill(worker->pid, SIGKILL);
-	while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
-		continue;
+	int status = spawn_end(worker->pid);
 	close(worker->channel.fd);
 	worker->pid = 0;
 	return status;
@@ -116,6 +85,13 @@ void worker_stop(struct worker *worker)
 	window_unmap(worker->channel.window);
 	worker->channel.window = NULL;
 	answers_forget(&worker->answers);
+}
+
+void worker_equip_to_unpack(struct worker *worker)
+{
+	if (!worker->unpacks)
+		worker_stop(worker);
+	worker->unpacks = true;
 }
 
 // After any failure the conversation is out of step, so the process has to go.

@@ -33,12 +33,15 @@ struct worker {
 	struct store *store;
 	struct worker_limits limits;
 	int cancel_fd; // once this is readable, work in progress ends in OUTCOME_TROUBLE
+	bool unpacks;
 
 	pid_t pid;		// 0 while there is no process
 	struct channel channel; // whose window lasts until the next process, or worker_stop
 	struct answers answers; // the same
 };
 
+// A process cannot load libarchive once it is in its sandbox. From now on, each does so first.
+void worker_equip_to_unpack(struct worker *worker);
 // Sees to it that there is a process, and starts the clock.
 bool worker_prepare(struct worker *worker, struct error *err);
 // The same, and sends it a request.

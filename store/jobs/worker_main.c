@@ -1,8 +1,12 @@
 #include "store/jobs/worker_main.h"
 
+#include "base/child.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/options.h"
+#include "packages/converter.h"
 #include "store/clock.h"
+#include "store/jobs/sandbox.h"
 #include "store/jobs/worker_service.h"
 
 #include <signal.h>
@@ -101,9 +105,9 @@ static uint64_t data_in_use(void)
 
 // RLIMIT_DATA leaves out mapped files, which cost no more than page cache. It is counted from what
 // is in use now, because a sanitizer starts with terabytes.
-static void confine(uint64_t memory)
+static void confine(const char *memory)
 {
-	rlim_t data = add_saturating(data_in_use(), memory);
+	rlim_t data = add_saturating(data_in_use(), strtoull(memory, NULL, 10));
 	setrlimit(RLIMIT_DATA, &(struct rlimit){ data, data });
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	prctl(PR_SET_NAME, "unspool-worker");
@@ -117,9 +121,8 @@ static void confine(uint64_t memory)
 	signal(SIGBUS, SIG_DFL);
 }
 
-void worker_main(const char *memory_limit)
+static _Noreturn void work(void)
 {
-	confine(strtoull(memory_limit, NULL, 10));
 	struct service service = {
 		.channel = { .fd = WORKER_CHANNEL_FD,
 			     .cancel_fd = -1,
@@ -130,6 +133,11 @@ void worker_main(const char *memory_limit)
 	};
 	if (!service.channel.window || close(WORKER_WINDOW_FD) != 0)
 		_exit(EXIT_FAILED);
+	struct error err;
+	if (!sandbox_enter(&err)) {
+		log_error("a worker will read nothing outside a sandbox: %s", err.message);
+		_exit(EXIT_FAILED);
+	}
 	for (struct message request = { 0 };; message_deinit(&request)) {
 		require(channel_receive(&service.channel, &request));
 		if (request.type == MESSAGE_RULES)
@@ -137,4 +145,43 @@ void worker_main(const char *memory_limit)
 		else
 			serve(&service, &request);
 	}
+}
+
+static _Noreturn void become_converter(const char *seconds, const char *program)
+{
+	const char *const argv[] = { program, CONVERTER_ARGUMENTS, NULL };
+	signal(SIGALRM, SIG_DFL);
+	alarm((unsigned)strtoul(seconds, NULL, 10));
+	if (sandbox_enter_for_program(program, &(struct error){ 0 }))
+		execve(program, (char *const *)argv, (char *const[]){ NULL });
+	_exit(CHILD_CANNOT_RUN);
+}
+
+void worker_main(int argc, char **argv)
+{
+	bool unpacks = argc == 3 && strcmp(argv[1], UNPACKER_ARGUMENT) == 0;
+	bool converts = argc == 5 && strcmp(argv[1], CONVERTER_ARGUMENT) == 0;
+	if (!unpacks && !converts && !(argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0))
+		return;
+	if (unpacks)
+		unpack_preload();
+	confine(argv[2]);
+	if (converts)
+		become_converter(argv[3], argv[4]);
+	work();
+}
+
+void worker_log_containment(void)
+{
+	struct arena arena = { 0 };
+	if (!sandbox_has_seccomp())
+		log_warning(
+			"this kernel or container offers no seccomp, so a worker that a file has "
+			"subverted could reach the network and this user's files");
+	else if (!sandbox_has_landlock() && find_converter(&arena))
+		log_warning(
+			"this kernel or container offers no Landlock, so dump_syms can read this "
+			"user's files; take it off the PATH, and convert files before uploading "
+			"them");
+	arena_deinit(&arena);
 }

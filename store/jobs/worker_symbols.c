@@ -15,12 +15,38 @@ static void put_member(struct buffer *fields, const struct member *member)
 	put_text(fields, member->reason);
 }
 
+static bool ask_to_convert(void *service, const int fds[3], unsigned seconds, struct error *err)
+{
+	(void)err;
+	struct letter question = { .type = MESSAGE_CONVERT,
+				   .fds = { fds[0], fds[1], fds[2] },
+				   .fd_count = 3 };
+	struct message answer = { 0 };
+	buffer_uleb(&question.fields, seconds);
+	service_ask(service, &question, &answer);
+	message_deinit(&answer);
+	return true;
+}
+
+static bool ask_for_status(void *service, bool is_abandoned, int *status, struct error *err)
+{
+	(void)err;
+	struct letter question = { .type = MESSAGE_CONVERTED };
+	struct message answer = { 0 };
+	buffer_byte(&question.fields, is_abandoned);
+	service_ask(service, &question, &answer);
+	*status = (int)cursor_uleb(&answer.fields);
+	message_deinit(&answer);
+	return true;
+}
+
 // Replies with each member's path, name, offset, size, failure and reason.
 bool serve_unpack(struct service *service, struct message *request, struct letter *reply,
 		  struct error *err)
 {
 	const char *name = take_text(&request->fields);
-	struct unpack_options options = { .bundle_fd = request->fds[1] };
+	const struct launcher server = { ask_to_convert, ask_for_status, service };
+	struct unpack_options options = { .bundle_fd = request->fds[1], .launcher = &server };
 	options.max_size = cursor_uleb(&request->fields);
 	options.converter = take_text(&request->fields);
 	member_list members = { 0 };

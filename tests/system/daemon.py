@@ -39,10 +39,11 @@ class Reply:
 class Server:
     """`with Server(folder, *flags) as server:` starts it, and at the end checks a clean exit."""
 
-    def __init__(self, data, *flags, env=None):
+    def __init__(self, data, *flags, env=None, command=(UNSPOOLD,)):
         self.data = Path(data)
         self.flags = [str(flag) for flag in flags]
         self.env = env or {}
+        self.command = command
         self.process = None
 
     def __enter__(self):
@@ -58,9 +59,12 @@ class Server:
     def start(self):
         """Starts it, or starts it again. The port is a new one each time."""
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("UNSPOOL_")}
+        # A worker can open no file, so sanitizers have to report in the log.
+        for name in filter(lambda name: name.endswith("SAN_OPTIONS"), inherited):
+            inherited[name] += ":log_path=stderr"
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it outlives the process)
         self.process = subprocess.Popen(
-            [UNSPOOLD, "--data", self.data, "--listen", "127.0.0.1:0", *self.flags],
+            [*self.command, "--data", self.data, "--listen", "127.0.0.1:0", *self.flags],
             stdin=subprocess.DEVNULL,
             stderr=self._log,
             env=inherited | self.env,
@@ -85,13 +89,13 @@ class Server:
         finally:
             self.kill()
         assert status == 0, f"unspoold exited with {status}: {self.log}"
-        # A worker shares the log, and its findings do not show in the server's status.
-        assert not re.search("Sanitizer|runtime error", self.log), self.log
 
     def kill(self):
         self.process.kill()
         self.process.wait()
         self.process = None
+        # A worker shares the log, and its findings do not show in the server's status.
+        assert not re.search("Sanitizer|runtime error", self.log), self.log
 
     @property
     def log(self):

@@ -24,6 +24,7 @@ list() {
 	need build libarchive-dev header archive.h
 	need build libcurl4-openssl-dev header curl/curl.h
 	need build libssl-dev header openssl/evp.h
+	need build libseccomp-dev header seccomp.h
 	need build,lint nodejs program node
 	need build,lint npm program npm
 
