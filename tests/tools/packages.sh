@@ -37,6 +37,7 @@ list() {
 	need test,bench gdb program gdb
 	need test,bench libc6-dbg debian_package libc6-dbg
 	need test curl program curl
+	need test time test -x /usr/bin/time
 	need test xz-utils program xz
 	need test zstd program zstd
 	need test bzip2 program bzip2
@@ -75,6 +76,7 @@ list() {
 	need large mono-runtime-dbg debian_package mono-runtime-dbg
 	need large default-jdk-headless program javac
 	need large,sanitize llvm program llvm-symbolizer
+	need large valgrind program valgrind
 	need large,bench elfutils program eu-stack
 
 	need soak llvm-19 program llvm-symbolizer-19
