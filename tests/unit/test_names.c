@@ -58,6 +58,18 @@ TEST(a_pack_that_would_be_searched_for_ever_stays_mangled)
 	buffer_deinit(&symbol);
 }
 
+TEST(rust_lifetimes_that_would_be_counted_for_ever_stay_mangled)
+{
+	static const char *const endless[] = {
+		"_RNvMIC1aFGZZZZZZZZZZ_EuEu1f",	  // in an impl's path
+		"_RNvC1a1fIC1aDGZZZZZZZZZZ_EL_E", // in the crate that instantiated it
+	};
+	for (size_t i = 0; i < COUNT_OF(endless); i++)
+		assert_named(endless[i], endless[i]);
+	assert_named("_RNvNtCs1FGxyz234_7mycrate9CFGNode_s6DGraph", "mycrate::CFGNode_s::DGraph");
+	assert_named("_RINvC1a1fFG0_RL1_hRL0_hEuE", "a::f::<for<'a, 'b> fn(&'a u8, &'b u8)>");
+}
+
 // clang writes T::value as sr1TE5value, and gcc wrote it as sr1T5value.
 TEST(a_pack_beside_a_dependent_name_in_either_grammar)
 {
@@ -104,6 +116,7 @@ int main(void)
 		cmocka_unit_test(symbols_read_as_their_source_does),
 		cmocka_unit_test(a_name_that_explodes_is_cut_short),
 		cmocka_unit_test(a_pack_that_would_be_searched_for_ever_stays_mangled),
+		cmocka_unit_test(rust_lifetimes_that_would_be_counted_for_ever_stay_mangled),
 		cmocka_unit_test(a_pack_beside_a_dependent_name_in_either_grammar),
 		cmocka_unit_test(source_paths),
 		cmocka_unit_test(each_reporter_has_its_own_word_for_the_product),

@@ -100,10 +100,11 @@ static void emit(const char *text, size_t size, void *context)
 	}
 }
 
-static bool try_demangler(demangler *demangle, const char *name, int options, struct buffer *buffer)
+static bool try_demangler(demangler *demangle, const char *name, int options, size_t limit,
+			  struct buffer *buffer)
 {
 	size_t start = buffer->size;
-	struct output out = { .buffer = buffer, .room = UNSPOOL_MAX_NAME_SIZE - strlen(ELLIPSIS) };
+	struct output out = { .buffer = buffer, .room = limit - strlen(ELLIPSIS) };
 	if (setjmp(out.full) != 0)
 		return true;
 	if (demangle(name, options, emit, &out))
@@ -192,15 +193,42 @@ static bool try_cxx(const char *name, struct buffer *out)
 {
 	static const int attempts[] = { OPTIONS, DMGL_ANSI };
 	for (size_t i = 0; i < COUNT_OF(attempts) && !is_too_tangled(name, attempts[i]); i++)
-		if (try_demangler(cplus_demangle_v3_callback, name, attempts[i], out))
+		if (try_demangler(cplus_demangle_v3_callback, name, attempts[i],
+				  UNSPOOL_MAX_NAME_SIZE, out))
 			return true;
 	return false;
 }
 
-// The older kind ends with a hash. Finding none is much quicker than the demangler's refusal.
-static bool may_be_rust(const char *name)
+// After F or D, a G and a number bind so many lifetimes, and libiberty counts through them even in
+// a part that it does not print. The same letters occur in hashes and names, which only parsing
+// tells apart. So where the number is large, this tries the name with a letter that starts no type.
+static bool binds_too_many_lifetimes(const char *name, struct buffer *scratch)
 {
-	return name[1] == 'R' || strstr(name, "17h");
+	char trial[UNSPOOL_MAX_NAME_SIZE + 1];
+	bool is_suspect = false;
+	size_t digits = 0; // of base 62, after the letter in hand
+	for (size_t i = (size_t)(stpcpy(trial, name) - trial); i-- > 1;) {
+		if (name[i] == 'G' && digits > 1 && (name[i - 1] == 'F' || name[i - 1] == 'D')) {
+			trial[i] = 'Z';
+			is_suspect = true;
+		}
+		digits = isalnum((uint8_t)name[i]) ? digits + 1 : 0;
+	}
+	// The trial's numbers may print longer, and it must get as far as the name itself would.
+	size_t start = scratch->size, limit = 4 * UNSPOOL_MAX_NAME_SIZE;
+	bool is_harmless = !is_suspect ||
+			   try_demangler(rust_demangle_callback, trial, OPTIONS, limit, scratch);
+	scratch->size = start;
+	return !is_harmless;
+}
+
+static bool try_rust(const char *name, struct buffer *out)
+{
+	// The older kind ends with a hash. Finding none is much quicker than the demangler's
+	// refusal.
+	if (name[1] == 'R' ? binds_too_many_lifetimes(name, out) : !strstr(name, "17h"))
+		return false;
+	return try_demangler(rust_demangle_callback, name, OPTIONS, UNSPOOL_MAX_NAME_SIZE, out);
 }
 
 void append_demangled(struct buffer *out, struct bytes name)
@@ -210,9 +238,7 @@ void append_demangled(struct buffer *out, struct bytes name)
 	if (bytes_start_with(name, "_Z") || bytes_start_with(name, "_R")) {
 		*(char *)mempcpy(text, name.data, name.size) = '\0';
 		// Rust first, because its older names are valid C++ ones too.
-		if ((may_be_rust(text) &&
-		     try_demangler(rust_demangle_callback, text, OPTIONS, out)) ||
-		    try_cxx(text, out))
+		if (try_rust(text, out) || try_cxx(text, out))
 			return;
 	}
 	buffer_append(out, name.data, name.size);
