@@ -348,6 +348,8 @@ static void add_sources_and_rules(struct builder *b)
 
 static void add_warnings(struct builder *b)
 {
+	if (b->draft.lacks_names)
+		warn(&b->warnings, "the names expand beyond reason, and some were left out");
 	struct index_header *header = &b->draft.header;
 	header->first_warning = (uint32_t)interned_count(&b->draft.strings) + 1;
 	for (size_t i = 0; i < b->warnings.count; i++)
@@ -369,6 +371,8 @@ bool index_build(const struct bytes *files, size_t file_count, struct build_opti
 			describe_breakpad_module(&b);
 		}
 		b.draft.header.has_breakpad_file = b.breakpad.members.count > 0;
+		for (size_t i = 0; i < file_count; i++)
+			b.draft.source_size += files[i].size;
 		add_sources_and_rules(&b);
 		draft_constants(&b.draft, b.objects, b.object_count);
 		b.draft.lacked_memory |= !sym_set_finish(&b.breakpad, &b.warnings);

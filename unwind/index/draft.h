@@ -13,6 +13,8 @@ struct index_draft {
 	struct buffer parts[PART_COUNT];
 	struct interner strings; // a string's kind, then its text, still mangled
 	struct buffer scratch;
+	uint64_t source_size; // of the bytes that it is made from, which rations the names
+	bool lacks_names;     // because of that
 	_Atomic bool lacked_memory;
 };
 

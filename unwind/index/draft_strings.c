@@ -6,6 +6,8 @@
 #include "unwind/symbols/demangle.h"
 
 #define STRINGS_PER_BATCH 2048
+#define TEXT_ALLOWED_ANYWAY (64 * KIB)
+#define TEXT_PER_BYTE 32
 
 enum string_kind {
 	STRING_TEXT,
@@ -37,9 +39,13 @@ uint32_t draft_text(struct index_draft *draft, const char *text)
 		    : 0;
 }
 
+// Each byte of one long string in a file may start another name, and each is stored whole.
 uint32_t draft_name(struct index_draft *draft, const char *name)
 {
-	return name ? add(draft, STRING_NAME, name_without_suffixes(name)) : 0;
+	uint64_t room = TEXT_ALLOWED_ANYWAY + TEXT_PER_BYTE * draft->source_size;
+	draft->lacks_names |= name && draft->strings.pool.size > room;
+	return name && !draft->lacks_names ? add(draft, STRING_NAME, name_without_suffixes(name))
+					   : 0;
 }
 
 static void finish_batch(void *context, size_t batch, unsigned worker)

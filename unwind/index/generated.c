@@ -17,6 +17,7 @@ bool index_build_generated(const struct generated_code *code, struct buffer *out
 					     .code_end =
 						     (uint32_t)(table->code.end - table->code.base),
 				     } };
+	draft.source_size = code->image_size;
 	draft_functions(&draft, code->symbols, code->maps, code->map_count);
 	draft_locations(&draft, code->maps, code->map_count);
 	draft_rules(&draft, table);

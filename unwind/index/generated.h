@@ -12,6 +12,7 @@ struct generated_code {
 	const elf_symbol_list *symbols;
 	const struct source_map *maps;
 	size_t map_count;
+	uint64_t image_size; // if it is described by one
 };
 
 // Appends to the empty buffer, and fails only for want of memory.

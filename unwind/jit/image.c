@@ -101,8 +101,8 @@ void compile_image(struct workshop *w, const struct gdb_entry *entry)
 		  tables_compile(&w->table, objects, count,
 				 1u << SOURCE_EH_FRAME | 1u << SOURCE_DEBUG_FRAME);
 	rule_table_settle(&w->table);
-	struct generated_code code = { &w->table, objects->big_endian, &w->symbols, sources.maps,
-				       sources.map_count };
+	struct generated_code code = { &w->table,    objects->big_endian, &w->symbols,
+				       sources.maps, sources.map_count,	  image.size };
 	w->scratch.failed |= !ok || !index_build_generated(&code, &w->index);
 	elf_sources_deinit(&sources);
 }

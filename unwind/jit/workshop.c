@@ -79,7 +79,8 @@ void workshop_finish(struct workshop *w, struct bytes instructions)
 		vector_push(&lines->locations, (struct location){ .file = 1 });
 	if (lines->locations.count > 0)
 		vector_push(&lines->located, (struct span){ .end = size_of(w) });
-	struct generated_code code = { &w->table, w->probe->big_endian, &w->symbols, lines, 1 };
+	struct generated_code code = { &w->table, w->probe->big_endian, &w->symbols, lines,
+				       .map_count = 1 };
 	w->scratch.failed |=
 		source_map_lacked_memory(lines) || !index_build_generated(&code, &w->index);
 }

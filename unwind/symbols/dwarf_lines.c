@@ -309,6 +309,7 @@ void line_table_read(struct line_table *table, const struct dwarf_unit *unit,
 	bool readable = dwarf_spend(unit->dwarf, cursor_left(&c)) && read_header(&p, &c);
 	if (readable)
 		run(&p, &c);
+	dwarf_spend(unit->dwarf, table->rows.count * sizeof *table->rows.items);
 	table->is_whole = whole && readable && !c.failed && !p.is_garbled;
 	map->damaged |= !table->is_whole;
 	spans_flatten(&table->spans);

@@ -109,11 +109,12 @@ bool die_append_ranges(const struct dwarf_unit *unit, const struct die *die, uin
 			unit_table_entry(unit, bytes_from(unit->range_lists, unit->ranges_base),
 					 ranges.value, unit->format.offset_size));
 	struct cursor c = cursor_at(unit->range_lists, offset, unit->dwarf->big_endian);
-	size_t start = c.pos;
+	size_t start = c.pos, before = spans->count;
 	set_base(&to, unit->base_address);
 	if (unit->format.version >= 5)
 		read_entries(&to, &c);
 	else
 		read_pairs(&to, &c);
-	return dwarf_spend(unit->dwarf, c.pos - start) && !c.failed;
+	size_t kept = (spans->count - before) * sizeof *spans->items;
+	return dwarf_spend(unit->dwarf, c.pos - start + kept) && !c.failed;
 }
