@@ -64,6 +64,14 @@ static const struct claim *claim_in_files(struct jit *jit, uint64_t address)
 	return agree || !mapped ? dumped : mapped;
 }
 
+// Any number of claims may lead to one long record, so reading it is paid for.
+static struct perf_function read_record(struct jit *jit, const struct claim *claim)
+{
+	struct perf_function function = survey_function(&jit->survey, claim);
+	jit->bytes_left -= min_u64(function.record.size, jit->bytes_left);
+	return function;
+}
+
 static struct module *module_of(struct workshop *w)
 {
 	struct arena *arena = w->jit->snapshot->arena;
@@ -89,7 +97,7 @@ static void compile_dyn_entry(struct workshop *w, const struct piece *piece)
 	const struct claim *named =
 		is_function || entry->name.size == 0 ? claim_in_files(w->jit, code.start) : NULL;
 	workshop_place(w, code, entry->bias);
-	workshop_name(w, named ? survey_function(&w->jit->survey, named).name : entry->name);
+	workshop_name(w, named ? read_record(w->jit, named).name : entry->name);
 	if (!entry->is_sound)
 		warn(&w->warnings, "an entry of libunwind's list is damaged, or leads nowhere");
 	else if (is_function)
@@ -105,7 +113,7 @@ static void compile(struct workshop *w, const struct piece *piece)
 	const struct claim *claim = piece->claim;
 	struct gdb_entry image;
 	if (piece->is_from_file) {
-		struct perf_function function = survey_function(survey, claim);
+		struct perf_function function = read_record(w->jit, claim);
 		compile_perf_function(w, &function, claim->code,
 				      survey->files.items[claim->source].dump.is_from_v8);
 	} else if (claim->source == JIT_LIBUNWIND) {
@@ -123,6 +131,7 @@ static struct module *make_module(struct jit *jit, const struct piece *piece)
 	jit->depth++;
 	compile(&w, piece);
 	jit->depth--;
+	jit->bytes_left -= min_u64(w.index.size, jit->bytes_left);
 	struct module *module = w.index.size > 0 && !w.scratch.failed ? module_of(&w) : NULL;
 	for (size_t i = 0; i < w.warnings.count; i++)
 		warn(jit->snapshot->warnings, "generated code: %s", w.warnings.items[i]);

@@ -18,6 +18,7 @@ struct reporter {
 	unsigned digits; // in an address
 	size_t start;	 // of the report, in the buffer
 	bool was_cut;
+	bool is_full; // a frame did not fit, and to try each further thread's could take for ever
 };
 
 static bool keep_within(struct reporter *r, struct jw_mark mark, size_t limit)
@@ -31,7 +32,7 @@ static void write_thread_members(struct reporter *r, const struct thread *thread
 				 const struct stack *stack, bool crashed, size_t limit)
 {
 	struct json_writer *w = r->w;
-	bool has_room = w->out->size < limit;
+	bool has_room = w->out->size < limit && !r->is_full;
 	jw_uint(w, "thread_id", thread->id);
 	jw_string(w, "thread_name", has_room ? thread->name : NULL);
 	jw_array(w, "frames");
@@ -40,6 +41,7 @@ static void write_thread_members(struct reporter *r, const struct thread *thread
 				  : 0;
 	jw_end_array(w);
 	r->was_cut |= !has_room || written < stack->count;
+	r->is_full |= !crashed && written < stack->count;
 	jw_uint(w, "frame_count", written);
 	size_t omitted = stack->omitted + stack->count - written;
 	jw_uint(w, "frames_omitted", omitted);

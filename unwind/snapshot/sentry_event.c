@@ -10,6 +10,7 @@
 #define GUID_DIGITS 32
 #define MAX_AGE_DIGITS 8
 #define MAX_LABEL_SIZE 256
+#define MAX_NUMBER_SIZE 64
 #define UNSTATED_IMAGE_SIZE (2 * GIB)
 
 // Inside a string the quotes would be escaped, so this finds only a whole key, or a whole value.
@@ -33,6 +34,8 @@ static bool read_number(const json_t *value, uint64_t *number)
 	*number = real > 0 && real < 0x1p64 ? (uint64_t)real : (uint64_t)json_integer_value(value);
 	if (!text)
 		return json_is_number(value);
+	if (json_string_length(value) > MAX_NUMBER_SIZE) // any number of frames may refer to it
+		return false;
 	if (strncasecmp(text, "0x", 2) == 0)
 		return text_parse_hex(text, number);
 	char *end;

@@ -224,13 +224,13 @@ static void execute(struct machine *m, struct operation op)
 	}
 }
 
-enum evaluation expression_evaluate(struct bytes code, const struct expression_frame *frame,
+enum evaluation expression_evaluate(struct bytes code, struct expression_frame *frame,
 				    const uint64_t *pushed, uint64_t *result)
 {
 	struct machine m = { .frame = frame, .code = cursor_over(code, frame->big_endian) };
 	if (pushed)
 		push(&m, *pushed);
-	for (unsigned steps = 0; cursor_more(&m.code); steps++) {
+	for (unsigned steps = 0; cursor_more(&m.code); steps++, frame->steps++) {
 		if (steps == MAX_STEPS)
 			return EVALUATION_FAILED;
 		execute(&m, expression_decode(&m.code, frame->arch->word_size));

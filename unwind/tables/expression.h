@@ -29,6 +29,7 @@ struct expression_frame {
 	uint64_t load_bias; // added to the module's own addresses
 	bool (*read)(void *context, uint64_t address, size_t width, uint64_t *value);
 	void *context;
+	size_t steps; // that evaluations have taken
 };
 
 enum evaluation {
@@ -39,7 +40,7 @@ enum evaluation {
 
 // Takes a bounded number of steps. `pushed`, unless NULL, is the value that the stack starts with.
 // Values have the size of an address, even where registers are wider.
-enum evaluation expression_evaluate(struct bytes code, const struct expression_frame *frame,
+enum evaluation expression_evaluate(struct bytes code, struct expression_frame *frame,
 				    const uint64_t *pushed, uint64_t *result);
 
 // Appends code for `register + offset`, or with `load` for the word there.

@@ -156,16 +156,15 @@ static void bind(struct binder *b, struct module *module)
 
 static void name_loader(struct binder *b, struct module *loader)
 {
-	vector_each(module, &b->snapshot->modules) {
-		if (!module->is_main || module == loader)
-			continue;
-		if (!module->looked_up)
-			bind(b, module);
-		if (module->index)
-			loader->path =
-				index_text(b, module->index, module->index->header->interpreter)
-					?: loader->path;
-	}
+	struct module *program = b->main;
+	if (!program || program == loader)
+		return;
+	if (!program->looked_up)
+		bind(b, program);
+	if (program->index)
+		loader->path = index_text(b, program->index, program->index->header->interpreter)
+				       ?: loader->path;
+	b->main = NULL; // a process has one loader
 }
 
 // The commonest mistake is to upload one build and ship another.
@@ -175,7 +174,7 @@ static void look_for_namesake(struct binder *b, struct module *module, const cha
 	struct snapshot *s = b->snapshot;
 	const char *name = text_base_name(path);
 	struct identity own = module->identity;
-	if (!*name || ++b->queries > MAX_QUERIES)
+	if (!*name || ++b->namesake_queries > MAX_QUERIES)
 		return;
 	struct symbol_query query = query_for(module, key_for_id(s->arena, own.debug_id));
 	struct namesake other = b->source.namesake(b->source.context, &query, name, with_lines);
@@ -258,6 +257,9 @@ void binder_init(struct binder *b, struct snapshot *snapshot, const struct crash
 {
 	*b = (struct binder){ snapshot, input->symbols, images,
 			      .jit = { snapshot, input, binary_at, .context = b } };
+	vector_each(module, &snapshot->modules)
+		if (module->is_main)
+			b->main = module;
 }
 
 void binder_deinit(struct binder *b)

@@ -11,8 +11,9 @@ struct binder {
 	struct symbol_source source;
 	struct image_cache *images;
 	struct jit jit;
+	struct module *main; // until it has named its loader; may be NULL
 	struct module *recent;
-	size_t queries, image_count;
+	size_t queries, namesake_queries, image_count;
 	uint64_t image_bytes; // copied from memory so far
 };
 

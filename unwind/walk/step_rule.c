@@ -2,6 +2,8 @@
 #include "unwind/tables/expression.h"
 #include "unwind/walk/step.h"
 
+#define STEPS_PER_EXPRESSION 16 // one that loops, or is long, counts as several
+
 struct application {
 	struct walker *walker;
 	const struct rule *rule;
@@ -23,7 +25,6 @@ static enum stop_reason evaluate(const struct application *a, const struct recip
 	struct walker *w = a->walker;
 	if (w->expressions_left == 0)
 		return STOP_FRAME_LIMIT;
-	w->expressions_left--;
 	const struct index *index = a->module->index;
 	struct expression_frame frame = {
 		.arch = index->header->lacks_layout ? w->arch : index->arch,
@@ -34,7 +35,10 @@ static enum stop_reason evaluate(const struct application *a, const struct recip
 		.read = read_for_expression,
 		.context = w,
 	};
-	switch (expression_evaluate(recipe_expression(a->rule, recipe), &frame, a->cfa, value)) {
+	enum evaluation result =
+		expression_evaluate(recipe_expression(a->rule, recipe), &frame, a->cfa, value);
+	w->expressions_left -= min_u64(1 + frame.steps / STEPS_PER_EXPRESSION, w->expressions_left);
+	switch (result) {
 	case EVALUATED:
 		return KEEP_WALKING;
 	case EVALUATION_LACKS_MEMORY:
