@@ -1,9 +1,10 @@
 #include "api/json_body.h"
 
 #include "base/text.h"
+#include "unwind/snapshot/json_text.h"
 
 #define SMALL_BODY_SIZE (16 * KIB)
-#define PARSED_GROWTH 40 // at worst
+#define MAX_VALUES 400000 // more than the longest true list of files to assemble has
 
 static bool gather(void *context, struct bytes piece, struct error *err)
 {
@@ -29,9 +30,15 @@ json_t *json_body_parse(struct json_body *body, struct call *call, size_t flags)
 	struct bytes text = buffer_bytes(&body->text);
 	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
 		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
+	size_t values = json_text_count_values(text);
+	if (values > MAX_VALUES) {
+		respond_problem(call->response, 413, "the body may hold %d JSON values at most",
+				MAX_VALUES);
+		return NULL;
+	}
 	json_error_t fault;
 	body->root = json_loadb(text.size ? (const char *)text.data : "", text.size, flags, &fault);
-	call->other_memory += PARSED_GROWTH * text.size;
+	call->other_memory += JSON_VALUE_SIZE * values + text.size;
 	if (json_is_object(body->root))
 		return body->root;
 	if (body->root)

@@ -57,6 +57,12 @@ static struct outline outline_of(struct bytes text)
 	return outline;
 }
 
+size_t json_text_count_values(struct bytes text)
+{
+	struct outline outline = outline_of(text);
+	return outline.deepest < MAX_NESTING ? outline.values : CONTAINER_COST * text.size;
+}
+
 static json_t *parse(struct buffer *text, const struct json_rules *rules, struct error *err)
 {
 	json_error_t where;

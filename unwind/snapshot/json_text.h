@@ -18,6 +18,11 @@ extern const struct json_rules json_snapshot_rules, sentry_event_rules, firefox_
 json_t *json_text_parse(struct bytes text, const struct json_rules *rules,
 			struct warnings *warnings, struct error *err);
 
+// How many values parsing would make, where an object or an array counts as three. Each takes
+// about JSON_VALUE_SIZE bytes, beyond its text. Of a text that nests absurdly, it is a bound.
+#define JSON_VALUE_SIZE 100
+size_t json_text_count_values(struct bytes text);
+
 // Empty unless it is a string.
 static inline struct bytes text_of(const json_t *value)
 {
