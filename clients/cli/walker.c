@@ -90,15 +90,10 @@ static bool take_sidecars(const struct sidecars *sidecars, struct crash_input *i
 	return true;
 }
 
-// In memory, a compressed core on each of many threads would take gigabytes apiece.
+// In memory, even a small compressed file could take gigabytes, and on each of many threads.
 static int scratch_for(struct bytes snapshot)
 {
-	uint8_t head[STREAM_HEAD_SIZE];
-	if (!is_compressed(snapshot) ||
-	    (snapshot.size < MIB &&
-	     unspool_file_type(decompress_head(snapshot, head, sizeof head)).kind != FILE_CORE))
-		return 0;
-	int fd = open_scratch(&(struct error){ 0 });
+	int fd = is_compressed(snapshot) ? open_scratch(&(struct error){ 0 }) : -1;
 	return fd < 0 ? 0 : fd;
 }
 
@@ -107,7 +102,7 @@ static bool walk_file(struct walker *walker, struct unspool *processor, const ch
 {
 	struct crash_input input = {
 		.snapshot = file->contents,
-		.scratch_fd = walker->is_batch ? scratch_for(file->contents) : 0,
+		.scratch_fd = scratch_for(file->contents),
 		.symbols = local_symbols_source(&walker->symbols),
 		.rules = walker->rules,
 	};
