@@ -1,16 +1,17 @@
 """The limits on what is inside an upload, as the server applies them, to compressed ones too.
 
-Those on an upload's own size are tested with its route, and the head's in test_server_http.py.
+Those on an upload's own size are tested with its route, the head's in test_server_http.py, and
+those that the CLI shares in test_limits.py.
 """
 
-import base64
 import gzip
 import io
 import json
-import struct
 import tarfile
+import time
 
 import pytest
+from cost_kit import Cost, capped_server
 from daemon import Server
 from harness import run
 from package_kit import nested, tar, zipped
@@ -28,42 +29,22 @@ from server_kit import (
     total,
 )
 from sym_kit import sym_text
-from wire_kit import Wire, peak_mib, post_head
+from wire_kit import POST, Wire, post_head
 
 pytest_plugins = ["server_fixtures"]
 
 MIB = 1 << 20
 GZIP = {"Content-Encoding": "gzip"}
-CODE, STACK = 0x400000, 0x7000_0000
+
+
+@pytest.fixture
+def server(tmp_path):
+    with capped_server(tmp_path, Cost(seconds=10, mib=100), Cost(seconds=10, mib=300)) as running:
+        yield running
 
 
 def zeros(mib):
     return gzip.compress(bytes(MIB)) * mib
-
-
-def report_of(server, snapshot):
-    crash_id = submit(server, gzip.compress(snapshot, 1))
-    server.crash(crash_id)
-    text = server.request("GET", f"{CRASHES}/{crash_id}").body
-    assert len(text) <= 32 * MIB
-    return json.loads(text)
-
-
-def deep_threads(count, depth):
-    """They share one chain of frame pointers, and the last has crashed."""
-    chain = b"".join(struct.pack("<QQ", STACK + 16 * (n + 1), CODE + 16) for n in range(depth))
-    registers = {"rip": CODE + 8, "rsp": STACK, "rbp": STACK}
-    return json_snapshot(
-        threads=[
-            {"id": n, "registers": registers, "crashed": n == count - 1} for n in range(count)
-        ],
-        modules=[{"path": "loop", "base": CODE, "size": 4096}],
-        memory=[{"address": STACK, "base64": base64.b64encode(chain).decode()}],
-    )
-
-
-def walked(thread):
-    return thread["frame_count"] + thread["frames_omitted"]
 
 
 @pytest.mark.parametrize(
@@ -103,15 +84,6 @@ def test_gzip_that_yields_nothing_cannot_go_on_for_ever(tmp_path):
         assert "--max-crash-size" in problem(reply, 413)
 
 
-@pytest.mark.large
-def test_a_json_snapshot_may_be_64_mib(server):
-    fits = json_snapshot().ljust(64 * MIB)
-    assert server.request("POST", UNWIND, gzip.compress(fits, 1)).status == 200
-    for headers in {}, GZIP:
-        reply = server.request("POST", UNWIND, gzip.compress(fits + b" ", 1), headers)
-        assert "64 MiB" in problem(reply, 413)
-
-
 def test_an_archive_may_be_nested_3_deep(server, simple, tmp_path):
     def post(*packers):
         (folder := tmp_path / str(len(packers))).mkdir()
@@ -135,54 +107,45 @@ def test_an_archive_may_have_100_000_entries(server, simple):
     assert post(100_000).status == 201
 
 
-@pytest.mark.large
-def test_threads_frames_and_the_report_are_cut_and_the_crashing_thread_is_not(server):
-    report = report_of(server, deep_threads(40_000, 2000))
-    crashed = report["crashing_thread"]
-    assert (report["thread_count"], crashed["thread_id"], walked(crashed)) == (32_768, 39_999, 2001)
-    assert (crashed["frame_count"], crashed["frames_omitted_at"]) == (896 + 128, 896)
-    assert sum(walked(thread) for thread in report["threads"]) <= 4_000_000 + 32_768
-
-
-@pytest.mark.large
-def test_a_thread_is_walked_for_a_million_frames(server):
-    crashed = report_of(server, deep_threads(1, 1_000_100))["crashing_thread"]
-    assert (walked(crashed), crashed["stop_reason"]) == (1_000_000, "frame_limit")
-
-
-@pytest.mark.large
-def test_mappings_are_cut(server):
-    modules = [{"path": "m", "base": 4096 * n, "size": 4096} for n in range(1, 262_146)]
-    report = report_of(server, json_snapshot(modules=modules))
-    assert any("262144" in warning for warning in report["warnings"]), report["warnings"]
-    assert len(report["modules"]) <= 262_144
-
-
-def test_names_are_cut_to_4_kib(server):
-    symbols = sym_text(f"FUNC 0 100 0 {'f' * 9000}").encode()
-    (item,) = server.request("POST", f"{SYMBOLS}?name=app.sym", symbols).json()["items"]
-    # A build id's first 16 bytes, as a debug id orders them.
-    guid = bytes.fromhex(item["debug_id"][:32])
-    build_id = (guid[3::-1] + guid[5:3:-1] + guid[7:5:-1] + guid[8:]).hex()
-    module = {"path": "p" * 9000, "base": 0x1000, "size": 4096, "build_id": build_id}
-    frame = report_of(server, json_snapshot(modules=[module]))["crashing_thread"]["frames"][0]
-    assert (frame["function"], frame["module"]) == ("f" * 4096, "p" * 4096)
-
-
-def test_annotations_inside_a_snapshot_are_cut(server):
-    annotations = {"big": "v" * 70_000} | {f"key{n}": "v" for n in range(1100)}
-    report = report_of(server, json_snapshot(annotations=annotations))
-    assert (len(report["annotations"]), len(report["annotations"]["big"])) == (1024, 65536)
-    assert any("annotation" in warning for warning in report["warnings"])
+def with_attachment_of_256_mib(server, more, *others):
+    body, headers = form(("a", "vast", b"HERE" + bytes(more)), *others, dump_part(json_snapshot()))
+    start, end = map(gzip.compress, body.split(b"HERE"))
+    return server.crash(submit(server, start + zeros(256) + end, headers | GZIP))
 
 
 @pytest.mark.large
 def test_attachments_may_inflate_to_256_mib(server):
-    parts = ("a", "vast", b"HERE"), ("b", "small", b"kept"), dump_part(json_snapshot())
-    body, headers = form(*parts)
-    start, end = map(gzip.compress, body.split(b"HERE"))
-    crash = server.crash(submit(server, start + zeros(257) + end, headers | GZIP))
+    crash = with_attachment_of_256_mib(server, 1, ("b", "small", b"kept"))
     assert [attachment["name"] for attachment in crash["attachments"]] == ["small"]
     assert download(server, crash["id"], "attachments/small") == b"kept"
     assert any("attachments were dropped" in warning for warning in crash["warnings"])
-    assert files_in(server, "crashes") == [] and peak_mib(server) < 200
+    assert files_in(server, "crashes") == []
+    crash = with_attachment_of_256_mib(server, 0)
+    assert crash["attachments"] == [{"name": "vast", "size": 256 * MIB}]
+
+
+@pytest.mark.parametrize("count", [64, 65])
+def test_a_crash_may_have_64_attachments(server, count):
+    files = ((f"a{n}", f"{n}.log", b"x") for n in range(count))
+    crash = server.crash(submit(server, *form(*files, dump_part(json_snapshot()))))
+    assert len(crash["attachments"]) == 64
+    assert any("attachments were dropped" in text for text in crash["warnings"]) == (count > 64)
+
+
+def test_a_symbol_file_may_inflate_to_the_limit_exactly(tmp_path):
+    fits = sym_text("FUNC 0 10 0 f").encode().ljust(2 * MIB, b"\n")
+    with Server(tmp_path, "--max-symbol-size", "2M") as server:
+        for headers in {}, GZIP:
+            reply = server.request("POST", SYMBOLS, gzip.compress(fits + b"\n"), headers)
+            assert "--max-symbol-size" in problem(reply, 413)
+        assert server.request("POST", SYMBOLS, gzip.compress(fits)).status == 201
+
+
+@pytest.mark.soak
+def test_a_connection_may_stall_for_60_seconds(server):
+    with Wire(server) as wire:
+        wire.socket.settimeout(600)
+        started = time.monotonic()
+        wire.send(POST)
+        assert "--stall-timeout" in problem(wire.reply(), 408)
+        assert time.monotonic() - started > 59
