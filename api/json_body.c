@@ -27,9 +27,7 @@ void json_body_open(struct json_body *body, struct call *call, uint64_t limit, c
 
 json_t *json_body_parse(struct json_body *body, struct call *call, size_t flags)
 {
-	struct bytes text = buffer_bytes(&body->text);
-	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
-		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
+	struct bytes text = text_unmarked(buffer_bytes(&body->text));
 	size_t values = json_text_count_values(text);
 	if (values > MAX_VALUES) {
 		respond_problem(call->response, 413, "the body may hold %d JSON values at most",

@@ -66,6 +66,11 @@ static void store_from_environment(const struct usage *usage, const struct optio
 	const char *value = spec->variable ? getenv(spec->variable) : NULL;
 	if (!value || !*value || (spec->flag && is_one_of(value, no)))
 		return;
+	if (value[strlen(value) - 1] == '\r')
+		usage_fail(usage,
+			   "%s ends in a carriage return; save the file that sets it with LF, not "
+			   "CRLF",
+			   spec->variable);
 	if (spec->flag && !is_one_of(value, yes))
 		usage_fail(usage, "%s is '%s'; set it to 1 or 0", spec->variable, value);
 	store(usage, spec, value);

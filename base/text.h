@@ -9,6 +9,19 @@
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+// Without the byte order mark that Windows' editors put first.
+static inline struct bytes text_unmarked(struct bytes text)
+{
+	bool is_marked = bytes_start_with(text, UTF8_BYTE_ORDER_MARK);
+	return bytes_from(text, is_marked ? strlen(UTF8_BYTE_ORDER_MARK) : 0);
+}
+
+// As PowerShell's > writes. No such file is read, so this only picks the message.
+static inline bool text_is_utf16(struct bytes text)
+{
+	return bytes_start_with(text, "\xff\xfe") || bytes_start_with(text, "\xfe\xff");
+}
+
 // The length of the valid UTF-8 character that starts `text`, or 0.
 size_t utf8_character_size(struct bytes text);
 // The characters in `text`, which is valid UTF-8.

@@ -2,6 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/text.h"
+#include "base/trim.h"
 #include "store/blobs/spool.h"
 #include "store/clock.h"
 #include "store/history.h"
@@ -57,8 +59,9 @@ static bool write_token_file(struct store *store, struct error *err)
 
 static bool hash_token_file(struct bytes text, struct digest *digest, struct error *err)
 {
-	while (text.size > 0 && isspace(text.data[text.size - 1]))
-		text.size--;
+	if (text_is_utf16(text))
+		return error_set(err, ERR_INVALID, "it is in UTF-16; save it as UTF-8");
+	text = bytes_trim(text_unmarked(text));
 	if (secret_is_sound(text, MIN_SECRET_SIZE))
 		return digest_of(text, digest, err);
 	return error_set(

@@ -17,7 +17,7 @@ static json_t *parse_header(struct bytes line)
 	if (line.size > MAX_LINE_SIZE)
 		return NULL;
 	struct buffer text = { 0 };
-	text_append_repaired(&text, line);
+	text_append_repaired(&text, text_unmarked(line));
 	json_t *header = json_loads(buffer_string(&text), JSON_ALLOW_NUL, NULL);
 	buffer_deinit(&text);
 	if (json_is_object(header))

@@ -43,8 +43,7 @@ json_t *typed_body(struct call *call, const char *const *members)
 
 static struct bytes trim(struct bytes text)
 {
-	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
-		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
+	text = text_unmarked(text);
 	return bytes_trim(text);
 }
 

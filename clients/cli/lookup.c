@@ -1,4 +1,5 @@
 // unspool lookup: what the index says of an address.
+#include "base/text.h"
 #include "clients/cli/addresses.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/local_symbols.h"
@@ -61,8 +62,13 @@ static bool is_standard_input(const char *operand)
 // Each answer is sent at once, so that a program can ask through a pipe and wait for it.
 static void answer_input(const struct usage *usage, const struct index *index, bool json)
 {
-	for (char word[64]; scanf("%63s", word) == 1; fflush(stdout))
-		answer(index, address_parse(usage, word), json);
+	for (char word[64]; scanf("%63s", word) == 1; fflush(stdout)) {
+		struct bytes text = text_unmarked(bytes_of_string(word));
+		if (text_is_utf16(text))
+			usage_fail(usage, "the addresses are in UTF-16; give them in UTF-8");
+		if (text.size > 0)
+			answer(index, address_parse(usage, (const char *)text.data), json);
+	}
 }
 
 int command_lookup(int argc, char **argv)

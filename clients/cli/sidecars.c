@@ -119,9 +119,11 @@ static bool map_text(const char *path, struct bytes *mapping, struct bytes *text
 	struct error cause;
 	if (!file_map(path, mapping, &cause))
 		return error_set(err, ERR_IO, "%s: %s", path, cause.message);
-	bool has_mark = bytes_start_with(*mapping, UTF8_BYTE_ORDER_MARK);
-	*text = bytes_from(*mapping, has_mark ? strlen(UTF8_BYTE_ORDER_MARK) : 0);
-	return true;
+	*text = text_unmarked(*mapping);
+	if (!text_is_utf16(*text))
+		return true;
+	file_unmap(mapping);
+	return error_set(err, ERR_MALFORMED, "%s is in UTF-16; save it as UTF-8", path);
 }
 
 static void annotate(const struct reading *r, struct bytes key, struct bytes value)

@@ -316,8 +316,7 @@ static bool read_rules(struct parser *p, struct bytes text, const char *file, bo
 	p->rule = (struct grouping_rule){ .systems = ALL_SYSTEMS, .is_built_in = is_built_in };
 	if (text.size > UNSPOOL_MAX_RULES_SIZE)
 		return error_set(p->err, ERR_LIMIT, "%s: rules may take at most 1 MiB", file);
-	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
-		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
+	text = text_unmarked(text);
 	if (text.size > 0 && memchr(text.data, '\0', text.size))
 		return error_set(p->err, ERR_INVALID,
 				 "%s: this is UTF-16, or no text at all; save it as UTF-8", file);

@@ -199,6 +199,7 @@ void sym_compile_cfi(struct sym_compiler *c, const struct sym_record *init)
 			row.is_doubtful = true;
 		}
 		row.is_doubtful |= may_be_cut(reader);
+		reader->line_number += skip_blank_lines(&reader->rest);
 
 		// The caller will read what is not ours, and count it if it is unsound.
 		struct sym_reader ahead = *reader;

@@ -106,10 +106,11 @@ bool sym_file_open(struct sym_file *file, struct bytes bytes, struct arena *aren
 {
 	*file = (struct sym_file){ .whole = bytes, .code_file = "" };
 	file->ends_mid_line = bytes_without_suffix(bytes, "\n").size == bytes.size;
-	file->body = bytes_from(bytes, bytes_start_with(bytes, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
+	file->body = text_unmarked(bytes);
+	file->head_number = 1 + skip_blank_lines(&file->body);
 	file->head = take_line(&file->body);
 
-	if (bytes_start_with(bytes, "\xff\xfe"))
+	if (text_is_utf16(bytes))
 		return error_set(err, ERR_MALFORMED,
 				 "this Breakpad symbol file is in UTF-16, as PowerShell's > "
 				 "writes; save it as UTF-8, or use dump_syms --output");
@@ -136,7 +137,7 @@ bool sym_file_open(struct sym_file *file, struct bytes bytes, struct arena *aren
 	file->debug_file = copy_name(arena, line);
 
 	for (struct bytes rest = file->body;
-	     line = take_line(&rest), take_keyword(&line, "INFO");) {
+	     line = take_filled_line(&rest), take_keyword(&line, "INFO");) {
 		if (take_keyword(&line, "CODE_ID")) {
 			// A build id that is cut short would still yield the same debug id.
 			if (rest.size > 0 || !file->ends_mid_line)

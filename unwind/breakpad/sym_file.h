@@ -13,8 +13,9 @@ enum sym_origin {
 
 struct sym_file {
 	struct bytes whole;
-	struct bytes head; // the MODULE line
-	struct bytes body; // all that follows it
+	struct bytes head;    // the MODULE line
+	struct bytes body;    // all that follows it
+	uint64_t head_number; // among the lines
 	bool ends_mid_line;
 	enum sym_origin origin;
 	const struct arch *arch; // NULL for a CPU without a descriptor

@@ -57,7 +57,7 @@ struct sym_reader {
 static inline struct sym_reader sym_reader_over(const struct sym_file *file,
 						struct sym_damage *damage)
 {
-	return (struct sym_reader){ file, file->body, 1, damage };
+	return (struct sym_reader){ file, file->body, file->head_number, damage };
 }
 
 // Yields the next sound record of one of these kinds, counting the unsound ones on the way.

@@ -3,8 +3,6 @@
 
 #include "base/bytes.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
-
 static inline bool is_space(uint8_t c)
 {
 	return c == ' ' || c == '\t' || c == '\r';
@@ -32,6 +30,21 @@ static inline struct bytes take_line(struct bytes *text)
 	while (line.size > 0 && is_space(line.data[line.size - 1]))
 		line.size--;
 	return line;
+}
+
+// Returns how many there were.
+static inline size_t skip_blank_lines(struct bytes *text)
+{
+	size_t count = 0;
+	for (struct bytes rest; rest = skip_spaces(*text), bytes_start_with(rest, "\n"); count++)
+		*text = bytes_from(rest, 1);
+	return count;
+}
+
+static inline struct bytes take_filled_line(struct bytes *text)
+{
+	skip_blank_lines(text);
+	return take_line(text);
 }
 
 // Empty at the end of the line.

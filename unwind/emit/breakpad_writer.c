@@ -199,10 +199,9 @@ static void put_header(struct buffer *out, const struct index *index, const char
 
 static void copy_header(struct buffer *out, struct bytes model)
 {
-	if (bytes_start_with(model, UTF8_BYTE_ORDER_MARK))
-		model = bytes_from(model, strlen(UTF8_BYTE_ORDER_MARK));
-	put_last_field(out, take_line(&model));
-	for (struct bytes line; line = take_line(&model), bytes_start_with(line, "INFO ");)
+	model = text_unmarked(model);
+	put_last_field(out, take_filled_line(&model));
+	for (struct bytes line; line = take_filled_line(&model), bytes_start_with(line, "INFO ");)
 		if (bytes_start_with(line, "INFO CODE_ID "))
 			put_last_field(out, line);
 }

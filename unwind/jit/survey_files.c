@@ -38,8 +38,7 @@ static void read_perf_map(struct survey *survey, struct bytes text, const char *
 	if (bad_lines > 0 && good_lines == 0)
 		warn(warnings,
 		     "%.255s is neither a jitdump nor a perf map, whose lines are \"START SIZE "
-		     "NAME\" "
-		     "in UTF-8",
+		     "NAME\" in UTF-8, and end in LF or CRLF",
 		     name);
 	else if (bad_lines > 0)
 		warn(warnings, "%.255s has damaged lines (%zu), which were passed over", name,

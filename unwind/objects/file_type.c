@@ -115,12 +115,11 @@ static struct file_type text_type(struct bytes head)
 {
 	if (is_envelope(head))
 		return (struct file_type){ FILE_OTHER, "a Sentry envelope" };
-	if (bytes_start_with(head, UTF8_BYTE_ORDER_MARK))
-		head = bytes_from(head, 3);
-	if (bytes_start_with(head, "MODULE "))
-		return (struct file_type){ FILE_BREAKPAD, "a Breakpad symbol file" };
+	head = text_unmarked(head);
 	while (head.size > 0 && isspace(head.data[0]))
 		head = bytes_from(head, 1);
+	if (bytes_start_with(head, "MODULE "))
+		return (struct file_type){ FILE_BREAKPAD, "a Breakpad symbol file" };
 	for (size_t i = 0; i < head.size; i++)
 		if (head.data[i] < ' ' && !isspace(head.data[i]) && head.data[i] != '\33')
 			return (struct file_type){ FILE_OTHER, "binary data of no known kind" };

@@ -29,7 +29,8 @@ static struct bytes trimmed(struct bytes text)
 // The JVM and .NET write 0x, and the others do not.
 static bool take_hex(struct bytes *line, uint64_t *value)
 {
-	struct bytes digits = bytes_from(*line, bytes_start_with(*line, "0x") ? 2 : 0);
+	bool has_prefix = bytes_start_with(*line, "0x") || bytes_start_with(*line, "0X");
+	struct bytes digits = bytes_from(*line, has_prefix ? 2 : 0);
 	size_t count = 0;
 	for (*value = 0; count < digits.size && !is_blank(digits.data[count]); count++) {
 		unsigned c = digits.data[count], letter = (c | 0x20) - 'a';
@@ -52,6 +53,10 @@ bool perf_map_next(struct bytes *text, struct perf_function *function, size_t *b
 		uint64_t start, size;
 		if (line.size == 0)
 			continue;
+		if (is_unended && memchr(line.data, '\r', line.size)) {
+			++*bad_lines; // several, that end in CR alone, and would pass for one name
+			break;
+		}
 		if (take_hex(&line, &start) && take_hex(&line, &size) &&
 		    (line.size || !is_unended)) {
 			*function = (struct perf_function){ { start, add_saturating(start, size) },

@@ -267,8 +267,7 @@ static bool write_reply(struct symbolicator *s, const json_t *request)
 bool unspool_symbolicate(struct bytes request, struct symbol_source symbols, struct buffer *out,
 			 struct error *err)
 {
-	if (bytes_start_with(request, UTF8_BYTE_ORDER_MARK))
-		request = bytes_from(request, strlen(UTF8_BYTE_ORDER_MARK));
+	request = text_unmarked(request);
 	json_error_t fault;
 	json_t *root =
 		json_loadb(request.size ? (const char *)request.data : "", request.size, 0, &fault);

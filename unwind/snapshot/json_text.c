@@ -94,8 +94,7 @@ json_t *json_text_parse(struct bytes text, const struct json_rules *rules,
 			  rules->what);
 		return NULL;
 	}
-	if (bytes_start_with(text, UTF8_BYTE_ORDER_MARK))
-		text = bytes_from(text, strlen(UTF8_BYTE_ORDER_MARK));
+	text = text_unmarked(text);
 	struct outline outline = outline_of(text);
 	if (outline.values > MAX_VALUES || outline.deepest >= rules->max_nesting) {
 		error_set(err, ERR_LIMIT, "a %s may hold %d values at most, nested under %u deep",

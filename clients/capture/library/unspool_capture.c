@@ -13,6 +13,7 @@
 #include "clients/capture/library/settings.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -60,6 +61,16 @@ static void check(int error, const char *prefix, const char *name)
 			strerror(error));
 }
 
+// A file of settings with CRLF leaves a CR on each value, and there is no stopping to say so.
+static const char *without_cr(const char *value, char room[PATH_MAX])
+{
+	size_t size = strlen(value);
+	if (size == 0 || size > PATH_MAX || value[size - 1] != '\r')
+		return value;
+	*(char *)mempcpy(room, value, size - 1) = '\0';
+	return room;
+}
+
 static void annotate_from_environment(void)
 {
 	for (char **variable = environ; *variable; variable++) {
@@ -67,9 +78,10 @@ static void annotate_from_environment(void)
 			continue;
 		const char *name = *variable + strlen(ANNOTATION_PREFIX);
 		const char *end = strchrnul(name, '=');
-		char key[512];
+		char key[512], room[PATH_MAX];
 		*(char *)mempcpy(key, name, min_u64((size_t)(end - name), sizeof key - 1)) = '\0';
-		check(settings_annotate(key, *end ? end + 1 : ""), ANNOTATION_PREFIX, key);
+		check(settings_annotate(key, without_cr(*end ? end + 1 : "", room)),
+		      ANNOTATION_PREFIX, key);
 	}
 }
 
@@ -82,12 +94,13 @@ static void install_from_environment(void)
 		{ "UNSPOOL_TIMEOUT", "timeout" },
 	};
 	// Without this one, which a set-user-id program never sees, the others mean nothing.
-	const char *spool = secure_getenv("UNSPOOL_SPOOL");
-	if (!spool || !*spool)
+	char spool_room[PATH_MAX], room[PATH_MAX];
+	const char *spool = without_cr(secure_getenv("UNSPOOL_SPOOL") ?: "", spool_room);
+	if (!*spool)
 		return;
 	for (size_t i = 0; i < COUNT_OF(settings); i++) {
-		const char *value = getenv(settings[i][0]);
-		if (value && *value)
+		const char *value = without_cr(getenv(settings[i][0]) ?: "", room);
+		if (*value)
 			check(settings_set(settings[i][1], value), "", settings[i][0]);
 	}
 	annotate_from_environment();
