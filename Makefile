@@ -64,11 +64,12 @@ LINK = $(CC) -pthread $(LINK_HARDENING) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 .PHONY: all units clean
 all: $(BUILD)/unspool $(BUILD)/unspoold
-units: $(UNIT_TESTS) $(BUILD)/oracle
+units: $(UNIT_TESTS) $(BUILD)/cuts $(BUILD)/oracle
 
 $(BUILD)/libunspool.a: $(call objects_in,base arch unwind packages)
 $(BUILD)/libserver.a: $(filter-out %/server/main.o,$(SERVER_OBJECTS))
-$(BUILD)/libunspool.a $(BUILD)/libserver.a:
+$(BUILD)/libwriter.a: $(filter-out %/spool.o,$(filter $(BUILD)/obj/clients/capture/%,$(CLI_OBJECTS)))
+$(BUILD)/libunspool.a $(BUILD)/libserver.a $(BUILD)/libwriter.a:
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/unspool: $(CLI_OBJECTS) $(BUILD)/libunspool.a
@@ -77,11 +78,14 @@ $(BUILD)/unspool: $(CLI_OBJECTS) $(BUILD)/libunspool.a
 $(BUILD)/unspoold: $(SERVER_OBJECTS) $(BUILD)/libunspool.a
 	$(LINK) $(UNWIND_LIBS) $(SERVER_LIBS)
 
-$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libserver.a $(BUILD)/libunspool.a
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libserver.a $(BUILD)/libwriter.a \
+		$(BUILD)/libunspool.a
 	@mkdir -p $(@D)
 	$(LINK) $(UNWIND_LIBS) $(SERVER_LIBS) -lcmocka
 
+$(BUILD)/cuts: $(call objects_in,tests/cuts) $(BUILD)/libunspool.a
 $(BUILD)/oracle: $(call objects_in,tests/oracle) $(BUILD)/libunspool.a
+$(BUILD)/cuts $(BUILD)/oracle:
 	$(LINK) $(UNWIND_LIBS)
 
 $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
