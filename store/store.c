@@ -17,7 +17,8 @@ static void recover_jobs(struct db *db, void *unused)
 
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err)
 {
-	*store = (struct store){ .settings = *settings };
+	*store = (struct store){ .settings = *settings,
+				 .leftovers.lock = PTHREAD_MUTEX_INITIALIZER };
 	if (!folder_open(&store->folder, settings->folder, settings->disk_reserve, err))
 		return false;
 	store->known_tokens = known_tokens_create();
@@ -38,6 +39,7 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 
 void store_rest(struct store *store)
 {
+	blobs_discard_leftovers(store);
 	catalog_rest(store->catalog);
 	content_release_packers();
 }
@@ -55,6 +57,7 @@ void store_close(struct store *store)
 	lanes_destroy(store);
 	watches_stop(store->watches);
 	known_tokens_destroy(store->known_tokens);
+	vector_deinit(&store->leftovers.keys);
 	folder_close(&store->folder);
 	buffer_deinit(&store->grouping_rules);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "store/blobs/blob_key.h"
 #include "store/blobs/folder.h"
 #include "store/catalog/catalog.h"
 #include "store/meters.h"
@@ -59,6 +60,7 @@ struct store {
 	struct store_settings settings;
 	struct buffer grouping_rules; // the text of the operator's own
 	struct folder folder;
+	struct leftovers leftovers;
 	struct catalog *catalog;
 	struct known_tokens *known_tokens;
 	struct watches *watches;

@@ -4,6 +4,7 @@
 #include "api/native/list.h"
 #include "api/native/native.h"
 #include "api/native/searching.h"
+#include "base/log.h"
 #include "store/clock.h"
 #include "store/history.h"
 #include "store/originals.h"
@@ -157,11 +158,16 @@ void get_crash_file(struct call *call)
 		.detail = call->captures[1] ? "an attachment" : "the snapshot",
 	};
 	bool is_head = strcmp(call->request->method, "HEAD") == 0;
-	if (crash_open_file(call->store, id.text, call->captures[1], &file, &err) &&
-	    (is_head || history_record(call->store, &deed, &err)))
-		respond_file(call->response, "application/octet-stream", &file);
-	else
+	if (!crash_open_file(call->store, id.text, call->captures[1], &file, &err)) {
 		respond_error(call->response, &err);
+	} else {
+		// A disk that is failing is a reason to get the dumps off it.
+		if (!is_head && !history_record(call->store, &deed, &err))
+			log_warning(
+				"%s downloads %s of crash %s, which the history cannot record: %s",
+				deed.actor ?: "someone", deed.detail, id.text, err.message);
+		respond_file(call->response, "application/octet-stream", &file);
+	}
 	content_deinit(&file);
 }
 

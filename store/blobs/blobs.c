@@ -1,14 +1,11 @@
 #include "store/blobs/blobs.h"
 
 #include "base/log.h"
-#include "base/vector.h"
 #include "store/clock.h"
 #include "store/uuid.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
-
-typedef VECTOR(struct blob_key) key_list;
 
 void blob_adopt(struct db *db, const char *key)
 {
@@ -34,6 +31,7 @@ static void forget(struct db *db, void *key)
 bool blob_put(struct store *store, const char *kind, struct spool *spool, struct blob_key *key,
 	      struct error *err)
 {
+	blobs_discard_leftovers(store);
 	struct uuid name = uuid_random();
 	snprintf(key->text, sizeof key->text, "%s/%.2s/%s", kind, name.text, name.text);
 	return catalog_write(store->catalog, announce, key->text, err) &&
@@ -63,12 +61,44 @@ bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct
 	return error_set(err, ERR_NOT_FOUND, "%s is not of the size that was stored", key);
 }
 
+static bool discard(struct store *store, const char *key, struct error *err)
+{
+	return catalog_bury_failures(store->catalog, err) &&
+	       folder_remove(&store->folder, key, err) &&
+	       catalog_write_unsynced(store->catalog, forget, (void *)key, err);
+}
+
+// Without the memory for this, it waits for the next start.
+static void leave_over(struct leftovers *leftovers, const char *key)
+{
+	struct blob_key copy;
+	snprintf(copy.text, sizeof copy.text, "%s", key);
+	pthread_mutex_lock(&leftovers->lock);
+	vector_push(&leftovers->keys, copy);
+	pthread_mutex_unlock(&leftovers->lock);
+}
+
 void blob_discard(struct store *store, const char *key)
 {
 	struct error err;
-	if (!folder_remove(&store->folder, key, &err) ||
-	    !catalog_write_unsynced(store->catalog, forget, (void *)key, &err))
-		log_warning("%s is left until the next start: %s", key, err.message);
+	if (discard(store, key, &err))
+		return;
+	log_warning("%s will be removed later: %s", key, err.message);
+	leave_over(&store->leftovers, key);
+}
+
+void blobs_discard_leftovers(struct store *store)
+{
+	struct leftovers *leftovers = &store->leftovers;
+	pthread_mutex_lock(&leftovers->lock);
+	key_list keys = leftovers->keys;
+	leftovers->keys = (key_list){ 0 };
+	pthread_mutex_unlock(&leftovers->lock);
+	bool is_mended = true;
+	vector_each(key, &keys)
+		if (!(is_mended = is_mended && discard(store, key->text, &(struct error){ 0 })))
+			leave_over(leftovers, key->text);
+	vector_deinit(&keys);
 }
 
 static void list_loose(struct db *db, void *context)

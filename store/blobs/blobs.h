@@ -8,10 +8,6 @@
 #include "store/blobs/spool.h"
 #include "store/store.h"
 
-struct blob_key {
-	char text[64]; // "crashes/3f/3f9c..."
-};
-
 // Makes a finished spool's file a durable, loose blob. Even after a failure, a key that is not
 // empty is to be adopted or discarded.
 bool blob_put(struct store *store, const char *kind, struct spool *spool, struct blob_key *key,
@@ -23,8 +19,10 @@ bool blob_is_whole(struct store *store, const char *key, uint64_t size);
 // For what goes out unread: a file that is not whole is as good as gone.
 bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct content *content,
 		     struct error *err);
-// Removes a loose blob. If that fails, it is logged and left for blobs_collect.
+// Removes a loose blob. If that fails, it is logged and left over.
 void blob_discard(struct store *store, const char *key);
+// Tries those again, as does each blob_put.
+void blobs_discard_leftovers(struct store *store);
 // At start: discards every loose blob.
 bool blobs_collect(struct store *store, struct error *err);
 

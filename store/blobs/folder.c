@@ -39,6 +39,8 @@ bool folder_open(struct folder *folder, const char *path, uint64_t reserve, stru
 	if (folder->fd < 0 || (fresh && syncfs(folder->fd) != 0) ||
 	    fstatvfs(folder->fd, &disk) != 0)
 		return error_from_errno(err, "cannot open the data folder %s", path);
+	// Whoever else made it may just have. Its parent need not be ours to read.
+	sync_folder(folder, "..", &(struct error){ 0 });
 	uint64_t twentieth = (uint64_t)disk.f_blocks * disk.f_frsize / 20;
 	if (reserve == DEFAULT_RESERVE)
 		folder->reserve = min_u64(GIB, max_u64(twentieth, MIN_DEFAULT_RESERVE));
@@ -137,9 +139,10 @@ bool folder_install(const struct folder *folder, int fd, const char *from, const
 	return sync_parents(folder, name, err);
 }
 
+// One that is gone may have been removed by an attempt that did not get as far as the sync.
 bool folder_remove(const struct folder *folder, const char *name, struct error *err)
 {
-	if (unlinkat(folder->fd, name, 0) == 0)
-		return sync_parents(folder, name, err);
-	return errno == ENOENT || error_from_errno(err, "cannot remove %s/%s", folder->path, name);
+	if (unlinkat(folder->fd, name, 0) != 0 && errno != ENOENT)
+		return error_from_errno(err, "cannot remove %s/%s", folder->path, name);
+	return sync_parents(folder, name, err) || err->code == ERR_NOT_FOUND;
 }

@@ -18,6 +18,7 @@ struct catalog {
 	pthread_t thread;
 	bool started;
 	_Atomic uint64_t edition;
+	_Atomic uint64_t failures, buried_failures; // of commits
 
 	pthread_mutex_t lock; // over the rest
 	pthread_cond_t submitted;
@@ -72,6 +73,7 @@ static void *write_batches(void *context)
 			// One bad change must not fail its neighbours, so each gets a try alone.
 			bool ok = together || (!batch[i]->empties_log &&
 					       commit(catalog->writer, &batch[i], 1, &err));
+			catalog->failures += !ok;
 			catalog->edition = db_edition_number(catalog->writer);
 			batch[i]->settled(batch[i]->context, ok ? NULL : &err);
 		}
@@ -285,6 +287,24 @@ bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *c
 {
 	struct awaited awaited = { .apply = apply, .context = context, .err = err };
 	return submit_and_wait(catalog, awaited, false);
+}
+
+static void touch(struct db *db, void *unused)
+{
+	(void)unused;
+	db_touch(db);
+}
+
+// The next commit takes a failed one's place in the log.
+bool catalog_bury_failures(struct catalog *catalog, struct error *err)
+{
+	uint64_t failures = catalog->failures;
+	if (failures == catalog->buried_failures)
+		return true;
+	if (!catalog_write(catalog, touch, NULL, err))
+		return false;
+	catalog->buried_failures = failures;
+	return true;
 }
 
 static void release_memory(struct db *db, void *unused)

@@ -46,6 +46,11 @@ bool catalog_write(struct catalog *catalog, transaction *apply, void *context, s
 bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *context,
 			    struct error *err);
 
+// A commit that failed may still have reached the log, and so come true at the next start. This
+// makes sure that none so far can, for a caller that is about to remove what one of them referred
+// to.
+bool catalog_bury_failures(struct catalog *catalog, struct error *err);
+
 // Leaves nothing in the catalog's files of the rows that have been deleted so far. Writing pauses
 // meanwhile. Fails with ERR_CONFLICT if a reader takes long, and can then be tried again.
 bool catalog_purge(struct catalog *catalog, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "base/vector.h"
 #include "store/catalog/gathering.h"
+#include "store/catalog/resyncing.h"
 #include "store/catalog/scrubbing.h"
 
 #include <errno.h>
@@ -55,7 +56,9 @@ static bool check(struct db *db, int status)
 {
 	if (status == SQLITE_OK || db->err.code)
 		return !db->err.code;
-	errno = status == SQLITE_IOERR ? sqlite3_system_errno(db->handle) : 0;
+	int cause = resyncing_take_cause();
+	bool is_the_disks = status == SQLITE_IOERR || status == SQLITE_FULL;
+	errno = is_the_disks ? cause ?: sqlite3_system_errno(db->handle) : 0;
 	if (errno)
 		error_from_errno(&db->err, "the catalog failed: %s", sqlite3_errmsg(db->handle));
 	else
@@ -119,6 +122,11 @@ void db_script(struct db *db, const char *sql)
 {
 	if (!db->err.code)
 		check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
+}
+
+void db_touch(struct db *db)
+{
+	db_script(db, "PRAGMA application_id = 0");
 }
 
 void db_end_edition(struct db *db)

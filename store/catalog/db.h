@@ -26,6 +26,8 @@ void db_fail(struct db *db, const struct error *err);
 void db_fail_for_memory(struct db *db);
 // Runs statements that take no values, and keeps none of them prepared.
 void db_script(struct db *db, const char *sql);
+// Changes nothing, but gives the transaction a page to write.
+void db_touch(struct db *db);
 
 // Symbols and tokens are read for every crash and seldom change, so what is read of them may be
 // kept for as long as an edition of the catalog lasts. A zeroed one has ended.

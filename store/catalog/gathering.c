@@ -1,7 +1,7 @@
 // The layout of the log is that of https://sqlite.org/fileformat2.html.
 #include "store/catalog/gathering.h"
 
-#include "base/bytes.h"
+#include "store/catalog/layer.h"
 #include "store/catalog/scrubbing.h"
 
 #include <pthread.h>
@@ -10,12 +10,6 @@
 #define COMMIT_MARK_OFFSET 4 // in that: four bytes, which are 0 except in a commit's last frame
 #define MAX_WRITE_SIZE (127 * KIB) // SQLite's own layer takes less than 128
 
-// Lies behind the lower layers' state for the file, whose methods then point here.
-struct overlay {
-	sqlite3_io_methods methods;
-	const sqlite3_io_methods *lower;
-};
-
 // Frames that follow each other in the log.
 struct run {
 	sqlite3_int64 offset;
@@ -23,12 +17,18 @@ struct run {
 	uint8_t data[MAX_WRITE_SIZE];
 };
 
-static sqlite3_vfs vfs, *lower_vfs;
+static int cover(struct overlay *overlay, const char *path);
+static struct layer layer = {
+	.name = "gathering",
+	.kinds = SQLITE_OPEN_WAL,
+	.overlay_size = sizeof(struct overlay),
+	.cover = cover,
+};
 static _Thread_local struct run *gathered;
 
 static const sqlite3_io_methods *lower(const sqlite3_file *file)
 {
-	return ((const struct overlay *)file->pMethods)->lower;
+	return layer_overlay(&layer, file)->lower;
 }
 
 static int flush(sqlite3_file *file)
@@ -72,39 +72,24 @@ static int read_log(sqlite3_file *file, void *data, int size, sqlite3_int64 offs
 	return flush(file) ?: lower(file)->xRead(file, data, size, offset);
 }
 
-static int open_file(sqlite3_vfs *self, const char *name, sqlite3_file *file, int flags,
-		     int *granted)
+static int cover(struct overlay *overlay, const char *path)
 {
-	(void)self;
-	int status = lower_vfs->xOpen(lower_vfs, name, file, flags, granted);
-	if (status != SQLITE_OK || !(flags & SQLITE_OPEN_WAL))
-		return status;
-	struct overlay *overlay = (void *)((char *)file + lower_vfs->szOsFile);
-	*overlay = (struct overlay){ *file->pMethods, file->pMethods };
+	(void)path;
 	overlay->methods.xWrite = write_log;
 	overlay->methods.xRead = read_log;
-	file->pMethods = &overlay->methods;
 	return SQLITE_OK;
 }
 
-static void register_vfs(void)
+static void register_layer(void)
 {
-	const char *lower_name = scrubbing_vfs();
-	lower_vfs = lower_name ? sqlite3_vfs_find(lower_name) : NULL;
-	if (!lower_vfs)
-		return; // and so opening fails
-	vfs = *lower_vfs;
-	vfs.zName = "gathering";
-	vfs.szOsFile += sizeof(struct overlay);
-	vfs.xOpen = open_file;
-	sqlite3_vfs_register(&vfs, false);
+	layer_register(&layer, scrubbing_vfs());
 }
 
 const char *gathering_vfs(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, register_vfs);
-	return vfs.zName;
+	pthread_once(&once, register_layer);
+	return layer.name;
 }
 
 // What is left over belongs to a commit that failed.

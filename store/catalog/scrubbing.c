@@ -2,6 +2,8 @@
 #include "store/catalog/scrubbing.h"
 
 #include "base/cursor.h"
+#include "store/catalog/layer.h"
+#include "store/catalog/resyncing.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -19,13 +21,13 @@ enum page_type {
 	TABLE_LEAF = 13,
 };
 
-// Lies behind the system's own state for the file, whose methods then point here.
-struct overlay {
-	sqlite3_io_methods methods;
-	const sqlite3_io_methods *system;
+static int cover(struct overlay *overlay, const char *path);
+static struct layer layer = {
+	.name = "scrubbing",
+	.kinds = SQLITE_OPEN_MAIN_DB,
+	.overlay_size = sizeof(struct overlay),
+	.cover = cover,
 };
-
-static sqlite3_vfs vfs, *system_vfs;
 
 struct gap {
 	size_t start, end;
@@ -80,51 +82,37 @@ static struct gap dirty_gap(sqlite3_file *file, struct bytes page, uint64_t offs
 
 static int write_scrubbed(sqlite3_file *file, const void *data, int size, sqlite3_int64 offset)
 {
-	const sqlite3_io_methods *system = ((const struct overlay *)file->pMethods)->system;
+	const sqlite3_io_methods *lower = layer_overlay(&layer, file)->lower;
 	struct gap gap = dirty_gap(file, (struct bytes){ data, (size_t)size }, (uint64_t)offset);
 	if (!gap.end)
-		return system->xWrite(file, data, size, offset);
+		return lower->xWrite(file, data, size, offset);
 	uint8_t *copy = malloc((size_t)size);
 	if (!copy)
 		return SQLITE_IOERR_NOMEM;
 	memcpy(copy, data, (size_t)size);
 	memset(copy + gap.start, 0, gap.end - gap.start);
-	int status = system->xWrite(file, copy, size, offset);
+	int status = lower->xWrite(file, copy, size, offset);
 	free(copy);
 	return status;
 }
 
-static int open_file(sqlite3_vfs *self, const char *name, sqlite3_file *file, int flags,
-		     int *granted)
+static int cover(struct overlay *overlay, const char *path)
 {
-	(void)self;
-	int status = system_vfs->xOpen(system_vfs, name, file, flags, granted);
-	if (status != SQLITE_OK || !(flags & SQLITE_OPEN_MAIN_DB))
-		return status;
-	struct overlay *overlay = (void *)((char *)file + system_vfs->szOsFile);
-	*overlay = (struct overlay){ *file->pMethods, file->pMethods };
+	(void)path;
 	overlay->methods.xWrite = write_scrubbed;
-	file->pMethods = &overlay->methods;
 	return SQLITE_OK;
 }
 
-static void register_vfs(void)
+static void register_layer(void)
 {
-	system_vfs = sqlite3_vfs_find(NULL);
-	if (!system_vfs)
-		return; // and so opening fails
-	vfs = *system_vfs;
-	vfs.zName = "scrubbing";
-	vfs.szOsFile += sizeof(struct overlay);
-	vfs.xOpen = open_file;
-	sqlite3_vfs_register(&vfs, false);
+	layer_register(&layer, resyncing_vfs());
 }
 
 const char *scrubbing_vfs(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, register_vfs);
-	return vfs.zName;
+	pthread_once(&once, register_layer);
+	return layer.name;
 }
 
 // Only unused bytes change, so a write that is torn does no harm.

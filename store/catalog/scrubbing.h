@@ -8,7 +8,7 @@
 
 #include <sqlite3.h>
 
-// The name of the layer, for sqlite3_open_v2.
+// The name of the layer, for sqlite3_open_v2. It lies on top of that of resyncing.h.
 const char *scrubbing_vfs(void);
 // Scrubs a file that was written without the layer. Nothing else may be using it. Returns a status
 // of SQLite's.

@@ -1,6 +1,7 @@
 #include "store/jobs/lanes.h"
 
 #include "base/log.h"
+#include "base/vector.h"
 #include "store/clock.h"
 #include "store/jobs/assemble.h"
 #include "store/jobs/batch.h"
@@ -38,8 +39,17 @@ struct runner {
 	int64_t job_number, task_created; // of what it is running, or 0; under the lane's lock
 };
 
+// A job that is still leased, and is to be claimed again at `due`.
+struct setback {
+	struct job job;
+	int64_t due;
+};
+
+typedef VECTOR(struct setback) setback_list;
+
 struct claim {
 	struct lane *lane;
+	setback_list setbacks; // to be written down first
 	struct job jobs[MAX_CLAIM];
 	size_t count, taken;
 	int64_t next_due;
@@ -59,6 +69,7 @@ struct lane {
 	TAILQ_HEAD(, task) tasks;
 	struct claim claimed; // shared, so that a slow job holds up no other
 	int64_t next_due;     // of the jobs that are not claimed
+	setback_list setbacks;
 	STAILQ_HEAD(, handover) handovers;
 	size_t handover_count, handover_size;
 	bool claiming, jobs_turn, queues_turn, stopping;
@@ -109,6 +120,30 @@ void lane_expect_job(struct store *store, enum lane_id id, int64_t due)
 	pthread_mutex_unlock(&lane->lock);
 }
 
+// The longer something has waited, the longer it waits.
+static int64_t retry_time(int64_t since)
+{
+	int64_t now = clock_now(), waited = now > since ? now - since : 0;
+	return now + earliest(MIN_RETRY_DELAY + waited / 4, MAX_RETRY_DELAY);
+}
+
+// With the lock held. The next claim writes it down, and is tried until the catalog takes it: or a
+// disk that failed for a moment would leave the job leased for up to half an hour.
+static void set_back(struct lane *lane, const struct job *job, int64_t due)
+{
+	bool is_noted = vector_push(&lane->setbacks, (struct setback){ *job, due });
+	lane->next_due = earliest(lane->next_due, is_noted ? 0 : job->lease_end);
+}
+
+void lane_give_back(struct store *store, const struct job *job, bool is_at_once)
+{
+	struct lane *lane = &store->lanes[job->lane];
+	pthread_mutex_lock(&lane->lock);
+	set_back(lane, job, retry_time(is_at_once ? NEVER : job->created));
+	pthread_mutex_unlock(&lane->lock);
+	pthread_cond_signal(&lane->changed);
+}
+
 static int64_t lease_from_now(const struct lane *lane)
 {
 	return clock_now() + lane->limits.timeout + LEASE_SLACK;
@@ -134,7 +169,7 @@ bool lane_hand_over(struct store *store, struct filing *filing)
 		lane->handover_count++;
 		lane->handover_size += handover->size;
 	} else {
-		lane->next_due = earliest(lane->next_due, filing->job.lease_end);
+		set_back(lane, &filing->job, clock_now());
 	}
 	bool keeps_up = lane->handover_count <= HANDOVERS_PER_RUNNER * lane->runner_count;
 	pthread_mutex_unlock(&lane->lock);
@@ -172,13 +207,6 @@ struct lane_activity lane_activity(struct store *store, enum lane_id id)
 	return activity;
 }
 
-// The longer something has waited, the longer it waits.
-static int64_t retry_time(int64_t since)
-{
-	int64_t now = clock_now(), waited = now > since ? now - since : 0;
-	return now + earliest(MIN_RETRY_DELAY + waited / 4, MAX_RETRY_DELAY);
-}
-
 static void run_task(struct runner *runner, struct task *task)
 {
 	struct error err = { 0 };
@@ -198,17 +226,6 @@ static void run_task(struct runner *runner, struct task *task)
 	if (outcome != OUTCOME_DONE)
 		task->completion->err = err;
 	complete(task->completion);
-}
-
-struct postponement {
-	const struct job *job;
-	int64_t due;
-};
-
-static void postpone(struct db *db, void *context)
-{
-	const struct postponement *postponement = context;
-	queue_postpone(db, postponement->job, postponement->due);
 }
 
 static enum outcome dispatch(struct worker *worker, struct job *job, struct error *err)
@@ -234,10 +251,7 @@ static void run_job(struct runner *runner, struct job *job, struct handover *han
 	if (outcome != OUTCOME_AGAIN)
 		log_warning("%s job %" PRId64 " will be tried again: %s", job->kind, job->number,
 			    err.message);
-	struct postponement later = { job,
-				      retry_time(outcome == OUTCOME_LOST ? NEVER : job->created) };
-	catalog_write_unsynced(lane->store->catalog, postpone, &later, &err);
-	lane_expect_job(lane->store, lane->id, later.due);
+	lane_give_back(lane->store, job, outcome == OUTCOME_LOST);
 }
 
 static void run_handover(struct runner *runner, struct handover *handover)
@@ -250,6 +264,8 @@ static void claim_jobs(struct db *db, void *context)
 {
 	struct claim *claim = context;
 	const struct lane *lane = claim->lane;
+	vector_each(setback, &claim->setbacks)
+		queue_postpone(db, &setback->job, setback->due);
 	claim->count =
 		queue_claim(db, lane->id, lease_from_now(lane), claim->jobs, lane->claim_size);
 	claim->next_due = queue_next_due(db, lane->id);
@@ -258,16 +274,23 @@ static void claim_jobs(struct db *db, void *context)
 // Called with the lock held, and lets go of it meanwhile.
 static void refill(struct lane *lane)
 {
-	struct claim claim = { .lane = lane };
+	struct claim claim = { .lane = lane, .setbacks = lane->setbacks };
 	struct error err;
+	lane->setbacks = (setback_list){ 0 };
 	lane->claiming = true;
 	lane->next_due = NEVER;
 	pthread_mutex_unlock(&lane->lock);
-	if (!catalog_write_unsynced(lane->store->catalog, claim_jobs, &claim, &err)) {
+	bool ok = catalog_write_unsynced(lane->store->catalog, claim_jobs, &claim, &err);
+	if (!ok)
 		log_error("cannot claim jobs: %s", err.message);
-		claim = (struct claim){ .next_due = clock_now() + SECOND };
-	}
 	pthread_mutex_lock(&lane->lock);
+	if (!ok) {
+		vector_each(setback, &claim.setbacks)
+			set_back(lane, &setback->job, setback->due);
+		claim.count = 0;
+		claim.next_due = lane->next_due = clock_now() + SECOND;
+	}
+	vector_deinit(&claim.setbacks);
 	lane->claiming = false;
 	lane->claimed = claim;
 	lane->next_due = earliest(lane->next_due, claim.next_due);
@@ -445,6 +468,7 @@ void lanes_destroy(struct store *store)
 	for (size_t id = 0; store->lanes && id < LANE_COUNT; id++) {
 		while (store->lanes[id].handover_count > 0)
 			handover_destroy(take_handover(&store->lanes[id]));
+		vector_deinit(&store->lanes[id].setbacks);
 		close(store->lanes[id].cancel_fd);
 		free(store->lanes[id].runners);
 	}

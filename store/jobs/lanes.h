@@ -32,6 +32,8 @@ void lanes_destroy(struct store *store);
 void lane_add_task(struct store *store, enum lane_id id, struct task *task);
 // Says that the queue holds a job for the lane, due at that time. Lanes do not poll.
 void lane_expect_job(struct store *store, enum lane_id id, int64_t due);
+// Has a leased job tried again: at once, or later the longer it has waited. It does not block.
+void lane_give_back(struct store *store, const struct job *job, bool is_at_once);
 
 struct filing;
 

@@ -95,7 +95,9 @@ static void settle_result(void *context, const struct error *err)
 		watches_notify(result->store->watches, result->crash,
 			       result->is_unreadable ? &result->failure : NULL);
 	// The job is still in the catalog, and its lane knows nothing of one that was handed over.
-	if (err || !result->is_taken)
+	if (err)
+		lane_give_back(result->store, &result->job, false);
+	else if (!result->is_taken)
 		lane_expect_job(result->store, result->job.lane, 0);
 	if (result->is_handed_over)
 		watches_notify_any(result->store->watches);
