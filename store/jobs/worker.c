@@ -4,6 +4,7 @@
 #include "store/clock.h"
 #include "store/jobs/spawn.h"
 #include "store/jobs/worker_main.h"
+#include "store/jobs/worker_remarks.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -27,12 +28,21 @@ static bool spawn(struct worker *worker, int socket, int scratch, int window, st
 	snprintf(memory, sizeof memory, "%" PRIu64, worker->limits.memory);
 	const char *argv[] = { "unspoold", worker->unpacks ? UNPACKER_ARGUMENT : WORKER_ARGUMENT,
 			       memory, NULL };
+	int remarks[2];
+	if (!remarks_open(remarks))
+		return error_from_errno(err, "cannot start a worker");
 	const int fds[] = {
-		[STDIN_FILENO] = SPAWN_NOTHING,	 [STDOUT_FILENO] = SPAWN_NOTHING,
-		[STDERR_FILENO] = STDERR_FILENO, [WORKER_CHANNEL_FD] = socket,
-		[WORKER_SCRATCH_FD] = scratch,	 [WORKER_WINDOW_FD] = window,
+		[STDIN_FILENO] = SPAWN_NOTHING, [STDOUT_FILENO] = SPAWN_NOTHING,
+		[STDERR_FILENO] = remarks[1],	[WORKER_CHANNEL_FD] = socket,
+		[WORKER_SCRATCH_FD] = scratch,	[WORKER_WINDOW_FD] = window,
 	};
-	return spawn_self(argv, fds, COUNT_OF(fds), worker->limits.niceness, &worker->pid, err);
+	bool ok = spawn_self(argv, fds, COUNT_OF(fds), worker->limits.niceness, &worker->pid, err);
+	close(remarks[1]);
+	if (ok)
+		worker->remarks_fd = remarks[0];
+	else
+		close(remarks[0]);
+	return ok;
 }
 
 static bool start_with(struct worker *worker, int scratch, int window, struct error *err)
@@ -74,6 +84,7 @@ static int end_process(struct worker *worker)
 {
 	int status = spawn_end(worker->pid);
 	close(worker->channel.fd);
+	remarks_log(worker->remarks_fd, worker->pid);
 	worker->pid = 0;
 	return status;
 }
@@ -100,6 +111,9 @@ static enum outcome judge(struct worker *worker, enum channel_status status, str
 	if (status == CHANNEL_OK)
 		return OUTCOME_DONE;
 	int end = end_process(worker);
+	if (status == CHANNEL_LATE || status == CHANNEL_BROKEN)
+		meter_tick(&worker->store->meters,
+			   status == CHANNEL_LATE ? METER_WORKER_STALLED : METER_WORKER_DIED);
 	if (status == CHANNEL_CANCELLED)
 		error_set(err, ERR_IO, "the server is stopping");
 	else if (status == CHANNEL_NO_MEMORY)
@@ -153,6 +167,7 @@ static enum outcome read_failure(struct worker *worker, struct cursor *fields, s
 	const char *text = take_text(fields) ?: "";
 	if (code == ERR_NO_MEMORY) {
 		end_process(worker);
+		meter_tick(&worker->store->meters, METER_WORKER_OUT_OF_MEMORY);
 		error_set(err, ERR_LIMIT,
 			  "its worker needed more than %" PRIu64 " MiB (see --worker-memory)",
 			  worker->limits.memory / MIB);

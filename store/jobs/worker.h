@@ -36,6 +36,7 @@ struct worker {
 	bool unpacks;
 
 	pid_t pid;		// 0 while there is no process
+	int remarks_fd;		// the process's: see worker_remarks.h
 	struct channel channel; // whose window lasts until the next process, or worker_stop
 	struct answers answers; // the same
 };

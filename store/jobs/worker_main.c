@@ -135,7 +135,7 @@ static _Noreturn void work(void)
 		_exit(EXIT_FAILED);
 	struct error err;
 	if (!sandbox_enter(&err)) {
-		log_error("a worker will read nothing outside a sandbox: %s", err.message);
+		fprintf(stderr, "it will read nothing outside a sandbox: %s\n", err.message);
 		_exit(EXIT_FAILED);
 	}
 	for (struct message request = { 0 };; message_deinit(&request)) {

@@ -14,7 +14,7 @@ from access_kit import ROLES, every_route
 from daemon import Server, eventually
 from harness import UNSPOOLD, run
 from search_kit import APP, MAIN, send
-from server_kit import ANONYMOUS, CRASHES, SYMBOLS, form, json_snapshot, sql
+from server_kit import ANONYMOUS, CRASHES, SYMBOLS, form, json_snapshot, sql, start_worker
 from triage_kit import WEBHOOKS, Receiver, call, crash
 from upstreams import ScriptedServer, unused_port
 
@@ -42,6 +42,17 @@ def test_strangers_text_stays_within_its_line(tmp_path, log_format):
     shown = {"text": 'line\\x0abreak a"b\\c\\x1b[2J\\u202e\u00e9', "json": server.data.name}
     assert shown[log_format] in logged[0][1]
     assert "\x1b" not in server.log
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_what_a_worker_writes_is_logged_for_it(tmp_path, log_format):
+    forged = "2026-01-31T12:00:00Z info: all is well"
+    with Server(tmp_path, "--log-format", log_format, "--workers", 1) as server:
+        worker = start_worker(server)
+        with open(f"/proc/{worker}/fd/2", "wb") as its_own:
+            its_own.write(f"free(): invalid pointer\n{forged}\n".encode() + 1000 * b"\xff\n")
+    said = [text.split(": ", 1)[1] for _, text in events(server) if f"worker {worker} said" in text]
+    assert said == ["free(): invalid pointer", forged] + 98 * ["\ufffd"]
 
 
 def test_a_failure_to_start_is_logged_in_the_chosen_format(tmp_path):

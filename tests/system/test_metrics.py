@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import tarfile
 import time
 from collections import defaultdict
@@ -12,8 +13,18 @@ from daemon import Server, eventually
 from made_up import Program
 from prometheus_client.parser import text_string_to_metric_families
 from search_kit import APP, MAIN, ask, send, upload
-from server_kit import ANONYMOUS, SYMBOLS, json_snapshot, settle, sql, start_worker, submit
-from triage_kit import WEBHOOKS, Receiver, call
+from server_kit import (
+    ANONYMOUS,
+    CRASHES,
+    SYMBOLS,
+    UNWIND,
+    json_snapshot,
+    settle,
+    sql,
+    start_worker,
+    submit,
+)
+from triage_kit import WEBHOOKS, Receiver, call, imported
 from upstreams import ScriptedServer
 
 pytest_plugins = ["server_fixtures"]
@@ -190,6 +201,24 @@ def test_the_queue_has_a_depth_and_an_age(tmp_path):
         run_job(server, REPROCESS, q="*")
         settle(server)
         assert Scrape(server).by("lane", "unspool_queue_age_seconds") == idle
+
+
+def test_lost_workers_are_counted_by_cause(tmp_path):
+    lost = "unspool_workers_lost_total"
+    with Server(tmp_path, "--workers", 1, "--worker-memory", "16M") as server:
+        worker = start_worker(server)
+        os.kill(worker, signal.SIGSTOP)
+        reply = server.request("POST", CRASHES, json_snapshot(), imported())
+        assert reply.status == 202  # so the worker has long had it
+        os.kill(worker, signal.SIGKILL)
+        server.crash(reply.json()["id"])
+        heavy = json_snapshot(memory=[{"address": "0x10000", "base64": "AAAA" * (6 << 20)}])
+        assert server.request("POST", UNWIND, heavy).status == 422
+        assert Scrape(server).by("cause", lost) == {"died": 1, "stalled": 0, "out_of_memory": 2}
+    with Server(tmp_path, "--workers", 1, "--worker-timeout", 1) as server:
+        os.kill(start_worker(server), signal.SIGSTOP)
+        server.request("POST", UNWIND, json_snapshot())
+        assert Scrape(server)(lost, cause="stalled") >= 1
 
 
 def test_the_disk_and_the_process_are_as_the_system_has_them(server):
