@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "base/options.h"
+#include "server/commands.h"
 #include "server/server.h"
 #include "store/jobs/worker_main.h"
 #include "store/sessions.h"
@@ -52,20 +53,25 @@ static bool serve(const struct settings *settings, struct store *store, struct e
 	return server_run(settings, &api, *invitation.text ? invitation.text : NULL, err);
 }
 
+static int run_server(const struct settings *settings)
+{
+	struct store store;
+	struct error err;
+	bool ok = store_open(&store, &settings->store, &err) && serve(settings, &store, &err);
+	if (!ok)
+		log_error("%s", err.message);
+	store_close(&store);
+	return ok ? EXIT_DONE : EXIT_FAILED;
+}
+
 int main(int argc, char **argv)
 {
 	worker_main(argc, argv);
 
-	struct settings settings;
-	settings_read(&settings, argc, argv);
-	prepare_process(&settings);
-
-	struct store store;
-	struct error err;
-	bool ok = store_open(&store, &settings.store, &err) && serve(&settings, &store, &err);
-	if (!ok)
-		log_error("%s", err.message);
-	store_close(&store);
-	settings_deinit(&settings);
-	return ok ? EXIT_DONE : EXIT_FAILED;
+	struct command_request request;
+	command_function *command = command_read(&request, argc, argv);
+	prepare_process(&request.settings);
+	int status = command ? command(&request) : run_server(&request.settings);
+	settings_deinit(&request.settings);
+	return status;
 }

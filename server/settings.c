@@ -21,8 +21,9 @@
 #define MAX_SAMPLES 1000
 #define MAX_SECONDS 86400
 #define MAX_QUOTA (UINT64_C(1) << 50)
+#define MAX_OWN_OPTIONS 4
 
-static const struct usage program = { .command = "unspoold" };
+static struct usage program = { .command = "unspoold" }; // as a mistake's message names it
 
 static uint64_t read_number(const char *flag, const char *text, uint64_t low, uint64_t high)
 {
@@ -121,7 +122,31 @@ struct words {
 	string_list debuginfods, symbol_servers;
 };
 
-static void read_options(struct settings *settings, struct words *words, int argc, char **argv)
+// What a command other than serving takes.
+struct command_options {
+	const struct usage *usage;
+	const char *const *shared;
+};
+
+static int parse_some(struct command_options chosen, const struct option_spec *all, int argc,
+		      char **argv)
+{
+	struct option_spec options[MAX_SHARED_OPTIONS + MAX_OWN_OPTIONS + 1] = { 0 };
+	size_t count = 0;
+	for (size_t i = 0; i < MAX_SHARED_OPTIONS && chosen.shared[i]; i++)
+		for (const struct option_spec *spec = all; spec->name; spec++)
+			if (strcmp(spec->name, chosen.shared[i]) == 0)
+				options[count++] = *spec;
+	for (size_t i = 0; i < MAX_OWN_OPTIONS && chosen.usage->options[i].name; i++)
+		options[count++] = chosen.usage->options[i];
+	struct usage usage = *chosen.usage;
+	usage.options = options;
+	program.command = usage.command;
+	return options_parse(&usage, argc, argv);
+}
+
+static int read_options(struct settings *settings, struct words *words,
+			struct command_options chosen, int argc, char **argv)
 {
 	bool version = false;
 	const struct option_spec options[] = {
@@ -192,10 +217,16 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		{ "version", NULL, "print the version", NULL, .flag = &version },
 		{ 0 },
 	};
+	if (chosen.usage)
+		return parse_some(chosen, options, argc, argv);
 	const struct usage usage = {
 		.command = program.command,
 		.operands = "",
-		.about = "Takes crashes and symbols over HTTP, keeps them, and serves backtraces.",
+		.about = "Takes crashes and symbols over HTTP, keeps them, and serves backtraces.\n"
+			 "These look after its data, and each has its own --help:\n\n"
+			 "  unspoold backup DIR       copy it, even while it is being served\n"
+			 "  unspoold restore DIR      make a data folder from such a copy\n"
+			 "  unspoold check            verify it, and rebuild what is derived",
 		.options = options,
 	};
 	options_parse(&usage, argc, argv);
@@ -203,6 +234,7 @@ static void read_options(struct settings *settings, struct words *words, int arg
 		printf("unspoold %s\n", api_version);
 		exit(EXIT_DONE);
 	}
+	return argc;
 }
 
 static void read_fetching(struct settings *settings, struct words *words)
@@ -293,6 +325,12 @@ void settings_deinit(struct settings *settings)
 
 void settings_read(struct settings *settings, int argc, char **argv)
 {
+	settings_read_some(settings, NULL, NULL, argc, argv);
+}
+
+int settings_read_some(struct settings *settings, const struct usage *usage,
+		       const char *const shared[MAX_SHARED_OPTIONS], int argc, char **argv)
+{
 	*settings = (struct settings){ .store.folder = "unspool-data" };
 	struct words words = {
 		.listen = "127.0.0.1:7878",
@@ -316,7 +354,8 @@ void settings_read(struct settings *settings, int argc, char **argv)
 		.keep_samples = "3",
 		.log_format = "text",
 	};
-	read_options(settings, &words, argc, argv);
+	int operand = read_options(settings, &words, (struct command_options){ usage, shared },
+				   argc, argv);
 	log_set_format(read_log_format(words.log_format));
 
 	struct store_settings *store = &settings->store;
@@ -340,4 +379,5 @@ void settings_read(struct settings *settings, int argc, char **argv)
 			   "--no-auth works only on loopback, and %s is not; to take "
 			   "crashes without a token, use --open-submit",
 			   words.listen);
+	return operand;
 }

@@ -1,6 +1,7 @@
 // What the operator has asked for, by flags or by the environment. For the main thread.
 #pragma once
 
+#include "base/options.h"
 #include "store/store.h"
 
 #include <sys/socket.h>
@@ -18,4 +19,11 @@ struct settings {
 
 // Exits for --help, --version or a mistake.
 void settings_read(struct settings *settings, int argc, char **argv);
+
+#define MAX_SHARED_OPTIONS 8
+
+// The same, for a command that takes its own options and those of the server's that are named.
+// Returns the index in argv of its first operand.
+int settings_read_some(struct settings *settings, const struct usage *usage,
+		       const char *const shared[MAX_SHARED_OPTIONS], int argc, char **argv);
 void settings_deinit(struct settings *settings);

@@ -16,8 +16,8 @@
 #define MAX_PACKED_SNAPSHOT_SIZE (8 * MIB) // as it is read back whole
 
 // A pinned token has keys of its own, so that a resend tells it nothing of other products.
-static bool hash_content(const struct submission *sent, const char *pin, struct digest *key,
-			 struct error *err)
+bool submission_hash(const struct submission *sent, const char *pin, struct digest *key,
+		     struct error *err)
 {
 	struct hasher hasher = { 0 };
 	if (pin) {
@@ -57,8 +57,8 @@ static bool make_resend_keys(struct filing *filing, struct error *err)
 	const struct submission bare = { .files = sent->files, .file_count = 1 };
 	return hash_id(filing, "report id", &filing->id_key, err) &&
 	       (!sent->lacks_dump || hash_id(filing, "no dump", &filing->dumpless_key, err)) &&
-	       hash_content(sent, filing->pinned_product, &filing->content_key, err) &&
-	       hash_content(&bare, filing->pinned_product, &filing->bare_key, err);
+	       submission_hash(sent, filing->pinned_product, &filing->content_key, err) &&
+	       submission_hash(&bare, filing->pinned_product, &filing->bare_key, err);
 }
 
 // The most that a file which is on disk may take in the catalog, packed; or 0, if it is too large.

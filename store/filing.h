@@ -25,6 +25,10 @@ struct submission {
 	bool lacks_dump; // it is a reporter's own account of the crash, and a dump may follow
 };
 
+// One of the keys by which it is known when it comes again. It takes in the reporter's id, the
+// annotations, and each file's name and SHA-256. The pin may be NULL.
+bool submission_hash(const struct submission *sent, const char *pin, struct digest *key,
+		     struct error *err);
 // What filing may add in memory for those of its files that are on disk.
 uint64_t submission_spill_memory(const struct submission *sent);
 

@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include "store/backup/marks.h"
 #include "store/blobs/blobs.h"
 #include "store/jobs/index.h"
 #include "store/jobs/lanes.h"
@@ -19,7 +20,8 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 {
 	*store = (struct store){ .settings = *settings,
 				 .leftovers.lock = PTHREAD_MUTEX_INITIALIZER };
-	if (!folder_open(&store->folder, settings->folder, settings->disk_reserve, err))
+	if (!folder_open(&store->folder, settings->folder, settings->disk_reserve, err) ||
+	    !marks_refuse_all(&store->folder, err))
 		return false;
 	store->known_tokens = known_tokens_create();
 	if (!store->known_tokens)

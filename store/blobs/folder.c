@@ -26,11 +26,26 @@ static bool sync_folder(const struct folder *folder, const char *name, struct er
 	return ok;
 }
 
+static bool check_path(const char *path, struct error *err)
+{
+	return (*path && strlen(path) < PATH_MAX - MAX_NAME_SIZE) ||
+	       error_set(err, ERR_INVALID, "the data folder's path is empty or too long");
+}
+
+bool folder_enter(struct folder *folder, const char *path, struct error *err)
+{
+	*folder = (struct folder){ .path = path, .fd = -1 };
+	if (!check_path(path, err))
+		return false;
+	folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return folder->fd >= 0 || error_from_errno(err, "cannot open the folder %s", path);
+}
+
 bool folder_open(struct folder *folder, const char *path, uint64_t reserve, struct error *err)
 {
 	*folder = (struct folder){ .path = path, .fd = -1, .reserve = reserve };
-	if (!*path || strlen(path) >= PATH_MAX - MAX_NAME_SIZE)
-		return error_set(err, ERR_INVALID, "the data folder's path is empty or too long");
+	if (!check_path(path, err))
+		return false;
 	bool fresh = access(path, F_OK) != 0;
 	if (fresh && !file_make_folders(path, err))
 		return false;
@@ -44,12 +59,18 @@ bool folder_open(struct folder *folder, const char *path, uint64_t reserve, stru
 	uint64_t twentieth = (uint64_t)disk.f_blocks * disk.f_frsize / 20;
 	if (reserve == DEFAULT_RESERVE)
 		folder->reserve = min_u64(GIB, max_u64(twentieth, MIN_DEFAULT_RESERVE));
+	return folder_lock(folder, err);
+}
+
+bool folder_lock(const struct folder *folder, struct error *err)
+{
+	const char *path = folder->path;
 	if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0)
 		return true;
 	if (errno != EWOULDBLOCK)
 		return error_from_errno(err, "cannot lock the data folder %s", path);
 	return error_set(
-		err, ERR_IO,
+		err, ERR_CONFLICT,
 		"another unspoold is using %s; stop it, or name another folder with --data", path);
 }
 
@@ -96,6 +117,12 @@ struct path folder_path(const struct folder *folder, const char *name)
 	struct path path;
 	snprintf(path.text, sizeof path.text, "%s/%s", folder->path, name);
 	return path;
+}
+
+bool folder_has(const struct folder *folder, const char *name)
+{
+	struct stat status;
+	return fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 bool folder_prune(const struct folder *folder, const char *name, const char *ours, const char *kept,

@@ -22,6 +22,10 @@ struct path {
 // Creates the folder if need be and locks it, but changes nothing inside. A reserve of
 // DEFAULT_RESERVE is fitted to the disk.
 bool folder_open(struct folder *folder, const char *path, uint64_t reserve, struct error *err);
+// For another process than its server: this neither makes it nor locks it.
+bool folder_enter(struct folder *folder, const char *path, struct error *err);
+// Fails with ERR_CONFLICT if another process has.
+bool folder_lock(const struct folder *folder, struct error *err);
 void folder_close(struct folder *folder);
 
 // Of its whole file system, or 0 if that will not say.
@@ -35,6 +39,7 @@ bool folder_drop_spares(const struct folder *folder, struct error *err);
 
 // Names are relative to the folder, and are the program's own: never a stranger's text.
 struct path folder_path(const struct folder *folder, const char *name);
+bool folder_has(const struct folder *folder, const char *name);
 
 // Makes a subfolder if need be, and removes the files in it that match the shell pattern `ours`,
 // unless they match `kept`. The folder may be one that other things use too.

@@ -97,7 +97,7 @@ static bool start(struct catalog *catalog, const char *path, struct error *err)
 	catalog->path = strdup(path);
 	if (!catalog->path)
 		return error_no_memory(err);
-	catalog->writer = db_open(path, err);
+	catalog->writer = schema_refuse_newer(path, err) ? db_open(path, err) : NULL;
 	if (!catalog->writer)
 		return false;
 	// So that the disk gets back what a backlog took. It holds only if it precedes every table.

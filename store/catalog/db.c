@@ -6,8 +6,11 @@
 #include "store/catalog/scrubbing.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sqlite3.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define MAX_VALUES 24
 #define LOCK_PATIENCE 10000 // milliseconds
@@ -52,6 +55,11 @@ void db_fail_for_memory(struct db *db)
 		error_no_memory(&db->err);
 }
 
+bool db_has_failed(const struct db *db)
+{
+	return db->err.code != ERR_NONE;
+}
+
 static bool check(struct db *db, int status)
 {
 	if (status == SQLITE_OK || db->err.code)
@@ -81,7 +89,36 @@ static void configure_sqlite(void)
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
 
+// SQLite would make a log, and a file to index it in. With no log, it is told that the file cannot
+// change. With one, it is told that it is alone, and so keeps the index in memory.
+static void open_to_peek(struct db *db, const char *path)
+{
+	char name[3 * PATH_MAX];
+	int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX;
+	snprintf(name, sizeof name, "%s-wal", path);
+	if (access(name, F_OK) == 0) {
+		check(db, sqlite3_open_v2(path, &db->handle, flags, "unix-none"));
+		db_script(db, "PRAGMA locking_mode = EXCLUSIVE");
+		return;
+	}
+	char *end = stpcpy(name, "file:");
+	for (; *path && end < name + sizeof name - sizeof "%00?immutable=1"; path++)
+		end += snprintf(end, sizeof "%00", "%%%02x", (uint8_t)*path);
+	stpcpy(end, "?immutable=1");
+	check(db, sqlite3_open_v2(name, &db->handle, flags | SQLITE_OPEN_URI, NULL));
+}
+
 struct db *db_open(const char *path, struct error *err)
+{
+	return db_open_to(DB_WRITE, path, err);
+}
+
+struct sqlite3 *db_handle(struct db *db)
+{
+	return db->handle;
+}
+
+struct db *db_open_to(enum db_purpose purpose, const char *path, struct error *err)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, configure_sqlite);
@@ -91,8 +128,16 @@ struct db *db_open(const char *path, struct error *err)
 		return NULL;
 	}
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-	check(db, sqlite3_open_v2(path, &db->handle, flags, gathering_vfs()));
+	if (purpose == DB_WRITE)
+		check(db, sqlite3_open_v2(path, &db->handle, flags, gathering_vfs()));
+	else if (purpose == DB_READ)
+		check(db, sqlite3_open_v2(path, &db->handle,
+					  SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL));
+	else
+		open_to_peek(db, path);
 	if (!db->err.code) {
+		sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, purpose != DB_WRITE,
+				  NULL);
 		sqlite3_busy_timeout(db->handle, LOCK_PATIENCE);
 		sqlite3_wal_hook(db->handle, note_log_size, db);
 	}

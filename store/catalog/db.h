@@ -11,8 +11,21 @@
 
 struct db;
 
+enum db_purpose {
+	DB_WRITE,
+	DB_READ, // beside another process that writes; it never copies the log into the file
+	// Takes no lock, and neither makes nor changes any file. What it reads is sound only if
+	// nothing writes meanwhile, and closing it ends the locks of this process's other
+	// connections.
+	DB_PEEK,
+};
+
+struct db *db_open_to(enum db_purpose purpose, const char *path, struct error *err);
+// To write.
 struct db *db_open(const char *path, struct error *err);
 void db_close(struct db *db);
+// For the files of this folder.
+struct sqlite3 *db_handle(struct db *db);
 
 void db_begin_read(struct db *db);
 // What is not durable is still atomic and ordered, but a power cut may undo it.
@@ -24,6 +37,8 @@ void db_release_memory(struct db *db);
 // Fails the transaction for a reason of the caller's own.
 void db_fail(struct db *db, const struct error *err);
 void db_fail_for_memory(struct db *db);
+// For a caller that acts outside the catalog on what a query did not find.
+bool db_has_failed(const struct db *db);
 // Runs statements that take no values, and keeps none of them prepared.
 void db_script(struct db *db, const char *sql);
 // Changes nothing, but gives the transaction a page to write.

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define INDEX_FOLDER "indexes"
 #define QUOTE(token) #token
 #define SUFFIX_FOR(version) ".v" QUOTE(version)
 #define INDEX_SUFFIX SUFFIX_FOR(UNSPOOL_INDEX_VERSION)
@@ -22,8 +21,7 @@ static void retry_modules(struct db *db, void *unused)
 
 bool indexes_recover(struct store *store, struct error *err)
 {
-	return folder_prune(&store->folder, INDEX_FOLDER, "+([0-9a-f]).v+([0-9])", "*" INDEX_SUFFIX,
-			    err) &&
+	return folder_prune(&store->folder, INDEX_FOLDER, INDEX_PATTERN, "*" INDEX_SUFFIX, err) &&
 	       folder_drop_spares(&store->folder, err) &&
 	       catalog_write_unsynced(store->catalog, retry_modules, NULL, err);
 }

@@ -6,6 +6,9 @@
 #include "store/jobs/lanes.h"
 #include "store/symbols.h"
 
+#define INDEX_FOLDER "indexes"
+#define INDEX_PATTERN "+([0-9a-f]).v+([0-9])" // the name of one, of any version
+
 // At start: removes indexes of other versions, and gives modules that were set aside another try.
 bool indexes_recover(struct store *store, struct error *err);
 

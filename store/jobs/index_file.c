@@ -5,6 +5,7 @@
 
 #include <endian.h>
 #include <libdeflate.h>
+#include <unistd.h>
 
 #define MAX_MAPPED_INDEXES 4096
 #define MAX_MAPPED_SIZE (16 * GIB)
@@ -16,6 +17,23 @@ bool index_file_write(int fd, struct bytes index, struct error *err)
 	struct bytes trailer = { (const uint8_t *)&checksum, CHECKSUM_SIZE };
 	return (file_write_all(fd, index) && file_write_all(fd, trailer)) ||
 	       error_from_errno(err, "cannot write an index");
+}
+
+// It is not mapped, as a sector that cannot be read would then be fatal.
+bool index_file_is_whole(int fd, uint64_t size)
+{
+	uint8_t piece[128 * KIB];
+	uint32_t checksum = 0, stored;
+	uint64_t end = size - min_u64(size, CHECKSUM_SIZE);
+	for (uint64_t at = 0; at < end;) {
+		ssize_t got = pread(fd, piece, min_u64(end - at, sizeof piece), (off_t)at);
+		if (got <= 0)
+			return false;
+		checksum = libdeflate_crc32(checksum, piece, (size_t)got);
+		at += (uint64_t)got;
+	}
+	return end > 0 && pread(fd, &stored, sizeof stored, (off_t)end) == sizeof stored &&
+	       le32toh(stored) == checksum;
 }
 
 static struct index *open_checked(struct bytes file, struct error *err)

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 
 bool index_file_write(int fd, struct bytes index, struct error *err);
+// Compares its checksum, and parses nothing: so this one is for any process.
+bool index_file_is_whole(int fd, uint64_t size);
 
 // A mapping keeps its inode's number from being used again. A file that has been written over since
 // it was checked counts as another.

@@ -410,6 +410,14 @@ static void init_lane(struct lane *lane, struct store *store, enum lane_id id)
 	};
 }
 
+struct worker lane_worker(struct store *store, enum lane_id id)
+{
+	const struct lane *lane = &store->lanes[id];
+	return (struct worker){ .store = store,
+				.limits = lane->limits,
+				.cancel_fd = lane->cancel_fd };
+}
+
 static bool start_runners(struct lane *lane, size_t count)
 {
 	lane->runners = calloc(count, sizeof *lane->runners);
@@ -418,24 +426,27 @@ static bool start_runners(struct lane *lane, size_t count)
 	for (; lane->runner_count < count; lane->runner_count++) {
 		struct runner *runner = &lane->runners[lane->runner_count];
 		runner->lane = lane;
-		runner->worker = (struct worker){
-			.store = lane->store,
-			.limits = lane->limits,
-			.cancel_fd = lane->cancel_fd,
-		};
+		runner->worker = lane_worker(lane->store, lane->id);
 		if (pthread_create(&runner->thread, NULL, run_lane, runner) != 0)
 			return false;
 	}
 	return true;
 }
 
-bool lanes_start(struct store *store, struct error *err)
+bool lanes_create(struct store *store, struct error *err)
 {
 	store->lanes = calloc(LANE_COUNT, sizeof *store->lanes);
 	if (!store->lanes)
 		return error_no_memory(err);
 	for (enum lane_id id = 0; id < LANE_COUNT; id++)
 		init_lane(&store->lanes[id], store, id);
+	return true;
+}
+
+bool lanes_start(struct store *store, struct error *err)
+{
+	if (!lanes_create(store, err))
+		return false;
 	for (enum lane_id id = 0; id < LANE_COUNT; id++)
 		if (!start_runners(&store->lanes[id],
 				   is_heavy(id) ? HEAVY_RUNNERS : store->settings.workers))

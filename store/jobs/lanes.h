@@ -22,6 +22,10 @@ struct task {
 typedef enum outcome job_function(struct worker *worker, struct job *job, struct error *err);
 
 bool lanes_start(struct store *store, struct error *err);
+// In its place, for a caller that runs the jobs it wants by itself: lanes with no threads, and a
+// worker with a lane's limits.
+bool lanes_create(struct store *store, struct error *err);
+struct worker lane_worker(struct store *store, enum lane_id id);
 // Cancels what workers are doing, and whatever they are given later.
 void lanes_interrupt(struct store *store);
 // Ends the threads and their workers. No task may be left.

@@ -119,11 +119,17 @@ static void finish_module(struct db *db, const struct job *job)
 	queue_finish(db, job);
 }
 
-enum outcome upgrade_module_job(struct worker *worker, struct job *job, struct error *err)
+enum outcome module_describe_again(struct worker *worker, struct job *job, struct error *err)
 {
 	struct rereading rereading = { .job = job };
 	enum outcome outcome = describe_module(worker, &rereading, err);
 	arena_deinit(&rereading.arena);
+	return outcome;
+}
+
+enum outcome upgrade_module_job(struct worker *worker, struct job *job, struct error *err)
+{
+	enum outcome outcome = module_describe_again(worker, job, err);
 	if (outcome == OUTCOME_DONE)
 		outcome = index_rebuild(worker, job, finish_module, err);
 	lane_expect_job(worker->store, LANE_INDEX, 0);

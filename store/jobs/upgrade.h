@@ -9,3 +9,5 @@
 bool upgrade_begin(struct store *store, struct error *err);
 
 job_function upgrade_module_job, upgrade_crashes_job;
+// The first part of the former: renews what is known of a module's files, and does not end the job.
+job_function module_describe_again;

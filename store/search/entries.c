@@ -37,10 +37,20 @@ static uint32_t seconds_of(int64_t time)
 	return (uint32_t)earliest(latest(time / SECOND, 0), UINT32_MAX);
 }
 
+struct line entry_line(int64_t crashed_at, int64_t group, bool is_imported, struct bytes install_id)
+{
+	return (struct line){
+		.is_held = true,
+		.is_imported = is_imported,
+		.crashed_at = seconds_of(crashed_at),
+		.group = (uint32_t)group,
+		.installation = install_id.size ? hash_bytes(install_id, 0) >> 2 : 0,
+	};
+}
+
 void entry_add_queued(struct db *db, int64_t crash, int64_t received)
 {
-	ledger_write(db, crash,
-		     (struct line){ .is_held = true, .crashed_at = seconds_of(received) });
+	ledger_write(db, crash, entry_line(received, 0, false, (struct bytes){ 0 }));
 }
 
 static void pack_term(struct buffer *terms, const char *key, const char *value)
@@ -60,19 +70,12 @@ static void write_line(struct db *db, const struct rows *row, struct bytes trait
 	buffer_append(&shape, traits.data, traits.size);
 	if (shape.failed)
 		db_fail_for_memory(db);
-	struct bytes installation = column_bytes(row, INSTALL_ID);
-	struct line old = ledger_write(
-		db, column_int(row, NUMBER),
-		(struct line){
-			.is_held = true,
-			.is_imported = column_int(row, IS_IMPORTED),
-			.crashed_at = seconds_of(column_int(row, CRASHED_AT)),
-			.group = (uint32_t)column_int(row, GROUP),
-			.release = (uint32_t)release_take(db, column_text(row, PRODUCT),
-							  column_text(row, VERSION), 1),
-			.shape = (uint32_t)shape_take(db, buffer_bytes(&shape)),
-			.installation = installation.size ? hash_bytes(installation, 0) >> 2 : 0,
-		});
+	struct line line = entry_line(column_int(row, CRASHED_AT), column_int(row, GROUP),
+				      column_int(row, IS_IMPORTED), column_bytes(row, INSTALL_ID));
+	line.release =
+		(uint32_t)release_take(db, column_text(row, PRODUCT), column_text(row, VERSION), 1);
+	line.shape = (uint32_t)shape_take(db, buffer_bytes(&shape));
+	struct line old = ledger_write(db, column_int(row, NUMBER), line);
 	release_give_back(db, old.release);
 	shape_give_back(db, old.shape);
 	buffer_deinit(&shape);
@@ -173,15 +176,43 @@ void entry_remove(struct db *db, int64_t crash)
 	shape_give_back(db, old.shape);
 }
 
-void entries_add_stored(struct db *db)
+static void write_partial_line(struct db *db, const struct rows *row)
 {
 	static const char partial[] = PARTIAL "\0true";
-	struct bytes traits = { (const uint8_t *)partial, sizeof partial };
+	write_line(db, row, (struct bytes){ (const uint8_t *)partial, sizeof partial });
+}
+
+void entry_await_report(struct db *db, int64_t crash)
+{
+	postings_remove(db, false, entry_terms(db, crash), crash);
+	db_run(db, "DELETE FROM crash_terms WHERE crash = $1", sql_int(crash));
+	struct rows row = db_query(db, FROM_CRASHES " WHERE number = $1", sql_int(crash));
+	if (rows_next(&row))
+		write_partial_line(db, &row);
+}
+
+void entry_salvage(struct db *db, int64_t crash, bool has_shape)
+{
+	struct rows row = db_query(db, FROM_CRASHES " WHERE number = $1", sql_int(crash));
+	if (!rows_next(&row))
+		return;
+	if (!has_shape)
+		write_line(db, &row, (struct bytes){ 0 });
+	if (entry_terms(db, crash).size > 0)
+		return;
+	struct buffer terms = { 0 };
+	pack_terms(db, &row, column_bytes(&row, SENT_ANNOTATIONS), &terms);
+	replace_terms(db, crash, buffer_bytes(&terms));
+	buffer_deinit(&terms);
+}
+
+void entries_add_stored(struct db *db)
+{
 	if (!ledger_is_empty(db))
 		return;
 	for (struct rows rows = db_query(db, FROM_CRASHES " ORDER BY number"); rows_next(&rows);)
 		if (column_int(&rows, GROUP))
-			write_line(db, &rows, traits);
+			write_partial_line(db, &rows);
 		else
 			entry_add_queued(db, column_int(&rows, NUMBER),
 					 column_int(&rows, CRASHED_AT));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/catalog/db.h"
+#include "store/search/ledger.h"
 #include "store/search/query.h"
 
 // An annotation whose key is not among `annotation_keys` goes under this one, both as VALUE and as
@@ -19,6 +20,14 @@ void entry_forget_needs(struct db *db, int64_t crash);
 void entry_remove(struct db *db, int64_t crash);
 // Its annotations as they are searched: key, value, key, value... They last until the next call.
 struct bytes entry_terms(struct db *db, int64_t crash);
+
+// For a check. The first is all of a crash's line but its release and its shape.
+struct line entry_line(int64_t crashed_at, int64_t group, bool is_imported,
+		       struct bytes install_id);
+// For one whose entry is damaged. Until it has been processed again, it is like those below.
+void entry_await_report(struct db *db, int64_t crash);
+// The same, if it cannot be: fills in what it lacks from its row and what was sent with it.
+void entry_salvage(struct db *db, int64_t crash, bool has_shape);
 
 // At start: enters the crashes that were stored before there was search. Their reports
 // are made again by the upgrade, which adds the rest.

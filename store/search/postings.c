@@ -1,5 +1,7 @@
 #include "store/search/postings.h"
 
+#include "base/counter.h"
+#include "base/interner.h"
 #include "base/text.h"
 #include "base/trim.h"
 #include "store/search/pattern.h"
@@ -42,8 +44,9 @@ static void check_memory(struct db *db, bool has_failed)
 #define WHERE_TERM " WHERE kind = $1 AND name = $2 AND term = $3"
 
 // `row` has the kind, key, value, word and bit, from [1].
-static void add_row(struct db *db, const struct value *row)
+static void add_row(struct db *db, const struct value *row, void *unused)
 {
+	(void)unused;
 	rows_changed(db_start(
 		db,
 		"INSERT INTO postings VALUES ($1, $2, $3, $4, $5)"
@@ -54,8 +57,9 @@ static void add_row(struct db *db, const struct value *row)
 			db, "INSERT INTO traits VALUES ($2, $3) ON CONFLICT DO NOTHING", row));
 }
 
-static void remove_row(struct db *db, const struct value *row)
+static void remove_row(struct db *db, const struct value *row, void *unused)
 {
+	(void)unused;
 	if (!rows_changed(db_start(
 		    db, "DELETE FROM postings" WHERE_TERM " AND word = $4 AND bits = $5", row)))
 		rows_changed(db_start(
@@ -69,7 +73,8 @@ static void remove_row(struct db *db, const struct value *row)
 }
 
 static void post(struct db *db, bool are_traits, struct bytes terms, int64_t owner,
-		 void (*change)(struct db *db, const struct value *row))
+		 void (*change)(struct db *db, const struct value *row, void *context),
+		 void *context)
 {
 	struct buffer key = { 0 }, value = { 0 };
 	for (const char *name; (name = pack_next(&terms));) {
@@ -87,7 +92,7 @@ static void post(struct db *db, bool are_traits, struct bytes terms, int64_t own
 			sql_int(owner / 64),
 			sql_int((int64_t)(UINT64_C(1) << owner % 64)),
 		};
-		change(db, row);
+		change(db, row, context);
 	}
 	check_memory(db, key.failed || value.failed);
 	buffer_deinit(&key);
@@ -96,12 +101,67 @@ static void post(struct db *db, bool are_traits, struct bytes terms, int64_t own
 
 void postings_add(struct db *db, bool are_traits, struct bytes terms, int64_t owner)
 {
-	post(db, are_traits, terms, owner, add_row);
+	post(db, are_traits, terms, owner, add_row, NULL);
 }
 
 void postings_remove(struct db *db, bool are_traits, struct bytes terms, int64_t owner)
 {
-	post(db, are_traits, terms, owner, remove_row);
+	post(db, are_traits, terms, owner, remove_row, NULL);
+}
+
+static uint64_t hash_term(int64_t kind, struct bytes key, struct bytes value)
+{
+	return hash_bytes(value, hash_bytes(key, (uint64_t)kind));
+}
+
+static uint64_t hash_posting(uint64_t term, uint64_t owner)
+{
+	return hash_bytes((struct bytes){ (const uint8_t *)&owner, sizeof owner }, term);
+}
+
+// A set, as two terms of one owner may fold to the same posting.
+static void note_term(struct db *db, const struct value *row, void *hashes)
+{
+	(void)db;
+	counter_add(hashes, hash_term(row[1].number, row[2].bytes, row[3].bytes) | 1, 1);
+}
+
+uint64_t postings_sum_of(struct db *db, bool are_traits, struct bytes terms, int64_t owner)
+{
+	struct counter hashes = { 0 };
+	uint64_t sum = 0;
+	post(db, are_traits, terms, owner, note_term, &hashes);
+	counter_each(term, &hashes)
+		sum += hash_posting(term->key, (uint64_t)owner);
+	check_memory(db, hashes.failed);
+	counter_deinit(&hashes);
+	return sum;
+}
+
+uint64_t postings_sum(struct db *db)
+{
+	uint64_t sum = 0;
+	struct rows rows = db_query(db, "SELECT kind, name, term, word, bits FROM postings");
+	while (rows_next(&rows)) {
+		uint64_t term = hash_term(column_int(&rows, 0), column_bytes(&rows, 1),
+					  column_bytes(&rows, 2)) |
+				1;
+		uint64_t first = (uint64_t)column_int(&rows, 3) * 64;
+		for (uint64_t bits = (uint64_t)column_int(&rows, 4); bits; bits &= bits - 1)
+			sum += hash_posting(term, first + (unsigned)__builtin_ctzll(bits));
+	}
+	return sum;
+}
+
+bool postings_list_each_trait(struct db *db)
+{
+	return !db_int(
+		db,
+		"SELECT 1 FROM postings p WHERE kind = $1 AND NOT EXISTS"
+		" (SELECT 1 FROM traits t WHERE t.name = p.name AND t.term = p.term)"
+		" UNION ALL SELECT 1 FROM traits t WHERE NOT EXISTS (SELECT 1 FROM postings p"
+		" WHERE kind = $1 AND t.name = p.name AND t.term = p.term)",
+		sql_int(TERM_TRAIT));
 }
 
 struct range {

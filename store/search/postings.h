@@ -20,6 +20,12 @@ enum term_kind {
 void postings_add(struct db *db, bool are_traits, struct bytes terms, int64_t owner);
 void postings_remove(struct db *db, bool are_traits, struct bytes terms, int64_t owner);
 
+// For a check: a sum of the hashes of all postings, and what one owner's should add to that.
+uint64_t postings_sum(struct db *db);
+uint64_t postings_sum_of(struct db *db, bool are_traits, struct bytes terms, int64_t owner);
+// Whether the list of traits has those that are posted, and no others.
+bool postings_list_each_trait(struct db *db);
+
 // Adds the owners of the key's values that match. Both key and pattern are folded. A function
 // matches by any tail of its name.
 void postings_find(struct db *db, enum term_kind kind, struct bytes key, struct bytes pattern,

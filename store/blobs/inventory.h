@@ -1,0 +1,20 @@
+// Listing blobs and reading them through, for backups and checks. Safe from any thread that may
+// block.
+#pragma once
+
+#include "store/blobs/blobs.h"
+
+// Whether it has the form of a key. One from a damaged catalog might lead anywhere.
+bool blob_key_is_sound(const char *key);
+// Adds each file that is named like a blob. A server may be adding and removing them meanwhile.
+bool blobs_list_files(const struct folder *folder, key_list *files, struct error *err);
+
+// Whether there is such a file, of that size.
+bool blob_lies_in(const struct folder *folder, const char *key, uint64_t size);
+// Fails with ERR_NOT_FOUND if it is gone, and with ERR_MALFORMED if what is there is not a file of
+// that size.
+bool blob_open_in(const struct folder *folder, const char *key, uint64_t size, int *fd,
+		  struct error *err);
+// Hashes the rest of a file, and copies it too unless `copy` is -1. A file that the disk cannot
+// read fails with ERR_MALFORMED.
+bool blob_read_through(int fd, int copy, struct digest *sha256, struct error *err);
