@@ -5,6 +5,20 @@
 #include <stdlib.h>
 
 #define MOST_KEPT MIB
+#define LARGEST_SHARED_BLOCK MIB
+
+// AddressSanitizer sees only blocks, so it has to be told which of their bytes are in use.
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#define GAP alignof(max_align_t)
+#else
+#define GAP 0
+#define ASAN_POISON_MEMORY_REGION(start, size) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) (void)0
+#endif
 
 struct arena_block {
 	struct arena_block *previous;
@@ -22,17 +36,25 @@ void arena_deinit(struct arena *arena)
 	*arena = (struct arena){ .budget = arena->budget };
 }
 
+// A gap follows each allocation, and is no larger. Gaps go uncounted, so that budgets run out at
+// the same point in every build.
+static size_t with_gaps(size_t block_size)
+{
+	return block_size + (GAP > 0 ? min_u64(block_size, LARGEST_SHARED_BLOCK) : 0);
+}
+
 static bool grow(struct arena *arena, size_t needed)
 {
 	size_t allowed = (arena->budget ? arena->budget : SIZE_MAX / 2) - arena->held;
-	size_t usual = min_u64(max_u64(arena->held, 8 * KIB), MIB);
+	size_t usual = min_u64(max_u64(arena->held, 8 * KIB), LARGEST_SHARED_BLOCK);
 	if (needed > allowed)
 		return false;
 	size_t size = max_u64(needed, min_u64(usual, allowed));
-	struct arena_block *block = malloc(add_saturating(sizeof *block, size));
+	struct arena_block *block = malloc(add_saturating(sizeof *block, with_gaps(size)));
 	if (!block)
 		return false;
 	*block = (struct arena_block){ arena->blocks, size };
+	ASAN_POISON_MEMORY_REGION(block->data, with_gaps(size));
 	arena->blocks = block;
 	arena->next = block->data;
 	arena->room = size;
@@ -44,6 +66,7 @@ void arena_reset(struct arena *arena)
 {
 	struct arena_block *block = arena->blocks;
 	if (block && !block->previous && block->size <= MOST_KEPT) {
+		ASAN_POISON_MEMORY_REGION(block->data, with_gaps(block->size));
 		*arena = (struct arena){ .blocks = block,
 					 .next = block->data,
 					 .room = block->size,
@@ -66,7 +89,8 @@ static void *take(struct arena *arena, size_t size)
 		return NULL;
 	}
 	void *memory = arena->next;
-	arena->next += padded;
+	ASAN_UNPOISON_MEMORY_REGION(memory, size);
+	arena->next += padded + GAP;
 	arena->room -= padded;
 	arena->used += padded;
 	return memory;
