@@ -31,20 +31,29 @@ static bool suits_request_line(struct parser *parser, char byte)
 	return byte != '\t' && parser->spaces <= 2 && (!begins_version || byte == 'H');
 }
 
+// A head is judged by llhttp's callbacks before its framing is, but a fault there came earlier.
+static bool refuse_framing(struct parser *parser, int status, const char *detail)
+{
+	if (!parser->has_head)
+		response_deinit(&parser->refusal);
+	return refuse(parser, status, detail);
+}
+
 // Looks over all that is not body: the head, the lines between chunks, and trailers. llhttp lets a
 // bare CR or LF pass, joins folded lines, and does not read the two bytes that end a chunk.
 static bool check_framing(struct parser *parser, const char *end)
 {
 	for (const char *at = parser->framing_start; at < end; at++) {
 		if (!may_follow(parser->last_framing_byte, *at))
-			return refuse(
+			return refuse_framing(
 				parser, 400,
 				"the request has a bare CR or LF, a folded header or a chunk of "
 				"the wrong length; end every line with CR LF");
 		if (!parser->has_request_line && !suits_request_line(parser, *at))
-			return refuse(parser, 400, "the first line is not METHOD /TARGET HTTP/1.1");
+			return refuse_framing(parser, 400,
+					      "the first line is not METHOD /TARGET HTTP/1.1");
 		if (++parser->framing_size > MAX_HEAD_SIZE)
-			return refuse(
+			return refuse_framing(
 				parser, 431,
 				"the request's head, with any chunk extensions and trailers, is "
 				"larger than the limit of 64 KiB; send long annotations as "
