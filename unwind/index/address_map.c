@@ -51,5 +51,6 @@ uint32_t address_map_next(const struct address_map *map, uint32_t offset)
 {
 	uint32_t entry = address_map_find(map, offset);
 	uint32_t next = entry == NOT_IN_MAP ? 0 : entry + 1;
-	return next < map->count ? address_map_offset(map, next) : UINT32_MAX;
+	uint32_t found = next < map->count ? address_map_offset(map, next) : 0;
+	return found > offset ? found : UINT32_MAX; // so that no damage leads a listing in circles
 }
