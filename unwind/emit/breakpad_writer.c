@@ -197,13 +197,24 @@ static void put_header(struct buffer *out, const struct index *index, const char
 	buffer_byte(out, '\n');
 }
 
+// A tab may part its words, and must not be spelled out as one in a name is.
+static void copy_record(struct buffer *out, struct bytes line, size_t words_before_name)
+{
+	for (size_t i = 0; i < words_before_name && line.size > 0; i++) {
+		text_append_printable(out, take_word(&line));
+		buffer_text(out, line.size > 0 ? " " : "");
+	}
+	text_append_printable(out, skip_spaces(line));
+	buffer_byte(out, '\n');
+}
+
 static void copy_header(struct buffer *out, struct bytes model)
 {
 	model = text_unmarked(model);
-	put_last_field(out, take_filled_line(&model));
+	copy_record(out, take_filled_line(&model), 4);
 	for (struct bytes line; line = take_filled_line(&model), bytes_start_with(line, "INFO ");)
 		if (bytes_start_with(line, "INFO CODE_ID "))
-			put_last_field(out, line);
+			copy_record(out, line, 3);
 }
 
 static void hand_over(struct buffer *out, struct buffer *part)
