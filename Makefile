@@ -64,7 +64,7 @@ LINK = $(CC) -pthread $(LINK_HARDENING) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 .PHONY: all units clean
 all: $(BUILD)/unspool $(BUILD)/unspoold
-units: $(UNIT_TESTS) $(BUILD)/cuts $(BUILD)/oracle
+units: $(UNIT_TESTS) $(BUILD)/unspoold-frail $(BUILD)/cuts $(BUILD)/oracle
 
 $(BUILD)/libunspool.a: $(call objects_in,base arch unwind packages)
 $(BUILD)/libserver.a: $(filter-out %/server/main.o,$(SERVER_OBJECTS))
@@ -75,7 +75,8 @@ $(BUILD)/libunspool.a $(BUILD)/libserver.a $(BUILD)/libwriter.a:
 $(BUILD)/unspool: $(CLI_OBJECTS) $(BUILD)/libunspool.a
 	$(LINK) $(CLI_LIBS)
 
-$(BUILD)/unspoold: $(SERVER_OBJECTS) $(BUILD)/libunspool.a
+$(BUILD)/unspoold-frail: $(call objects_in,tests/frail)
+$(BUILD)/unspoold $(BUILD)/unspoold-frail: $(SERVER_OBJECTS) $(BUILD)/libunspool.a
 	$(LINK) $(UNWIND_LIBS) $(SERVER_LIBS)
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libserver.a $(BUILD)/libwriter.a \

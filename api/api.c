@@ -1,5 +1,6 @@
 #include "api/route.h"
 
+#include "base/shortage.h"
 #include "store/clock.h"
 #include "unwind/include/unspool.h"
 
@@ -84,7 +85,8 @@ static void end_step(struct request *request)
 		request->phase = PHASE_WAITING;
 		return;
 	}
-	if (request->arena.failed || response->headers.failed || response->body.memory.failed)
+	if (shortage_in_thread() || request->arena.failed || response->headers.failed ||
+	    response->body.memory.failed)
 		refuse_for_memory(response);
 	if (response->status)
 		api_abandon(request);

@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/shortage.h"
+
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,7 +52,7 @@ static bool grow(struct arena *arena, size_t needed)
 	if (needed > allowed)
 		return false;
 	size_t size = max_u64(needed, min_u64(usual, allowed));
-	struct arena_block *block = malloc(add_saturating(sizeof *block, with_gaps(size)));
+	struct arena_block *block = shortage_malloc(add_saturating(sizeof *block, with_gaps(size)));
 	if (!block)
 		return false;
 	*block = (struct arena_block){ arena->blocks, size };

@@ -1,5 +1,7 @@
 #include "base/bitset.h"
 
+#include "base/shortage.h"
+
 #include <stdlib.h>
 
 void bitset_deinit(struct bitset *set)
@@ -10,7 +12,7 @@ void bitset_deinit(struct bitset *set)
 
 static bool grow(struct bitset *set, uint64_t count)
 {
-	uint64_t *words = reallocarray(set->words, count, sizeof *words);
+	uint64_t *words = shortage_watch(reallocarray(set->words, count, sizeof *words));
 	if (!words)
 		return false;
 	memset(words + set->word_count, 0, (count - set->word_count) * sizeof *words);

@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 
 #include "base/pages.h"
+#include "base/shortage.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,9 @@ bool buffer_grow(struct buffer *b, size_t more)
 {
 	uint64_t needed = add_saturating(b->size, more);
 	size_t capacity = max_u64(needed + 64, 2 * (uint64_t)b->capacity);
-	uint8_t *data = !b->failed && needed < SIZE_MAX / 4 ? realloc(b->data, capacity) : NULL;
+	uint8_t *data = !b->failed && needed < SIZE_MAX / 4
+				? shortage_watch(realloc(b->data, capacity))
+				: NULL;
 	if (!data) {
 		b->failed = true;
 		return false;

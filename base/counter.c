@@ -1,5 +1,7 @@
 #include "base/counter.h"
 
+#include "base/shortage.h"
+
 #include <stdlib.h>
 
 void counter_deinit(struct counter *counter)
@@ -19,7 +21,7 @@ bool counter_grow(struct counter *counter)
 {
 	struct counter grown = *counter;
 	grown.slot_count = max_u64(2 * counter->slot_count, 4);
-	grown.slots = calloc(grown.slot_count, sizeof *grown.slots);
+	grown.slots = shortage_watch(calloc(grown.slot_count, sizeof *grown.slots));
 	if (!grown.slots) {
 		counter->failed = true;
 		return false;

@@ -2,6 +2,7 @@
 
 #include "base/container.h"
 #include "base/file.h"
+#include "base/shortage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 struct decompressor {
 	struct stream output;
@@ -39,6 +41,7 @@ static size_t step_gzip(struct decompressor *d)
 	int status = inflate(gzip, Z_NO_FLUSH);
 	d->unread = bytes_from(d->unread, d->unread.size - gzip->avail_in);
 	d->is_between = status == Z_STREAM_END;
+	shortage_note_if(status == Z_MEM_ERROR);
 	if (d->is_between)
 		inflateReset(gzip);
 	else if (status == Z_MEM_ERROR)
@@ -56,6 +59,7 @@ static size_t step_zstd(struct decompressor *d)
 	size_t status = ZSTD_decompressStream(d->zstd, &out, &in);
 	d->unread = bytes_from(d->unread, in.pos);
 	d->is_between = status == 0;
+	shortage_note_if(ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation);
 	if (ZSTD_isError(status))
 		error_set(&d->output.failure, ERR_MALFORMED, "the zstd stream is damaged (%s)",
 			  ZSTD_getErrorName(status));
@@ -89,7 +93,7 @@ static struct bytes produce(struct stream *output)
 
 struct stream *decompressor_open(struct stream *input)
 {
-	struct decompressor *d = calloc(1, sizeof *d);
+	struct decompressor *d = shortage_watch(calloc(1, sizeof *d));
 	if (!d)
 		return NULL;
 	d->output.produce = produce;
@@ -99,7 +103,7 @@ struct stream *decompressor_open(struct stream *input)
 		    : inflateInit2(&d->gzip, 16 + MAX_WBITS) == Z_OK)
 		return &d->output;
 	free(d);
-	return NULL;
+	return shortage_watch(NULL);
 }
 
 void decompressor_close(struct stream *output)

@@ -1,6 +1,7 @@
 #include "base/http_client.h"
 
 #include "base/library.h"
+#include "base/shortage.h"
 
 #include <curl/curl.h>
 #include <pthread.h>
@@ -14,18 +15,18 @@
 
 // clang-format off
 #define FUNCTIONS(X) \
-	X(global_init) X(free) X(slist_append) X(slist_free_all) \
+	X(global_init_mem) X(free) X(slist_append) X(slist_free_all) \
 	X(easy_init) X(easy_cleanup) X(easy_reset) X(easy_setopt) X(easy_perform) \
 	X(easy_getinfo) X(easy_escape) X(easy_strerror) \
 	X(mime_init) X(mime_free) X(mime_addpart) X(mime_name) X(mime_data) X(mime_filedata) \
 	X(mime_filename)
 // clang-format on
 
-// Written once, by load_library.
+// Written by load_library, until that has worked.
 static struct {
 #define DECLARE(name) __typeof__(curl_##name) *name;
 	FUNCTIONS(DECLARE)
-	struct error failure;
+	bool is_loaded;
 } curl;
 
 struct http_client {
@@ -46,24 +47,41 @@ struct transfer {
 	FILE *body;
 };
 
-static void load_library(void)
+static void *watched_realloc(void *memory, size_t size)
+{
+	return shortage_watch(realloc(memory, size ?: 1));
+}
+
+static void *watched_calloc(size_t count, size_t size)
+{
+	return shortage_watch(calloc(count, size));
+}
+
+static char *watched_strdup(const char *text)
+{
+	return shortage_watch(strdup(text));
+}
+
+// An option that libcurl had no memory to copy would otherwise just be left out.
+static bool load_library(struct error *err)
 {
 #define WANT(name) { "curl_" #name, &curl.name },
 	const struct library_function wanted[] = { FUNCTIONS(WANT) };
-	if (library_load(LIBRARY, wanted, COUNT_OF(wanted), &curl.failure) &&
-	    curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-		error_set(&curl.failure, ERR_UNSUPPORTED, "libcurl cannot start");
+	return library_load(LIBRARY, wanted, COUNT_OF(wanted), err) &&
+	       (curl.global_init_mem(CURL_GLOBAL_DEFAULT, shortage_malloc, free, watched_realloc,
+				     watched_strdup, watched_calloc) == CURLE_OK ||
+		error_set(err, ERR_UNSUPPORTED, "libcurl cannot start"));
 }
 
 struct http_client *http_client_create(struct error *err)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, load_library);
-	if (curl.failure.code != ERR_NONE) {
-		*err = curl.failure;
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&lock);
+	bool is_loaded = curl.is_loaded = curl.is_loaded || load_library(err);
+	pthread_mutex_unlock(&lock);
+	if (!is_loaded)
 		return NULL;
-	}
-	struct http_client *client = calloc(1, sizeof *client);
+	struct http_client *client = shortage_watch(calloc(1, sizeof *client));
 	if (client && (client->easy = curl.easy_init()))
 		return client;
 	free(client);
@@ -234,6 +252,8 @@ static bool perform(struct http_client *client, struct transfer *transfer, struc
 	curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);
 	curl.easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
 	curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, client->reason);
+	if (shortage_in_thread())
+		return error_no_memory(err);
 	CURLcode code = curl.easy_perform(easy);
 	if (transfer->failure.code) {
 		*err = transfer->failure;

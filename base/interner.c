@@ -1,5 +1,7 @@
 #include "base/interner.h"
 
+#include "base/shortage.h"
+
 struct interner_slot {
 	uint32_t hash;
 	uint32_t number; // plus one; 0 for an empty slot
@@ -58,7 +60,7 @@ void interner_deinit(struct interner *in)
 static bool double_slots(struct interner *in)
 {
 	size_t count = max_u64(64, 2 * in->slot_count);
-	struct interner_slot *slots = calloc(count, sizeof *slots);
+	struct interner_slot *slots = shortage_watch(calloc(count, sizeof *slots));
 	if (!slots)
 		return false;
 	for (size_t i = 0; i < in->slot_count; i++) {

@@ -1,5 +1,7 @@
 #include "base/sort.h"
 
+#include "base/shortage.h"
+
 #define DIGIT_BITS 8
 #define DIGITS (32 / DIGIT_BITS)
 #define RADIX (1u << DIGIT_BITS)
@@ -81,7 +83,7 @@ SPECIALISED size_t count_strays(const uint8_t *items, size_t count, struct shape
 SPECIALISED bool sort(uint8_t *items, size_t count, struct shape shape)
 {
 	size_t size = shape.size, extent = count_strays(items, count, shape) * size;
-	uint8_t *strays = extent ? reallocarray(NULL, 2, extent) : NULL;
+	uint8_t *strays = extent ? shortage_watch(reallocarray(NULL, 2, extent)) : NULL;
 	if (!strays)
 		return extent == 0;
 	uint8_t *end = items + count * size, *kept = items, *stray = strays;

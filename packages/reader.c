@@ -1,9 +1,11 @@
 #include "packages/reader.h"
 
 #include "base/library.h"
+#include "base/shortage.h"
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -74,6 +76,7 @@ static la_ssize_t feed(struct archive *archive, void *context, const void **data
 // If the input gave out, its own trouble is the cause of the reader's.
 static void explain(const struct reader *r, struct error *damage)
 {
+	shortage_note_if(errno == ENOMEM); // which not every part of libarchive passes on
 	if (r->ran_dry && stream_failed(r->input)) {
 		*damage = r->input->failure;
 		return;
@@ -165,7 +168,9 @@ struct reader *reader_open(enum container container, struct stream *input, struc
 	r->container = container;
 	r->input = input;
 	r->is_cut_short = container == CONTAINER_ZIP && !has_zip_ending(whole);
+	errno = 0;
 	if (!choose_format(r->archive, container)) {
+		shortage_note_if(errno == ENOMEM);
 		reader_close(r);
 		error_set(err, ERR_UNSUPPORTED, "this machine's libarchive cannot read %s",
 			  container_description(container));

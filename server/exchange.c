@@ -1,5 +1,7 @@
 #include "server/exchange.h"
 
+#include "base/shortage.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
@@ -118,6 +120,7 @@ static bool feed(struct exchange *exchange)
 void exchange_serve(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
+	shortage_forget();
 	spools_count_in(&request->spools);
 	if (request->phase == PHASE_WAITING)
 		api_resume(request);

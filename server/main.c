@@ -1,10 +1,12 @@
 #include "base/log.h"
 #include "base/options.h"
+#include "base/shortage.h"
 #include "server/commands.h"
 #include "server/server.h"
 #include "store/jobs/worker_main.h"
 #include "store/sessions.h"
 
+#include <jansson.h>
 #include <sys/resource.h>
 
 static void prepare_process(const struct settings *settings)
@@ -66,6 +68,8 @@ static int run_server(const struct settings *settings)
 
 int main(int argc, char **argv)
 {
+	json_set_alloc_funcs(shortage_malloc,
+			     free); // it takes a failure for bad JSON, or ignores it
 	worker_main(argc, argv);
 
 	struct command_request request;

@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include "base/shortage.h"
 #include "store/backup/marks.h"
 #include "store/blobs/blobs.h"
 #include "store/jobs/index.h"
@@ -41,6 +42,7 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 
 void store_rest(struct store *store)
 {
+	shortage_forget();
 	blobs_discard_leftovers(store);
 	catalog_rest(store->catalog);
 	content_release_packers();

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define MAX_UNPACKED_SIZE GIB
 #define MAX_SPARE_PACKERS 16
@@ -87,9 +88,10 @@ bool content_unpack(struct bytes packed, struct buffer *out, struct error *err)
 {
 	uint64_t size = content_unpacked_size(packed);
 	uint8_t *at = size <= MAX_UNPACKED_SIZE ? buffer_reserve(out, size) : NULL;
-	if (out->failed)
+	size_t made = at ? ZSTD_decompress(at, size, packed.data, packed.size) : 0;
+	if (out->failed || ZSTD_getErrorCode(made) == ZSTD_error_memory_allocation)
 		return error_no_memory(err);
-	if (!at || ZSTD_decompress(at, size, packed.data, packed.size) != size)
+	if (!at || made != size)
 		return error_set(err, ERR_IO, "a file in the catalog is damaged");
 	out->size += size;
 	return true;

@@ -1,6 +1,7 @@
 #include "store/catalog/catalog.h"
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/vector.h"
 #include "store/catalog/checkpoints.h"
 #include "store/catalog/schema.h"
@@ -47,6 +48,7 @@ static size_t take_batch(struct catalog *catalog, struct change *batch[MAX_BATCH
 
 static bool commit(struct db *db, struct change *const *changes, size_t count, struct error *err)
 {
+	shortage_forget();
 	if (changes[0]->empties_log) {
 		db_empty_log(db);
 		return db_end(db, err);
@@ -55,8 +57,11 @@ static bool commit(struct db *db, struct change *const *changes, size_t count, s
 	for (size_t i = 0; i < count; i++)
 		durable |= changes[i]->durable;
 	db_begin_write(db, durable);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		if (changes[i]->may_be_incomplete)
+			db_fail_for_memory(db);
 		changes[i]->apply(db, changes[i]->context);
+	}
 	return db_end(db, err);
 }
 
@@ -230,6 +235,7 @@ bool catalog_is_at(struct catalog *catalog, struct edition edition)
 
 void catalog_submit(struct catalog *catalog, struct change *change)
 {
+	change->may_be_incomplete = shortage_in_thread();
 	pthread_mutex_lock(&catalog->lock);
 	STAILQ_INSERT_TAIL(&catalog->pending, change, link);
 	pthread_cond_signal(&catalog->submitted);

@@ -35,10 +35,11 @@ struct change {
 	void *context;
 	bool durable;	  // on disk by the time that it settles
 	bool empties_log; // in place of `apply`: see catalog_purge
+	bool may_be_incomplete;
 	STAILQ_ENTRY(change) link;
 };
 
-// The change is borrowed until it settles.
+// The change is borrowed until it settles. It fails if this thread has had a shortage of memory.
 void catalog_submit(struct catalog *catalog, struct change *change);
 
 // These submit a change and wait for it. The second is for what may be lost in a power cut.

@@ -1,5 +1,6 @@
 #include "store/catalog/db.h"
 
+#include "base/shortage.h"
 #include "base/vector.h"
 #include "store/catalog/gathering.h"
 #include "store/catalog/resyncing.h"
@@ -64,6 +65,7 @@ static bool check(struct db *db, int status)
 {
 	if (status == SQLITE_OK || db->err.code)
 		return !db->err.code;
+	shortage_note_if(status == SQLITE_NOMEM);
 	int cause = resyncing_take_cause();
 	bool is_the_disks = status == SQLITE_IOERR || status == SQLITE_FULL;
 	errno = is_the_disks ? cause ?: sqlite3_system_errno(db->handle) : 0;
@@ -297,6 +299,8 @@ static void commit(struct db *db)
 bool db_end(struct db *db, struct error *err)
 {
 	db_save_draft(db);
+	if (shortage_in_thread())
+		db_fail_for_memory(db);
 	vector_each(prepared, &db->prepared)
 		if (sqlite3_stmt_busy(prepared->statement))
 			sqlite3_reset(prepared->statement);

@@ -1,6 +1,7 @@
 #include "store/jobs/lanes.h"
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/vector.h"
 #include "store/clock.h"
 #include "store/jobs/assemble.h"
@@ -105,6 +106,11 @@ static void enqueue(struct lane *lane, struct task *task)
 
 void lane_add_task(struct store *store, enum lane_id id, struct task *task)
 {
+	if (shortage_in_thread()) { // so the task may lack some of what it was meant to hold
+		error_no_memory(&task->completion->err);
+		complete(task->completion);
+		return;
+	}
 	task->deadline = clock_now() + TASK_RETRY_TIME;
 	enqueue(&store->lanes[id], task);
 }
@@ -211,6 +217,10 @@ static void run_task(struct runner *runner, struct task *task)
 {
 	struct error err = { 0 };
 	enum outcome outcome = task->run(&runner->worker, task->context, &err);
+	if (shortage_in_thread()) {
+		error_no_memory(&err);
+		outcome = OUTCOME_TROUBLE;
+	}
 	if (outcome == OUTCOME_LOST)
 		log_warning("a request's file could not be read: %s", err.message);
 	outcome = count_strike(outcome, &task->strikes, &err);
@@ -280,6 +290,7 @@ static void refill(struct lane *lane)
 	lane->claiming = true;
 	lane->next_due = NEVER;
 	pthread_mutex_unlock(&lane->lock);
+	shortage_forget();
 	bool ok = catalog_write_unsynced(lane->store->catalog, claim_jobs, &claim, &err);
 	if (!ok)
 		log_error("cannot claim jobs: %s", err.message);
@@ -372,6 +383,7 @@ static void *run_lane(void *context)
 	struct worker *worker = &runner->worker;
 	struct work work;
 	while (take_work(runner, worker->pid ? clock_now() + WORKER_IDLE_TIME : NEVER, &work)) {
+		shortage_forget();
 		if (work.task)
 			run_task(runner, work.task);
 		else if (work.handover)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/options.h"
+#include "base/shortage.h"
 #include "packages/converter.h"
 #include "store/clock.h"
 #include "store/jobs/sandbox.h"
@@ -63,7 +64,10 @@ static void serve(struct service *service, struct message *request)
 {
 	struct letter reply = { .type = MESSAGE_DONE };
 	struct error err;
-	if (!perform(service, request, &reply, &err)) {
+	bool ok = perform(service, request, &reply, &err);
+	if (shortage_in_process()) // after which the server ends this process
+		ok = error_no_memory(&err);
+	if (!ok) {
 		buffer_deinit(&reply.fields);
 		reply = (struct letter){ .type = MESSAGE_FAILED };
 		buffer_uleb(&reply.fields, err.code);

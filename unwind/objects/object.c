@@ -1,12 +1,15 @@
 #include "unwind/objects/object.h"
 
 #include "base/pages.h"
+#include "base/shortage.h"
 
+#include <errno.h>
 #include <gelf.h>
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define ELF_COMPRESS_ZSTD 2
 
@@ -79,10 +82,12 @@ static void read_sections(struct object *object, Elf *elf, struct arena *arena)
 
 bool object_read(struct object *object, struct bytes file, struct arena *arena, struct error *err)
 {
+	errno = 0;
 	// libelf wants writable bytes, but leaves them alone unless it is asked to edit.
 	Elf *elf = bytes_start_with(file, ELFMAG) ? elf_memory((char *)file.data, file.size) : NULL;
 	GElf_Ehdr h;
 	if (!gelf_getehdr(elf, &h)) {
+		shortage_note_if(errno == ENOMEM);
 		elf_end(elf);
 		return error_set(err, ERR_MALFORMED, "its ELF header is damaged or cut short");
 	}
@@ -100,6 +105,7 @@ bool object_read(struct object *object, struct bytes file, struct arena *arena, 
 	object->arch = arch_by_elf(object->machine, object->word_size, object->flags);
 	read_segments(object, elf, arena);
 	read_sections(object, elf, arena);
+	shortage_note_if(errno == ENOMEM); // libelf tells it from damage in no other way
 	object->truncated |= h.e_shoff != 0 && object->section_count < h.e_shnum;
 	object->descriptors = object_section(object, ".opd");
 	elf_end(elf);
@@ -146,10 +152,13 @@ uint64_t object_function_entry(const struct object *object, uint64_t address)
 
 static bool inflate_section(unsigned method, struct bytes packed, uint8_t *out, size_t size)
 {
-	if (method == ELF_COMPRESS_ZSTD)
-		return ZSTD_decompress(out, size, packed.data, packed.size) == size;
+	if (method == ELF_COMPRESS_ZSTD) {
+		size_t made = ZSTD_decompress(out, size, packed.data, packed.size);
+		shortage_note_if(ZSTD_getErrorCode(made) == ZSTD_error_memory_allocation);
+		return made == size;
+	}
 	struct libdeflate_decompressor *inflater =
-		method == ELFCOMPRESS_ZLIB ? libdeflate_alloc_decompressor() : NULL;
+		method == ELFCOMPRESS_ZLIB ? shortage_watch(libdeflate_alloc_decompressor()) : NULL;
 	bool ok = inflater && libdeflate_zlib_decompress(inflater, packed.data, packed.size, out,
 							 size, NULL) == LIBDEFLATE_SUCCESS;
 	libdeflate_free_decompressor(inflater);
@@ -251,7 +260,7 @@ bool section_load(const struct object *object, const struct section *section, vo
 	struct inflation job;
 	if (!plan_inflation(object, section, &job, err))
 		return false;
-	job.out = *block = allocate_for_filling(job.size);
+	job.out = *block = shortage_watch(allocate_for_filling(job.size));
 	return run_inflation(&job, section, contents, err);
 }
 
