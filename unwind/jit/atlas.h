@@ -9,14 +9,18 @@
 
 struct claim {
 	struct address_range code;
-	uint64_t reach; // the highest end of any claim up to this one
 	uint64_t where; // the description is, in its source's terms
 	uint32_t age;	// of two that overlap, the lower is the newer
 	uint32_t source;
+	// Of the claims in the tree that this is the root of: the highest end, and the lowest age.
+	uint64_t reach;
+	uint32_t least_age;
 };
 
 struct atlas {
-	VECTOR(struct claim) claims; // once sealed, in order of start
+	// Once sealed, they are in order of start, and the middle of each run is the root of a tree
+	// whose branches are its two halves.
+	VECTOR(struct claim) claims;
 	bool is_full;
 };
 
