@@ -104,7 +104,7 @@ void unspool_add_name_keys(struct object_summary *summary, const char *name, str
 // Indexes
 
 // Changes whenever the same files would give other index bytes.
-#define UNSPOOL_INDEX_VERSION 9
+#define UNSPOOL_INDEX_VERSION 10
 
 struct index;
 
