@@ -104,7 +104,9 @@ static void try_cut(struct crash *crash, enum role role, struct bytes cut, struc
 	uint8_t *copy = malloc(cut.size ?: 1);
 	if (!copy)
 		errx(1, "out of memory");
-	crash->files[role] = (struct bytes){ memcpy(copy, cut.data, cut.size), cut.size };
+	if (cut.size > 0)
+		memcpy(copy, cut.data, cut.size);
+	crash->files[role] = (struct bytes){ copy, cut.size };
 	struct json_writer w = { .out = outcome };
 	struct error err;
 	outcome->size = 0;
@@ -125,7 +127,7 @@ static void try_cuts(struct crash *crash, enum role role, size_t first)
 	for (size_t size = first; size <= whole.size; size++) {
 		try_cut(crash, role, bytes_clip(whole, 0, size), &outcome);
 		struct bytes gist = gist_of(buffer_bytes(&outcome));
-		if (bytes_equal(gist, buffer_bytes(&last)))
+		if (last.data && bytes_equal(gist, buffer_bytes(&last)))
 			continue;
 		printf("[%zu,%s]\n", size, buffer_string(&outcome));
 		last.size = 0;

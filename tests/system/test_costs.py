@@ -39,12 +39,14 @@ ORDINARY = {
 }
 
 # Each has a piece of the warning that it gets, if any of it is passed over.
-COSTLY = {
+SATURATING = {  # these use up one of a crash's fixed budgets, and cost no more from then on
     inputs.threads_on_one_stack: "4000000 a crash",
     inputs.threads_that_scan_one_stack: "scanning stopped",
     inputs.threads_under_slow_expressions: "walking stopped",
     inputs.threads_in_one_vast_frame: "under 32 MiB",
     inputs.vast_frames_on_one_stack: "under 32 MiB",
+}
+GROWING = {
     inputs.modules_that_each_claim_to_be_the_loader: "first 4096 modules",
     inputs.modules_with_one_long_name: "expand beyond reason",
     inputs.modules_inside_one_another: "first 4096 modules",
@@ -73,6 +75,7 @@ COSTLY = {
     inputs.sym_calls_under_changing_parents: None,
     inputs.sym_amendments_to_one_long_rule: None,
 }
+COSTLY = SATURATING | GROWING
 QUICK = {
     inputs.threads_in_one_vast_frame,
     inputs.empty_objects,
@@ -127,7 +130,7 @@ def test_ten_times_the_usual_costs_ten_times_as_much(tmp_path, make):
 
 
 @pytest.mark.soak
-@each_of(COSTLY)
+@each_of(GROWING)
 def test_the_work_of_a_costly_input_is_linear_too(tmp_path, make):
     assert assert_linear(make, 3000, tmp_path)["status"] == "OK"
 

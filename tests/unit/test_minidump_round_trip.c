@@ -118,9 +118,9 @@ static void make_up(struct made_up *m)
 	p->signal.address = dice_number() >> (64 - 8 * p->cpu->layout->word_size);
 	for (size_t count = 1 + dice_below(MOST); p->module_count < count;)
 		add_module(m, p->module_count++);
-	for (size_t count = 1 + dice_below(MOST); p->thread_count < count;)
+	p->crashing_thread = dice_below(MOST / 2);
+	for (size_t last = p->crashing_thread + dice_below(MOST / 2); p->thread_count <= last;)
 		add_thread(m, p->thread_count++);
-	p->crashing_thread = dice_below(p->thread_count);
 	for (size_t count = dice_below(MOST); p->annotation_count < count; p->annotation_count++) {
 		m->annotations[p->annotation_count].key = some_text(m, 40);
 		m->annotations[p->annotation_count].value = some_text(m, 5000);
