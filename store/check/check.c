@@ -42,13 +42,11 @@ static bool take_steps(struct inspection *in, struct error *err)
 {
 	for (const struct step *step = steps; step < steps + COUNT_OF(steps); step++) {
 		bool ok = take_step(in, step, err);
-		if (!ok && step->run == check_integrity && err->code == ERR_IO) {
+		if (!ok && in->is_catalog_damaged)
 			tell(in, VERDICT_LOST, "%s", err->message);
-			in->is_catalog_damaged = true;
-		}
 		if (in->is_catalog_damaged) {
 			tell(in, VERDICT_NOTE, "nothing else was checked, or changed%s",
-			     in->check->findings[VERDICT_LOST] ? "; restore a backup" : "");
+			     ok ? "" : "; restore a backup");
 			return true;
 		}
 		if (!ok)

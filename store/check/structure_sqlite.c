@@ -5,6 +5,7 @@
 #include "store/uuid.h"
 
 #include <inttypes.h>
+#include <sqlite3.h>
 
 // Returns its first complaint, or NULL. SQLite's wording is all that tells an index which is out of
 // step with its table from a tree that is broken.
@@ -22,6 +23,9 @@ static const char *ask_sqlite(struct inspection *in, bool *is_of_indexes)
 		text = line ? line + strlen("***\n") : text;
 		first = first ?: arena_printf(&in->arena, "%.*s", (int)strcspn(text, "\n"), text);
 	}
+	// A full disk or a lack of memory stops it too, and says nothing about the catalog.
+	in->is_catalog_damaged =
+		db_has_failed(in->db) && sqlite3_errcode(db_handle(in->db)) == SQLITE_CORRUPT;
 	return first;
 }
 
@@ -29,15 +33,16 @@ bool check_integrity(struct inspection *in)
 {
 	bool is_of_indexes;
 	const char *complaint = ask_sqlite(in, &is_of_indexes);
-	if (complaint && is_of_indexes) {
-		in->is_catalog_damaged =
-			!found(in, "one of SQLite's indexes is wrong: %s", complaint);
-		if (in->is_catalog_damaged)
+	if (complaint && is_of_indexes && !db_has_failed(in->db)) {
+		if (!found(in, "one of SQLite's indexes is wrong: %s", complaint)) {
+			in->is_catalog_damaged = !db_has_failed(in->db);
 			return false;
+		}
 		db_script(in->db, "REINDEX");
 		complaint = ask_sqlite(in, &is_of_indexes);
 	}
-	if (complaint) {
+	if (complaint && !in->arena.failed) {
+		in->is_catalog_damaged = true;
 		struct error err;
 		error_set(&err, ERR_IO, CATALOG_FILE " is damaged: %s", complaint);
 		db_fail(in->db, &err);

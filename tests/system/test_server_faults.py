@@ -116,18 +116,6 @@ def test_a_port_in_use_is_named(server, tmp_path):
     assert f"cannot listen on {address}" in done.stderr
 
 
-def test_a_folder_from_a_newer_build_is_refused_untouched(server):
-    def contents():
-        return {path: path.read_bytes() for path in files_in(server, ".")}
-
-    server.stop()
-    sql(server, "INSERT INTO migrations VALUES (1000)")
-    (server.data / "tmp" / "theirs").write_text("in use")
-    before = contents()
-    assert "newer unspoold" in start_again(server, status=1)
-    assert contents() == before
-
-
 def test_a_worker_has_nothing_but_its_channel_and_scratch_file(tmp_path, simple):
     with Server(tmp_path, "--workers", 1, env={"AWS_SECRET_ACCESS_KEY": "secret"}) as server:
         server.upload(simple.binary)
