@@ -37,7 +37,7 @@ HARDENING = $(FORTIFY) -fPIE -fstack-protector-strong -fstack-clash-protection \
 LINK_HARDENING := -pie -Wl,-z,relro,-z,now,-z,noexecstack
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthread $(WARNINGS) \
 	-DWEB_FILES='"$(BUILD)/web"'
-UNWIND_LIBS := -lelf -ljansson -lmsgpackc -liberty -ldeflate -lzstd -llzma -lz
+UNWIND_LIBS := -lelf -ljansson -liberty -ldeflate -lzstd -llzma -lz
 # Loading shared libraries would be a third of `unspool walk`, so it takes archives where it can.
 # CLI_LIBS='$(UNWIND_LIBS)' links them all as shared libraries, as does any -L in LDFLAGS.
 archive_or_shared = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1:-l%=%).a)),$(1))

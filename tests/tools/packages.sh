@@ -13,7 +13,6 @@ list() {
 	need build libuv1-dev header uv.h
 	need build node-llhttp test -f "${LLHTTP_SOURCE:-/usr/share/llhttp}/llhttp.c"
 	need build libjansson-dev header jansson.h
-	need build libmsgpack-dev header msgpack.h
 	need build libsqlite3-dev header sqlite3.h
 	need build libelf-dev header gelf.h
 	need build libiberty-dev header libiberty/demangle.h
