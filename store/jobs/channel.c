@@ -206,7 +206,16 @@ void put_text(struct buffer *fields, const char *text)
 
 const char *take_text(struct cursor *fields)
 {
-	return cursor_u8(fields) ? cursor_string(fields) : NULL;
+	const char *text = cursor_u8(fields) ? cursor_string(fields) : NULL;
+	for (struct bytes rest = bytes_of_string(text ?: ""); rest.size > 0;) {
+		size_t size = utf8_character_size(rest);
+		if (size == 0) { // put_text sends no such thing
+			cursor_fail(fields);
+			return "";
+		}
+		rest = bytes_from(rest, size);
+	}
+	return text;
 }
 
 const char *keep_text(struct cursor *fields, struct arena *arena)
