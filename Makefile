@@ -8,6 +8,8 @@
 # make test-all   those, and the tests that need large packages
 # make sanitize   the quick tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make soak       the tests that run for minutes
+# make fuzz       fuzzes each parser for 10 minutes; FUZZ_TARGETS='cfi sym' FUZZ_SECONDS=60 do less
+# make fuzz-check replays the seeds and past findings, and then fuzzes briefly from a fixed seed
 # make bench      the measurements; BENCHES='walk serving' picks some, CRASHES=50000 shortens one
 # make oracle     the unwinder's accuracy; RUNS='arm64 --verbose' picks runs and options
 # make lint       formatting, static analysis, warnings and the layout
@@ -130,6 +132,7 @@ clean:
 -include $(call files_in,$(BUILD)/obj,*.d)
 include clients/capture/library/library.mk
 include tests/bench/bench.mk
+include tests/fuzz/fuzz.mk
 
 # Running
 

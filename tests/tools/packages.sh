@@ -51,18 +51,18 @@ list() {
 	for triple in i686-linux-gnu aarch64-linux-gnu arm-linux-gnueabihf mips-linux-gnu \
 		mipsel-linux-gnu mips64el-linux-gnuabi64 powerpc-linux-gnu powerpc64-linux-gnu \
 		powerpc64le-linux-gnu riscv64-linux-gnu s390x-linux-gnu; do
-		need large "g++-$triple" program "$triple-g++"
+		need large,fuzz "g++-$triple" program "$triple-g++"
 	done
 	need large libstdc++6-x32-cross test -f /usr/x86_64-linux-gnux32/lib/libstdc++.so.6
 	need large nginx test -x /usr/sbin/nginx
 	need large libnginx-mod-stream test -f /usr/lib/nginx/modules/ngx_stream_module.so
 	need large openssl program openssl
-	need large qemu-user program qemu-aarch64
+	need large,fuzz qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
 	# Debian's plain rustc and cargo are too old for the Makefile's peers.
 	need large,bench rustc-web rust_tool rustc
 	need large,bench cargo-web rust_tool cargo
-	need large golang-go program go
+	need large,fuzz golang-go program go
 	need large rpm program rpmbuild
 	need large 7zip program 7zz
 	need large gcab program gcab

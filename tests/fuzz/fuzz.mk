@@ -1,0 +1,37 @@
+# Fuzzing. docs/reliability.md has the method.
+
+FUZZ := $(BUILD)/fuzz
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?=
+
+.PHONY: fuzz fuzz-check fuzz-tools fuzzer-measured
+
+fuzz: fuzz-tools fuzzer-measured
+	@$(FUZZ_RUNNER) --seconds $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+fuzz-check: fuzz-tools
+	@$(FUZZ_RUNNER) $(FUZZ_TARGETS)
+
+FUZZ_RUNNER = PYTHONPATH=tests/system $(VENV)/bin/python tests/fuzz/campaign.py
+
+# One after the other, as each uses every core.
+fuzz-tools:
+	@$(PACKAGES) install build test sanitize fuzz
+	@$(MAKE) $(PARALLEL) --silent $(BUILD)/unspool $(VENV)/installed
+	@$(MAKE) $(PARALLEL) --silent $(FUZZ)/sanitized/fuzzer BUILD=$(FUZZ)/sanitized CC=clang \
+		CFLAGS='-O1 -gline-tables-only $(SANITIZERS) $(FUZZ_GUIDANCE)'
+
+fuzzer-measured: fuzz-tools
+	@$(MAKE) $(PARALLEL) --silent $(FUZZ)/measured/fuzzer BUILD=$(FUZZ)/measured CC=clang \
+		CFLAGS='-O1 -fprofile-instr-generate -fcoverage-mapping'
+
+# The depth of the stack would guide it too, and differs from run to run.
+FUZZ_GUIDANCE := -fsanitize-coverage=inline-8bit-counters,pc-table,indirect-calls,trace-cmp
+
+FUZZ_STAND_INS := filing_start unstored_add token_find spawn_self spawn_end
+
+$(BUILD)/libroutes.a: $(filter-out %/server/main.o %/api/routes.o %/api/web/web.o,$(SERVER_OBJECTS))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/fuzzer: $(call objects_in,tests/fuzz) $(BUILD)/libroutes.a $(BUILD)/libunspool.a
+	$(LINK) -fsanitize=fuzzer $(FUZZ_STAND_INS:%=-Wl,--wrap=%) $(UNWIND_LIBS) $(SERVER_LIBS)
