@@ -107,7 +107,14 @@ def explore(target: str, seconds: int) -> Outcome:
     folders = existing(made("corpus", target), KEPT / target, FUZZ / "seeds" / target)
     duration = f"-max_total_time={seconds}" if seconds > 0 else "-runs=0"
     favour_the_quick = "-entropic_scale_per_exec_time=1"
-    fuzz(outcome, duration, favour_the_quick, f"-dict={dictionary_for(target)}", *folders)
+    fuzz(
+        outcome,
+        "--sparing",
+        duration,
+        favour_the_quick,
+        f"-dict={dictionary_for(target)}",
+        *folders,
+    )
     if not outcome.finding:
         outcome.lines = lines_covered(target, folders)
     return outcome
@@ -120,7 +127,7 @@ def check(target: str) -> Outcome:
     if not outcome.finding:
         shutil.rmtree(made("checked", target))
         folders = existing(made("checked", target), KEPT / target, seeds / STEADY)
-        fuzz(outcome, *REPEATABLY, f"-dict={dictionary_for(target)}", *folders)
+        fuzz(outcome, "--sparing", *REPEATABLY, f"-dict={dictionary_for(target)}", *folders)
     return outcome
 
 

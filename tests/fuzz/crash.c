@@ -92,7 +92,7 @@ void unwind_crash(const struct input *input, struct shelf *shelf)
 
 	struct unspool *processor = unspool_create();
 	struct buffer report = report_on(processor, &crash.input);
-	if (input->dice % 8 == 0) {
+	if (is_turn(input, 0)) {
 		// What a processor has cached must make no difference.
 		struct buffer again = report_on(processor, &crash.input);
 		require(bytes_equal(buffer_bytes(&report), buffer_bytes(&again)));

@@ -37,6 +37,9 @@ struct fuzz_target {
 
 extern const struct fuzz_target *chosen_target;
 
+// Whether to make a costly check. With `--sparing`, each `turn` gets one input in eight.
+bool is_turn(const struct input *input, unsigned turn);
+
 void fuzz_crash(const struct input *input);
 void fuzz_tables(const struct input *input);
 void fuzz_code(const struct input *input);

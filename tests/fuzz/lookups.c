@@ -110,7 +110,7 @@ void fuzz_index(const struct input *input)
 	if (input->count > 1)
 		unwind_crash(input, &shelf);
 	struct buffer written = { 0 };
-	if (input->dice % 4 == 1 &&
+	if (is_turn(input, 1) &&
 	    !unspool_write_breakpad(index, "app", (struct bytes){ 0 }, &written, &err))
 		require_fair_refusal(&err);
 	buffer_deinit(&written);

@@ -1,4 +1,4 @@
-// libFuzzer's entry points. `--target=NAME` picks the target, as libFuzzer ignores such options.
+// libFuzzer's entry points. It leaves to us the options that start with two dashes.
 #include "tests/fuzz/fuzz.h"
 
 #include <jansson.h>
@@ -33,15 +33,29 @@ static const struct fuzz_target targets[] = {
 };
 
 const struct fuzz_target *chosen_target;
+static bool is_sparing;
+
+bool is_turn(const struct input *input, unsigned turn)
+{
+	return !is_sparing || input->dice % 8 == turn;
+}
+
+static const struct fuzz_target *target_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(targets); i++)
+		if (strcmp(targets[i].name, name) == 0)
+			return &targets[i];
+	return NULL;
+}
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	json_object_seed(1); // or no two runs would be alike
-	for (int i = 1; i < *argc; i++)
-		for (const struct fuzz_target *t = targets; t < targets + COUNT_OF(targets); t++)
-			if (strncmp((*argv)[i], OPTION, strlen(OPTION)) == 0 &&
-			    strcmp((*argv)[i] + strlen(OPTION), t->name) == 0)
-				chosen_target = t;
+	for (char **word = *argv; word < *argv + *argc; word++) {
+		is_sparing |= strcmp(*word, "--sparing") == 0;
+		if (bytes_start_with(bytes_of_string(*word), OPTION))
+			chosen_target = target_named(*word + strlen(OPTION));
+	}
 	if (chosen_target)
 		return 0;
 	fprintf(stderr, "give " OPTION "NAME, with one of:");

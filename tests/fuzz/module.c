@@ -90,9 +90,9 @@ static void use_index(const struct input *input, struct bytes built)
 	struct index *index = unspool_open_index(bytes, &(struct error){ 0 });
 	require(index);
 	consult_index(index);
-	if (input->dice % 8 == 0)
+	if (is_turn(input, 0))
 		write_breakpad(index, input);
-	if (input->dice % 8 == 1 && input->count == 1)
+	if (is_turn(input, 1) && input->count == 1)
 		write_tables(index, input->members[0].contents, input->dice / 8);
 	unspool_close_index(index);
 	free_copy(bytes);
@@ -112,7 +112,7 @@ static void build(const struct input *input, struct build_options options)
 		use_index(input, buffer_bytes(&built));
 	else
 		require_fair_refusal(&err);
-	if (input->count > 1 && input->dice % 8 == 2) {
+	if (input->count > 1 && is_turn(input, 2)) {
 		index_build(reversed, input->count, options, &again, &err);
 		require(bytes_equal(buffer_bytes(&built), buffer_bytes(&again)));
 	}

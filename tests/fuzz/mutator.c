@@ -90,6 +90,22 @@ static struct bytes choose_piece(struct lottery *lottery, struct bytes file)
 					     8u << draw(lottery, 6));
 }
 
+// libFuzzer knows nothing of alignment, so it seldom makes a whole field extreme, or equal to
+// another.
+static void change_field(struct lottery *lottery, uint8_t *piece, size_t size)
+{
+	size_t width = min_u64(size, 2u << draw(lottery, 3));
+	uint8_t *field = piece + draw(lottery, size / width) * width;
+	uint64_t sign = UINT64_C(1) << (8 * width - 1), other = 0;
+	memcpy(&other, piece + draw(lottery, size / width) * width, width);
+	const uint64_t values[] = { 0, sign, 2 * sign, sign >> draw(lottery, 8 * width), other };
+	uint64_t value = values[draw(lottery, COUNT_OF(values))];
+	value -= draw(lottery, 2) ? 0 : 1u << draw(lottery, 5);
+	if (draw(lottery, 4) == 0)
+		value = __builtin_bswap64(value) >> (64 - 8 * width);
+	memcpy(field, &value, width);
+}
+
 static struct bytes mutant_of(struct bytes original, size_t growth)
 {
 	uint8_t *mutant = malloc(original.size + growth);
@@ -110,6 +126,10 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 		return LLVMFuzzerMutate(data, size, size + growth);
 
 	struct bytes piece = choose_piece(&lottery, file);
+	if (piece.size > 0 && draw(&lottery, 4) == 0) {
+		change_field(&lottery, data + (piece.data - data), piece.size);
+		return size;
+	}
 	bool keeps_size = piece.size > 0 && draw(&lottery, 32) > 0;
 	piece = keeps_size ? piece : file;
 	struct bytes mutant = mutant_of(piece, keeps_size ? 8 : growth);
