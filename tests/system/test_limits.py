@@ -71,6 +71,7 @@ def test_262_144_mappings(walk, excess):
     assert warns(report, "only the first 262144 mappings") == excess
 
 
+@large
 @at_and_past
 def test_a_million_frames_a_thread(walk, excess):
     thread = walk(deep(1, 1_000_000 + excess))["crashing_thread"]
