@@ -29,6 +29,9 @@ void *vector_grow(void *items, size_t *capacity, size_t item_size, bool *failed)
 		fits_;                                                                     \
 	})
 
+// The same, for a vector that outlives the work at hand, and so must not remember a failure.
+#define vector_offer(v, ...) ((v)->failed = false, vector_push(v, __VA_ARGS__))
+
 #define vector_last(v) (&(v)->items[(v)->count - 1])
 
 #define vector_each(item, v)                               \

@@ -74,7 +74,7 @@ static void leave_over(struct leftovers *leftovers, const char *key)
 	struct blob_key copy;
 	snprintf(copy.text, sizeof copy.text, "%s", key);
 	pthread_mutex_lock(&leftovers->lock);
-	vector_push(&leftovers->keys, copy);
+	vector_offer(&leftovers->keys, copy);
 	pthread_mutex_unlock(&leftovers->lock);
 }
 

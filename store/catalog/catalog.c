@@ -202,7 +202,7 @@ static struct db *take_reader(struct catalog *catalog)
 static void put_back_reader(struct catalog *catalog, struct db *db)
 {
 	pthread_mutex_lock(&catalog->lock);
-	bool kept = vector_push(&catalog->idle_readers, db);
+	bool kept = vector_offer(&catalog->idle_readers, db);
 	pthread_mutex_unlock(&catalog->lock);
 	if (!kept)
 		db_close(db);

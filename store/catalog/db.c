@@ -191,7 +191,7 @@ void db_write_soon(struct db *db, void (*apply)(struct db *db, int64_t subject),
 	if (sqlite3_txn_state(db->handle, NULL) == SQLITE_TXN_WRITE)
 		apply(db, subject);
 	else
-		vector_push(&db->afterthoughts, (struct afterthought){ apply, subject });
+		vector_offer(&db->afterthoughts, (struct afterthought){ apply, subject });
 }
 
 bool db_take_afterthought(struct db *db, struct afterthought *afterthought)
@@ -350,7 +350,7 @@ static const struct prepared *prepare(struct db *db, const char *sql)
 		return &db->prepared.items[at];
 	}
 	struct prepared fresh = { .sql = sql };
-	if (!compile(db, &fresh) || !vector_push(&db->prepared, fresh)) {
+	if (!compile(db, &fresh) || !vector_offer(&db->prepared, fresh)) {
 		sqlite3_finalize(fresh.statement);
 		db_fail_for_memory(db);
 		return NULL;

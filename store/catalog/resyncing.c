@@ -76,7 +76,7 @@ static bool note(struct debt *debt, struct extent written)
 {
 	struct extent *last = debt->unsynced.count ? vector_last(&debt->unsynced) : NULL;
 	if (!last || written.start < last->start || written.start > last->end)
-		return vector_push(&debt->unsynced, written);
+		return vector_offer(&debt->unsynced, written);
 	last->end = written.end > last->end ? written.end : last->end;
 	return true;
 }

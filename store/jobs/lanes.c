@@ -71,6 +71,7 @@ struct lane {
 	struct claim claimed; // shared, so that a slow job holds up no other
 	int64_t next_due;     // of the jobs that are not claimed
 	setback_list setbacks;
+	int64_t failing_since; // 0 unless the last claim failed
 	STAILQ_HEAD(, handover) handovers;
 	size_t handover_count, handover_size;
 	bool claiming, jobs_turn, queues_turn, stopping;
@@ -137,7 +138,7 @@ static int64_t retry_time(int64_t since)
 // disk that failed for a moment would leave the job leased for up to half an hour.
 static void set_back(struct lane *lane, const struct job *job, int64_t due)
 {
-	bool is_noted = vector_push(&lane->setbacks, (struct setback){ *job, due });
+	bool is_noted = vector_offer(&lane->setbacks, (struct setback){ *job, due });
 	lane->next_due = earliest(lane->next_due, is_noted ? 0 : job->lease_end);
 }
 
@@ -299,8 +300,9 @@ static void refill(struct lane *lane)
 		vector_each(setback, &claim.setbacks)
 			set_back(lane, &setback->job, setback->due);
 		claim.count = 0;
-		claim.next_due = lane->next_due = clock_now() + SECOND;
+		claim.next_due = lane->next_due = retry_time(lane->failing_since ?: NEVER);
 	}
+	lane->failing_since = ok ? 0 : lane->failing_since ?: clock_now();
 	vector_deinit(&claim.setbacks);
 	lane->claiming = false;
 	lane->claimed = claim;

@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "base/http_client.h"
+#include "base/shortage.h"
 #include "store/clock.h"
 #include "store/digest.h"
 
@@ -39,8 +40,8 @@ static bool sign(const struct posting *posting, struct arena *arena, const char 
 	struct bytes key;
 	uint8_t signature[DIGEST_SIZE];
 	if (!base64_decode(arena, secret, &key) ||
-	    !HMAC(EVP_sha256(), key.data, (int)key.size, content.data, content.size, signature,
-		  NULL))
+	    !shortage_watch(HMAC(EVP_sha256(), key.data, (int)key.size, content.data, content.size,
+				 signature, NULL)))
 		return error_set(err, ERR_IO, "the message could not be signed");
 	headers[0] = arena_printf(arena, "webhook-id: %s", posting->id);
 	headers[1] = arena_printf(arena, "webhook-timestamp: %" PRId64, now);
