@@ -296,6 +296,14 @@ static void commit(struct db *db)
 	sqlite3_reset(statement);
 }
 
+// Even this takes memory. Left open, half a transaction would be committed along with the next.
+static void roll_back(struct db *db)
+{
+	while (!sqlite3_get_autocommit(db->handle) &&
+	       sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL) == SQLITE_NOMEM)
+		sqlite3_sleep(1);
+}
+
 bool db_end(struct db *db, struct error *err)
 {
 	db_save_draft(db);
@@ -308,8 +316,7 @@ bool db_end(struct db *db, struct error *err)
 		commit(db);
 	if (!db->err.code)
 		return true;
-	if (!sqlite3_get_autocommit(db->handle))
-		sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+	roll_back(db);
 	*err = db->err;
 	db->err.code = ERR_NONE;
 	return false;

@@ -22,8 +22,9 @@
 
 #define MAX_CLAIM 32
 #define MAX_HANDOVERS 256
-#define MAX_HANDOVER_SIZE (16 * MIB) // of them all
-#define HANDOVERS_PER_RUNNER 16	     // enough to keep it busy through a commit
+#define RESERVED_SETBACKS (2 * MAX_HANDOVERS) // as lack of memory is one cause of them
+#define MAX_HANDOVER_SIZE (16 * MIB)	      // of them all
+#define HANDOVERS_PER_RUNNER 16		      // enough to keep it busy through a commit
 #define INDEX_MEMORY_FACTOR 4
 #define INDEX_TIME_FACTOR 30
 #define BACKGROUND_NICENESS 10
@@ -46,11 +47,10 @@ struct setback {
 	int64_t due;
 };
 
-typedef VECTOR(struct setback) setback_list;
-
 struct claim {
 	struct lane *lane;
-	setback_list setbacks; // to be written down first
+	struct setback setbacks[MAX_CLAIM]; // to be written down first
+	size_t setback_count;
 	struct job jobs[MAX_CLAIM];
 	size_t count, taken;
 	int64_t next_due;
@@ -70,7 +70,7 @@ struct lane {
 	TAILQ_HEAD(, task) tasks;
 	struct claim claimed; // shared, so that a slow job holds up no other
 	int64_t next_due;     // of the jobs that are not claimed
-	setback_list setbacks;
+	VECTOR(struct setback) setbacks;
 	int64_t failing_since; // 0 unless the last claim failed
 	STAILQ_HEAD(, handover) handovers;
 	size_t handover_count, handover_size;
@@ -275,8 +275,8 @@ static void claim_jobs(struct db *db, void *context)
 {
 	struct claim *claim = context;
 	const struct lane *lane = claim->lane;
-	vector_each(setback, &claim->setbacks)
-		queue_postpone(db, &setback->job, setback->due);
+	for (size_t i = 0; i < claim->setback_count; i++)
+		queue_postpone(db, &claim->setbacks[i].job, claim->setbacks[i].due);
 	claim->count =
 		queue_claim(db, lane->id, lease_from_now(lane), claim->jobs, lane->claim_size);
 	claim->next_due = queue_next_due(db, lane->id);
@@ -285,11 +285,13 @@ static void claim_jobs(struct db *db, void *context)
 // Called with the lock held, and lets go of it meanwhile.
 static void refill(struct lane *lane)
 {
-	struct claim claim = { .lane = lane, .setbacks = lane->setbacks };
+	struct claim claim = { .lane = lane };
 	struct error err;
-	lane->setbacks = (setback_list){ 0 };
+	while (lane->setbacks.count > 0 && claim.setback_count < MAX_CLAIM)
+		claim.setbacks[claim.setback_count++] =
+			lane->setbacks.items[--lane->setbacks.count];
 	lane->claiming = true;
-	lane->next_due = NEVER;
+	lane->next_due = lane->setbacks.count > 0 ? 0 : NEVER;
 	pthread_mutex_unlock(&lane->lock);
 	shortage_forget();
 	bool ok = catalog_write_unsynced(lane->store->catalog, claim_jobs, &claim, &err);
@@ -297,13 +299,12 @@ static void refill(struct lane *lane)
 		log_error("cannot claim jobs: %s", err.message);
 	pthread_mutex_lock(&lane->lock);
 	if (!ok) {
-		vector_each(setback, &claim.setbacks)
-			set_back(lane, &setback->job, setback->due);
+		for (size_t i = 0; i < claim.setback_count; i++)
+			set_back(lane, &claim.setbacks[i].job, claim.setbacks[i].due);
 		claim.count = 0;
 		claim.next_due = lane->next_due = retry_time(lane->failing_since ?: NEVER);
 	}
 	lane->failing_since = ok ? 0 : lane->failing_since ?: clock_now();
-	vector_deinit(&claim.setbacks);
 	lane->claiming = false;
 	lane->claimed = claim;
 	lane->next_due = earliest(lane->next_due, claim.next_due);
@@ -435,7 +436,9 @@ struct worker lane_worker(struct store *store, enum lane_id id)
 static bool start_runners(struct lane *lane, size_t count)
 {
 	lane->runners = calloc(count, sizeof *lane->runners);
-	if (!lane->runners || lane->cancel_fd < 0)
+	lane->setbacks.items = reallocarray(NULL, RESERVED_SETBACKS, sizeof(struct setback));
+	lane->setbacks.capacity = RESERVED_SETBACKS;
+	if (!lane->runners || !lane->setbacks.items || lane->cancel_fd < 0)
 		return false;
 	for (; lane->runner_count < count; lane->runner_count++) {
 		struct runner *runner = &lane->runners[lane->runner_count];
