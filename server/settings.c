@@ -373,6 +373,8 @@ int settings_read_some(struct settings *settings, const struct usage *usage,
 	if (words.public_url)
 		settings->public_url = read_public_url(words.public_url, &settings->arena);
 	store->public_url = settings->public_url;
+	if (usage) // no other command listens
+		return operand;
 	read_address(words.listen, &settings->address);
 	if (settings->no_auth && !is_loopback_address(&settings->address))
 		usage_fail(&program,

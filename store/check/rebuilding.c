@@ -8,6 +8,7 @@
 #include "store/watches.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 struct errand {
 	struct inspection *in;
@@ -124,7 +125,7 @@ static bool do_chore(struct inspection *in, const struct chore *chore, int64_t *
 	bool ok = true;
 	for (int64_t subject = 0; ok && (subject = next_member(chore->subjects, subject));) {
 		struct errand errand = { in, .job = { .lane = chore->lane, .subject = subject } };
-		strcpy(errand.job.kind, chore->kind);
+		snprintf(errand.job.kind, sizeof errand.job.kind, "%s", chore->kind);
 		ok = run_job(&worker, chore, &errand.job, err) &&
 		     catalog_read(in->store.catalog, chore->judge, &errand, err);
 		if (ok && errand.failure)

@@ -37,7 +37,7 @@ static bool is_whole(struct db *db, struct bytes packed, struct buffer *scratch)
 }
 
 // It stays in its group meanwhile, so no quota judges it again. If the check is interrupted, the
-// job is the server's.
+// job is the next check's, or the server's.
 static void queue_again(struct db *db, int64_t crash)
 {
 	db_run(db, "DELETE FROM reports WHERE crash = $1", sql_int(crash));
@@ -62,12 +62,15 @@ static void take_damaged(struct inspection *in, int64_t crash, const char *id)
 bool check_reports(struct inspection *in)
 {
 	struct buffer scratch = { 0 };
-	struct rows rows =
-		db_query(in->db,
-			 "SELECT number, id, packed FROM crashes"
-			 " LEFT JOIN reports ON crash = number"
-			 " WHERE number > $1 AND state = 'processed' ORDER BY number LIMIT $2",
-			 sql_int(in->passed), sql_int(CHECK_PAGE));
+	// One that is queued in that lane was left so by a check which was interrupted.
+	struct rows rows = db_query(
+		in->db,
+		"SELECT number, id, packed FROM crashes LEFT JOIN reports ON crash = number"
+		" WHERE number > $1 AND (state = 'processed' OR (state = 'queued' AND EXISTS"
+		" (SELECT 1 FROM jobs WHERE kind = $3 AND subject = crashes.number AND lane = $4)))"
+		" ORDER BY number LIMIT $2",
+		sql_int(in->passed), sql_int(CHECK_PAGE), sql_text(JOB_PROCESS),
+		sql_int(LANE_REDO));
 	int count = 0;
 	for (; rows_next(&rows); count++) {
 		in->passed = column_int(&rows, 0);

@@ -79,12 +79,10 @@ static bool lines_agree(struct line a, struct line b)
 	       a.shape == b.shape && a.installation == b.installation;
 }
 
-// An upgrade, or a check that was interrupted, has yet to give it its terms.
-static bool awaits_terms(struct db *db, int64_t crash)
+// It gives their terms to the crashes that were stored before there was search.
+static bool is_upgrading(struct db *db)
 {
-	return db_int(db,
-		      "SELECT 1 FROM jobs WHERE (kind = $1 AND subject = $2) OR kind IN ($3, $4)",
-		      sql_text(JOB_PROCESS), sql_int(crash), sql_text(JOB_UPGRADE_MODULE),
+	return db_int(db, "SELECT 1 FROM jobs WHERE kind IN ($1, $2)", sql_text(JOB_UPGRADE_MODULE),
 		      sql_text(JOB_UPGRADE_CRASHES));
 }
 
@@ -122,7 +120,7 @@ static struct line true_line(struct audit *audit, const struct rows *row, struct
 	if (!line.shape)
 		note_number(audit->in, &audit->shapeless, crash);
 	if (!line.shape || !lines_agree(line, stored) ||
-	    (!column_int(row, HAS_TERMS) && !awaits_terms(audit->db, crash)))
+	    (!column_int(row, HAS_TERMS) && !is_upgrading(audit->db)))
 		note_number(audit->in, &audit->doubted, crash);
 	return line;
 }

@@ -29,17 +29,25 @@ static const char *ask_sqlite(struct inspection *in, bool *is_of_indexes)
 	return first;
 }
 
+// It also complains of a page that it had no memory to read, so it has to do so twice.
+static const char *ask_sqlite_twice(struct inspection *in, bool *is_of_indexes)
+{
+	return ask_sqlite(in, is_of_indexes) && !db_has_failed(in->db)
+		       ? ask_sqlite(in, is_of_indexes)
+		       : NULL;
+}
+
 bool check_integrity(struct inspection *in)
 {
 	bool is_of_indexes;
-	const char *complaint = ask_sqlite(in, &is_of_indexes);
+	const char *complaint = ask_sqlite_twice(in, &is_of_indexes);
 	if (complaint && is_of_indexes && !db_has_failed(in->db)) {
 		if (!found(in, "one of SQLite's indexes is wrong: %s", complaint)) {
 			in->is_catalog_damaged = !db_has_failed(in->db);
 			return false;
 		}
 		db_script(in->db, "REINDEX");
-		complaint = ask_sqlite(in, &is_of_indexes);
+		complaint = ask_sqlite_twice(in, &is_of_indexes);
 	}
 	if (complaint && !in->arena.failed) {
 		in->is_catalog_damaged = true;

@@ -122,17 +122,22 @@ struct bytes entry_terms(struct db *db, int64_t crash)
 	return rows_next(&row) ? column_bytes(&row, 0) : (struct bytes){ 0 };
 }
 
+static void post_terms(struct db *db, int64_t crash, struct bytes terms)
+{
+	postings_add(db, false, terms, crash);
+	db_run(db,
+	       "INSERT INTO crash_terms VALUES ($1, $2) ON CONFLICT (crash) DO UPDATE SET terms = "
+	       "$2",
+	       sql_int(crash), sql_bytes(terms));
+}
+
 static void replace_terms(struct db *db, int64_t crash, struct bytes terms)
 {
 	struct bytes old = entry_terms(db, crash);
 	if (old.size > 0 && bytes_equal(old, terms))
 		return;
 	postings_remove(db, false, old, crash);
-	postings_add(db, false, terms, crash);
-	db_run(db,
-	       "INSERT INTO crash_terms VALUES ($1, $2) ON CONFLICT (crash) DO UPDATE SET terms = "
-	       "$2",
-	       sql_int(crash), sql_bytes(terms));
+	post_terms(db, crash, terms);
 }
 
 void entry_save(struct db *db, int64_t crash, struct bytes traits, struct bytes annotations)
@@ -202,7 +207,7 @@ void entry_salvage(struct db *db, int64_t crash, bool has_shape)
 		return;
 	struct buffer terms = { 0 };
 	pack_terms(db, &row, column_bytes(&row, SENT_ANNOTATIONS), &terms);
-	replace_terms(db, crash, buffer_bytes(&terms));
+	post_terms(db, crash, buffer_bytes(&terms));
 	buffer_deinit(&terms);
 }
 
