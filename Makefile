@@ -7,6 +7,7 @@
 # make test       the quick tests; TESTS='-k NAME' or TESTS=FILE picks some
 # make test-all   those, and the tests that need large packages
 # make sanitize   the quick tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make races      the concurrent tests under ThreadSanitizer
 # make soak       the tests that run for minutes
 # make fuzz       fuzzes each parser for 10 minutes; FUZZ_TARGETS='cfi sym' FUZZ_SECONDS=60 do less
 # make fuzz-check replays the seeds and past findings, and then fuzzes briefly from a fixed seed
@@ -66,7 +67,7 @@ LINK = $(CC) -pthread $(LINK_HARDENING) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 .PHONY: all units clean
 all: $(BUILD)/unspool $(BUILD)/unspoold
-units: $(UNIT_TESTS) $(BUILD)/unspoold-frail $(BUILD)/cuts $(BUILD)/oracle
+units: $(UNIT_TESTS) $(BUILD)/unspoold-frail $(BUILD)/bench/load $(BUILD)/cuts $(BUILD)/oracle
 
 $(BUILD)/libunspool.a: $(call objects_in,base arch unwind packages)
 $(BUILD)/libserver.a: $(filter-out %/server/main.o,$(SERVER_OBJECTS))
@@ -136,7 +137,7 @@ include tests/fuzz/fuzz.mk
 
 # Running
 
-.PHONY: peers demo oracle test test-all soak sanitize
+.PHONY: peers demo oracle test test-all test-long soak sanitize races
 export UNSPOOL_BUILD := $(BUILD)
 
 $(VENV)/installed: tests/tools/requirements.txt
@@ -175,12 +176,12 @@ oracle:
 PYTEST_WORKERS := -n $(shell expr $$(nproc) + 1) --dist worksteal
 test: MARKERS := not large and not soak
 test-all: MARKERS := not soak
-soak: MARKERS := soak
+test-long: MARKERS := soak
 test-all: PURPOSES := large
-soak: PURPOSES := large soak
-test-all soak: PEERS := peers $(VENV)/installed-large
+test-long: PURPOSES := large soak
+test-all test-long: PEERS := peers $(VENV)/installed-large
 test test-all: UNITS := $(if $(TESTS),,$(UNIT_TESTS))
-test test-all soak:
+test test-all test-long:
 	@$(PACKAGES) install build test $(PURPOSES)
 	@$(if $(PURPOSES),$(MAKE) --silent $(WEB_CHECKERS))
 	@$(MAKE) $(PARALLEL) --silent all units $(VENV)/installed $(PEERS)
@@ -191,6 +192,22 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 sanitize:
 	@$(PACKAGES) install build test sanitize
 	@$(MAKE) test BUILD=$(BUILD)/sanitized CC=clang CFLAGS='-O1 -g $(SANITIZERS)'
+
+# ThreadSanitizer has no room for itself where addresses are as random as new kernels make them.
+CONCURRENT_TESTS := $(addprefix tests/system/test_,$(addsuffix .py,durability resilience backup \
+	deletion reprocessing webhooks metrics server_crashes server_faults server_symbols \
+	server_shortcuts server_upstream))
+races:
+	@$(PACKAGES) install build test sanitize
+	@setarch --addr-no-randomize $(MAKE) test BUILD=$(BUILD)/threaded CC=clang \
+		CFLAGS='-O1 -g -fsanitize=thread' TESTS="$(TESTS) $(CONCURRENT_TESTS)"
+
+# Failing allocations go under the sanitizers, as only there would a leak show.
+ALLOCATIONS := tests/system/test_allocations.py
+soak:
+	@$(if $(TESTS),$(MAKE) test-long,bash tests/tools/steps.sh \
+		'test-long TESTS=--ignore $(ALLOCATIONS)' 'sanitize TESTS=-m soak $(ALLOCATIONS)' \
+		'races TESTS=-m soak')
 
 # Checking
 

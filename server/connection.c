@@ -313,6 +313,24 @@ static void start_write(struct connection *c, struct bytes first, struct bytes s
 	c->unsent = first.size + second.size;
 }
 
+// A reply that the store has made took its memory without asking, and a small request can have a
+// large one. Each such request may be sent again.
+static void afford_reply(struct connection *c)
+{
+	struct server *server = c->server;
+	struct response *response = &c->exchange->request.response;
+	if (c->exchange->has_waited && response->body.memory.size > MAX_UNSENT &&
+	    server->reply_memory >= server->budget.limits.of[MEMORY]) {
+		response_deinit(response);
+		response_header(response, "Retry-After", "10");
+		respond_problem(response, 503,
+				"send this request again later: replies that have yet to be read "
+				"have used up the server's --request-memory");
+	}
+	c->reply_memory = response->body.memory.capacity;
+	server->reply_memory += c->reply_memory;
+}
+
 static void begin_reply(struct connection *c)
 {
 	struct exchange *exchange = c->exchange;
@@ -321,6 +339,7 @@ static void begin_reply(struct connection *c)
 		     c->is_shed || c->server->budget.is_socket_awaited;
 	c->has_input &= !c->is_last;
 	restart_pace(c);
+	afford_reply(c);
 	exchange_begin_reply(exchange, !c->is_last);
 	struct bytes body = buffer_bytes(&exchange->request.response.body.memory);
 	if (exchange->reply_head.failed)
@@ -354,6 +373,8 @@ static void end_exchange(struct connection *c)
 	bool is_all_said = parser->is_complete && !parser->keep_alive && c->backlog.size == 0;
 	if (is_all_said || c->is_shed || c->exchange->is_cut_short)
 		connection_drop(c);
+	c->server->reply_memory -= c->reply_memory;
+	c->reply_memory = 0;
 	exchange_destroy(c->exchange);
 	c->exchange = NULL;
 	restart_pace(c);

@@ -26,6 +26,7 @@ struct connection {
 	uv_work_t work;
 	uv_write_t write;
 	size_t unsent; // when it was last looked at
+	size_t reply_memory;
 	uv_shutdown_t shutdown;
 	uint64_t linger_end, quiet_end; // 0 until the last reply has been sent
 

@@ -122,6 +122,7 @@ void exchange_serve(struct exchange *exchange)
 	struct request *request = &exchange->request;
 	shortage_forget();
 	spools_count_in(&request->spools);
+	exchange->has_waited |= request->phase == PHASE_WAITING;
 	if (request->phase == PHASE_WAITING)
 		api_resume(request);
 	else if (exchange->is_abandoned)

@@ -19,6 +19,7 @@ struct exchange {
 	struct buffer reply_head; // empty until the reply has begun
 	uint64_t file_offset;
 	bool is_cut_short; // the file could not be read, so the connection has to close
+	bool has_waited;   // for the store
 };
 
 struct exchange *exchange_create(const struct api *api, void (*notify)(void *), void *context);

@@ -22,6 +22,7 @@ struct server {
 	struct budget budget; // its claims are the connections
 	struct shedding shedding;
 	uint64_t shed_count, next_shed_report;
+	uint64_t reply_memory; // of those that are being written
 	bool is_draining;
 	char input[256 * KIB]; // every read lands here, so an idle connection needs no buffer
 

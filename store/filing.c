@@ -1,6 +1,7 @@
 #include "store/filing.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "store/clock.h"
 #include "store/dropped.h"
@@ -12,6 +13,7 @@
 #define MAX_LABEL_SIZE 256 // as in a report
 // Long enough to slow senders down, and too short for any of them to give up.
 #define LAG_PATIENCE 250
+#define LAG_WARNING_INTERVAL (60 * SECOND)
 #define SPILL_SHRINKAGE 4
 #define MAX_PACKED_SNAPSHOT_SIZE (8 * MIB) // as it is read back whole
 
@@ -298,6 +300,18 @@ static bool pass_on(struct filing *filing)
 	return filing->is_resend;
 }
 
+// For the writer's thread.
+static void note_lag(struct store *store)
+{
+	meter_tick(&store->meters, METER_ANSWER_HELD);
+	if (clock_steady() < store->next_lag_warning)
+		return;
+	store->next_lag_warning = clock_steady() + LAG_WARNING_INTERVAL;
+	log_warning(
+		"crashes are arriving faster than they are processed, so they queue on disk and "
+		"their senders are slowed down; see --workers");
+}
+
 // Reports settle on this same thread, and in order, so none can slip in before the watch.
 static void settle(void *context, const struct error *err)
 {
@@ -310,6 +324,8 @@ static void settle(void *context, const struct error *err)
 		meter_tick(&filing->store->meters,
 			   filing->is_resend ? METER_CRASH_RESENT : METER_CRASH_NEW);
 	bool is_queued = !err && filing->is_queued, lags = is_queued && !pass_on(filing);
+	if (lags)
+		note_lag(filing->store);
 	if (!lags && !(is_queued && filing->patience > 0)) {
 		complete(watch->completion);
 		return;

@@ -66,6 +66,7 @@ struct store {
 	struct watches *watches;
 	struct lane *lanes;
 	struct meters meters;
+	int64_t next_lag_warning;		       // for the catalog's writer
 	_Atomic int64_t upstream_rests[MAX_UPSTREAMS]; // until when each is passed over
 	_Atomic int64_t expiring_since; // 0 unless the last step of expiry left more to do
 };

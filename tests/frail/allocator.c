@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -18,13 +19,15 @@ enum side {
 	WORKER
 };
 
-static struct {
+struct orders {
 	_Atomic int32_t side;
-	_Atomic int32_t spared;	    // allocations, before the first that fails
-	_Atomic int32_t victim;	    // the process that it failed in, or 0
-	_Atomic int32_t is_lasting; // so all that follow fail too, in that process
-} * orders;
+	_Atomic int32_t spared;			    // allocations, before the first that fails
+	_Atomic int32_t victim;			    // the process that it failed in, or 0
+	_Atomic int32_t is_lasting;		    // so all that follow fail too, in that process
+	_Atomic int32_t poison_size, poison_signal; // for a worker that allocates about so much
+};
 
+static struct orders *orders;
 static enum side own_side;
 
 __attribute__((constructor)) static void start(int argc, char **argv)
@@ -41,8 +44,11 @@ __attribute__((constructor)) static void start(int argc, char **argv)
 }
 
 // A sanitizer allocates before it is ready to check anything.
-__attribute__((no_sanitize("address", "thread", "undefined"))) static bool is_to_fail(void)
+__attribute__((no_sanitize("address", "thread", "undefined"))) static bool is_to_fail(size_t size)
 {
+	if (orders && own_side == WORKER && orders->poison_size &&
+	    size - (size_t)orders->poison_size < 16)
+		raise(orders->poison_signal);
 	if (!orders || orders->side != (int32_t)own_side)
 		return false;
 	if (orders->spared-- == 0)
@@ -55,12 +61,12 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) static bool is_to
 
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 // A sanitizer's where there is one, and otherwise libc's.
-#define STAND_IN(name, parameters, arguments)                                                  \
-	void *__libc_##name parameters;                                                        \
-	__attribute__((weak)) void *__interceptor_##name parameters;                           \
-	__attribute__((no_sanitize("address", "thread", "undefined"))) void *name parameters   \
-	{                                                                                      \
-		return is_to_fail() ? NULL : (__interceptor_##name ?: __libc_##name)arguments; \
+#define STAND_IN(name, parameters, arguments)                                                      \
+	void *__libc_##name parameters;                                                            \
+	__attribute__((weak)) void *__interceptor_##name parameters;                               \
+	__attribute__((no_sanitize("address", "thread", "undefined"))) void *name parameters       \
+	{                                                                                          \
+		return is_to_fail(size) ? NULL : (__interceptor_##name ?: __libc_##name)arguments; \
 	}
 
 STAND_IN(malloc, (size_t size), (size))

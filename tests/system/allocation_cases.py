@@ -1,5 +1,5 @@
-"""A request to each route, for test_allocations.py. A case makes one `attempt`, leaves the server as
-it found it, and returns whatever else should not depend on how the attempt went."""
+"""A request to each route, for test_allocations.py. A case makes one `attempt`, leaves the server
+as it found it, and returns whatever else should not depend on how the attempt went."""
 
 import gzip
 import hashlib
@@ -45,16 +45,17 @@ def furnish(s):
 
 READS = [
     "/healthz", "/metrics", "/api/v1/openapi.json", "/api/v1/usage", "/api/v1/fields", SYMBOLS,
-    f"{SYMBOLS}/missing", f"{CRASHES}?q=function:load+-version:2+parse", f"{CRASHES}/{{s.crash_id}}",
-    f"{CRASHES}/{{s.crash_id}}/raw", f"{CRASHES}/{{s.crash_id}}/attachments/large",
-    "/api/v1/timeline", "/api/v1/breakdown?by=version", "/api/v1/compare?from=1&to=2&q=product:held",
-    "/api/v1/groups?q=signature:*load*", "/api/v1/groups/{s.group}", "/api/v1/groups/{s.group}/history",
-    "/api/v1/history", "/api/v1/jobs", "/api/v1/jobs/{s.job}", "/api/v1/webhooks", "/api/v1/tokens",
-    "/api/v1/session", "/api/v1/source-links", "/", "/groups/1/", "/crashes/1/", "/search/",
-    "/compare/", "/symbols/", "/settings/", "/setup/", "/assets/app.css", "/api/0/", CHUNKS,
-    "/v1/symbols/simple/{s.debug_id}:checkStatus", "/buildid/{s.code_id}/debuginfo",
-    "/buildid/{s.code_id}/executable", "/buildid/{s.code_id}/section/.text",
-    f"/held/{HELD.debug_id}/held.sym",
+    f"{SYMBOLS}/missing", f"{CRASHES}?q=function:load+-version:2+parse",
+    "/api/v1/crashes/{s.crash_id}", "/api/v1/crashes/{s.crash_id}/raw",
+    "/api/v1/crashes/{s.crash_id}/attachments/large", "/api/v1/timeline",
+    "/api/v1/breakdown?by=version", "/api/v1/compare?from=1&to=2&q=product:held",
+    "/api/v1/groups?q=signature:*load*", "/api/v1/groups/{s.group}",
+    "/api/v1/groups/{s.group}/history", "/api/v1/history", "/api/v1/jobs", "/api/v1/jobs/{s.job}",
+    "/api/v1/webhooks", "/api/v1/tokens", "/api/v1/session", "/api/v1/source-links",
+    "/", "/groups/1/", "/crashes/1/", "/search/", "/compare/", "/symbols/", "/settings/", "/setup/",
+    "/assets/app.css", "/api/0/", CHUNKS, "/v1/symbols/simple/{s.debug_id}:checkStatus",
+    "/buildid/{s.code_id}/debuginfo", "/buildid/{s.code_id}/executable",
+    "/buildid/{s.code_id}/section/.text", f"/held/{HELD.debug_id}/held.sym",
 ]  # fmt: skip
 for path in READS:
     CASES[f"GET {path}"] = lambda s, path=path: s.attempt("GET", path.format(s=s)) and None

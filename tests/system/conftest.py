@@ -1,8 +1,10 @@
 """Keeps the tests apart from the machine's settings, and sanitizers' findings from going unseen."""
 
 import os
+import re
 import resource
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +47,10 @@ def sanitizer_logs(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ASAN_OPTIONS", f"log_path={folder}/report:allocator_may_return_null=1")
         patch.setenv("UBSAN_OPTIONS", f"log_path={folder}/report:print_stacktrace=1")
+        excuses = f"suppressions={Path(__file__).parents[1]}/tools/races.supp"
+        patch.setenv(
+            "TSAN_OPTIONS", f"log_path={folder}/report:allocator_may_return_null=1:{excuses}"
+        )
         yield folder
     fail_on_reports(folder)  # from servers that outlived their last test
 
@@ -55,7 +61,7 @@ def fail_on_reports(folder):
         reports.append(path.read_text(errors="replace"))
         path.unlink()
     # LeakSanitizer works by ptrace, so in a process that is already traced it can only give up.
-    findings = [text for text in reports if "ERROR: " in text or "runtime error: " in text]
+    findings = [text for text in reports if re.search("ERROR: |runtime error: |WARNING: Thr", text)]
     if findings:
         pytest.fail("\n".join(findings), pytrace=False)
 

@@ -86,8 +86,8 @@ def torn(changes, luck):
 
 
 class Disk:
-    """Follows a journal. Only what a finished sync covered is safe, and a file needs its name synced
-    too. After a sync of a file fails, Linux forgets what it could not write, and so does this."""
+    """Follows a journal. Only what a finished sync covered is safe, and a file needs its name
+    synced too. After a sync fails, Linux forgets what it could not write, and so does this."""
 
     def __init__(self, server):
         self.root = server.data.stat().st_ino

@@ -1,27 +1,23 @@
-"""Each allocation that a request causes fails in turn, in the server and in its workers. The request
-then gets an error, or else just what it would have got. `make sanitize` adds that nothing leaks."""
+"""Each allocation that a request causes fails in turn, in the server and in its workers. It then
+gets an error, or else just what it would have got. `make sanitize` adds that nothing leaks."""
 
 import http.client
 import itertools
-import mmap
 import os
 import re
-import struct
 import threading
 from fnmatch import fnmatchcase
 
 import pytest
 from allocation_cases import CASES, furnish
-from daemon import Server, eventually
-from harness import BUILD
+from daemon import eventually
+from frail_kit import SERVER, WORKER, FrailServer
 from server_kit import crash_simple, files_in, route_table, sql
 from snapshots import crash_to_core
 from triage_kit import Receiver
 
 pytest_plugins = ["server_fixtures"]
 
-ORDERS = struct.Struct("4i")  # as in tests/frail/allocator.c
-SERVER, WORKER = 1, 2
 TIMERS = "expire-uploads", "spikes"  # jobs that wait for long
 # Of ids, times and secrets, and of figures that move with every request.
 CHANGING = re.compile(
@@ -30,14 +26,11 @@ CHANGING = re.compile(
 )
 
 
-class FrailServer(Server):
+class Subject(FrailServer):
+    plan = None  # the side, how many allocations are spared, and whether the failure lasts
+
     def __init__(self, folder):
-        (folder / "orders").write_bytes(bytes(ORDERS.size))
-        with open(folder / "orders", "r+b") as shared:
-            self.orders = mmap.mmap(shared.fileno(), 0)
-        command = "env", f"--chdir={folder}", BUILD / "unspoold-frail"
-        super().__init__(folder / "data", "--workers", 1, command=command)
-        self.plan = None  # the side, how many are spared, and whether the failure lasts
+        super().__init__(folder, "--workers", 1)
         self.attempted = []
 
     def ask(self, *request):
@@ -48,17 +41,13 @@ class FrailServer(Server):
     def settle(self):
         eventually(lambda: not sql(self, f"SELECT 1 FROM jobs WHERE kind NOT IN {TIMERS}"))
 
-    def relent(self):
-        struct.pack_into("i", self.orders, 0, 0)
-
     def attempt(self, *request):
         """Follows the plan, through the request and the jobs that it leaves. After an error, sends
         the request again."""
         side, spared, is_lasting = self.plan or (0, 0, False)
         self.attempted.append(request[:2])
         self.settle()
-        ORDERS.pack_into(self.orders, 0, 0, spared, 0, is_lasting)
-        struct.pack_into("i", self.orders, 0, side)
+        self.fail_allocation(side, spared, is_lasting)
         relief = threading.Timer(0.02, self.relent)  # or a request would wait out its patience
         if is_lasting and side == SERVER:
             relief.start()
@@ -68,8 +57,7 @@ class FrailServer(Server):
             self.reply = None  # there was no memory to say so with
         self.settle()
         relief.cancel()
-        self.relent()
-        self.has_failed = ORDERS.unpack(self.orders)[2] != 0
+        self.has_failed = self.relent()
         is_partial = self.reply and self.reply.body.endswith(b"catalog_up 0\n")  # of /metrics
         if self.reply and self.reply.status != 503 and not is_partial:
             assert self.reply.status < 300, (self.plan, self.reply.body)
@@ -113,7 +101,7 @@ def materials(tmp_path_factory, simple):
 
 @pytest.fixture
 def frail(tmp_path, materials):
-    with FrailServer(tmp_path) as server, Receiver() as receiver:
+    with Subject(tmp_path) as server, Receiver() as receiver:
         server.real, server.other, server.core = materials
         server.receiver = receiver
         furnish(server)
@@ -122,13 +110,13 @@ def frail(tmp_path, materials):
 
 def difference(got, wanted):
     got, wanted = str((got[0] or wanted[0], got[1])), str(wanted)
-    start = max(0, len(os.path.commonprefix([got, wanted])) - 60)
+    start = max(0, next((i for i, c in enumerate(got) if c != wanted[i : i + 1]), 0) - 60)
     return f"...{got[start : start + 200]} in place of ...{wanted[start : start + 200]}"
 
 
 def fail_each(server, name, side, is_lasting=False, stride=1, is_cold=False):
-    """Returns how many allocations were failed. A server makes many more the first time that it does
-    something, and `is_cold` has those counted."""
+    """Returns how many allocations were failed. A server makes many more the first time that it
+    does something, and `is_cold` has those counted."""
     server.outcome(name)
     answer, seen = server.outcome(name)
     for count in itertools.count():
@@ -138,7 +126,7 @@ def fail_each(server, name, side, is_lasting=False, stride=1, is_cold=False):
         plan = side, count * stride, is_lasting
         got = server.outcome(name, plan)
         assert got in ((answer, seen), (None, seen)), (plan, difference(got, (answer, seen)))
-        # libarchive does not survive every failure. Its worker is replaced, which is what it is for.
+        # libarchive does not survive every failure. Its worker is then replaced.
         assert "died of signal" not in server.log or name == "a_package", plan
         if not server.has_failed:
             break

@@ -43,7 +43,7 @@ def kill_while_starting(server, luck):
 
 
 @pytest.mark.parametrize("kills", [20, pytest.param(200, marks=pytest.mark.soak)])
-def test_kills_at_random_moments(tmp_path, kills):
+def test_kills_at_random_moments(tmp_path, kills, record_property):
     traffic, luck, server = Traffic(), random.Random(kills), Server(tmp_path)
     for _ in range(kills):
         if luck.random() < 0.2:
@@ -56,9 +56,8 @@ def test_kills_at_random_moments(tmp_path, kills):
         traffic.run(server, 1)
         crashes, files = audit(server, traffic.promises.values())
     assert traffic.refusals == []
-    print(
-        f"{kills} kills: {len(traffic.promises)} acknowledged, {crashes} crashes and {files} files held"
-    )
+    record_property("acknowledged", len(traffic.promises))
+    record_property("held", f"{crashes} crashes and {files} symbol files")
 
 
 def audit_after_cut(disk, image, promises, *survivors):
@@ -68,8 +67,8 @@ def audit_after_cut(disk, image, promises, *survivors):
 
 
 def cut_at_answers(server, traffic, image, count):
-    """Cuts the power as some answers are about to leave. Each cut is tried with all that was not
-    synced lost, and with some of it."""
+    """Cuts the power as some answers are about to leave. Each cut is tried with all that was
+    not synced lost, and with some of it."""
     disk, luck = Disk(server), random.Random(count)
     said = sorted((disk.first_said(p.words), p.number) for p in traffic.promises.values())
     for last in sorted({*luck.sample(range(len(said)), min(count, len(said))), len(said) - 1}):

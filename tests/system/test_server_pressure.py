@@ -5,15 +5,30 @@ import os
 import random
 import resource
 import select
+import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import costly_inputs as costly
 import pytest
 from daemon import PATIENCE, Server, eventually
 from harness import UNSPOOLD, run
-from server_kit import CRASHES, download, dump_part, files_in, form, problem, submit, total
+from server_kit import (
+    CRASHES,
+    SYMBOLS,
+    UNWIND,
+    download,
+    dump_part,
+    files_in,
+    form,
+    problem,
+    submit,
+    total,
+    workers,
+)
 from wire_kit import CHUNKED, HEALTH, POST, Wire, id_in, peak_mib, post_head
 
 pytest_plugins = ["server_fixtures"]
@@ -324,3 +339,30 @@ def test_a_refusal_leaves_no_key_in_the_log(tmp_path):
             assert {400, 401, 404, 408, 503} <= {wire.reply().status for wire in wires}
     assert "a request failed" in server.log
     assert not any(key in server.log for key in keys)
+
+
+def test_small_requests_cannot_pile_up_large_replies(tmp_path):
+    case = costly.threads(200)
+    with (
+        Server(tmp_path, *PATIENT, "--request-memory", "8M", "--workers", 1) as server,
+        ExitStack() as stack,
+    ):
+        assert server.request("POST", f"{SYMBOLS}?name=app", case.symbols).status == 201
+        assert len(server.request("POST", UNWIND, case.snapshot).body) > MIB
+        head = post_head(len(case.snapshot), f"Authorization: Bearer {server.token}".encode())
+        stopped = workers(server)  # so that all are let in before the first is answered
+        for worker in stopped:
+            os.kill(worker, signal.SIGSTOP)
+        wires = crowd(stack, server, 30, head.replace(b"/submit", UNWIND.encode()) + case.snapshot)
+        for worker in stopped:
+            os.kill(worker, signal.SIGCONT)
+        eventually(
+            lambda: any(
+                b" 503 " in w.socket.recv(16, socket.MSG_PEEK) for w in filter(has_input, wires)
+            )
+        )
+        with ThreadPoolExecutor(len(wires)) as pool:
+            replies = list(pool.map(Wire.reply, wires))
+        assert {reply.status for reply in replies} == {200, 503}
+        assert all("--request-memory" in problem(r, 503) for r in replies if r.status != 200)
+        assert server.request("POST", UNWIND, case.snapshot).status == 200

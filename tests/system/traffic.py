@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from daemon import eventually
 from made_up import Program
 from sentry_kit import attachment, item
-from server_kit import CRASHES, SYMBOLS, dump_part, download, files_in, form, names, settle, sql
+from server_kit import CRASHES, SYMBOLS, download, dump_part, files_in, form, names, settle, sql
 
 STACK = ["parse_row", "load", "main"]
 CRASHES_A_PROGRAM = 12

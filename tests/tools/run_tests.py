@@ -46,12 +46,21 @@ def outcome(case: ElementTree.Element) -> str:
     return "skipped" if "skipped" in marks else "passed"
 
 
+def print_figures(cases: list[ElementTree.Element]) -> None:
+    """Whatever tests have measured, and given to record_property."""
+    for case in cases:
+        figures = [f"{each.get('name')}: {each.get('value')}" for each in case.iter("property")]
+        if figures:
+            print(f"{case.get('name')}: {'; '.join(figures)}")
+
+
 def run_pytest(arguments: list[str]) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder, "results.xml")
         command = [sys.executable, "-m", "pytest", f"--junitxml={results}", *arguments]
         status = subprocess.run(command, check=False).returncode
-        cases = ElementTree.parse(results).iter("testcase") if results.exists() else iter(())
+        cases = list(ElementTree.parse(results).iter("testcase")) if results.exists() else []
+        print_figures(cases)
         return reconcile(Counter(map(outcome, cases)), status)
 
 
