@@ -23,7 +23,7 @@ KEPT = ROOT / "tests" / "fuzz" / "kept"
 LIMITS = f"-max_len={LARGEST}", "-timeout=10", "-malloc_limit_mb=512", "-rss_limit_mb=2048"
 
 # What was compared would guide the mutations too, and some of that is addresses.
-CHECK_RUNS = 3000
+CHECK_RUNS = 6000
 REPEATABLY = "-seed=1", "-use_cmp=0", "-use_memmem=0", "-reload=0", f"-runs={CHECK_RUNS}"
 
 # The numbers at which arithmetic goes wrong: as integers, in LEB128 and as text.

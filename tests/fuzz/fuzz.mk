@@ -25,8 +25,9 @@ fuzzer-measured: fuzz-tools
 	@$(MAKE) $(PARALLEL) --silent $(FUZZ)/measured/fuzzer BUILD=$(FUZZ)/measured CC=clang \
 		CFLAGS='-O1 -fprofile-instr-generate -fcoverage-mapping'
 
-# The depth of the stack would guide it too, and differs from run to run.
-FUZZ_GUIDANCE := -fsanitize-coverage=inline-8bit-counters,pc-table,indirect-calls,trace-cmp
+# Less than -fsanitize=fuzzer-no-link, whose depth of the stack differs from run to run.
+FUZZ_GUIDANCE := -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp \
+	-fsanitize-coverage-ignorelist=tests/fuzz/unguided.txt
 
 FUZZ_STAND_INS := filing_start unstored_add token_find spawn_self spawn_end
 

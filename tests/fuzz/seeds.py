@@ -23,12 +23,13 @@ MOST_OF_A_SOURCE = 150
 # A live process leaves other addresses and times in every run. All else comes out the same.
 LIVE, STEADY = "live", "steady"
 
+TESTS_WITH_STEADY_MODULES = "cfi", "exidx", "tables", "breakpad_files"
 RECORDED_TESTS = {
     STEADY: ["other_systems", "breakpad_rules"],
     LIVE: [
         *("bad_input", "formats", "modules", "walk", "hard_stacks", "sentry_events"),
-        *("jit_images", "jit_libunwind", "jit_perf_files"),
-        *("cfi", "exidx", "tables", "breakpad_files", "dwarf_code", "dwarf_damage"),
+        *("jit_images", "jit_libunwind", "jit_perf_files", "dwarf_code", "dwarf_damage"),
+        *TESTS_WITH_STEADY_MODULES,
     ],
 }
 Recipe = Callable[[Path], Iterator[bytes]]
@@ -101,6 +102,7 @@ def sort_out(members: list[Member], source: str, nature: str, folder: Path) -> I
     symbols = [member for member in others if member[0].startswith("symbols/")]
     rest = [member for member in others if member not in symbols]
     if not (target := snapshot_target(first)):
+        nature = STEADY if source.removeprefix("test_") in TESTS_WITH_STEADY_MODULES else nature
         for target in module_targets(first, source):
             yield Seed(target, nature, join(first, symbols))
     elif "jit" in source or "generated" in source:
