@@ -44,7 +44,13 @@ __attribute__((constructor)) static void start(int argc, char **argv)
 }
 
 // A sanitizer allocates before it is ready to check anything.
-__attribute__((no_sanitize("address", "thread", "undefined"))) static bool is_to_fail(size_t size)
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define UNCHECKED __attribute__((disable_sanitizer_instrumentation, no_sanitize("undefined")))
+#else
+#define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
+#endif
+
+UNCHECKED static bool is_to_fail(size_t size)
 {
 	if (orders && own_side == WORKER && orders->poison_size &&
 	    size - (size_t)orders->poison_size < 16)
@@ -64,7 +70,7 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) static bool is_to
 #define STAND_IN(name, parameters, arguments)                                                      \
 	void *__libc_##name parameters;                                                            \
 	__attribute__((weak)) void *__interceptor_##name parameters;                               \
-	__attribute__((no_sanitize("address", "thread", "undefined"))) void *name parameters       \
+	UNCHECKED void *name parameters                                                            \
 	{                                                                                          \
 		return is_to_fail(size) ? NULL : (__interceptor_##name ?: __libc_##name)arguments; \
 	}

@@ -77,7 +77,7 @@ class Subject(FrailServer):
             return None, seen
         text = CHANGING.sub("?", self.reply.body.decode("latin-1"))
         if "metrics" in name:
-            text = str(re.findall("# TYPE .*", text))
+            text = str(re.findall("# TYPE unspool.*", text))
         if re.search("usage|history|note|job|query|reprocess", name):
             text = re.sub(r"\d[\d.e+-]*", "?", text)
         return (self.reply.status, text), seen

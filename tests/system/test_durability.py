@@ -50,7 +50,9 @@ def test_kills_at_random_moments(tmp_path, kills, record_property):
             kill_while_starting(server, luck)
         server.start()
         with traffic.flowing(server):
-            time.sleep(luck.uniform(0, 0.2))
+            goal = len(traffic.promises) + luck.randrange(10)  # however busy the machine is
+            eventually(lambda goal=goal: len(traffic.promises) >= goal)
+            time.sleep(luck.uniform(0, 0.15))
             server.kill()
     with server:
         traffic.run(server, 1)
