@@ -17,6 +17,7 @@ from test_dwarf_forms import FORMS, LARGE_FORMS
 
 TINY = "-nostdlib", "-static", "-Wl,-e,main,--unresolved-symbols=ignore-all"
 INSTRUCTION_SETS = {"arm": ["-marm", "-mthumb"], "mips": ["-mno-mips16", "-mips16"]}
+DWARF_FORMS = FORMS | LARGE_FORMS | {"64-bit": ("g++", ["-gdwarf64"], None)}
 HARD_STACKS = "null", "nested", "realigned"
 ELSEWHERE = [target for target in TARGETS.values() if target.name != "amd64"]
 
@@ -43,22 +44,32 @@ def unusual_tables(folder: Path) -> Iterator[bytes]:
     yield bytes(without_section_headers(program.read_bytes()))
 
 
-def dwarf_forms(folder: Path) -> Iterator[bytes]:
-    """Of C, where the tests' C++ would bring the declarations of a whole library."""
+def in_form(name: str, place: Path) -> list[bytes]:
+    """A program and its companions, from sources that include no library's declarations."""
+    compiler, flags, finish = DWARF_FORMS[name]
     sources = "-DPART=1", PROGRAMS / "reshaped.c", PROGRAMS / "freestanding.c"
-    forms = (
-        FORMS | LARGE_FORMS | {"gcc": ("g++", ["-gdwarf64"], None), "llvm": ("clang++", [], None)}
-    )
-    for name, (compiler, flags, finish) in forms.items():
-        (place := folder / name).mkdir()
-        run(compiler, "-g", "-O2", *flags, "-c", "-xc++", *sources, cwd=place)
-        run(compiler, *flags, *TINY, "-o", "app", "reshaped.o", "freestanding.o", cwd=place)
-        companions = finish(place / "app") if finish else []
-        app, *others = (path.read_bytes() for path in (place / "app", *companions))
-        yield join(app, (("symbols/", other) for other in others))
+    place.mkdir()
+    run(compiler, "-g", "-O2", *flags, "-c", "-xc++", *sources, cwd=place)
+    run(compiler, *flags, *TINY, "-o", "app", "reshaped.o", "freestanding.o", cwd=place)
+    companions = finish(place / "app") if finish else []
+    return [path.read_bytes() for path in (place / "app", *companions)]
+
+
+def as_module(first: bytes, *others: bytes) -> bytes:
+    return join(first, (("symbols/", other) for other in others))
+
+
+def dwarf_supplement(folder: Path) -> Iterator[bytes]:
+    """dwz gives it another checksum in every run."""
+    yield as_module(*in_form("debug-sup", folder / "built"))
+
+
+def dwarf_forms(folder: Path) -> Iterator[bytes]:
+    for name in sorted(DWARF_FORMS.keys() - {"debug-sup"}):
+        files = in_form(name, folder / name)
+        yield as_module(*files)
         if name in ("dwz", "dwo-gcc5", "dwp-gnu"):  # so that one of two copies has to be chosen
-            twins = [*others, others[0].replace(b"give_up", b"give_in")]
-            yield join(app, (("symbols/", other) for other in twins))
+            yield as_module(*files, files[1].replace(b"give_up", b"give_in"))
     for compiler in "g++", "clang++":
         program = compile_program(folder / "app", "shapes.cpp", *TINY, compiler=compiler)
         yield program.read_bytes()
@@ -72,8 +83,8 @@ def breakpad_families(folder: Path) -> Iterator[bytes]:
     program = compile_program(folder / "app", "simple.c", *TINY)
     whole = run(UNSPOOL, "tables", "--emit", "sym", program, text=False).stdout
     yield whole
-    yield join(whole, [("symbols/", whole[: len(whole) // 2])])
-    yield join(whole, [("symbols/", program.read_bytes())])
+    yield as_module(whole, whole[: len(whole) // 2])
+    yield as_module(whole, program.read_bytes())
 
 
 def crashes_on_each_cpu(folder: Path) -> Iterator[bytes]:

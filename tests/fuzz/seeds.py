@@ -36,6 +36,7 @@ Recipe = Callable[[Path], Iterator[bytes]]
 FILE_RECIPES: dict[Recipe, str] = {
     file_seeds.crashes_on_each_cpu: LIVE,
     file_seeds.dwarf_forms: STEADY,
+    file_seeds.dwarf_supplement: LIVE,
     file_seeds.generated_code_on_other_cpus: LIVE,
     file_seeds.programs_for_each_cpu: STEADY,
     file_seeds.unusual_tables: STEADY,
