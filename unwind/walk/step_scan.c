@@ -60,6 +60,7 @@ static enum verdict look_ahead(struct walker *w, const struct frame *origin, str
 {
 	bool is_exact = !state.sp_is_a_guess, has_evidence = false;
 	state.sp_is_a_guess = false;
+	state.callee = origin->module;
 	state.pushed_arguments = arguments_size_of(origin);
 	for (unsigned depth = 0; depth < MAX_LOOKAHEAD; depth++) {
 		struct frame frame;
@@ -80,6 +81,7 @@ static enum verdict look_ahead(struct walker *w, const struct frame *origin, str
 			return REJECTED;
 		has_evidence |= is_evidence(w, &frame, &state, fit);
 		state = next;
+		state.callee = frame.module;
 		state.pushed_arguments = arguments_size_of(&frame);
 	}
 	return CONVINCING;
