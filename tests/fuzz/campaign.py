@@ -69,32 +69,43 @@ def dictionary_for(target: str) -> Path:
     return path
 
 
-def fuzzer(kind: str, target: str, *arguments: object, **settings: str) -> tuple[int, str]:
-    """Returns its exit status and its log."""
+def run_fuzzer(outcome: Outcome, program: list[object], *arguments: object) -> str:
+    """Notes any finding, and returns the log."""
+    target = outcome.target
     scratch, log = made("scratch", target), made("logs") / target
     findings = f"-artifact_prefix={made('findings', target)}/"
-    command = [FUZZ / kind / "fuzzer", f"--target={target}", findings, *LIMITS, *arguments]
-    settings |= {"TMPDIR": str(scratch), "UBSAN_OPTIONS": "print_stacktrace=1"}
+    command = [*program, f"--target={target}", findings, *LIMITS, *arguments]
+    settings = {
+        "TMPDIR": str(scratch),
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+        "LLVM_PROFILE_FILE": str(made("profiles") / f"{target}.raw"),
+    }
     with log.open("w") as output:
         status = subprocess.call([*map(str, command)], stderr=output, env=os.environ | settings)
     shutil.rmtree(scratch)
-    return status, log.read_text(errors="replace")
+    said = log.read_text(errors="replace")
+    if status != 0:
+        telling = [line for line in said.splitlines() if not re.match(r"#\d|INFO|stat::", line)]
+        outcome.finding = "\n".join(telling[-150:]) or f"it ended with status {status}"
+    return said
 
 
 def fuzz(outcome: Outcome, *arguments: object) -> None:
     started = time.monotonic()
-    status, log = fuzzer("sanitized", outcome.target, "-print_final_stats=1", *arguments)
+    log = run_fuzzer(outcome, [FUZZ / "sanitized" / "fuzzer"], "-print_final_stats=1", *arguments)
     outcome.seconds += time.monotonic() - started
     outcome.executions += sum(map(int, re.findall(r"number_of_executed_units: (\d+)", log)))
-    if status != 0:
-        telling = [line for line in log.splitlines() if not re.match(r"#\d|INFO|stat::", line)]
-        outcome.finding = "\n".join(telling[-150:]) or f"it ended with status {status}"
 
 
-def lines_covered(target: str, folders: list[Path]) -> tuple[int, int]:
+def replay_in_valgrind(outcome: Outcome, *arguments: object) -> None:
+    """It sees what the sanitizers cannot: the use of memory that was never written."""
+    program = ["valgrind", "--quiet", "--error-exitcode=1", FUZZ / "measured" / "fuzzer"]
+    run_fuzzer(outcome, program, "-runs=0", "-timeout=600", "-rss_limit_mb=0", *arguments)
+
+
+def lines_covered(target: str) -> tuple[int, int]:
+    """In the last replay."""
     raw, profile = (made("profiles") / f"{target}.{suffix}" for suffix in ("raw", "profdata"))
-    status, log = fuzzer("measured", target, "-runs=0", *folders, LLVM_PROFILE_FILE=str(raw))
-    assert status == 0, log
     run("llvm-profdata", "merge", "--output", profile, raw)
     program = f"--instr-profile={profile}", FUZZ / "measured" / "fuzzer", *sources_of(target)
     (made("coverage") / target).write_text(run("llvm-cov", "show", *program).stdout)
@@ -116,7 +127,9 @@ def explore(target: str, seconds: int) -> Outcome:
         *folders,
     )
     if not outcome.finding:
-        outcome.lines = lines_covered(target, folders)
+        replay_in_valgrind(outcome, "--sparing", *folders)
+    if not outcome.finding:
+        outcome.lines = lines_covered(target)
     return outcome
 
 
@@ -124,6 +137,8 @@ def check(target: str) -> Outcome:
     """Replays everything, and then mutates only what is the same in every run."""
     outcome, seeds = Outcome(target), FUZZ / "seeds" / target
     fuzz(outcome, "-runs=0", *existing(KEPT / target), seeds)
+    if not outcome.finding and existing(KEPT / target):
+        replay_in_valgrind(outcome, KEPT / target)
     if not outcome.finding:
         shutil.rmtree(made("checked", target))
         folders = existing(made("checked", target), KEPT / target, seeds / STEADY)

@@ -75,8 +75,10 @@ def dwarf_forms(folder: Path) -> Iterator[bytes]:
         yield program.read_bytes()
     for name in "arm", "mips", "ppc64":
         yield build_for(TARGETS[name], folder / "app", "simple.c", *TINY).read_bytes()
-    yield go_excerpt(folder, "amd64")
     yield go_excerpt(folder, "arm64")
+    go = shrunk(go_excerpt(folder, "amd64"))
+    yield go
+    yield as_module(go, go)
 
 
 def breakpad_families(folder: Path) -> Iterator[bytes]:

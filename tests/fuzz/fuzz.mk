@@ -4,9 +4,9 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 
-.PHONY: fuzz fuzz-check fuzz-tools fuzzer-measured
+.PHONY: fuzz fuzz-check fuzz-tools
 
-fuzz: fuzz-tools fuzzer-measured
+fuzz: fuzz-tools
 	@$(FUZZ_RUNNER) --seconds $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 fuzz-check: fuzz-tools
@@ -14,16 +14,14 @@ fuzz-check: fuzz-tools
 
 FUZZ_RUNNER = PYTHONPATH=tests/system $(VENV)/bin/python tests/fuzz/campaign.py
 
-# One after the other, as each uses every core.
+# One after the other, as each uses every core. Valgrind cannot read clang's DWARF 5.
 fuzz-tools:
 	@$(PACKAGES) install build test sanitize fuzz
 	@$(MAKE) $(PARALLEL) --silent $(BUILD)/unspool $(VENV)/installed
 	@$(MAKE) $(PARALLEL) --silent $(FUZZ)/sanitized/fuzzer BUILD=$(FUZZ)/sanitized CC=clang \
 		CFLAGS='-O1 -gline-tables-only $(SANITIZERS) $(FUZZ_GUIDANCE)'
-
-fuzzer-measured: fuzz-tools
 	@$(MAKE) $(PARALLEL) --silent $(FUZZ)/measured/fuzzer BUILD=$(FUZZ)/measured CC=clang \
-		CFLAGS='-O1 -fprofile-instr-generate -fcoverage-mapping'
+		CFLAGS='-O1 -gdwarf-4 -gline-tables-only -fprofile-instr-generate -fcoverage-mapping'
 
 # Less than -fsanitize=fuzzer-no-link, whose depth of the stack differs from run to run.
 FUZZ_GUIDANCE := -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp \

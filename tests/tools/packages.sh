@@ -75,7 +75,7 @@ list() {
 	need large mono-runtime-dbg debian_package mono-runtime-dbg
 	need large default-jdk-headless program javac
 	need large,sanitize llvm program llvm-symbolizer
-	need large valgrind program valgrind
+	need large,fuzz valgrind program valgrind
 	need large,bench elfutils program eu-stack
 
 	need soak llvm-19 program llvm-symbolizer-19
