@@ -3,30 +3,36 @@
 #include "base/cursor.h"
 
 #include <endian.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <pthread.h>
 
 // Left to itself, OpenSSL looks the algorithm up by name for every digest.
 static EVP_MD *sha256;
+// If it had no memory for its own context, OpenSSL 3.0 goes on to use a lock that it never made.
+static bool has_started;
 
 static void fetch_sha256(void)
 {
-	sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+	has_started = OSSL_LIB_CTX_get0_global_default() != NULL;
+	sha256 = has_started ? EVP_MD_fetch(NULL, "SHA256", NULL) : NULL;
 }
 
 static const EVP_MD *algorithm_of(const struct hasher *hasher)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, fetch_sha256);
+	if (!has_started)
+		return NULL;
 	return hasher->is_sha1 ? EVP_sha1() : sha256 ?: EVP_sha256();
 }
 
 void hasher_add(struct hasher *hasher, struct bytes data)
 {
 	if (!hasher->state && !hasher->failed) {
-		hasher->state = EVP_MD_CTX_new();
-		hasher->failed =
-			!hasher->state || !EVP_DigestInit(hasher->state, algorithm_of(hasher));
+		const EVP_MD *algorithm = algorithm_of(hasher);
+		hasher->state = algorithm ? EVP_MD_CTX_new() : NULL;
+		hasher->failed = !hasher->state || !EVP_DigestInit(hasher->state, algorithm);
 	}
 	hasher->failed = hasher->failed || !EVP_DigestUpdate(hasher->state, data.data, data.size);
 }

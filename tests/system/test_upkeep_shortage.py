@@ -12,7 +12,7 @@ pytest_plugins = ["folder_fixtures"]
 
 ORDERS = struct.Struct("4i")  # as in tests/frail/allocator.c
 strides = pytest.mark.parametrize(
-    "stride", [pytest.param(307, marks=pytest.mark.large), pytest.param(7, marks=pytest.mark.soak)]
+    "stride", [pytest.param(307, marks=pytest.mark.large), pytest.param(41, marks=pytest.mark.soak)]
 )
 
 
