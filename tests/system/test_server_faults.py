@@ -169,8 +169,8 @@ def test_an_input_that_is_too_much_for_two_workers_is_set_aside(tmp_path):
 
 
 def test_a_crash_that_was_set_aside_gets_another_try_when_resent(tmp_path):
-    heavy = json_snapshot(memory=[{"address": "0x10000", "base64": "AAAA" * (10 << 20)}])
-    with Server(tmp_path, "--worker-memory", "32M") as server:
+    heavy = json_snapshot(memory=[{"address": "0x10000", "base64": "AAAA" * (2 << 20)}])
+    with Server(tmp_path, "--worker-memory", "8M") as server:
         crash_id = submit(server, heavy)
         assert server.crash(crash_id)["state"] == "failed"
         assert f"stored as {crash_id}" in problem(server.request("POST", CRASHES, heavy), 422)

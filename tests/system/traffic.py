@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from daemon import eventually
+from harness import UNSPOOLD, run
 from made_up import Program
 from sentry_kit import attachment, item
 from server_kit import CRASHES, SYMBOLS, download, dump_part, files_in, form, names, settle, sql
@@ -210,6 +211,10 @@ def audit(server, promises):
         owned = sql(server, f"SELECT blob_key FROM {table} WHERE blob_key IS NOT NULL")
         owned = sorted(server.data / key for (key,) in owned)
         eventually(lambda folder=folder, owned=owned: files_in(server, folder) == owned)
-    assert sql(server, "PRAGMA integrity_check") == [("ok",)]
+    verdict = run(UNSPOOLD, "check", "--dry-run", "--data", server.data, status=None).stdout
+    assert all(re.match(r"note|read |mendable +indexes", line) for line in verdict.splitlines()), (
+        verdict
+    )
+    assert verdict.splitlines()[-1].startswith(f"read {len(crashes)} crash")
     assert files_in(server, "tmp") == []
     return len(crashes), len(files)
