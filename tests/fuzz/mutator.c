@@ -117,6 +117,8 @@ static struct bytes mutant_of(struct bytes original, size_t growth)
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 {
+	if (size > max_size) // a finding is being made smaller
+		return LLVMFuzzerMutate(data, size, max_size);
 	struct lottery lottery = { .state = seed };
 	struct input input;
 	input_split(&input, (struct bytes){ data, size });
