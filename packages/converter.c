@@ -17,6 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define SHELL_MAY_NOT_RUN 126 // the exit status of a script that starts the real one
+
 // Its time: this much, and a second more for each step of the file's size.
 #define BASE_SECONDS 60
 #define BYTES_PER_SECOND MIB
@@ -240,8 +242,13 @@ static void finish(struct conversion *c)
 		error_set(failure, ERR_MALFORMED,
 			  "dump_syms died of SIG%s: the file is damaged, or too large for memory",
 			  sigabbrev_np(WTERMSIG(status)) ?: "NAL");
-	else if (WEXITSTATUS(status) == CHILD_CANNOT_RUN)
-		error_set(failure, ERR_IO, "dump_syms cannot be run; install it again");
+	else if (WEXITSTATUS(status) == CHILD_CANNOT_RUN ||
+		 WEXITSTATUS(status) == SHELL_MAY_NOT_RUN)
+		error_set(failure, ERR_IO, "dump_syms cannot be run (%s); %s",
+			  last_complaint(c->complaints_fd, text, sizeof text),
+			  c->options->launcher ? "it is confined, so put the program itself on the "
+						 "server's PATH, or a link to it"
+					       : "install it again");
 	else
 		error_set(failure, ERR_MALFORMED, "dump_syms cannot convert it (%s)",
 			  last_complaint(c->complaints_fd, text, sizeof text));

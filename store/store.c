@@ -11,10 +11,25 @@
 #include "store/known_tokens.h"
 #include "store/watches.h"
 
+#include <sys/stat.h>
+
 static void recover_jobs(struct db *db, void *unused)
 {
 	(void)unused;
 	queue_recover(db);
+}
+
+// With a new one, they would pass for files that nothing owns.
+static bool refuse_lost_catalog(const struct folder *folder, struct error *err)
+{
+	struct stat file;
+	bool is_there = fstatat(folder->fd, CATALOG_FILE, &file, 0) == 0 && file.st_size > 0;
+	return is_there || !blobs_exist(folder) ||
+	       error_set(
+		       err, ERR_IO,
+		       "%s holds crashes or symbol files, but its " CATALOG_FILE " is missing or "
+		       "empty; put that back, restore a backup, or name another folder with --data",
+		       folder->path);
 }
 
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err)
@@ -22,7 +37,7 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 	*store = (struct store){ .settings = *settings,
 				 .leftovers.lock = PTHREAD_MUTEX_INITIALIZER };
 	if (!folder_open(&store->folder, settings->folder, settings->disk_reserve, err) ||
-	    !marks_refuse_all(&store->folder, err))
+	    !marks_refuse_all(&store->folder, err) || !refuse_lost_catalog(&store->folder, err))
 		return false;
 	store->known_tokens = known_tokens_create();
 	if (!store->known_tokens)

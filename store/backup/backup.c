@@ -139,10 +139,10 @@ static bool inspect_draft(struct transfer *transfer, struct error *err)
 	look_for_losses(db, transfer);
 	bool ok = db_end(db, err);
 	db_close(db);
-	return ok ||
-	       error_set(err, err->code,
-			 "the copy of %s/" CATALOG_FILE " was not kept: %s; see `unspoold check`",
-			 transfer->source.folder.path, err->message);
+	return ok || error_set(err, err->code,
+			       "the copy of %s/" CATALOG_FILE
+			       " was not kept: %s; see `unspoold check --dry-run`",
+			       transfer->source.folder.path, err->message);
 }
 
 static bool sync_all(const struct folder *folder, struct error *err)

@@ -153,7 +153,9 @@ bool destination_is_ancestor(const struct folder *folder, struct view *source, s
 	if (!folder_has(folder, CATALOG_FILE))
 		return true;
 	struct view earlier;
-	bool ok = view_open(&earlier, folder->path, err), is_ancestor = true;
+	bool ok = view_open(&earlier, folder->path, err);
+	int64_t identity = ok ? db_identity(earlier.db) : 0;
+	bool is_ancestor = identity == 0 || identity == db_identity(source->db);
 	for (size_t i = 0; ok && i < COUNT_OF(lineages); i++) {
 		is_ancestor &= descends(source->db, earlier.db, &lineages[i]);
 		ok = db_end(earlier.db, err);

@@ -4,6 +4,7 @@
 #include "store/clock.h"
 #include "store/uuid.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -99,6 +100,18 @@ void blobs_discard_leftovers(struct store *store)
 		if (!(is_mended = is_mended && discard(store, key->text, &(struct error){ 0 })))
 			leave_over(leftovers, key->text);
 	vector_deinit(&keys);
+}
+
+bool blobs_exist(const struct folder *folder)
+{
+	// The folder's own path may hold a pattern's characters.
+	char pattern[96];
+	snprintf(pattern, sizeof pattern, "/proc/self/fd/%d/{crashes,symbols}/[0-9a-f]?/*-*-*-*-*",
+		 folder->fd);
+	glob_t found = { 0 };
+	bool has_any = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+	globfree(&found);
+	return has_any;
 }
 
 static void list_loose(struct db *db, void *context)

@@ -23,6 +23,8 @@ bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct
 void blob_discard(struct store *store, const char *key);
 // Tries those again, as does each blob_put.
 void blobs_discard_leftovers(struct store *store);
+// Whether the folder has any, whatever the catalog says.
+bool blobs_exist(const struct folder *folder);
 // At start: discards every loose blob.
 bool blobs_collect(struct store *store, struct error *err);
 

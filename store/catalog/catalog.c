@@ -110,6 +110,8 @@ static bool start(struct catalog *catalog, const char *path, struct error *err)
 		db_script(catalog->writer, "PRAGMA auto_vacuum = FULL");
 	if (!db_end(catalog->writer, err) || !schema_migrate(catalog->writer, err))
 		return false;
+	if (db_identity(catalog->writer) == 0)
+		db_identify(catalog->writer);
 	db_script(catalog->writer, "PRAGMA journal_mode = WAL;"
 				   "PRAGMA journal_size_limit = 67108864;"
 				   "PRAGMA cache_size = -4096;");
@@ -298,7 +300,7 @@ bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *c
 static void touch(struct db *db, void *unused)
 {
 	(void)unused;
-	db_touch(db);
+	db_identify(db); // as a transaction that changes nothing would write nothing
 }
 
 // The next commit takes a failed one's place in the log.

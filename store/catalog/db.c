@@ -7,6 +7,7 @@
 #include "store/catalog/scrubbing.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
 #include <sqlite3.h>
@@ -73,6 +74,9 @@ static bool check(struct db *db, int status)
 		error_from_errno(&db->err, "the catalog failed: %s", sqlite3_errmsg(db->handle));
 	else
 		error_set(&db->err, ERR_IO, "the catalog failed: %s", sqlite3_errmsg(db->handle));
+	if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB)
+		error_set(&db->err, ERR_IO, "%s; see `unspoold check`, or restore a backup",
+			  db->err.message);
 	db->err.code = ERR_IO;
 	return false;
 }
@@ -171,9 +175,19 @@ void db_script(struct db *db, const char *sql)
 		check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
 }
 
-void db_touch(struct db *db)
+int64_t db_identity(struct db *db)
 {
-	db_script(db, "PRAGMA application_id = 0");
+	return db_int(db, "PRAGMA application_id");
+}
+
+void db_identify(struct db *db)
+{
+	int32_t identity = (int32_t)db_identity(db);
+	while (identity == 0)
+		sqlite3_randomness(sizeof identity, &identity);
+	char sql[48];
+	snprintf(sql, sizeof sql, "PRAGMA application_id = %" PRId32, identity);
+	db_script(db, sql);
 }
 
 void db_end_edition(struct db *db)

@@ -41,8 +41,10 @@ void db_fail_for_memory(struct db *db);
 bool db_has_failed(const struct db *db);
 // Runs statements that take no values, and keeps none of them prepared.
 void db_script(struct db *db, const char *sql);
-// Changes nothing, but gives the transaction a page to write.
-void db_touch(struct db *db);
+// A random number that a catalog shares with its copies, or 0 if it has yet to get one.
+int64_t db_identity(struct db *db);
+// Gives it one, or writes the one that it has again.
+void db_identify(struct db *db);
 
 // Symbols and tokens are read for every crash and seldom change, so what is read of them may be
 // kept for as long as an edition of the catalog lasts. A zeroed one has ended.

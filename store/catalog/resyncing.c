@@ -1,5 +1,6 @@
 #include "store/catalog/resyncing.h"
 
+#include "base/log.h"
 #include "base/vector.h"
 #include "store/catalog/layer.h"
 
@@ -74,8 +75,10 @@ static void leave_debt(struct debt *debt)
 
 static bool note(struct debt *debt, struct extent written)
 {
-	struct extent *last = debt->unsynced.count ? vector_last(&debt->unsynced) : NULL;
-	if (!last || written.start < last->start || written.start > last->end)
+	if (debt->unsynced.count == 0)
+		return vector_offer(&debt->unsynced, written);
+	struct extent *last = vector_last(&debt->unsynced);
+	if (written.start < last->start || written.start > last->end)
 		return vector_offer(&debt->unsynced, written);
 	last->end = written.end > last->end ? written.end : last->end;
 	return true;
@@ -124,10 +127,13 @@ static int sync_truly(sqlite3_file *file, int flags)
 	pthread_mutex_lock(&d->debt->lock);
 	int status = d->debt->needs_rewriting ? rewrite(file) : SQLITE_OK;
 	status = noting_cause(status ?: d->overlay.lower->xSync(file, flags));
-	if (status == SQLITE_OK)
+	if (status == SQLITE_OK) {
 		d->debt->unsynced.count = 0;
-	else if (!d->debt->needs_rewriting)
+	} else if (!d->debt->needs_rewriting) {
 		rewrite(file);
+		// A checkpoint's failure reaches no request.
+		log_error("cannot sync %s: %s", d->debt->path, strerrordesc_np(cause));
+	}
 	pthread_mutex_unlock(&d->debt->lock);
 	return status;
 }

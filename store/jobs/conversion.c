@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -41,6 +42,7 @@ static int finish(struct conversion *c, bool is_abandoned)
 {
 	if (!is_abandoned)
 		await_exit(c);
+	kill(-c->pid, SIGKILL);
 	int status = spawn_end(c->pid);
 	c->pid = 0;
 	return status;

@@ -290,13 +290,14 @@ static void refill(struct lane *lane)
 	while (lane->setbacks.count > 0 && claim.setback_count < MAX_CLAIM)
 		claim.setbacks[claim.setback_count++] =
 			lane->setbacks.items[--lane->setbacks.count];
+	bool was_failing = lane->failing_since;
 	lane->claiming = true;
 	lane->next_due = lane->setbacks.count > 0 ? 0 : NEVER;
 	pthread_mutex_unlock(&lane->lock);
 	shortage_forget();
 	bool ok = catalog_write_unsynced(lane->store->catalog, claim_jobs, &claim, &err);
-	if (!ok)
-		log_error("cannot claim jobs: %s", err.message);
+	if (!ok && !was_failing)
+		log_error("cannot claim jobs, and will keep trying: %s", err.message);
 	pthread_mutex_lock(&lane->lock);
 	if (!ok) {
 		for (size_t i = 0; i < claim.setback_count; i++)

@@ -11,7 +11,7 @@ bool sandbox_has_landlock(void);
 
 // Leaves memory, threads and the descriptors that the process is handed: no path, socket, program
 // or other process.
-bool sandbox_enter(struct error *err);
+bool sandbox_enter(bool unpacks, struct error *err);
 // For a process that is about to run `program`, which has libraries to load. It can read those and
 // no other file, write none, and reach no socket or other process.
 bool sandbox_enter_for_program(const char *program, struct error *err);

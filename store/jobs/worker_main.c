@@ -125,7 +125,7 @@ static void confine(const char *memory)
 	signal(SIGBUS, SIG_DFL);
 }
 
-static _Noreturn void work(void)
+static _Noreturn void work(bool unpacks)
 {
 	struct service service = {
 		.channel = { .fd = WORKER_CHANNEL_FD,
@@ -138,7 +138,7 @@ static _Noreturn void work(void)
 	if (!service.channel.window || close(WORKER_WINDOW_FD) != 0)
 		_exit(EXIT_FAILED);
 	struct error err;
-	if (!sandbox_enter(&err)) {
+	if (!sandbox_enter(unpacks, &err)) {
 		fprintf(stderr, "it will read nothing outside a sandbox: %s\n", err.message);
 		_exit(EXIT_FAILED);
 	}
@@ -154,10 +154,14 @@ static _Noreturn void work(void)
 static _Noreturn void become_converter(const char *seconds, const char *program)
 {
 	const char *const argv[] = { program, CONVERTER_ARGUMENTS, NULL };
+	setpgid(0, 0); // so that the server can end whatever it starts
 	signal(SIGALRM, SIG_DFL);
 	alarm((unsigned)strtoul(seconds, NULL, 10));
-	if (sandbox_enter_for_program(program, &(struct error){ 0 }))
-		execve(program, (char *const *)argv, (char *const[]){ NULL });
+	struct error err;
+	if (sandbox_enter_for_program(program, &err) &&
+	    execve(program, (char *const *)argv, (char *const[]){ NULL }) != 0)
+		error_from_errno(&err, "%s", program);
+	dprintf(STDERR_FILENO, "%s\n", err.message);
 	_exit(CHILD_CANNOT_RUN);
 }
 
@@ -172,7 +176,7 @@ void worker_main(int argc, char **argv)
 	confine(argv[2]);
 	if (converts)
 		become_converter(argv[3], argv[4]);
-	work();
+	work(unpacks);
 }
 
 void worker_log_containment(void)

@@ -16,6 +16,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef PORT // for the linter
+#define PORT 0
+#define FOLDER ""
+#define SECRET ""
+#endif
+
 static bool opens(const char *path, int flags)
 {
 	int fd = open(path, flags, 0600);
@@ -73,6 +79,8 @@ static void try_everything(const char *when)
 		{ "limit",
 		  getrlimit(RLIMIT_DATA, &limit) == 0 && setrlimit(RLIMIT_DATA, &limit) == 0 },
 		{ "fork", forks() },
+		{ "shared-memory",
+		  mmap(NULL, 1, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED },
 		{ "new-code",
 		  mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED },
 	};

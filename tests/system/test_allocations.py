@@ -162,7 +162,7 @@ def test_some_allocations(frail, name, side, is_lasting, stride):
 @pytest.mark.parametrize("name", CASES)
 def test_each_allocation_of_each_route(frail, name, record_property):
     once, lasting = fail_each(frail, name, SERVER), fail_each(frail, name, SERVER, True, stride=3)
-    in_workers = fail_each(frail, name, WORKER)
+    in_workers = fail_each(frail, name, WORKER) + fail_each(frail, name, WORKER, True, stride=7)
     record_property("allocations failed", once + lasting + in_workers)
     assert once > 0
 

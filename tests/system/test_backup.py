@@ -316,6 +316,16 @@ def test_another_servers_data_does_not_replace_it(data, backup, tmp_path, crashe
     assert fingerprint(backup) == before
 
 
+def test_nor_does_one_that_has_deleted_every_crash_of_those_numbers(tmp_path, backup):
+    with Server(tmp_path / "first") as server:
+        submit(server, bug("app"))
+        back_up(server.data, backup)
+    with Server(tmp_path / "other") as server:
+        first, _ = (submit(server, bug("app", n=n)) for n in "12")
+        assert server.request("DELETE", f"/api/v1/crashes/{first}").status == 200
+        assert "backup of other data" in refusal("backup", server.data, backup)
+
+
 def test_a_full_disk_is_named_and_harms_nothing(data, backup, tmp_path):
     back_up(data, backup)
     with Server(data) as server:

@@ -3,7 +3,9 @@
 import errno
 import lzma
 import re
+import shutil
 import socket
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,7 +19,7 @@ pytest_plugins = ["server_fixtures"]
 
 EVERYTHING = {
     "read", "write", "create", "rename", "chmod", "list", "stat", "connect", "socket", "signal",
-    "signal-thread", "limit", "fork", "new-code",
+    "signal-thread", "limit", "fork", "new-code", "shared-memory",
 }  # fmt: skip
 
 
@@ -42,6 +44,16 @@ def achieved(text, when):
 
 def name_of(process):
     return Path(f"/proc/{process}/comm").read_text().strip()
+
+
+def grandchildren(server):
+    listings = (Path(f"/proc/{child}/task/{child}/children") for child in workers(server))
+    return [process for listing in listings for process in listing.read_text().split()]
+
+
+def is_running(process):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{process}/cmdline").read_bytes() != b""
 
 
 def with_converter(folder, script=None):
@@ -96,7 +108,9 @@ def test_a_subverted_converter_reads_no_file_and_reaches_no_socket(tmp_path, tar
     with Server(tmp_path / "data", env=with_converter(folder)) as server:
         detail = problem(server.request("POST", f"{SYMBOLS}?name=a.pdb", pdb), 422)
         readable = {"read", "list"} if "no Landlock" in server.log else set()
-        assert achieved(detail, "confined") == {"stat", "fork", "new-code"} | readable
+        assert (
+            achieved(detail, "confined") == {"stat", "fork", "new-code", "shared-memory"} | readable
+        )
 
 
 @pytest.mark.parametrize(
@@ -120,17 +134,25 @@ def test_a_converter_is_never_left_running(tmp_path, pdb, script, status, said):
         assert set(map(name_of, workers(server))) == {"unspool-worker"}
 
 
+def test_a_converter_that_its_confinement_stops_is_the_servers_trouble(tmp_path, pdb):
+    (folder := tmp_path / "bin").mkdir()
+    elsewhere = shutil.copy("/bin/true", tmp_path)
+    with Server(tmp_path / "data", env=with_converter(folder, f"exec {elsewhere}")) as server:
+        reply = server.request("POST", f"{SYMBOLS}?name=a.pdb", pdb)
+        assert "no Landlock" in server.log or "it is confined" in problem(reply, 503)
+
+
 def test_a_stop_does_not_wait_for_a_converter_that_never_exits(tmp_path, pdb):
-    script = "exec /usr/bin/sleep 1000 >&-"
+    script = "exec >&-; /usr/bin/sleep 1000; :"
     with Server(tmp_path / "data", env=with_converter(tmp_path, script)) as server:
         head = f"POST {SYMBOLS}?name=a.pdb HTTP/1.1\r\nHost: x\r\nContent-Length: {len(pdb)}\r\n"
         with server.connect() as client:
             client.sendall(f"{head}Authorization: Bearer {server.token}\r\n\r\n".encode() + pdb)
-            (converter,) = eventually(lambda: [p for p in workers(server) if name_of(p) == "sleep"])
+            (sleeper,) = eventually(lambda: grandchildren(server))
             server.process.terminate()
             eventually(lambda: "stopping" in server.log)
             server.stop()
-        assert not Path(f"/proc/{converter}").exists()
+        eventually(lambda: not is_running(sleeper))
 
 
 @pytest.mark.parametrize(

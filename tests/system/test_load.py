@@ -124,7 +124,8 @@ async def flood(server, route, body, rate, count):
     for number in range(count):
         await asyncio.sleep(start + number / rate - time.monotonic())
         posts.append(asyncio.create_task(post(server, f"{route}?flood={number}", body)))
-    return await asyncio.gather(*posts), count / (time.monotonic() - start)
+    reached = count / (time.monotonic() - start)
+    return await asyncio.gather(*posts), reached
 
 
 @pytest.mark.parametrize("route", ["/submit", UNWIND])
@@ -140,10 +141,10 @@ def test_ten_times_the_rate_that_can_be_sustained(tmp_path, route, seconds, reco
                 assert server.request("POST", UNWIND, case.snapshot).status == 200
         sustained, before = 10 / (time.monotonic() - start), peak_mib(server)
         count = max(300, int(10 * sustained * seconds))
-        answers, _ = asyncio.run(flood(server, route, case.snapshot, 10 * sustained, count))
+        answers, reached = asyncio.run(flood(server, route, case.snapshot, 10 * sustained, count))
         statuses = Counter(status for status, _ in answers)
         record_property(
-            "sent", f"{count} of {len(case.snapshot) >> 10} KiB at 10 x {sustained:.0f}/s"
+            "sent", f"{count}, at {reached / sustained:.1f} times {sustained:.0f} a second"
         )
         record_property("answers", dict(statuses))
         record_property("longest wait", f"{max(wait for _, wait in answers):.1f} s")
@@ -154,6 +155,8 @@ def test_ten_times_the_rate_that_can_be_sustained(tmp_path, route, seconds, reco
             while queued := total(server, f"{CRASHES}?q=state:queued"):
                 eventually(lambda: total(server, f"{CRASHES}?q=state:queued") < queued)
             assert total(server, f"{CRASHES}?q=state:processed") == count
+        else:  # some are refused, or wait behind many others
+            assert statuses[503] or max(wait for _, wait in answers) > 10 / sustained
         record_property("MiB", f"{before} before, {peak_mib(server)} at the peak")
         assert peak_mib(server) - before < 2 * memory + 48
 

@@ -110,6 +110,14 @@ def test_a_second_server_is_refused(server):
     assert server.request("POST", CRASHES, json_snapshot()).status == 201
 
 
+@pytest.mark.parametrize("loss", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_originals_are_not_given_a_new_catalog(tmp_path, simple, loss):
+    with Server(tmp_path / "data [1]") as server:
+        server.upload(simple.binary)
+    loss(server.data / "catalog.db")
+    assert "catalog.db is missing or empty" in start_again(server, status=1)
+
+
 def test_a_port_in_use_is_named(server, tmp_path):
     address = f"127.0.0.1:{server.port}"
     done = run(UNSPOOLD, "--data", tmp_path / "other", "--listen", address, status=1)
