@@ -85,12 +85,8 @@ def temporary_bytes(server):
     return size
 
 
-def with_few_files(tmp_path, monkeypatch, count):
-    """Makes the next server start with that limit on open files."""
-    script = tmp_path / "limited"
-    script.write_text(f'#!/bin/sh\nulimit -n {count} && exec "{UNSPOOLD}" "$@"\n')
-    script.chmod(0o755)
-    monkeypatch.setattr("daemon.UNSPOOLD", script)
+def with_few_files(count, data, *flags):
+    return Server(data, *flags, command=("prlimit", f"--nofile={count}", UNSPOOLD))
 
 
 FIELD = b'--b\r\nContent-Disposition: form-data; name="n"\r\n\r\n' + b"v" * 60_000 + b"\r\n"
@@ -147,9 +143,8 @@ def test_a_client_that_pipelines_and_never_reads_is_shed(tmp_path):
         assert is_served(server)
 
 
-def test_downloads_that_are_not_read_give_up_their_files(tmp_path, monkeypatch):
-    with_few_files(tmp_path, monkeypatch, 200)
-    with Server(tmp_path / "data", *STRICT) as server, ExitStack() as stack:
+def test_downloads_that_are_not_read_give_up_their_files(tmp_path):
+    with with_few_files(200, tmp_path, *STRICT) as server, ExitStack() as stack:
         assert "taking 75 connections at once" in server.log
         crowd(stack, server, 30, get(server, f"{CRASHES}/{submit(server, bytes(8 * MIB))}/raw"))
         eventually(lambda: "limit on open files is used up" in server.log)
@@ -271,7 +266,7 @@ def test_a_long_upload_that_leads_holds_up_no_other(tmp_path):
         assert download(server, id_in(wire.reply())) == long
 
 
-def test_requests_that_are_short_of_everything_all_finish(tmp_path, monkeypatch):
+def test_requests_that_are_short_of_everything_all_finish(tmp_path):
     def report(number):
         files = [("log", f"log{n}", block[:70_000]) for n in range(30 * (number % 16 == 0))]
         fields = [(f"key{n}", "v" * 60_000) for n in range(50 * (number % 32 == 1))]
@@ -283,8 +278,7 @@ def test_requests_that_are_short_of_everything_all_finish(tmp_path, monkeypatch)
 
     block = noise(1000) * 2000
     limits = "--request-memory", "8M", "--request-disk", "4M", "--max-connections", 48
-    with_few_files(tmp_path, monkeypatch, 220)
-    with Server(tmp_path / "data", *PATIENT, *limits) as server, ThreadPoolExecutor(64) as pool:
+    with with_few_files(220, tmp_path, *PATIENT, *limits) as server, ThreadPoolExecutor(64) as pool:
         assert all(pool.map(report, range(64)))
         assert total(server) == 64
         assert "used up" not in server.log
