@@ -183,8 +183,8 @@ int64_t db_identity(struct db *db)
 void db_identify(struct db *db)
 {
 	int32_t identity = (int32_t)db_identity(db);
-	while (identity == 0)
-		sqlite3_randomness(sizeof identity, &identity);
+	if (identity == 0)
+		identity = (int32_t)arc4random_uniform(INT32_MAX) + 1;
 	char sql[48];
 	snprintf(sql, sizeof sql, "PRAGMA application_id = %" PRId32, identity);
 	db_script(db, sql);
