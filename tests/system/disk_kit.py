@@ -18,7 +18,7 @@ SECTOR = 512
 class WatchedServer(Server):
     """A server on a new folder, with watched_disk.c between it and the disk."""
 
-    def __init__(self, folder, library, *flags, journals=True):
+    def __init__(self, folder, library, *flags):
         (folder / "data").mkdir(parents=True)
         (folder / "fault").write_bytes(bytes(FAULT.size))
         with open(folder / "fault", "r+b") as shared:
@@ -29,7 +29,7 @@ class WatchedServer(Server):
             "DISK_FOLDER": folder / "data",
             "DISK_FAULT": folder / "fault",
         }
-        env |= {"DISK_JOURNAL": self.journal} if journals else {}
+        env["DISK_JOURNAL"] = self.journal
         super().__init__(folder / "data", *flags, env={k: str(v) for k, v in env.items()})
 
     def break_disk(self, operations, cause, after=0, times=FOR_EVER):
@@ -92,6 +92,7 @@ class Disk:
     def __init__(self, server):
         self.root = server.data.stat().st_ino
         self.events = server.events()
+        self.env = {name: value for name, value in server.env.items() if name != "DISK_JOURNAL"}
         self.position = 0
         self.nodes = defaultdict(Node)
         self.syncs = {}  # where each thread's began
@@ -138,3 +139,9 @@ class Disk:
             else:
                 (folder / name).write_bytes(content_of(int(child)))
         return folder
+
+    def revive(self, folder, *survivors):
+        """A server on such an image. It is spared real syncs, which would be most of the time."""
+        return Server(
+            self.write_image(folder, *survivors), env=self.env | {"DISK_FOLDER": str(folder)}
+        )

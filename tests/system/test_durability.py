@@ -63,7 +63,7 @@ def test_kills_at_random_moments(tmp_path, kills, record_property):
 
 
 def audit_after_cut(disk, image, promises, *survivors):
-    with Server(disk.write_image(image, *survivors)) as revived:
+    with disk.revive(image, *survivors) as revived:
         audit(revived, promises)
     shutil.rmtree(image)
 
