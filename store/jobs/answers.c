@@ -74,6 +74,9 @@ bool answers_collect(struct answers *answers, const struct store *store,
 		     const struct window *window, int64_t since, struct arena *arena,
 		     lookup_list *lookups)
 {
+	for (size_t i = answers->old_count; since == NEVER && i < answers->kept.count; i++)
+		if (!are_untouched(&answers->kept.items[i], store, since))
+			return false;
 	size_t count = min_u64(window->recall_count, MAX_KEPT_ANSWERS);
 	for (size_t i = 0; i < count; i++) {
 		size_t number = window->recalls[i];

@@ -31,7 +31,7 @@ size_t answers_keep(struct answers *answers, struct bytes key, const struct answ
 // After a crash, however that ended: adds the answers that the worker recalled, with their keys in
 // the arena. Returns false if an index of theirs has been changed or removed, or for want of
 // memory. A look at an index that is later than `since`, and has only just been taken, is not taken
-// again.
+// again. With NEVER, the indexes that it asked for in this crash are looked at too.
 bool answers_collect(struct answers *answers, const struct store *store,
 		     const struct window *window, int64_t since, struct arena *arena,
 		     lookup_list *lookups);

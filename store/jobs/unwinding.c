@@ -17,6 +17,8 @@ _Static_assert(MAX_REPLY_SIZE >= 2 * UNSPOOL_MAX_REPORT_SIZE,
 	       "a reply has a report and its summary");
 _Static_assert(MAX_CANDIDATES == UNSPOOL_MAX_CANDIDATES, "an answer fills the library's list");
 
+#define MAX_PASSES 4 // of one crash, while its indexes keep changing
+
 struct conversation {
 	struct worker *worker;
 	struct unwinding *unwinding;
@@ -240,7 +242,9 @@ static enum outcome converse(struct conversation *talk, struct error *err)
 static bool recall_was_sound(struct worker *worker, struct unwinding *unwinding,
 			     enum outcome outcome)
 {
-	int64_t since = outcome == OUTCOME_DONE ? unwinding->original->received : NEVER;
+	// One that was written over meanwhile gives a wrong report, which must not be stored.
+	bool may_trust = outcome == OUTCOME_DONE && !unwinding->is_for_storing;
+	int64_t since = may_trust ? unwinding->original->received : NEVER;
 	return answers_collect(&worker->answers, worker->store, worker->channel.window, since,
 			       &unwinding->arena, &unwinding->lookups) &&
 	       (unwinding->lookups.count < MAX_LOOKUPS || worker->answers.old_count == 0);
@@ -258,7 +262,9 @@ enum outcome unwinding_run(struct worker *worker, struct unwinding *unwinding, s
 	unwinding_deinit(unwinding);
 	struct conversation talk = { .worker = worker, .unwinding = unwinding };
 	enum outcome outcome = converse(&talk, err);
-	if (outcome != OUTCOME_TROUBLE && !recall_was_sound(worker, unwinding, outcome)) {
+	for (int passes = 1; passes < MAX_PASSES && outcome != OUTCOME_TROUBLE &&
+			     !recall_was_sound(worker, unwinding, outcome);
+	     passes++) {
 		answers_forget(&worker->answers);
 		unwinding_deinit(unwinding);
 		outcome = converse(&talk, err);

@@ -203,7 +203,7 @@ def audit(server, promises):
             assert download(server, crash["id"], f"attachments/{name}") == content
         report = server.crash(crash["id"])
         assert report["state"] == "processed"
-        assert (names(report) == STACK) == (program_of(number).debug_id in held)
+        assert (names(report) == STACK) == (program_of(number).debug_id in held), report
 
     groups = everything(server, "/api/v1/groups")
     assert sum(group["count"] for group in groups) == len(crashes)
