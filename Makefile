@@ -144,7 +144,7 @@ $(VENV)/installed: tests/tools/requirements.txt
 $(VENV)/installed-large: tests/tools/requirements-large.txt | $(VENV)/installed
 $(VENV)/installed $(VENV)/installed-large:
 	@echo "Installing into $(VENV):" $$(cat $^)
-	@test -x $(VENV)/bin/pip || python3 -m venv $(VENV)
+	@python3 -m venv $(VENV)
 	@$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $^
 	@touch $@
 

@@ -2,7 +2,7 @@
 
 #include "base/shortage.h"
 #include "store/backup/marks.h"
-#include "store/blobs/blobs.h"
+#include "store/blobs/inventory.h"
 #include "store/jobs/index.h"
 #include "store/jobs/lanes.h"
 #include "store/jobs/retention.h"
@@ -19,17 +19,23 @@ static void recover_jobs(struct db *db, void *unused)
 	queue_recover(db);
 }
 
-// With a new one, they would pass for files that nothing owns.
+// With a new catalog, the blobs would pass for files that nothing owns.
 static bool refuse_lost_catalog(const struct folder *folder, struct error *err)
 {
 	struct stat file;
-	bool is_there = fstatat(folder->fd, CATALOG_FILE, &file, 0) == 0 && file.st_size > 0;
-	return is_there || !blobs_exist(folder) ||
-	       error_set(
-		       err, ERR_IO,
-		       "%s holds crashes or symbol files, but its " CATALOG_FILE " is missing or "
-		       "empty; put that back, restore a backup, or name another folder with --data",
-		       folder->path);
+	if (fstatat(folder->fd, CATALOG_FILE, &file, 0) == 0 && file.st_size > 0)
+		return true;
+	key_list blobs = { 0 };
+	bool ok = blobs_list_files(folder, &blobs, err);
+	if (ok && blobs.count > 0)
+		ok = error_set(err, ERR_IO,
+			       "%s holds crashes or symbol files, but its " CATALOG_FILE
+			       " is missing or "
+			       "empty; put that back, restore a backup, or name another folder "
+			       "with --data",
+			       folder->path);
+	vector_deinit(&blobs);
+	return ok;
 }
 
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err)

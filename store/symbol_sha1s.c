@@ -1,6 +1,6 @@
 #include "store/symbol_sha1s.h"
 
-#include "store/blobs/blobs.h"
+#include "store/blobs/inventory.h"
 
 void sha1_note(struct db *db, const char *sha1, int64_t file, size_t yield)
 {
@@ -26,8 +26,9 @@ bool sha1_is_damaged(struct db *db, struct store *store, const char *sha1)
 				    " JOIN modules m ON m.number = f.module WHERE sha1 = $1",
 				    sql_text(sha1));
 	while (rows_next(&rows))
-		if (column_text(&rows, 2) || !blob_is_whole(store, column_text(&rows, 0) ?: "",
-							    (uint64_t)column_int(&rows, 1)))
+		if (column_text(&rows, 2) ||
+		    !blob_lies_in(&store->folder, column_text(&rows, 0) ?: "",
+				  (uint64_t)column_int(&rows, 1)))
 			return true;
 	return false;
 }

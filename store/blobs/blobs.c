@@ -4,9 +4,7 @@
 #include "store/clock.h"
 #include "store/uuid.h"
 
-#include <glob.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 void blob_adopt(struct db *db, const char *key)
 {
@@ -42,12 +40,6 @@ bool blob_put(struct store *store, const char *kind, struct spool *spool, struct
 bool blob_open(struct store *store, const char *key, struct content *content, struct error *err)
 {
 	return content_open(content, folder_path(&store->folder, key).text, err);
-}
-
-bool blob_is_whole(struct store *store, const char *key, uint64_t size)
-{
-	struct stat status;
-	return fstatat(store->folder.fd, key, &status, 0) == 0 && (uint64_t)status.st_size == size;
 }
 
 bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct content *content,
@@ -100,18 +92,6 @@ void blobs_discard_leftovers(struct store *store)
 		if (!(is_mended = is_mended && discard(store, key->text, &(struct error){ 0 })))
 			leave_over(leftovers, key->text);
 	vector_deinit(&keys);
-}
-
-bool blobs_exist(const struct folder *folder)
-{
-	// The folder's own path may hold a pattern's characters.
-	char pattern[96];
-	snprintf(pattern, sizeof pattern, "/proc/self/fd/%d/{crashes,symbols}/[0-9a-f]?/*-*-*-*-*",
-		 folder->fd);
-	glob_t found = { 0 };
-	bool has_any = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
-	globfree(&found);
-	return has_any;
 }
 
 static void list_loose(struct db *db, void *context)

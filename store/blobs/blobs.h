@@ -14,8 +14,6 @@ bool blob_put(struct store *store, const char *kind, struct spool *spool, struct
 	      struct error *err);
 // Fails with ERR_NOT_FOUND if the file is gone.
 bool blob_open(struct store *store, const char *key, struct content *content, struct error *err);
-// As far as can be told without reading it.
-bool blob_is_whole(struct store *store, const char *key, uint64_t size);
 // For what goes out unread: a file that is not whole is as good as gone.
 bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct content *content,
 		     struct error *err);
@@ -23,8 +21,6 @@ bool blob_open_whole(struct store *store, const char *key, uint64_t size, struct
 void blob_discard(struct store *store, const char *key);
 // Tries those again, as does each blob_put.
 void blobs_discard_leftovers(struct store *store);
-// Whether the folder has any, whatever the catalog says.
-bool blobs_exist(const struct folder *folder);
 // At start: discards every loose blob.
 bool blobs_collect(struct store *store, struct error *err);
 

@@ -1,4 +1,4 @@
-// Listing blobs and reading them through, for backups and checks. Safe from any thread that may
+// The blobs that a folder really holds, whatever its catalog says. Safe from any thread that may
 // block.
 #pragma once
 

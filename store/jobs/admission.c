@@ -1,6 +1,6 @@
 #include "store/jobs/admission.h"
 
-#include "store/blobs/blobs.h"
+#include "store/blobs/inventory.h"
 #include "store/blobs/spool_copy.h"
 #include "store/jobs/description.h"
 #include "store/jobs/index.h"
@@ -74,7 +74,8 @@ static bool plan(struct attempt *attempt, struct error *err)
 	const struct symbol_file *held = attempt->held;
 	admission->was_held = held;
 	file->number = held ? held->number : 0;
-	attempt->was_lost = held && !blob_is_whole(attempt->store, held->blob_key, held->size);
+	attempt->was_lost =
+		held && !blob_lies_in(&attempt->store->folder, held->blob_key, held->size);
 	if (!admission->spool)
 		return (held && !attempt->was_lost) ||
 		       error_set(err, ERR_NOT_FOUND, "that file is not held; send it");
