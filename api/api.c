@@ -38,6 +38,14 @@ void *call_make_state(struct call *call, size_t size, void (*release)(void *stat
 	return call->state;
 }
 
+bool call_is_in_time(struct call *call)
+{
+	return !call->request->is_overdue ||
+	       respond_problem(call->response, 503,
+			       "send this request again later: more are arriving than the server's "
+			       "--workers can serve or its --request-memory can hold");
+}
+
 static void measure(struct request *request)
 {
 	const struct call *call = request->call;

@@ -39,6 +39,7 @@ struct request {
 	struct field *headers;
 	size_t header_count;
 	uint64_t declared_size; // Content-Length, or 0
+	bool is_overdue;	// it has waited long for its turn, and others still do
 	struct completion completion;
 
 	// Read by the server.

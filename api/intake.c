@@ -23,6 +23,7 @@ void intake_file(struct call *call, struct filing *filing, void (*resume)(struct
 	const struct access *access = &call->access;
 	filing->store = call->store;
 	filing->pinned_product = access->token.product;
+	filing->is_pressed = call->request->spools.is_memory_short && !filing->is_imported;
 	if (!(access->granted & MAY_ADMINISTER))
 		filing->sender = role_permissions(access->token.role) & MAY_SUBMIT
 					 ? access->token.name

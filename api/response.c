@@ -84,6 +84,8 @@ bool respond_problem(struct response *response, int status, const char *format, 
 	vsnprintf(detail, sizeof detail, format, args);
 	va_end(args);
 
+	if (status == 503)
+		response_header(response, "Retry-After", "10");
 	struct json_writer w = respond_json(response, status);
 	jw_object(&w, NULL);
 	if (!response->wants_bare_detail) {
@@ -123,7 +125,6 @@ bool respond_error(struct response *response, const struct error *err)
 	if (err->code < COUNT_OF(statuses) && statuses[err->code])
 		return respond_problem(response, statuses[err->code], "%s", err->message);
 	log_trouble(err->message);
-	response_header(response, "Retry-After", "10");
 	return respond_problem(response, 503, "%s; try again later",
 			       response->may_tell_trouble
 				       ? err->message

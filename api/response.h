@@ -26,7 +26,7 @@ void response_header(struct response *response, const char *name, const char *fo
 struct json_writer respond_json(struct response *response, int status);
 // Answers 200, and takes the file. It is a stranger's, so a browser is told not to show it.
 void respond_file(struct response *response, const char *content_type, struct content *file);
-// An RFC 9457 problem. The detail names the cause, and what to do.
+// An RFC 9457 problem. The detail names the cause, and what to do. A 503 gets Retry-After.
 bool respond_problem(struct response *response, int status, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 // The one place where error codes become statuses.

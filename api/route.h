@@ -49,6 +49,10 @@ extern const struct route routes[];
 // Zeroed state for the call; or NULL, and the call is refused.
 void *call_make_state(struct call *call, size_t size, void (*release)(void *state));
 
+// For `prepare`, in a route that stores nothing: in a flood, these make way for what may never be
+// sent again. Returns false if the call is refused.
+bool call_is_in_time(struct call *call);
+
 // For a step whose last act is to start an operation of the store, which is given this completion.
 // If it fails the call is refused, and otherwise `resume` runs.
 struct completion *call_await(struct call *call, void (*resume)(struct call *call));

@@ -13,6 +13,7 @@
 // client that is still sending. So the rest is read and thrown away, within these times.
 #define LINGER_QUIET_TIME 5000
 #define LINGER_TOTAL_TIME 30000
+#define OVERDUE_SHARE 10 // of the stall timeout
 
 // A callback notes what happened and then calls this, last: it may free the connection.
 static void advance(struct connection *c);
@@ -242,10 +243,17 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
 	if (buffer->len == 0 && size == UV_ENOBUFS) {
 		size = read_socket(c, 1, MSG_PEEK);
 		c->has_input = size > 0;
+		c->input_since = now(c);
 	}
 	if (!c->has_input)
 		take_input(c, size);
 	advance(c);
+}
+
+static bool is_overdue(const struct connection *c)
+{
+	return now(c) - c->input_since > c->server->stall_timeout / OVERDUE_SHARE &&
+	       budget_is_awaited(&c->server->budget, MEMORY);
 }
 
 // It reads at once, before anyone else can take the memory that it was called for.
@@ -254,8 +262,11 @@ static bool read_in_turn(struct connection *c)
 	if (!c->has_input ||
 	    !budget_ask(&c->server->budget, &c->claim, (struct wish){ .memory = true }))
 		return false;
+	bool is_new = !c->exchange;
 	c->has_input = false;
 	take_input(c, read_socket(c, read_size(c), 0));
+	if (is_new && c->exchange)
+		c->exchange->request.is_overdue = is_overdue(c);
 	return true;
 }
 
@@ -322,7 +333,6 @@ static void afford_reply(struct connection *c)
 	if (c->exchange->has_waited && response->body.memory.size > MAX_UNSENT &&
 	    server->reply_memory >= server->budget.limits.of[MEMORY]) {
 		response_deinit(response);
-		response_header(response, "Retry-After", "10");
 		respond_problem(response, 503,
 				"send this request again later: replies that have yet to be read "
 				"have used up the server's --request-memory");

@@ -28,6 +28,7 @@ struct connection {
 	size_t unsent; // when it was last looked at
 	size_t reply_memory;
 	uv_shutdown_t shutdown;
+	uint64_t input_since;		// when `has_input` was last set
 	uint64_t linger_end, quiet_end; // 0 until the last reply has been sent
 
 	bool is_reading;

@@ -303,7 +303,6 @@ static bool pass_on(struct filing *filing)
 // For the writer's thread.
 static void note_lag(struct store *store)
 {
-	meter_tick(&store->meters, METER_ANSWER_HELD);
 	if (clock_steady() < store->next_lag_warning)
 		return;
 	store->next_lag_warning = clock_steady() + LAG_WARNING_INTERVAL;
@@ -326,10 +325,13 @@ static void settle(void *context, const struct error *err)
 	bool is_queued = !err && filing->is_queued, lags = is_queued && !pass_on(filing);
 	if (lags)
 		note_lag(filing->store);
-	if (!lags && !(is_queued && filing->patience > 0)) {
+	// Holding a pressed one's answer would keep out crashes that have yet to be stored.
+	if (lags ? filing->is_pressed : !(is_queued && filing->patience > 0)) {
 		complete(watch->completion);
 		return;
 	}
+	if (lags)
+		meter_tick(&filing->store->meters, METER_ANSWER_HELD);
 	watch->is_for_any = filing->patience == 0;
 	watch->deadline = clock_now() + (filing->patience ?: LAG_PATIENCE);
 	watches_add(filing->store->watches, watch);

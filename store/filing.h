@@ -38,6 +38,7 @@ struct filing {
 	int64_t patience;	      // milliseconds to wait for the report, if any
 	const char *sender;	      // whose quota it counts against; NULL for nobody's
 	const char *pinned_product;   // outranks whatever the crash says; may be NULL
+	bool is_pressed;	      // others need the memory that its request holds
 	bool is_imported;	      // from a backlog, so it is no news
 	int64_t received; // when an import first came to be; 0 for now, which it becomes
 
@@ -52,7 +53,8 @@ struct filing {
 };
 
 // Completes once the crash is on disk, and then processed or out of patience. It may block first.
-// While processing lags, even one with no patience waits a little. The spools may be emptied.
+// While processing lags, even one with no patience waits a little, and one that is pressed does not
+// wait at all. The spools may be emptied.
 void filing_start(struct filing *filing, struct completion *completion);
 // After completion. Removes what a resend or a failure left over, and may block.
 void filing_deinit(struct filing *filing);

@@ -20,6 +20,8 @@ static void release_symbolication(void *context)
 
 void prepare_symbolication(struct call *call)
 {
+	if (!call_is_in_time(call))
+		return;
 	struct symbolicate_call *state =
 		call_make_state(call, sizeof *state, release_symbolication);
 	if (state)

@@ -103,6 +103,8 @@ static void release_unwind(void *context)
 // For a plain body these steps must not block: see api/brisk.c.
 void prepare_unwind(struct call *call)
 {
+	if (!call_is_in_time(call))
+		return;
 	struct unwind_call *state = call_make_state(call, sizeof *state, release_unwind);
 	if (state && crash_form_open(&state->form, call, false))
 		state->form.is_unhashed = true;

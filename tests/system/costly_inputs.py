@@ -183,11 +183,15 @@ def threads_that_scan_one_stack(count):
     return Case(minidump(count, words([1] * 8000 + [PC]) * (count // 1000 + 1)), elf(bytes(16)))
 
 
-def threads_under_slow_expressions(count):
+def slow_frames(count, threads=1):
     spin = b"\x08\x3c\x31\x1c\x12\x28\xfa\xff\x13"  # counts down from 60, as far as one may
     rule = b"\x0f" + make.block(spin + b"\x77\x08")
     symbols = elf(bytes(16), make.debug_frame([(TEXT, 16, rule)]))
-    return Case(minidump(count, words([PC] * count)), symbols)
+    return Case(minidump(threads, words([PC] * count)), symbols)
+
+
+def threads_under_slow_expressions(count):
+    return slow_frames(count, threads=count)
 
 
 def vast_frame(depth=128):

@@ -87,6 +87,7 @@ def problem(reply, status):
     assert reply.headers["Content-Type"] == "application/problem+json"
     assert reply.json()["status"] == status
     assert reply.json()["title"]
+    assert status != 503 or reply.headers.get_all("Retry-After") == ["10"]
     return reply.json()["detail"]
 
 

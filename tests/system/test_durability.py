@@ -173,7 +173,7 @@ def test_each_write_and_sync_fails_in_turn(tmp_path, library, fault, times):
                     break
         assert traffic.refusals or times == 1
         for refusal in traffic.refusals:
-            assert os.strerror(cause) in problem(refusal, 503) and refusal.headers["Retry-After"]
+            assert os.strerror(cause) in problem(refusal, 503)
         audit(server, traffic.promises.values())
     cut_at_answers(server, traffic, tmp_path / "image", 0)
 

@@ -128,19 +128,18 @@ async def flood(server, route, body, rate, count):
     return await asyncio.gather(*posts), reached
 
 
-@pytest.mark.parametrize("route", ["/submit", UNWIND])
-@pytest.mark.parametrize("seconds", [0.6, pytest.param(6, marks=pytest.mark.soak)])
-def test_ten_times_the_rate_that_can_be_sustained(tmp_path, route, seconds, record_property):
-    """The crash is a heavy one, so that a test can send it ten times as fast as it is processed."""
-    case, memory = costly.threads(400), 16
-    with Server(tmp_path, "--workers", 1, "--request-memory", f"{memory}M") as server:
+def overwhelm(folder, route, seconds, record_property):
+    """Returns how many times the sustainable rate was reached. The crash is slow to walk and cheap
+    to send, so that a client on the same machine can outrun the server."""
+    case, memory = costly.slow_frames(15_000), 16
+    with Server(folder, "--workers", 1, "--request-memory", f"{memory}M") as server:
         assert server.request("POST", f"{SYMBOLS}?name=app", case.symbols).status == 201
         for _ in range(2):
             start = time.monotonic()
             for _ in range(10):
                 assert server.request("POST", UNWIND, case.snapshot).status == 200
         sustained, before = 10 / (time.monotonic() - start), peak_mib(server)
-        count = max(300, int(10 * sustained * seconds))
+        count = int(10 * sustained * seconds) + 2 * (memory << 20) // len(case.snapshot)
         answers, reached = asyncio.run(flood(server, route, case.snapshot, 10 * sustained, count))
         statuses = Counter(status for status, _ in answers)
         record_property(
@@ -150,15 +149,29 @@ def test_ten_times_the_rate_that_can_be_sustained(tmp_path, route, seconds, reco
         record_property("longest wait", f"{max(wait for _, wait in answers):.1f} s")
         if route == "/submit":
             assert statuses == {200: count}
+            assert total(server, f"{CRASHES}?q=state:queued") > count / 2, "they waited unstored"
             assert metric(server, "answers_held_total") > 0
             assert "faster than they are processed" in server.log
             while queued := total(server, f"{CRASHES}?q=state:queued"):
                 eventually(lambda: total(server, f"{CRASHES}?q=state:queued") < queued)
             assert total(server, f"{CRASHES}?q=state:processed") == count
-        else:  # some are refused, or wait behind many others
-            assert statuses[503] or max(wait for _, wait in answers) > 10 / sustained
+        else:
+            assert statuses[200] and statuses[503]
+            assert server.request("POST", UNWIND, case.snapshot).status == 200
         record_property("MiB", f"{before} before, {peak_mib(server)} at the peak")
         assert peak_mib(server) - before < 2 * memory + 48
+    return reached / sustained
+
+
+@pytest.mark.parametrize(("route", "seconds"), [("/submit", 0.2), (UNWIND, 2)])
+def test_a_brief_flood_is_queued_or_refused(tmp_path, route, seconds, record_property):
+    overwhelm(tmp_path, route, seconds, record_property)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("route", "seconds"), [("/submit", 5), (UNWIND, 20)])
+def test_ten_times_the_rate_that_can_be_sustained(tmp_path, route, seconds, record_property):
+    assert round(overwhelm(tmp_path, route, seconds, record_property)) == 10
 
 
 def holdings(server):

@@ -97,7 +97,6 @@ def test_a_failing_write_is_refused_and_then_recovered_from(server, padding):
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (4096, limits[1]))
     reply = server.request("POST", "/submit", json_snapshot(padding))
     assert "try again" in problem(reply, 503)
-    assert reply.headers["Retry-After"]
     assert (server.crash(kept["id"]), total(server)) == (kept, 1)
 
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
