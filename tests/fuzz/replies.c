@@ -1,8 +1,10 @@
 // What the server makes of a worker that has been taken over. The input's first byte picks a
-// request, and the rest is all that the worker says.
+// request, and how many descriptors the worker sends. The rest is all that it says.
 #include "base/file.h"
 #include "store/clock.h"
 #include "store/jobs/description.h"
+#include "store/jobs/index.h"
+#include "store/jobs/lanes.h"
 #include "store/jobs/spawn.h"
 #include "store/jobs/unpacking.h"
 #include "store/jobs/unwinding.h"
@@ -11,14 +13,36 @@
 #include "tests/fuzz/bare_store.h"
 #include "tests/fuzz/fuzz.h"
 
+#include <fcntl.h>
+#include <libgen.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define MOST_SAID (2 * KIB) // so that the socket has room for the answers, which nobody reads
 #define NO_PROCESS INT_MAX
 
+#define REQUESTS 4
+#define HELD_HASH "ab12"
+
 static struct bytes speech;
+static size_t descriptor_count;
 static int workers_end;
+
+static void speak(void)
+{
+	union {
+		struct cmsghdr head;
+		char room[CMSG_SPACE(2 * MAX_DESCRIPTORS * sizeof(int))];
+	} control = { .room = { 0 } }; // so each of them is standard input
+	control.head = (struct cmsghdr){ .cmsg_len = CMSG_LEN(descriptor_count * sizeof(int)),
+					 .cmsg_level = SOL_SOCKET,
+					 .cmsg_type = SCM_RIGHTS };
+	struct msghdr message = { .msg_iov = &(struct iovec){ (void *)speech.data, speech.size },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = control.head.cmsg_len };
+	require(sendmsg(workers_end, &message, 0) == (ssize_t)speech.size);
+}
 
 // The linker sends the server's calls here, so no process is started.
 __typeof__(spawn_self) __wrap_spawn_self;
@@ -30,7 +54,8 @@ bool __wrap_spawn_self(const char *const *argv, const int *fds, int fd_count, in
 	(void)argv, (void)niceness, (void)err;
 	require(fd_count > WORKER_CHANNEL_FD);
 	workers_end = dup(fds[WORKER_CHANNEL_FD]);
-	require(file_write_all(workers_end, speech) && shutdown(workers_end, SHUT_WR) == 0);
+	speak();
+	require(shutdown(workers_end, SHUT_WR) == 0);
 	*pid = NO_PROCESS;
 	return true;
 }
@@ -81,28 +106,69 @@ static void unpack(struct worker *worker, struct arena *arena, struct error *err
 	unpacking_deinit(&unpacking);
 }
 
+static void save_module(struct db *db, void *unused)
+{
+	(void)unused;
+	int64_t module = module_save(db, &(struct module){ .id = "app", .files_hash = HELD_HASH });
+	module_add_key(db, module, "id:AB");
+	module_add_key(db, module, "name:app");
+}
+
+static void open_reader(struct db *db, void *unused)
+{
+	(void)unused;
+	require(module_number(db, "app"));
+}
+
+// So that there is an index to ask for, and to call damaged.
+static void hold_module(struct store *store, struct error *err)
+{
+	if (!store->lanes)
+		require(lanes_create(store, err) &&
+			catalog_write(store->catalog, save_module, NULL, err) &&
+			catalog_read(store->catalog, open_reader, NULL, err));
+	struct path index = index_path(store, HELD_HASH), folder = index;
+	require(file_make_folders(dirname(folder.text), err));
+	require(close(open(index.text, O_WRONLY | O_CREAT, 0600)) == 0);
+}
+
 static void unwind(struct worker *worker, bool is_for_storing, struct error *err)
 {
 	struct original original = { .attachments = { { .name = "extra" } },
 				     .attachment_count = 1 };
 	struct unwinding unwinding = { .original = &original, .is_for_storing = is_for_storing };
 	const struct report *r = &unwinding.report;
-	unwinding_run(worker, &unwinding, err);
+	bool is_done = unwinding_run(worker, &unwinding, err) == OUTCOME_DONE;
 	check_texts((const char *[]){ r->signature, r->product, r->version, r->install_id }, 4);
 	check_packs((struct bytes[]){ r->annotation_keys, r->traits, r->annotations }, 3);
+	if (is_done && !is_for_storing) {
+		struct buffer json = unwinding_take_json(&unwinding);
+		require(json.size <= json.capacity);
+		buffer_deinit(&json);
+	}
 	unwinding_deinit(&unwinding);
+}
+
+static int lowest_free_descriptor(void)
+{
+	int fd = dup(STDERR_FILENO);
+	close(fd);
+	return fd;
 }
 
 void fuzz_replies(const struct input *input)
 {
 	struct cursor c = cursor_over(input->members[0].contents, false);
-	unsigned request = cursor_u8(&c) % 4;
+	unsigned choice = cursor_u8(&c), request = choice % REQUESTS;
+	descriptor_count = choice / REQUESTS * 2;
 	speech = bytes_clip(cursor_rest(&c), 0, MOST_SAID);
 	struct worker worker = { .store = bare_store(),
 				 .limits.timeout = 60 * SECOND,
 				 .cancel_fd = -1 };
 	struct arena arena = { 0 };
 	struct error err = { 0 };
+	hold_module(worker.store, &err);
+	int first_free = lowest_free_descriptor();
 	if (request == 0)
 		describe(&worker, &arena, &err);
 	else if (request == 1)
@@ -111,4 +177,5 @@ void fuzz_replies(const struct input *input)
 		unwind(&worker, request == 2, &err);
 	worker_stop(&worker);
 	arena_deinit(&arena);
+	require(lowest_free_descriptor() == first_free);
 }

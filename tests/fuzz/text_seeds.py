@@ -166,6 +166,7 @@ def replies(_: Path) -> Iterator[bytes]:
     yield b"\2" + message("DONE", b"\1\0" + text * 5 + pairs * 3 + wish, empty_zstd_frame)
     yield b"\2" + questions + message("FAILED", b"\4" + text)
     yield b"\3" + questions + message("DONE", wish, b"{}")
+    yield b"\7" + message("FIND", b"", b"id:AB") + message("DAMAGED", b"\0") + message("DONE", b"")
 
 
 def queries(_: Path) -> Iterator[bytes]:
