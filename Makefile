@@ -202,12 +202,15 @@ races:
 	@setarch --addr-no-randomize $(MAKE) test BUILD=$(BUILD)/threaded CC=clang \
 		CFLAGS='-O1 -g -fsanitize=thread' TESTS="$(TESTS) $(CONCURRENT_TESTS)"
 
-# Failing allocations go under the sanitizers, as only there would a leak show.
+# Failing allocations go under the sanitizers, as only there would a leak show. Loads are measured,
+# and so have the machine to themselves.
 ALLOCATIONS := tests/system/test_allocations.py
+LOADS := tests/system/test_load.py
 soak:
 	@$(if $(TESTS),$(MAKE) test-long,bash tests/tools/steps.sh \
-		'test-long TESTS=--ignore $(ALLOCATIONS)' 'sanitize TESTS=-m soak $(ALLOCATIONS)' \
-		'races TESTS=-m soak')
+		'sanitize TESTS=-m soak $(ALLOCATIONS)' 'races TESTS=-m soak' \
+		'test-long TESTS=--ignore $(ALLOCATIONS) --ignore $(LOADS)' \
+		'test-long TESTS=-n0 $(LOADS)')
 
 # Checking
 

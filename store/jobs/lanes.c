@@ -61,6 +61,7 @@ struct lane {
 	enum lane_id id;
 	struct worker_limits limits;
 	size_t claim_size;
+	int64_t started;
 	int cancel_fd;
 	struct runner *runners;
 	size_t runner_count;
@@ -146,7 +147,8 @@ void lane_give_back(struct store *store, const struct job *job, bool is_at_once)
 {
 	struct lane *lane = &store->lanes[job->lane];
 	pthread_mutex_lock(&lane->lock);
-	set_back(lane, job, retry_time(is_at_once ? NEVER : job->created));
+	// Time with no server running says nothing of how long its obstacle will last.
+	set_back(lane, job, retry_time(is_at_once ? NEVER : latest(job->created, lane->started)));
 	pthread_mutex_unlock(&lane->lock);
 	pthread_cond_signal(&lane->changed);
 }
@@ -418,6 +420,7 @@ static void init_lane(struct lane *lane, struct store *store, enum lane_id id)
 			.niceness = id == LANE_LIVE ? 0 : BACKGROUND_NICENESS,
 		},
 		.claim_size = heavy ? 1 : MAX_CLAIM,
+		.started = clock_now(),
 		.cancel_fd = eventfd(0, EFD_CLOEXEC),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,

@@ -14,6 +14,7 @@ pytest.register_assert_rewrite(
 
 # Far more than any test needs: it turns a hang into a failure with a traceback.
 PATIENCE_SECONDS = 600
+SOAK_PATIENCE_SECONDS = 3600
 
 
 def is_a_setting(name):
@@ -75,6 +76,7 @@ def no_sanitizer_reports(sanitizer_logs):
 @pytest.fixture(autouse=True)
 def no_hangs(request):
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
-    signal.alarm(0 if request.node.get_closest_marker("soak") else PATIENCE_SECONDS)
+    is_long = request.node.get_closest_marker("soak")
+    signal.alarm(SOAK_PATIENCE_SECONDS if is_long else PATIENCE_SECONDS)
     yield
     signal.alarm(0)

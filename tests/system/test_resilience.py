@@ -1,15 +1,26 @@
 """Mishaps that must cost a server under a mixed load nothing but the thing itself."""
 
 import random
+import shutil
 import signal
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
 from daemon import Server, eventually
 from frail_kit import FrailServer
 from harness import UNSPOOLD, run
-from server_kit import CRASHES, UNWIND, download, files_in, json_snapshot, names, submit
-from traffic import CRASHES_A_PROGRAM, STACK, Traffic, audit, program_of
+from server_kit import CRASHES, UNWIND, download, files_in, json_snapshot, names, sql, submit
+from traffic import (
+    CRASHES_A_PROGRAM,
+    KINDS,
+    STACK,
+    Traffic,
+    audit,
+    crash_of,
+    program_of,
+    request_of,
+)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +69,21 @@ def test_indexes_are_damaged_and_deleted(tmp_path, rounds):
                     assert names(server.request("POST", UNWIND, snapshot).json()) == STACK
         audit(server, traffic.promises.values())
     assert traffic.refusals == []
+
+
+def test_an_outage_does_not_lengthen_the_wait_for_an_index(tmp_path):
+    with Server(tmp_path, "--worker-timeout", 3600) as server:  # which tells a lease from a delay
+        assert server.request("POST", *request_of(KINDS.index("symbols"))).status == 201
+        server.crash(submit(server, crash_of(0)[0]))
+    shutil.rmtree(tmp_path / "indexes")
+    with closing(sqlite3.connect(tmp_path / "catalog.db")) as catalog, catalog:
+        catalog.execute(
+            "INSERT INTO jobs (kind, subject, lane, created, due) VALUES ('process', 1, 0, 1, 1)"
+        )
+    with server:
+        while jobs := sql(server, "SELECT due / 1000 - unixepoch() FROM jobs"):
+            assert not any(20 < delay < 60 for (delay,) in jobs)
+        assert len(files_in(server, "indexes")) == 1
 
 
 def test_a_second_server_is_refused_and_a_signal_ends_the_first_in_good_order(tmp_path):
