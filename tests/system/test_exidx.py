@@ -174,20 +174,45 @@ def test_a_walk_through_a_signal_frame(tmp_path):
     assert [int(f["sp"], 16) - stack for f in thread["frames"][:5]] == [0, 8, 112, 120, 136]
 
 
-def index_of(path, cpu, entries):
+def sections_of(cpu, entries, extab_at=GOT):
     """Entries are (offset in the code, a word for the index or opcodes to keep out of line)."""
     order, index, extab = CPUS[cpu][2], b"", b""
     for offset, word in entries:
         if isinstance(word, bytes):
             padded = word + b"\xb0" * (-(len(word) + 2) % 4)
             padded = bytes([0x81, len(padded) // 4]) + padded
-            word = (GOT + len(extab) - TABLE - len(index) - 4) % 2**31
+            word = (extab_at + len(extab) - TABLE - len(index) - 4) % 2**31
             extab += b"".join(
                 struct.pack(f"{order}I", *w) for w in struct.iter_unpack(">I", padded)
             )
         start = 0 if offset is None else TEXT + offset - TABLE - len(index)
         index += struct.pack(f"{order}II", start, word)
-    return Rules(elf_with(path, cpu, {".got": extab, ".ARM.exidx": index}), "--only", "exidx")
+    return {".got": extab, ".ARM.exidx": index}
+
+
+def index_of(path, cpu, entries):
+    return Rules(elf_with(path, cpu, sections_of(cpu, entries)), "--only", "exidx")
+
+
+def test_an_index_cut_at_every_length(tmp_path):
+    """One that is cut between entries is a sound one, whose last function is longer."""
+    entries = [(0, b"\xa8"), (16, 0x8002A8B0), (32, b"\x3f\x00\x41"), (48, 0x80A8B0B0)]
+    whole, sections = index_of(tmp_path / "a", "arm", entries), sections_of("arm", entries)
+    for size in range(8, 8 * len(entries)):
+        cut = sections | {".ARM.exidx": sections[".ARM.exidx"][:size]}
+        rules = Rules(elf_with(tmp_path / "b", "arm", cut), "--only", "exidx", status=None)
+        assert rules.rows[: size // 8 - 1] == whole.rows[: size // 8 - 1]
+        assert len(rules.rows) == size // 8 - bool(size % 8)
+        assert ("damaged" in rules.complaints) == bool(size % 8)
+
+
+def test_opcodes_cut_at_every_length_by_the_end_of_their_segment(tmp_path):
+    entries = [(0, bytes.fromhex("3f 00 41 b1 0a 9b 42 84 80"))]
+    for size in range(1, 13):
+        sections = sections_of("arm", entries, TEXT + TEXT_SIZE - size)
+        sections[".text"] = sections.pop(".got")[:size].rjust(TEXT_SIZE, b"\0")
+        rules = Rules(elf_with(tmp_path / "a", "arm", sections), "--only", "exidx", status=None)
+        assert ("damaged" in rules.complaints, len(rules.rows)) == (size < 12, size == 12)
 
 
 OPCODES = {

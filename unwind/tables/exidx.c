@@ -78,6 +78,8 @@ static enum exidx_outcome read_rule(struct reader *r, const struct entry *entry,
 	struct cursor next = cursor_at(index->contents, entry->position + 4, index->big_endian);
 	if (word == CANNOT_UNWIND || is_hole(next))
 		return EXIDX_REFUSED;
+	if (cursor_left(&next) > 0 && cursor_left(&next) < ENTRY_SIZE)
+		return EXIDX_DAMAGED;
 	if (!(word & COMPACT_MODEL)) {
 		rule_table_spend(r->table, index->object->segment_count);
 		words = object_bytes_at(index->object,
