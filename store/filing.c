@@ -306,9 +306,8 @@ static void note_lag(struct store *store)
 	if (clock_steady() < store->next_lag_warning)
 		return;
 	store->next_lag_warning = clock_steady() + LAG_WARNING_INTERVAL;
-	log_warning(
-		"crashes are arriving faster than they are processed, so they queue on disk and "
-		"their senders are slowed down; see --workers");
+	log_warning("crashes are arriving faster than they are processed, so they queue on disk; "
+		    "see --workers");
 }
 
 // Reports settle on this same thread, and in order, so none can slip in before the watch.
@@ -325,8 +324,9 @@ static void settle(void *context, const struct error *err)
 	bool is_queued = !err && filing->is_queued, lags = is_queued && !pass_on(filing);
 	if (lags)
 		note_lag(filing->store);
-	// Holding a pressed one's answer would keep out crashes that have yet to be stored.
-	if (lags ? filing->is_pressed : !(is_queued && filing->patience > 0)) {
+	// The report may be long in coming, and crashes that have yet to be stored need the memory.
+	bool makes_way = filing->is_pressed && (lags || filing->is_resend);
+	if (makes_way || !(lags || (is_queued && filing->patience > 0))) {
 		complete(watch->completion);
 		return;
 	}

@@ -1,4 +1,4 @@
-# Fuzzing. docs/reliability.md has the method.
+# Fuzzing. docs/testing.md has the method.
 
 FUZZ := $(BUILD)/fuzz
 FUZZ_SECONDS ?= 600

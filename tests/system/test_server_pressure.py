@@ -24,7 +24,9 @@ from server_kit import (
     dump_part,
     files_in,
     form,
+    json_snapshot,
     problem,
+    start_worker,
     submit,
     total,
     workers,
@@ -360,3 +362,52 @@ def test_small_requests_cannot_pile_up_large_replies(tmp_path):
         assert {reply.status for reply in replies} == {200, 503}
         assert all("--request-memory" in problem(r, 503) for r in replies if r.status != 200)
         assert server.request("POST", UNWIND, case.snapshot).status == 200
+
+
+def posting(server, route, body, *lines):
+    head = post_head(len(body), f"Authorization: Bearer {server.token}".encode(), *lines)
+    return head.replace(b"/submit", route.encode()) + body
+
+
+def test_crashes_do_not_wait_for_their_reports_in_memory_that_others_need(tmp_path):
+    with (
+        Server(tmp_path, *PATIENT, "--request-memory", "8M", "--workers", 1) as server,
+        ExitStack() as stack,
+    ):
+        os.kill(worker := start_worker(server), signal.SIGSTOP)
+        for number in range(18):  # which is more than a worker that keeps up would leave waiting
+            submit(server, json_snapshot(number))
+        crowd(stack, server, 30, post_head(MIB) + noise(60_000))
+        assert is_served(server)
+        started, marked = time.monotonic(), b"Unspool-Import: 2026-01-31T12:00:00Z"
+        new, resent, imported = (
+            crowd(stack, server, 1, posting(server, CRASHES, json_snapshot(padding), *lines))[0]
+            for padding, *lines in [(100,), (5,), (101, marked)]
+        )
+        assert imported.reply().status == 202 and time.monotonic() - started > 1.9
+        assert has_input(new) and has_input(resent)
+        assert (new.reply().status, resent.reply().status) == (202, 200)
+        os.kill(worker, signal.SIGCONT)
+
+
+def test_overdue_requests_that_store_nothing_make_way_for_a_crash(tmp_path):
+    padding, asked = 100_000, b'{"memoryMap": [], "stacks": []}'
+    with (
+        Server(tmp_path, *STRICT, "--request-memory", "8M", "--workers", 1) as server,
+        ExitStack() as stack,
+    ):
+        os.kill(worker := start_worker(server), signal.SIGSTOP)
+        kinds = [
+            crowd(stack, server, 150, posting(server, route, body))
+            for route, body in [
+                (UNWIND, json_snapshot(padding)),
+                ("/symbolicate/v5", asked + b" " * padding),
+            ]
+        ]
+        (crash,) = crowd(stack, server, 1, posting(server, "/submit", json_snapshot()))
+        time.sleep(2.1)
+        os.kill(worker, signal.SIGCONT)
+        assert id_in(crash.reply())
+        for wires in kinds:
+            refusals = [reply for reply in map(Wire.reply, wires) if reply.status != 200]
+            assert any("--workers" in problem(refusal, 503) for refusal in refusals)

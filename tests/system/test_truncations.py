@@ -3,12 +3,15 @@
 import base64
 import gzip
 import json
+import re
 import struct
 
 import costly_inputs as inputs
 import pytest
+from daemon import Server
 from harness import BUILD, compile_program, crash_to_minidump, functions, run, unspool
-from sentry_kit import SCOPE, crumb, pack
+from sentry_kit import ENVELOPE, SCOPE, attachment, crumb, dump_item, envelope, pack
+from server_kit import download, dump_part, form, json_snapshot as small_snapshot, problem
 from snapshots import write
 from sym_kit import DEBUG_ID
 
@@ -207,3 +210,23 @@ def test_metadata_costs_no_frame(tmp_path, sym, name, contents):
         assert report["annotations"].keys() <= whole["annotations"].keys(), size
         crumbs = report.get("breadcrumbs", [])
         assert crumbs == whole.get("breadcrumbs", [])[: len(crumbs)], size
+
+
+@pytest.mark.parametrize("route", ["/submit", ENVELOPE])
+def test_a_form_or_an_envelope_loses_no_snapshot_that_came_whole(tmp_path, route):
+    snapshot, log = small_snapshot(), b"opened a file"
+    if route == ENVELOPE:
+        body, headers = envelope(dump_item(snapshot), attachment("app.log", log)), {}
+    else:
+        body, headers = form(("user", "7"), dump_part(snapshot), ("app.log", "app.log", log))
+    with Server(tmp_path) as server:
+        for size in range(1, len(body) + 1):
+            cut = body[:size]
+            reply = server.request("POST", route, cut, headers)
+            found = re.search(r'(?:CrashID=bp-|"id":")([-0-9a-f]{32,})', reply.body.decode())
+            if not found:
+                assert snapshot not in cut and (reply.body == b"{}" or problem(reply, 400)), size
+                continue
+            kept = download(server, found[1])
+            assert kept in cut and kept.startswith(snapshot) == (snapshot in cut), size
+        assert download(server, found[1], "attachments/app.log") == log
