@@ -12,16 +12,21 @@ static EVP_MD *sha256;
 // If it had no memory for its own context, OpenSSL 3.0 goes on to use a lock that it never made.
 static bool has_started;
 
-static void fetch_sha256(void)
+// OpenSSL lists each kind of algorithm once, and what it had no memory for then is missing for
+// good. So that is done at the start, for the HMAC of webhooks too.
+static void fetch_algorithms(void)
 {
 	has_started = OSSL_LIB_CTX_get0_global_default() != NULL;
-	sha256 = has_started ? EVP_MD_fetch(NULL, "SHA256", NULL) : NULL;
+	if (!has_started)
+		return;
+	sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+	EVP_MAC_free(EVP_MAC_fetch(NULL, "HMAC", NULL));
 }
 
 static const EVP_MD *algorithm_of(const struct hasher *hasher)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, fetch_sha256);
+	pthread_once(&once, fetch_algorithms);
 	if (!has_started)
 		return NULL;
 	return hasher->is_sha1 ? EVP_sha1() : sha256 ?: EVP_sha256();

@@ -3,10 +3,11 @@ gets an error, or else just what it would have got. `make sanitize` adds that no
 
 import http.client
 import itertools
-import os
 import re
 import threading
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 import pytest
 from allocation_cases import CASES, furnish
@@ -32,6 +33,14 @@ class Subject(FrailServer):
     def __init__(self, folder):
         super().__init__(folder, "--workers", 1)
         self.attempted = []
+
+    @property
+    def log(self):
+        """Less what a sanitizer said of workers that libarchive took down."""
+        log = super().log
+        for worker in re.findall(r"worker (\d+) said: +(?:#0 .*/|Fatal .* in )libarchive", log):
+            log = re.sub(rf".* worker {worker} said: .*\n", "", log)
+        return log
 
     def ask(self, *request):
         reply = self.request(*request)
@@ -83,10 +92,10 @@ class Subject(FrailServer):
         return (self.reply.status, text), seen
 
     def open_files(self):
-        links = (
-            os.path.realpath(f"/proc/{self.process.pid}/fd/{fd}")
-            for fd in os.listdir(f"/proc/{self.process.pid}/fd")
-        )
+        links = []
+        for descriptor in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                links.append(str(descriptor.readlink()))
         return [
             link for link in links if re.search("/(crashes|symbols|indexes|staged|spare)/", link)
         ]
@@ -168,8 +177,11 @@ def test_each_allocation_of_each_route(frail, name, record_property):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("name", ["a packed form", "symbols_that_mend_a_crash", "test a webhook"])
-def test_allocations_of_a_first_request(frail, name, record_property):
-    count = fail_each(frail, name, SERVER, stride=41, is_cold=True)
+@pytest.mark.parametrize(
+    ("name", "stride"),
+    [("a packed form", 41), ("symbols_that_mend_a_crash", 41), ("test a webhook", 13)],
+)
+def test_allocations_of_a_first_request(frail, name, stride, record_property):
+    count = fail_each(frail, name, SERVER, stride=stride, is_cold=True)
     record_property("allocations failed", count)
     assert count > 0
