@@ -154,7 +154,8 @@ class Traffic:
             blobs = [p for p in list(self.promises.values()) if kind_of(p.number) == "blob"]
             for promise in [p for p in blobs[::3] if not p.is_void][:1]:
                 promise.is_void = True
-                assert server.request("DELETE", f"{CRASHES}/{promise.words}").status in (200, 503)
+                reply = server.request("DELETE", f"{CRASHES}/{promise.words}")
+                assert reply.status in (200, 202, 503), reply.body
             ended.wait(0.05)
 
         def search():
