@@ -30,9 +30,8 @@ static bool refuse_lost_catalog(const struct folder *folder, struct error *err)
 	if (ok && blobs.count > 0)
 		ok = error_set(err, ERR_IO,
 			       "%s holds crashes or symbol files, but its " CATALOG_FILE
-			       " is missing or "
-			       "empty; put that back, restore a backup, or name another folder "
-			       "with --data",
+			       " is missing or empty; put that back, restore a backup, or name "
+			       "another folder with --data",
 			       folder->path);
 	vector_deinit(&blobs);
 	return ok;
