@@ -11,7 +11,7 @@ import pytest
 from daemon import Server
 from harness import BUILD, compile_program, crash_to_minidump, functions, run, unspool
 from sentry_kit import ENVELOPE, SCOPE, attachment, crumb, dump_item, envelope, pack
-from server_kit import download, dump_part, form, json_snapshot as small_snapshot, problem
+from server_kit import download, dump_part, form, problem
 from snapshots import write
 from sym_kit import DEBUG_ID
 
@@ -214,7 +214,7 @@ def test_metadata_costs_no_frame(tmp_path, sym, name, contents):
 
 @pytest.mark.parametrize("route", ["/submit", ENVELOPE])
 def test_a_form_or_an_envelope_loses_no_snapshot_that_came_whole(tmp_path, route):
-    snapshot, log = small_snapshot(), b"opened a file"
+    snapshot, log = inputs.document(), b"opened a file"
     if route == ENVELOPE:
         body, headers = envelope(dump_item(snapshot), attachment("app.log", log)), {}
     else:
