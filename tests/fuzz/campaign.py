@@ -19,7 +19,7 @@ from seeds import LARGEST, STEADY, make_seeds
 FUZZ = BUILD / "fuzz"
 KEPT = ROOT / "tests" / "fuzz" / "kept"
 
-# An input of this size is handled in milliseconds and a few megabytes, even under the sanitizers.
+# Most inputs take milliseconds. One that walks all the frames that a crash may have takes seconds.
 LIMITS = f"-max_len={LARGEST}", "-timeout=10", "-malloc_limit_mb=512", "-rss_limit_mb=2048"
 
 # What was compared would guide the mutations too, and some of that is addresses.
