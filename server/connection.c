@@ -13,7 +13,6 @@
 // client that is still sending. So the rest is read and thrown away, within these times.
 #define LINGER_QUIET_TIME 5000
 #define LINGER_TOTAL_TIME 30000
-#define OVERDUE_SHARE 10 // of the stall timeout
 
 // A callback notes what happened and then calls this, last: it may free the connection.
 static void advance(struct connection *c);
@@ -252,7 +251,7 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
 
 static bool is_overdue(const struct connection *c)
 {
-	return now(c) - c->input_since > c->server->stall_timeout / OVERDUE_SHARE &&
+	return now(c) - c->input_since > shedding_patience(&c->server->shedding) &&
 	       budget_is_awaited(&c->server->budget, MEMORY);
 }
 

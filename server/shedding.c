@@ -5,7 +5,6 @@
 // As parts of a limit: what one round frees, and what counts as easing a shortage.
 #define ROUND_SHARE 32
 #define RELIEF_SHARE 4
-#define PATIENCE 2 // times the grace, before the slow are shed too
 // A few bytes of gzip take much room, so a crowd that stalls can fill it again and again. With each
 // wave the stalled get half as long and twice as many go, or those in line behind them would give
 // up.
@@ -44,7 +43,7 @@ static void relieve(struct shedding *shedding, const struct budget *budget, enum
 		    uint64_t now)
 {
 	struct shortage *shortage = &shedding->shortages[resource];
-	bool is_lasting = now - shortage->since > PATIENCE * shedding->grace;
+	bool is_lasting = now - shortage->since > shedding_patience(shedding);
 	VECTOR(struct candidate) candidates = { 0 };
 	for (struct claim *claim = LIST_FIRST(&budget->claims); claim;
 	     claim = LIST_NEXT(claim, peers)) {
@@ -119,7 +118,7 @@ void shed_worst(struct shedding *shedding, const struct budget *budget, uint64_t
 		note_shortage(shedding, budget, resource, now);
 		relieve(shedding, budget, resource, now);
 		if (resource == MEMORY &&
-		    shedding->shortages[MEMORY].holdup > PATIENCE * shedding->grace)
+		    shedding->shortages[MEMORY].holdup > shedding_patience(shedding))
 			take_back_passes(shedding, budget);
 	}
 }

@@ -22,3 +22,9 @@ struct shedding {
 
 // To be called several times a second, with every pace up to date. Each round sheds only a little.
 void shed_worst(struct shedding *shedding, const struct budget *budget, uint64_t now);
+
+// How long a shortage may last before the slow are shed too, and those who wait are overdue.
+static inline uint64_t shedding_patience(const struct shedding *shedding)
+{
+	return 2 * shedding->grace;
+}

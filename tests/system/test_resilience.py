@@ -3,8 +3,7 @@
 import random
 import shutil
 import signal
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import pytest
 from daemon import Server, eventually
@@ -76,10 +75,10 @@ def test_an_outage_does_not_lengthen_the_wait_for_an_index(tmp_path):
         assert server.request("POST", *request_of(KINDS.index("symbols"))).status == 201
         server.crash(submit(server, crash_of(0)[0]))
     shutil.rmtree(tmp_path / "indexes")
-    with closing(sqlite3.connect(tmp_path / "catalog.db")) as catalog, catalog:
-        catalog.execute(
-            "INSERT INTO jobs (kind, subject, lane, created, due) VALUES ('process', 1, 0, 1, 1)"
-        )
+    sql(
+        server,
+        "INSERT INTO jobs (kind, subject, lane, created, due) VALUES ('process', 1, 0, 1, 1)",
+    )
     with server:
         while jobs := sql(server, "SELECT due / 1000 - unixepoch() FROM jobs"):
             assert not any(20 < delay < 60 for (delay,) in jobs)

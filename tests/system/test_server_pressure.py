@@ -70,6 +70,11 @@ def get(server, path):
     )
 
 
+def posting(server, route, body, *lines):
+    head = post_head(len(body), f"Authorization: Bearer {server.token}".encode(), *lines)
+    return head.replace(b"/submit", route.encode()) + body
+
+
 def is_served(server):
     """Whether a crash gets in and comes back. Each request is sent in one piece, never to lag."""
     crash = noise(20_000)
@@ -345,11 +350,10 @@ def test_small_requests_cannot_pile_up_large_replies(tmp_path):
     ):
         assert server.request("POST", f"{SYMBOLS}?name=app", case.symbols).status == 201
         assert len(server.request("POST", UNWIND, case.snapshot).body) > MIB
-        head = post_head(len(case.snapshot), f"Authorization: Bearer {server.token}".encode())
         stopped = workers(server)  # so that all are let in before the first is answered
         for worker in stopped:
             os.kill(worker, signal.SIGSTOP)
-        wires = crowd(stack, server, 30, head.replace(b"/submit", UNWIND.encode()) + case.snapshot)
+        wires = crowd(stack, server, 30, posting(server, UNWIND, case.snapshot))
         for worker in stopped:
             os.kill(worker, signal.SIGCONT)
         eventually(
@@ -362,11 +366,6 @@ def test_small_requests_cannot_pile_up_large_replies(tmp_path):
         assert {reply.status for reply in replies} == {200, 503}
         assert all("--request-memory" in problem(r, 503) for r in replies if r.status != 200)
         assert server.request("POST", UNWIND, case.snapshot).status == 200
-
-
-def posting(server, route, body, *lines):
-    head = post_head(len(body), f"Authorization: Bearer {server.token}".encode(), *lines)
-    return head.replace(b"/submit", route.encode()) + body
 
 
 def test_crashes_do_not_wait_for_their_reports_in_memory_that_others_need(tmp_path):
