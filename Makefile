@@ -26,6 +26,7 @@ MAKEFLAGS += --no-print-directory
 # Debian ships llhttp as source.
 LLHTTP_SOURCE ?= /usr/share/llhttp
 LLHTTP_INCLUDE ?= /usr/share/include/llhttp
+LIBPQ_INCLUDE ?= /usr/include/postgresql
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
@@ -38,8 +39,8 @@ BRANCH_PROTECTION_aarch64 := -mbranch-protection=standard
 HARDENING = $(FORTIFY) -fPIE -fstack-protector-strong -fstack-clash-protection \
 	$(BRANCH_PROTECTION_$(HOST_CPU))
 LINK_HARDENING := -pie -Wl,-z,relro,-z,now,-z,noexecstack
-PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -pthread $(WARNINGS) \
-	-DWEB_FILES='"$(BUILD)/web"'
+PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -isystem $(LIBPQ_INCLUDE) \
+	-pthread $(WARNINGS) -DWEB_FILES='"$(BUILD)/web"'
 UNWIND_LIBS := -lelf -ljansson -liberty -ldeflate -lzstd -llzma -lz
 # Loading shared libraries would be a third of `unspool walk`, so it takes archives where it can.
 # CLI_LIBS='$(UNWIND_LIBS)' links them all as shared libraries, as does any -L in LDFLAGS.
@@ -57,7 +58,7 @@ CLI_OBJECTS := $(filter-out $(call objects_in,clients/capture/library), \
 	$(call objects_in,clients/cli clients/capture))
 UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/%,$(call files_in,tests/unit,test_*.c))
 
-PACKAGES := CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LLHTTP_SOURCE='$(LLHTTP_SOURCE)' \
+PACKAGES := CC='$(CC)' CPPFLAGS='$(CPPFLAGS) -I$(LIBPQ_INCLUDE)' LLHTTP_SOURCE='$(LLHTTP_SOURCE)' \
 	sh tests/tools/packages.sh
 # A second make starts after the packages are in, and uses every core unless told otherwise.
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))

@@ -17,6 +17,7 @@ enum error_code {
 	ERR_IO,
 	ERR_CONFLICT, // with something that exists
 	ERR_FULL,     // there is no room now, but may be later
+	ERR_AWAY,     // a server that this one depends on cannot be reached now
 };
 
 struct error {

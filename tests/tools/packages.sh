@@ -14,6 +14,7 @@ list() {
 	need build node-llhttp test -f "${LLHTTP_SOURCE:-/usr/share/llhttp}/llhttp.c"
 	need build libjansson-dev header jansson.h
 	need build libsqlite3-dev header sqlite3.h
+	need build libpq-dev header libpq-fe.h
 	need build libelf-dev header gelf.h
 	need build libiberty-dev header libiberty/demangle.h
 	need build libdeflate-dev header libdeflate.h
@@ -57,6 +58,7 @@ list() {
 	need large nginx test -x /usr/sbin/nginx
 	need large libnginx-mod-stream test -f /usr/lib/nginx/modules/ngx_stream_module.so
 	need large openssl program openssl
+	need large,bench postgresql sh -c 'ls /usr/lib/postgresql/*/bin/initdb'
 	need large,fuzz qemu-user program qemu-aarch64
 	need large gdb-multiarch program gdb-multiarch
 	# Debian's plain rustc and cargo are too old for the Makefile's peers.
