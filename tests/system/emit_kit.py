@@ -1,15 +1,14 @@
 """Emits tables, and holds them against the rules that they were made from."""
 
 import bisect
-import fcntl
 import functools
 import json
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BUILD, run, unspool
+from conda_kit import installed
+from harness import run, unspool
 
 NEW_BINUTILS = "2.46.1"
 
@@ -178,27 +177,5 @@ def assert_readelf_agrees(original, path, cpu, readelf="readelf"):
 
 def new_binutils():
     """The folder of an `as`, `ld` and `readelf` that know SFrame 2 and 3, as Debian 12's do not."""
-    prefix = BUILD / f"binutils-{NEW_BINUTILS}"
-    installed = prefix / "installed"
-    with open(BUILD / "binutils.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run in parallel
-        if not installed.exists():
-            assert shutil.which("micromamba"), (
-                f"this test needs binutils {NEW_BINUTILS}, which it gets from conda-forge: "
-                "put micromamba on the PATH"
-            )
-            shutil.rmtree(prefix, ignore_errors=True)
-            package = f"binutils_impl_linux-64={NEW_BINUTILS}"
-            run(
-                "micromamba",
-                "create",
-                "-y",
-                "-p",
-                prefix,
-                "-c",
-                "conda-forge",
-                package,
-                timeout=500,
-            )
-            installed.touch()
+    prefix = installed("binutils", NEW_BINUTILS, package="binutils_impl_linux-64")
     return prefix / "x86_64-conda-linux-gnu" / "bin"
