@@ -40,6 +40,7 @@ struct transfer {
 	const struct http_call *call;
 	struct buffer *reply;
 	uint64_t received;
+	uint64_t source_offset;
 	bool is_unwanted;     // the body was cut off on purpose
 	struct error failure; // why else it was
 	struct curl_slist *headers;
@@ -111,7 +112,7 @@ static size_t take_reply(char *data, size_t one, size_t size, void *context)
 	struct error *failure = &transfer->failure;
 	long status = 0;
 	curl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
-	bool is_sunk = call->sink && status == 200;
+	bool is_sunk = call->sink && (status == 200 || call->sinks_every_body);
 	transfer->is_unwanted = call->sink && !is_sunk && !call->is_direct;
 	transfer->received += size;
 	if (transfer->is_unwanted)
@@ -125,6 +126,16 @@ static size_t take_reply(char *data, size_t one, size_t size, void *context)
 			       : 0;
 	buffer_append(transfer->reply, data, size);
 	return transfer->reply->failed ? error_no_memory(failure) : one * size;
+}
+
+static size_t tell_header(char *line, size_t one, size_t size, void *context)
+{
+	struct transfer *transfer = context;
+	const struct http_call *call = transfer->call;
+	long status = 0;
+	curl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+	call->take_header(call->context, status, (struct bytes){ (uint8_t *)line, size });
+	return one * size;
 }
 
 static int tell_progress(void *context, curl_off_t to_receive, curl_off_t received,
@@ -185,6 +196,39 @@ static bool add_file(CURL *easy, struct transfer *transfer, struct error *err)
 	return add_type(transfer, err);
 }
 
+static size_t read_source(char *out, size_t one, size_t room, void *context)
+{
+	struct transfer *transfer = context;
+	const struct http_source *source = transfer->call->source;
+	size_t size = min_u64(one * room, source->size - transfer->source_offset);
+	if (!source->read(source->context, transfer->source_offset, out, size, &transfer->failure))
+		return CURL_READFUNC_ABORT;
+	transfer->source_offset += size;
+	return size;
+}
+
+// libcurl starts again when it finds that a kept connection has been closed.
+static int seek_source(void *context, curl_off_t offset, int origin)
+{
+	struct transfer *transfer = context;
+	if (origin != SEEK_SET || (uint64_t)offset > transfer->call->source->size)
+		return CURL_SEEKFUNC_FAIL;
+	transfer->source_offset = (uint64_t)offset;
+	return CURL_SEEKFUNC_OK;
+}
+
+static bool add_source(CURL *easy, struct transfer *transfer, struct error *err)
+{
+	curl.easy_setopt(easy, CURLOPT_POST, 1L);
+	curl.easy_setopt(easy, CURLOPT_READFUNCTION, read_source);
+	curl.easy_setopt(easy, CURLOPT_READDATA, transfer);
+	curl.easy_setopt(easy, CURLOPT_SEEKFUNCTION, seek_source);
+	curl.easy_setopt(easy, CURLOPT_SEEKDATA, transfer);
+	curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE,
+			 (curl_off_t)transfer->call->source->size);
+	return add_type(transfer, err);
+}
+
 static bool add_form(CURL *easy, struct transfer *transfer, struct error *err)
 {
 	transfer->form = curl.mime_init(easy);
@@ -236,6 +280,19 @@ static bool perform(struct http_client *client, struct transfer *transfer, struc
 		curl.easy_setopt(easy, CURLOPT_MAXREDIRS, MAX_REDIRECTS);
 		curl.easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
 	}
+	if (call->signer) {
+		curl.easy_setopt(easy, CURLOPT_AWS_SIGV4, call->signer->scope);
+		curl.easy_setopt(easy, CURLOPT_USERNAME, call->signer->key_id);
+		curl.easy_setopt(easy, CURLOPT_PASSWORD, call->signer->secret);
+	}
+	if (call->ca_bundle) {
+		curl.easy_setopt(easy, CURLOPT_CAINFO, call->ca_bundle);
+		curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
+	}
+	if (call->take_header) {
+		curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, tell_header);
+		curl.easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
+	}
 	curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
 	curl.easy_setopt(easy, CURLOPT_USERAGENT, "unspool");
 	curl.easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
@@ -274,6 +331,7 @@ bool http_client_call(struct http_client *client, const struct http_call *call,
 		ok = !call->headers[i] || add_header(&transfer, call->headers[i], err);
 	ok = ok && (!call->body || add_bytes(client->easy, &transfer, err)) &&
 	     (!call->body_path || add_file(client->easy, &transfer, err)) &&
+	     (!call->source || add_source(client->easy, &transfer, err)) &&
 	     (!call->form || add_form(client->easy, &transfer, err)) &&
 	     perform(client, &transfer, err);
 	curl.easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &answer->status);

@@ -17,15 +17,33 @@ struct http_form_part {
 	const char *filename; // NULL for the path's own
 };
 
+// A body of a known size, which may be read more than once.
+struct http_source {
+	uint64_t size;
+	bool (*read)(const void *context, uint64_t offset, void *out, size_t size,
+		     struct error *err);
+	const void *context;
+};
+
+// For AWS Signature Version 4. libcurl 7.88 signs the URL as it is written, so its escapes and the
+// order of its query must be canonical already.
+struct http_signer {
+	const char *scope; // "aws:amz:REGION:SERVICE"
+	const char *key_id, *secret;
+};
+
 // A GET, unless it has something to POST. Files are streamed, and may be pipes.
 struct http_call {
 	const char *url;
 	const char *method;	// NULL for the usual one
 	const char *token;	// a bearer token, or NULL
-	const char *headers[4]; // more, each as "Name: value", or NULL
+	const char *headers[5]; // more, each as "Name: value", or NULL
+	const struct http_signer *signer;
+	const char *ca_bundle; // a file of certificates to trust in place of the system's, or NULL
 	const struct bytes *body;
 	const char *body_type; // NULL for application/octet-stream
 	const char *body_path;
+	const struct http_source *source;
 	const struct http_form_part *form;
 	size_t form_size;
 	size_t max_reply_size;
@@ -34,6 +52,9 @@ struct http_call {
 	// the body of a 200, and sets `err` if it will have no more; any other body is left unread.
 	bool (*sink)(void *context, struct bytes piece, struct error *err);
 	bool is_direct; // though it has a sink, it follows no redirect, and keeps any other body
+	bool sinks_every_body; // whatever the status
+	// Gets each line of each reply's head, before any of its body.
+	void (*take_header)(void *context, long status, struct bytes line);
 	long stall_seconds, max_seconds; // 0 for half an hour, and for no limit
 	// Called at least once a second. Returning false abandons the call.
 	bool (*progress)(void *context, uint64_t bytes_sent);
