@@ -1,8 +1,9 @@
 // Objects in an S3 bucket, under a prefix. This is the folder's one public header.
 //
 // Calls block, and are safe from any thread. What may pass is retried: a refused connection fails
-// within 2 s, and a silent server within 30 s. Any failure to reach S3 or to be served by it is
-// ERR_AWAY, even refused credentials or a missing bucket. No message holds a secret.
+// within 2 s, and a silent server in about 30 s, or in 2 minutes if it is joining an upload's
+// parts. Any failure to reach S3 or to be served by it is ERR_AWAY, even refused credentials or a
+// missing bucket. No message holds a secret.
 //
 // Keys are the program's own, never a stranger's text. Arguments are borrowed for the call.
 #pragma once

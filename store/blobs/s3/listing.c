@@ -92,7 +92,7 @@ static bool take_pages(struct listing *listing, struct error *err)
 		else if (!query.size)
 			break;
 		else if (number > MAX_PAGES ||
-			 bytes_equal(buffer_bytes(&query), buffer_bytes(&landmark)))
+			 strcmp(listing->request.query, buffer_string(&landmark)) == 0)
 			ok = fail_as_senseless(listing, "never ends", err);
 		if ((number & (number - 1)) == 0) {
 			landmark.size = 0;
