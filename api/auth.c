@@ -1,5 +1,6 @@
 #include "api/cookie.h"
 #include "api/credential.h"
+#include "store/admin_token.h"
 #include "store/sessions.h"
 
 #include <arpa/inet.h>
@@ -119,6 +120,8 @@ static bool admit_by_token(struct call *call)
 {
 	struct access *access = &call->access;
 	*access = (struct access){ .is_fresh = true };
+	if (call->route->needs == MAY_PROBE)
+		return true;
 	struct credential shown = find_credential(call);
 	struct token token = call->request->bearer;
 	if (shown.secret && !token.name && !look_up(call, &shown, &token))

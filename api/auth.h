@@ -15,6 +15,8 @@ enum permission {
 	MAY_DELETE = 1 << 7,
 	MAY_ADMINISTER = 1 << 8,
 	MAY_TRIAGE = 1 << 9,
+	// Anyone may, and no token is even looked up: the catalog may be away.
+	MAY_PROBE = MAY_ANYONE | 1 << 10,
 };
 
 typedef unsigned permissions;

@@ -5,7 +5,8 @@
 #include "api/web/web.h"
 
 const struct route routes[] = {
-	{ "GET", "/healthz", MAY_ANYONE, NULL, get_health },
+	{ "GET", "/healthz", MAY_PROBE, NULL, get_health },
+	{ "GET", "/readyz", MAY_PROBE, NULL, get_readiness },
 	{ "GET", "/metrics", MAY_READ, NULL, get_metrics },
 	{ "GET", "/api/v1/openapi.json", MAY_ANYONE, NULL, get_openapi },
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "store/backup/backup.h"
 #include "store/check/check.h"
+#include "store/cluster/migration.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -108,6 +109,52 @@ static int run_restore(const struct command_request *request)
 	return end_transfer(request, data, &summary);
 }
 
+// Migrations
+
+static void write_migration(struct buffer *line, const struct migration_summary *summary)
+{
+	struct json_writer w = { .out = line };
+	jw_object(&w, NULL);
+	jw_uint(&w, "crashes", (uint64_t)summary->crashes);
+	jw_uint(&w, "symbol_files", (uint64_t)summary->symbol_files);
+	jw_bool(&w, "was_done", summary->was_done);
+	jw_bool(&w, "was_resumed", summary->was_resumed);
+	jw_uint(&w, "copied_files", summary->copied_files);
+	jw_uint(&w, "copied_size", summary->copied_size);
+	jw_uint(&w, "lost_files", summary->lost_files);
+	jw_end_object(&w);
+}
+
+static void describe_migration(struct buffer *line, const struct migration_summary *summary)
+{
+	buffer_text(line, summary->was_done ? "already moved " : "moved ");
+	append_count(line, (uint64_t)summary->crashes, "crash and ", "crashes and ");
+	append_count(line, (uint64_t)summary->symbol_files, "symbol file", "symbol files");
+	if (summary->was_done)
+		return;
+	buffer_text(line, summary->was_resumed ? ": resumed, and copied " : ": copied ");
+	append_count(line, summary->copied_files, "file (", "files (");
+	append_size(line, summary->copied_size);
+	buffer_text(line, ") to the bucket");
+	if (summary->lost_files > 0)
+		buffer_printf(line, "; it LACKS %" PRIu64 " that the folder has lost",
+			      (uint64_t)summary->lost_files);
+}
+
+static int run_migrate(const struct command_request *request)
+{
+	if (!request->settings.store.sharing.database)
+		usage_fail(&(struct usage){ .command = "unspoold migrate" },
+			   "name the store to move into, with --database and --blobs");
+	struct migration_summary summary;
+	struct error err;
+	if (!migration_run(&request->settings.store, &summary, &err))
+		return fail(&err);
+	struct buffer line = { 0 };
+	(request->json ? write_migration : describe_migration)(&line, &summary);
+	return print_line(&line) && summary.lost_files == 0 ? EXIT_DONE : EXIT_FAILED;
+}
+
 // Checks
 
 static const char *const verdicts[VERDICT_COUNT] = {
@@ -148,7 +195,7 @@ static void write_check(struct buffer *line, const struct check *check)
 	jw_end_object(&w);
 }
 
-static void describe_check(struct buffer *line, const struct check *check)
+static void describe_check(struct buffer *line, const struct check *check, bool can_mend)
 {
 	buffer_text(line, "read ");
 	append_count(line, (uint64_t)check->crashes, "crash, ", "crashes, ");
@@ -165,7 +212,7 @@ static void describe_check(struct buffer *line, const struct check *check)
 	}
 	if (*separator == ':')
 		buffer_text(line, ": all is sound");
-	else if (check->findings[VERDICT_MENDABLE] > 0)
+	else if (check->findings[VERDICT_MENDABLE] > 0 && can_mend)
 		buffer_text(line, "; to mend, stop the server and run this without --dry-run");
 }
 
@@ -181,12 +228,13 @@ static int run_check(const struct command_request *request)
 	if (request->json)
 		write_check(&line, &check);
 	else
-		describe_check(&line, &check);
+		describe_check(&line, &check, !request->settings.store.sharing.database);
 	bool is_sound = check.findings[VERDICT_MENDABLE] + check.findings[VERDICT_LOST] == 0;
 	return print_line(&line) && is_sound ? EXIT_DONE : EXIT_FAILED;
 }
 
 #define COMMON_OPTIONS "data", "log-format"
+#define SHARING_OPTIONS "database", "blobs", "s3-endpoint"
 
 static const struct command {
 	const char *name;
@@ -217,11 +265,20 @@ static const struct command {
 	    "originals.\n"
 	    "Stop the server first, and give this the same grouping rules and limits. With "
 	    "--dry-run\n"
-	    "the server may be running, or the folder be a backup. Exits with 1 if a fault is "
-	    "left.",
+	    "the server may be running, the folder be a backup, or the store a shared one. Exits\n"
+	    "with 1 if a fault is left.",
 	    .max_operands = 0 },
 	  { COMMON_OPTIONS, "grouping-rules", "max-crash-size", "workers", "worker-memory",
-	    "worker-timeout" } },
+	    "worker-timeout", SHARING_OPTIONS } },
+	{ "migrate",
+	  run_migrate,
+	  { "unspoold migrate", "",
+	    "Copies the data folder into a new database and a bucket, for several nodes to share.\n"
+	    "Stop the server first. Ids, tokens and links stay as they are, and so does the "
+	    "folder.\n"
+	    "If this is interrupted, run it again.",
+	    .max_operands = 0 },
+	  { COMMON_OPTIONS, SHARING_OPTIONS } },
 };
 
 command_function *command_read(struct command_request *request, int argc, char **argv)

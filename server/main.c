@@ -3,6 +3,7 @@
 #include "base/shortage.h"
 #include "server/commands.h"
 #include "server/server.h"
+#include "store/admin_token.h"
 #include "store/jobs/worker_main.h"
 #include "store/sessions.h"
 
@@ -28,7 +29,7 @@ static void prepare_process(const struct settings *settings)
 static bool serve(const struct settings *settings, struct store *store, struct error *err)
 {
 	bool is_new;
-	if (!tokens_set_up_admin(store, &is_new, err))
+	if (!admin_token_set_up(store, &is_new, err))
 		return false;
 	struct path token = folder_path(&store->folder, ADMIN_TOKEN_FILE);
 	if (settings->no_auth)

@@ -17,7 +17,8 @@
 #define MAX_FETCHES 100000
 #define MAX_CONNECTIONS 1000000
 #define MIN_REQUEST_MEMORY (8 * MIB)
-#define EXTRA_THREADS 4 // beyond the cores, since some will be waiting for the disk
+#define EXTRA_THREADS 4	  // beyond the cores, since some will be waiting for the disk
+#define BUCKET_THREADS 32 // and each crash waits for its upload
 #define MAX_SAMPLES 1000
 #define MAX_SECONDS 86400
 #define MAX_QUOTA (UINT64_C(1) << 50)
@@ -118,7 +119,7 @@ struct words {
 	const char *public_url, *reserve, *crashes, *bytes, *versions, *keys, *groups;
 	const char *connections, *request_memory, *request_disk;
 	const char *keep_dumps, *keep_reports, *keep_samples, *keep_symbols;
-	const char *log_format;
+	const char *log_format, *cache_size;
 	string_list debuginfods, symbol_servers;
 };
 
@@ -154,6 +155,14 @@ static int read_options(struct settings *settings, struct words *words,
 		  .text = &settings->store.folder },
 		{ "listen", "HOST:PORT", "port 0 picks one (127.0.0.1:7878)", "UNSPOOL_LISTEN",
 		  .text = &words->listen },
+		{ "database", "URL", "postgresql://..., to be one node of several",
+		  "UNSPOOL_DATABASE", .text = &settings->store.sharing.database },
+		{ "blobs", "URL", "s3://BUCKET/PREFIX, for that store's files", "UNSPOOL_BLOBS",
+		  .text = &settings->store.sharing.blobs },
+		{ "s3-endpoint", "URL", "of an S3 server that is not Amazon's",
+		  "UNSPOOL_S3_ENDPOINT", .text = &settings->store.sharing.s3_endpoint },
+		{ "cache-size", "SIZE", "of such a node's copies of indexes (10G)",
+		  "UNSPOOL_CACHE_SIZE", .text = &words->cache_size },
 		{ "public-url", "URL", "where clients reach it, if behind a proxy",
 		  "UNSPOOL_PUBLIC_URL", .text = &words->public_url },
 		{ "no-auth", NULL, "ask for no tokens; on loopback only", "UNSPOOL_NO_AUTH",
@@ -226,7 +235,8 @@ static int read_options(struct settings *settings, struct words *words,
 			 "These look after its data, and each has its own --help:\n\n"
 			 "  unspoold backup DIR       copy it, even while it is being served\n"
 			 "  unspoold restore DIR      make a data folder from such a copy\n"
-			 "  unspoold check            verify it, and rebuild what is derived",
+			 "  unspoold check            verify it, and rebuild what is derived\n"
+			 "  unspoold migrate          move it to PostgreSQL and S3",
 		.options = options,
 	};
 	options_parse(&usage, argc, argv);
@@ -286,6 +296,20 @@ static struct retention_settings read_retention(const struct words *words)
 	};
 }
 
+// No message repeats the database's URL, which may hold a password.
+static void read_sharing(struct sharing_settings *sharing, const struct words *words)
+{
+	struct bytes database = bytes_of_string(sharing->database ?: "");
+	if (sharing->database && !bytes_start_with(database, "postgresql://") &&
+	    !bytes_start_with(database, "postgres://"))
+		usage_fail(&program, "--database takes postgresql://USER@HOST:PORT/NAME");
+	if (!sharing->database != !sharing->blobs)
+		usage_fail(&program, "--database and --blobs go together, as nodes share both");
+	if (sharing->s3_endpoint && !sharing->blobs)
+		usage_fail(&program, "--s3-endpoint is of use only with --blobs");
+	sharing->cache_size = options_size(&program, "--cache-size", words->cache_size);
+}
+
 static void read_serving(struct settings *settings, const struct words *words)
 {
 	settings->stall_timeout =
@@ -297,7 +321,8 @@ static void read_serving(struct settings *settings, const struct words *words)
 		options_size(&program, "--request-memory", words->request_memory);
 	if (settings->request_memory < MIN_REQUEST_MEMORY)
 		usage_fail(&program, "--request-memory must be at least 8M");
-	settings->threads = settings->store.workers + EXTRA_THREADS;
+	settings->threads = settings->store.workers + EXTRA_THREADS +
+			    (settings->store.sharing.blobs ? BUCKET_THREADS : 0);
 }
 
 // It goes into JSON and headers as it is, and a DSN has its key where a user's name would be.
@@ -353,6 +378,7 @@ int settings_read_some(struct settings *settings, const struct usage *usage,
 		.groups = "100000",
 		.keep_samples = "3",
 		.log_format = "text",
+		.cache_size = "10G",
 	};
 	int operand = read_options(settings, &words, (struct command_options){ usage, shared },
 				   argc, argv);
@@ -366,6 +392,7 @@ int settings_read_some(struct settings *settings, const struct usage *usage,
 	store->workers = words.workers ? read_number("--workers", words.workers, 1, MAX_WORKERS)
 				       : min_u64(uv_available_parallelism(), MAX_DEFAULT_WORKERS);
 	store->max_symbol_size = options_size(&program, "--max-symbol-size", words.symbol_size);
+	read_sharing(&store->sharing, &words);
 	read_serving(settings, &words);
 	read_quotas(store, &words);
 	read_fetching(settings, &words);

@@ -20,7 +20,7 @@ struct settings {
 // Exits for --help, --version or a mistake.
 void settings_read(struct settings *settings, int argc, char **argv);
 
-#define MAX_SHARED_OPTIONS 8
+#define MAX_SHARED_OPTIONS 12
 
 // The same, for a command that takes its own options and those of the server's that are named.
 // Returns the index in argv of its first operand.

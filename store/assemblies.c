@@ -40,15 +40,47 @@ static int64_t look_up(struct db *db, struct assembly *assembly, struct arena *a
 	return exists ? column_int(&row, 0) : 0;
 }
 
-// This looks at blobs, which the catalog's writer must not wait for.
-static void find_damage(struct db *db, void *context)
+struct held_blob {
+	struct assembly *assembly;
+	const char *key;
+	uint64_t size;
+};
+
+struct search {
+	const struct step *step;
+	VECTOR(struct held_blob) blobs;
+};
+
+static void list_blobs(struct db *db, void *context)
 {
-	const struct step *step = context;
-	for (struct assembly *assembly = step->start; assembly < step->end; assembly++) {
-		look_up(db, assembly, step->order->arena);
-		assembly->is_damaged = assembly->state != ASSEMBLY_RUNNING &&
-				       sha1_is_damaged(db, step->store, assembly->sha1);
+	struct search *search = context;
+	struct arena *arena = search->step->order->arena;
+	for (struct assembly *each = search->step->start; each < search->step->end; each++) {
+		each->is_damaged = false;
+		look_up(db, each, arena);
+		if (each->state == ASSEMBLY_RUNNING)
+			continue;
+		for (struct rows rows = sha1_blobs(db, each->sha1); rows_next(&rows);) {
+			each->is_damaged |= column_int(&rows, 2);
+			vector_push(&search->blobs,
+				    (struct held_blob){ each, column_copy_text(&rows, 0, arena),
+							(uint64_t)column_int(&rows, 1) });
+		}
 	}
+}
+
+// This looks at blobs, which no transaction may wait for.
+static bool find_damage(const struct step *step, struct error *err)
+{
+	struct search search = { .step = step };
+	bool ok = catalog_read(step->store->catalog, list_blobs, &search, err);
+	vector_each(blob, &search.blobs)
+		if (ok && !blob_check(step->store, blob->key, blob->size, err)) {
+			blob->assembly->is_damaged = true;
+			ok = err->code == ERR_NOT_FOUND;
+		}
+	vector_deinit(&search.blobs);
+	return ok;
 }
 
 static bool take_held(struct db *db, const struct assembly_order *order, struct assembly *assembly)
@@ -115,7 +147,7 @@ static void save_state(struct db *db, int64_t number, const struct assembly *ass
 		       "UPDATE assemblies SET state = $2, detail = $3, expires = $4 WHERE number = "
 		       "$1",
 		       sql_int(number), sql_int(state), sql_text(assembly->detail),
-		       state == ASSEMBLY_RUNNING ? sql_text(NULL) : sql_int(expires));
+		       state == ASSEMBLY_RUNNING ? sql_null() : sql_int(expires));
 }
 
 static void advance(struct db *db, struct step *step, struct assembly *assembly)
@@ -181,7 +213,7 @@ bool assemblies_advance(struct store *store, const struct assembly_order *order,
 		     chunks += step.end++->chunk_count)
 			if (!identify(step.end, err))
 				return false;
-		if (!catalog_read(store->catalog, find_damage, &step, err) ||
+		if (!find_damage(&step, err) ||
 		    !catalog_write(store->catalog, take_step, &step, err))
 			return false;
 		staging_wake(store);

@@ -187,10 +187,10 @@ static void cancel(struct db *db, void *context)
 {
 	const struct cancellation *cancellation = context;
 	const struct batch *batch = cancellation->batch;
-	if (!db_run(db,
-		    "UPDATE batches SET is_cancelled = 1 WHERE number = $1 AND is_cancelled = 0"
-		    " AND changed + unchanged + skipped + failed < total",
-		    sql_int(batch->number)))
+	if (!db_change(db,
+		       "UPDATE batches SET is_cancelled = 1 WHERE number = $1 AND is_cancelled = 0"
+		       " AND changed + unchanged + skipped + failed < total",
+		       sql_int(batch->number)))
 		return;
 	record(db, batch, cancellation->actor, "cancel");
 	db_run(db, "DELETE FROM batch_words WHERE batch = $1", sql_int(batch->number));
@@ -214,8 +214,9 @@ size_t batch_take(struct db *db, int64_t batch, int64_t crashes[BATCH_STEP])
 	size_t count = 0;
 	int64_t word = INT64_MAX;
 	struct rows rows = db_query(
-		db, "SELECT word, bits FROM batch_words WHERE batch = $1 ORDER BY word DESC",
-		sql_int(batch));
+		db,
+		"SELECT word, bits FROM batch_words WHERE batch = $1 ORDER BY word DESC LIMIT $2",
+		sql_int(batch), sql_int(BATCH_STEP));
 	while (count + 64 <= BATCH_STEP && rows_next(&rows)) {
 		word = column_int(&rows, 0);
 		for (uint64_t bits = (uint64_t)column_int(&rows, 1); bits; bits &= bits - 1)
@@ -249,14 +250,14 @@ void batch_count_move(struct db *db, int64_t batch, const struct move *move)
 			       sql_text(move->from),
 			       sql_text(move->to),
 			       sql_int(move->crashes) };
-	rows_changed(db_start(db, "UPDATE batches SET moved = moved + $5 WHERE number = $1", row));
+	rows_finish(db_start(db, "UPDATE batches SET moved = moved + $5 WHERE number = $1", row));
 	if (!rows_changed(
 		    db_start(db,
 			     "UPDATE batch_moves SET crashes = crashes + $5 WHERE batch = $1"
 			     " AND product = $2 AND old_signature = $3 AND new_signature = $4",
 			     row)) &&
 	    count_moves(db, batch) < MAX_MOVES)
-		rows_changed(
+		rows_finish(
 			db_start(db, "INSERT INTO batch_moves VALUES ($1, $2, $3, $4, $5)", row));
 }
 

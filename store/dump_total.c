@@ -8,7 +8,7 @@
 static int64_t size_of_crashes(struct db *db, int64_t first, int64_t last)
 {
 	return db_int(db,
-		      "SELECT sum(coalesce(length(packed), size)) FROM crash_files"
+		      "SELECT sum(" STORED_SIZE ") FROM crash_files f"
 		      " WHERE crash >= $1 AND crash <= $2",
 		      sql_int(first), sql_int(last));
 }
@@ -36,9 +36,13 @@ int64_t dump_total(struct db *db)
 
 void dump_total_add(struct db *db, int64_t crash)
 {
-	int64_t counted = counted_through(db);
-	if (counted == crash - 1 || counted >= last_crash_before(db, crash))
-		count_crashes(db, crash, crash);
+	db_run(db,
+	       "UPDATE dump_total SET counted_through = $1, size = size +"
+	       " (SELECT coalesce(sum(" STORED_SIZE "), 0) FROM crash_files f WHERE crash = $1)"
+	       " WHERE counted_through = $1 - 1"
+	       " OR counted_through >= (SELECT coalesce(max(number), 0) FROM crashes WHERE number "
+	       "< $1)",
+	       sql_int(crash));
 }
 
 int64_t dump_total_remove(struct db *db, int64_t crash)

@@ -7,6 +7,9 @@
 
 #include "store/catalog/db.h"
 
+// For SQL: the room that a row `f` of crash_files stands for, wherever its bytes lie.
+#define STORED_SIZE "coalesce(f.packed_size, length(f.packed), f.size)"
+
 int64_t dump_total(struct db *db);
 // For a new crash, once its files are in.
 void dump_total_add(struct db *db, int64_t crash);

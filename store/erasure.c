@@ -87,7 +87,6 @@ void crash_expire(struct db *db, int64_t crash, struct erasure *erasure)
 
 void erasure_finish(struct store *store, struct erasure *erasure)
 {
-	vector_each(key, &erasure->blobs)
-		blob_discard(store, key->text);
+	blobs_discard(store, &erasure->blobs);
 	erasure_deinit(erasure);
 }

@@ -6,7 +6,7 @@
 #include "store/blobs/blobs.h"
 
 struct erasure {
-	VECTOR(struct blob_key) blobs;
+	key_list blobs;
 };
 
 // Call it at the start of each run of the transaction.

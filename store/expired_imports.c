@@ -24,7 +24,7 @@ void expired_import_remember(struct db *db, int64_t crash, struct tally tally)
 
 bool expired_import_recognize(struct db *db, struct bytes key, const char *product, int64_t crash)
 {
-	return db_run(
+	return db_change(
 		db,
 		"UPDATE expired_imports SET crash = $3 WHERE crash = ("
 		" SELECT crash FROM expired_imports JOIN crash_groups ON number = group_number"

@@ -93,15 +93,17 @@ static bool pack_spilled(struct submitted_file *file, size_t allowance)
 	return ok;
 }
 
-// A small file rides in the catalog's own commit, and costs no sync of its own.
+// A small file is packed. It can then ride in the catalog's own commit, and costs no sync of its
+// own.
 static bool put_file(struct filing *filing, size_t ordinal, struct error *err)
 {
 	struct submitted_file *file = &filing->submission.files[ordinal];
 	const struct content *content = &file->spool.content;
-	if (!content->in_file)
-		return content_pack(buffer_bytes(&content->memory), &file->packed, err);
-	return pack_spilled(file, allowance_for(&filing->submission, ordinal)) ||
-	       blob_put(filing->store, "crashes", &file->spool, &file->blob, err);
+	if (content->in_file && !pack_spilled(file, allowance_for(&filing->submission, ordinal)))
+		return blob_put(filing->store, "crashes", &file->spool, &file->blob, err);
+	return (content->in_file ||
+		content_pack(buffer_bytes(&content->memory), &file->packed, err)) &&
+	       blob_put_packed(filing->store, &file->packed, &file->blob, err);
 }
 
 static void insert_file(struct db *db, int64_t crash, size_t ordinal,
@@ -109,11 +111,12 @@ static void insert_file(struct db *db, int64_t crash, size_t ordinal,
 {
 	const char *key = file->blob.text[0] ? file->blob.text : NULL;
 	db_run(db,
-	       "INSERT INTO crash_files (crash, ordinal, name, size, blob_key, packed)"
-	       " VALUES ($1, $2, $3, $4, $5, $6)",
+	       "INSERT INTO crash_files (crash, ordinal, name, size, blob_key, packed, packed_size)"
+	       " VALUES ($1, $2, $3, $4, $5, $6, nullif($7, 0))",
 	       sql_int(crash), sql_int((int64_t)ordinal), sql_text(file->name),
 	       sql_int((int64_t)spool_size(&file->spool)), sql_text(key),
-	       key ? sql_text(NULL) : sql_bytes(buffer_bytes(&file->packed)));
+	       key ? sql_null() : sql_bytes(buffer_bytes(&file->packed)),
+	       sql_int(key ? (int64_t)file->packed.size : 0));
 	if (key)
 		blob_adopt(db, key);
 }
@@ -220,13 +223,13 @@ static bool displace_shorter_copy(struct db *db, const struct filing *filing)
 {
 	const struct submission *sent = &filing->submission;
 	return sent->report_id && !sent->lacks_dump &&
-	       db_run(db,
-		      "DELETE FROM resend_keys WHERE resend_key = $1 AND EXISTS ("
-		      " SELECT 1 FROM crashes JOIN crash_files f ON f.crash = number"
-		      " WHERE number = resend_keys.crash AND state = 'queued'"
-		      " AND ordinal = 0 AND f.size < $2)",
-		      sql_bytes(digest_bytes(&filing->id_key)),
-		      sql_int((int64_t)spool_size(&sent->files[0].spool))) > 0;
+	       db_change(db,
+			 "DELETE FROM resend_keys WHERE resend_key = $1 AND EXISTS ("
+			 " SELECT 1 FROM crashes JOIN crash_files f ON f.crash = number"
+			 " WHERE number = resend_keys.crash AND state = 'queued'"
+			 " AND ordinal = 0 AND f.size < $2)",
+			 sql_bytes(digest_bytes(&filing->id_key)),
+			 sql_int((int64_t)spool_size(&sent->files[0].spool))) > 0;
 }
 
 // An exported crash is named for its id, and may come back to the server that it left.
@@ -266,10 +269,27 @@ static void recognize_expired(struct db *db, const struct filing *filing)
 					 crash);
 }
 
+// Nearly every crash is, and to find that out key by key would take a round trip for each.
+static bool is_surely_new(struct db *db, const struct filing *filing)
+{
+	if (!db_is_shared(db) || filing->is_imported)
+		return false;
+	struct value keys[4];
+	for (size_t i = 1; i < COUNT_OF(keys); i++)
+		keys[i] =
+			sql_bytes(digest_bytes(resend_key(filing, i - 1) ?: &filing->content_key));
+	return !rows_first_int(
+		db_start(db,
+			 "SELECT 1 FROM resend_keys WHERE resend_key IN ($1, $2, $3) UNION ALL"
+			 " SELECT 1 FROM dropped_keys WHERE resend_key IN ($1, $2, $3) LIMIT 1",
+			 keys));
+}
+
 static void file_crash(struct db *db, void *context)
 {
 	struct filing *filing = context;
-	filing->watch.crash = find_first_copy(db, filing);
+	bool is_new = is_surely_new(db, filing);
+	filing->watch.crash = is_new ? 0 : find_first_copy(db, filing);
 	if (filing->watch.crash && displace_shorter_copy(db, filing))
 		filing->watch.crash = find_first_copy(db, filing);
 	filing->is_resend = true;
@@ -279,7 +299,7 @@ static void file_crash(struct db *db, void *context)
 		count_resend(db, filing);
 		return;
 	}
-	if (!was_dropped(db, filing))
+	if (is_new || !was_dropped(db, filing))
 		filing->id = uuid_random();
 	else if (filing->sender)
 		return;
@@ -362,8 +382,10 @@ void filing_deinit(struct filing *filing)
 	bool adopted = filing->is_committed && !filing->is_resend;
 	for (size_t i = 0; i < filing->submission.file_count; i++) {
 		struct submitted_file *file = &filing->submission.files[i];
-		buffer_deinit(&file->packed);
+		// With no file on disk, this may be a thread that must not block.
 		if (file->blob.text[0] && !adopted)
-			blob_discard(filing->store, file->blob.text);
+			(file->spool.content.in_file ? blob_discard : blob_discard_soon)(
+				filing->store, file->blob.text);
+		buffer_deinit(&file->packed);
 	}
 }

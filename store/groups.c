@@ -10,14 +10,17 @@
 void group_find(struct db *db, struct group *group)
 {
 	*group = (struct group){ .product = group->product, .signature = group->signature };
-	struct rows row = db_query(db,
-				   "SELECT number, kept, size FROM crash_groups"
-				   " WHERE product = $1 AND signature = $2",
-				   sql_text(group->product), sql_text(group->signature));
+	struct rows row =
+		db_query(db,
+			 "SELECT number, kept, size, status = 'resolved' OR merged_into IS NOT NULL"
+			 " FROM crash_groups"
+			 " WHERE product = $1 AND signature = $2",
+			 sql_text(group->product), sql_text(group->signature));
 	while (rows_next(&row)) {
 		group->number = column_int(&row, 0);
 		group->kept = column_int(&row, 1);
 		group->size = column_int(&row, 2);
+		group->may_regress = column_int(&row, 3);
 	}
 }
 

@@ -18,6 +18,7 @@ struct group {
 	int64_t kept, dropped, expired;
 	int64_t size;		       // of those kept, and their reports, as stored
 	int64_t first_seen, last_seen; // Unix seconds, after group_read_dates
+	bool may_regress; // after group_find: it is resolved, or goes by another's status
 
 	const char *status;			// "open", "resolved" or "ignored"
 	const char *fixed_in, *assignee, *link; // each may be NULL

@@ -3,17 +3,39 @@
 #include "store/blobs/blobs.h"
 #include "store/crashes.h"
 
+#include <stdio.h>
+
+// Blobs are opened once the transaction has ended, as they may have to be downloaded.
+struct opening {
+	struct {
+		struct blob_key key;
+		struct content *content;
+	} blobs[1 + MAX_ORIGINAL_ATTACHMENTS];
+	size_t count;
+};
+
 // The row starts with blob_key and packed.
-static void open_file(struct store *store, const struct rows *row, struct content *content)
+static void open_file(struct opening *opening, const struct rows *row, struct content *content)
 {
 	struct error err;
 	const char *key = column_text(row, 0);
-	if (key ? blob_open(store, key, content, &err)
-		: content_unpack(column_bytes(row, 1), &content->memory, &err))
-		return;
-	if (!key && err.code == ERR_IO) // it is damaged, and no retry will mend that
-		err.code = ERR_NOT_FOUND;
-	db_fail(row->db, &err);
+	if (key) {
+		struct blob_key *copy = &opening->blobs[opening->count].key;
+		snprintf(copy->text, sizeof copy->text, "%s", key);
+		opening->blobs[opening->count++].content = content;
+	} else if (!content_unpack(column_bytes(row, 1), &content->memory, &err)) {
+		if (err.code == ERR_IO) // it is damaged, and no retry will mend that
+			err.code = ERR_NOT_FOUND;
+		db_fail(row->db, &err);
+	}
+}
+
+static bool open_blobs(struct store *store, const struct opening *opening, struct error *err)
+{
+	for (size_t i = 0; i < opening->count; i++)
+		if (!blob_open(store, opening->blobs[i].key.text, opening->blobs[i].content, err))
+			return false;
+	return true;
 }
 
 static struct rows attachment_row(struct db *db, int64_t crash, const char *name)
@@ -25,7 +47,7 @@ static struct rows attachment_row(struct db *db, int64_t crash, const char *name
 }
 
 struct file_query {
-	struct store *store;
+	struct opening *opening;
 	const char *id, *name;
 	struct content *content;
 };
@@ -42,7 +64,7 @@ static void read_file(struct db *db, void *context)
 						 " WHERE crash = $1 AND ordinal = 0",
 						 sql_int(crash));
 	if (rows_next(&row)) {
-		open_file(query->store, &row, query->content);
+		open_file(query->opening, &row, query->content);
 		return;
 	}
 	struct error err;
@@ -61,12 +83,13 @@ static void read_file(struct db *db, void *context)
 bool crash_open_file(struct store *store, const char *id, const char *name, struct content *content,
 		     struct error *err)
 {
-	struct file_query query = { store, id, name, content };
-	return catalog_read(store->catalog, read_file, &query, err);
+	struct file_query query = { &(struct opening){ .count = 0 }, id, name, content };
+	return catalog_read(store->catalog, read_file, &query, err) &&
+	       open_blobs(store, query.opening, err);
 }
 
 struct original_query {
-	struct store *store;
+	struct opening *opening;
 	int64_t number;
 	bool (*is_read)(const char *attachment);
 	struct arena *arena;
@@ -81,7 +104,7 @@ static void open_attachment(struct db *db, const struct original_query *query, c
 		struct original_attachment *opened =
 			&original->attachments[original->attachment_count++];
 		*opened = (struct original_attachment){ .name = name };
-		open_file(query->store, &row, &opened->content);
+		open_file(query->opening, &row, &opened->content);
 	}
 }
 
@@ -113,7 +136,7 @@ static void read_original(struct db *db, void *context)
 		db_fail(db, &err);
 		return;
 	}
-	open_file(query->store, &row, &query->original->snapshot);
+	open_file(query->opening, &row, &query->original->snapshot);
 	query->original->annotations = column_copy_bytes(&row, 2, query->arena);
 	query->original->warnings = column_copy_bytes(&row, 3, query->arena);
 	query->original->received = column_int(&row, 4);
@@ -124,8 +147,10 @@ static void read_original(struct db *db, void *context)
 bool original_open(struct store *store, int64_t number, bool (*is_read)(const char *attachment),
 		   struct arena *arena, struct original *original, struct error *err)
 {
-	struct original_query query = { store, number, is_read, arena, original };
-	return catalog_read(store->catalog, read_original, &query, err);
+	struct original_query query = { &(struct opening){ .count = 0 }, number, is_read, arena,
+					original };
+	return catalog_read(store->catalog, read_original, &query, err) &&
+	       open_blobs(store, query.opening, err);
 }
 
 void original_close(struct original *original)

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "store/dropped.h"
+#include "store/dump_total.h"
 #include "store/expired_imports.h"
 #include "store/jobs/lanes.h"
 #include "store/quotas.h"
@@ -36,14 +37,17 @@ static void look_for_blobs(struct db *db, void *context)
 	placing->may_leave_blobs =
 		db_int(db,
 		       "SELECT 1 FROM crashes JOIN crash_files ON crash = number"
-		       " WHERE number = $1 AND group_number IS NULL AND blob_key IS NOT NULL",
+		       " WHERE number = $1 AND group_number IS NULL AND blob_key IS NOT NULL"
+		       " AND packed_size IS NULL",
 		       sql_int(placing->crash));
 }
 
 bool placing_begin(struct placing *placing, struct error *err)
 {
 	// Even on a full disk, nothing is gained by thinning a small group.
-	placing->room = max_u64(folder_room(&placing->store->folder), SMALL_GROUP_SIZE);
+	placing->room = placing->store->bucket
+				? UINT64_MAX
+				: max_u64(folder_room(&placing->store->folder), SMALL_GROUP_SIZE);
 	return !placing->may_leave_blobs ||
 	       catalog_read(placing->store->catalog, look_for_blobs, placing, err);
 }
@@ -54,7 +58,7 @@ static bool read_entry(struct db *db, int64_t crash, struct arena *arena, struct
 		db,
 		"SELECT coalesce(product, ''), coalesce(version, ''), signature, sender, received,"
 		" crashed_at, group_number, size, capped,"
-		" coalesce((SELECT sum(coalesce(length(f.packed), f.size)) FROM crash_files f"
+		" coalesce((SELECT sum(" STORED_SIZE ") FROM crash_files f"
 		"   WHERE f.crash = $1), 0) + length(annotations) +"
 		" coalesce((SELECT length(r.packed) FROM reports r WHERE r.crash = $1), 0),"
 		" is_imported"
@@ -94,14 +98,16 @@ static void enter_version(struct judgement *j, int64_t crash)
 	// A backlog arrives in no order, so only its dates can tell which hash came first.
 	int64_t seen =
 		entry->is_imported ? earliest(entry->received, entry->crashed_at) : entry->received;
-	struct rows known = db_query(
-		j->db, "SELECT first_received FROM versions WHERE product = $1 AND version = $2",
+	// Plus one, as 0 means that there is none. What is recalled may have been moved back since.
+	int64_t after_first = db_recall(
+		j->db,
+		"SELECT first_received + 1 FROM versions WHERE product = $1 AND version = $2",
 		product, version);
-	if (rows_next(&known)) {
-		if (seen < column_int(&known, 0))
+	if (after_first) {
+		if (seen + 1 < after_first)
 			db_run(j->db,
-			       "UPDATE versions SET first_received = $3 WHERE product = $1 AND "
-			       "version = $2",
+			       "UPDATE versions SET first_received = $3"
+			       " WHERE product = $1 AND version = $2 AND first_received > $3",
 			       product, version, sql_int(seen));
 		return;
 	}
@@ -120,8 +126,8 @@ static void enter_keys(struct judgement *j, struct bytes keys)
 {
 	pack_each(key, keys)
 		if (strlen(key) <= MAX_LISTED_KEY_SIZE &&
-		    !db_int(j->db, "SELECT 1 FROM annotation_keys WHERE name = $1",
-			    sql_text(key)) &&
+		    !db_recall(j->db, "SELECT 1 FROM annotation_keys WHERE name = $1",
+			       sql_text(key)) &&
 		    admits(j, NEW_KEY))
 			db_run(j->db, "INSERT INTO annotation_keys VALUES ($1)", sql_text(key));
 }
@@ -153,7 +159,7 @@ static bool reopens(const struct judgement *j, int64_t crash, const struct group
 		.version = *entry->version ? entry->version : NULL,
 		.is_quiet = entry->is_imported,
 	};
-	return is_evidence(entry) && group->number != entry->old_group &&
+	return group->may_regress && is_evidence(entry) && group->number != entry->old_group &&
 	       regression_check(j->db, group->number, &suspect);
 }
 
@@ -240,11 +246,11 @@ static void unkeep(struct db *db, struct hour *hour, const char *id, struct eras
 	int64_t size = column_int(&row, 2), capped = column_int(&row, 3);
 	// If it was the first of its version, the next crash of that version lists it again.
 	hour->novelties[NEW_VERSION] -=
-		db_run(db,
-		       "DELETE FROM versions WHERE (product, version, first_received) IN ("
-		       " SELECT coalesce(product, ''), coalesce(version, ''), received"
-		       " FROM crashes WHERE number = $1)",
-		       sql_int(crash));
+		db_change(db,
+			  "DELETE FROM versions WHERE (product, version, first_received) IN ("
+			  " SELECT coalesce(product, ''), coalesce(version, ''), received"
+			  " FROM crashes WHERE number = $1)",
+			  sql_int(crash));
 	crash_erase(db, crash, erasure);
 	hour_add_kept(db, hour, group, (struct usage_count){ -1, -size });
 	hour->capped -= capped != 0;
@@ -273,7 +279,10 @@ void placing_end(struct placing *placing)
 			    *sender ? "the token " : "--open-submit", sender);
 	if (placing->alerts_due)
 		lane_expect_job(placing->store, LANE_NOTIFY, placing->alerts_due);
-	erasure_finish(placing->store, &placing->erasure);
+	if (placing->may_leave_blobs)
+		erasure_finish(placing->store, &placing->erasure);
+	vector_each(key, &placing->erasure.blobs) // packed ones, in a bucket
+		blob_discard_soon(placing->store, key->text);
 }
 
 void placing_deinit(struct placing *placing)

@@ -90,6 +90,9 @@ bool hour_keeps(struct db *db, const struct hour *hour, const struct quota_setti
 {
 	if (!hour->sender || group->kept < FIRST_CRASHES)
 		return true;
+	if (hour->kept.crashes < quota->crashes && hour->kept.size < quota->bytes &&
+	    (uint64_t)group->size < room)
+		return true;
 	struct usage_count share = read_share(db, hour, group->number);
 	// The same rule for the disk, over all time: a loop stops at half of what it found free.
 	return share.crashes == 0 || (may_grow(share.crashes, hour->kept.crashes, quota->crashes) &&

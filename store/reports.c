@@ -16,10 +16,11 @@ static void release_report_id(struct db *db, int64_t crash)
 	db_run(db, "DELETE FROM resend_keys WHERE crash = $1 AND is_report_id = 1", sql_int(crash));
 }
 
-// To ask is far cheaper than to delete nothing.
-static bool has_lookups(struct db *db, int64_t crash)
+// To ask SQLite is far cheaper than to delete nothing. To ask PostgreSQL is not.
+static bool may_have_lookups(struct db *db, int64_t crash)
 {
-	return db_int(db, "SELECT 1 FROM lookups WHERE crash = $1 LIMIT 1", sql_int(crash));
+	return db_is_shared(db) ||
+	       db_int(db, "SELECT 1 FROM lookups WHERE crash = $1 LIMIT 1", sql_int(crash));
 }
 
 void report_save(struct db *db, int64_t crash, const struct report *report)
@@ -33,7 +34,7 @@ void report_save(struct db *db, int64_t crash, const struct report *report)
 	       sql_int(crash), sql_int(report->crashed_at), sql_text(report->signature),
 	       sql_text(report->product), sql_text(report->version), sql_text(report->install_id),
 	       sql_text(report->report_id));
-	if (has_lookups(db, crash))
+	if (may_have_lookups(db, crash))
 		db_run(db, "DELETE FROM lookups WHERE crash = $1", sql_int(crash));
 	db_run(db,
 	       "INSERT INTO reports (crash, packed) VALUES ($1, $2)"
@@ -45,13 +46,13 @@ bool report_save_failure(struct db *db, int64_t crash, const char *reason,
 			 const struct report *labels)
 {
 	release_report_id(db, crash);
-	return db_run(db,
-		      "UPDATE crashes SET state = 'failed', error = $2,"
-		      " product = coalesce($3, product), version = coalesce($4, version),"
-		      " install_id = coalesce($5, install_id)"
-		      " WHERE number = $1 AND state <> 'processed'",
-		      sql_int(crash), sql_text(reason), sql_text(labels->product),
-		      sql_text(labels->version), sql_text(labels->install_id));
+	return db_change(db,
+			 "UPDATE crashes SET state = 'failed', error = $2,"
+			 " product = coalesce($3, product), version = coalesce($4, version),"
+			 " install_id = coalesce($5, install_id)"
+			 " WHERE number = $1 AND state <> 'processed'",
+			 sql_int(crash), sql_text(reason), sql_text(labels->product),
+			 sql_text(labels->version), sql_text(labels->install_id));
 }
 
 bool lookups_are_current(struct db *db, const struct lookup *lookups, size_t count)
@@ -82,16 +83,28 @@ bool lookups_have_losses(struct db *db, int64_t crash, const struct lookup *look
 	return false;
 }
 
+// One question for all its missing modules, of which a new crash may have dozens.
+static bool may_have_losses(struct db *db, int64_t crash, const struct lookup *lookups,
+			    size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (lookups[i].answer == 0)
+			return db_int(db, "SELECT 1 FROM reports WHERE crash = $1", sql_int(crash));
+	return false;
+}
+
 bool lookups_note_losses(struct db *db, int64_t crash, const struct lookup *lookups, size_t count)
 {
 	int64_t losses = 0;
+	if (!may_have_losses(db, crash, lookups, count))
+		return false;
 	for (size_t i = 0; i < count; i++)
 		if (is_loss(db, crash, &lookups[i]))
-			losses += db_run(db,
-					 "UPDATE lookups SET answer = $3 WHERE crash = $1 AND "
-					 "symbol_key = $2",
-					 sql_int(crash), sql_bytes(lookups[i].key),
-					 sql_int(LOST_ANSWER));
+			losses += db_change(db,
+					    "UPDATE lookups SET answer = $3 WHERE crash = $1 AND "
+					    "symbol_key = $2",
+					    sql_int(crash), sql_bytes(lookups[i].key),
+					    sql_int(LOST_ANSWER));
 	return losses > 0;
 }
 

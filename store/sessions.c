@@ -1,4 +1,5 @@
 #include "store/sessions.h"
+#include "store/admin_token.h"
 
 #include "store/digest.h"
 
@@ -22,11 +23,12 @@ static void insert(struct db *db, void *context)
 	       " expires FROM sessions WHERE token = $1 ORDER BY expires DESC LIMIT 1 OFFSET $3))",
 	       name, sql_int(clock_now()), sql_int(MAX_SESSIONS_OF_A_TOKEN - 1));
 	// By its time too, as the name may have passed to another token.
-	if (db_run(db,
-		   "INSERT INTO sessions (sha256, kind, token, expires)"
-		   " SELECT $1, $2, name, $3 FROM tokens WHERE name = $4 AND created = $5",
-		   sql_bytes(digest_bytes(&session->digest)), sql_int(session->kind),
-		   sql_int(clock_now() + seconds * SECOND), name, sql_int(session->token.created)))
+	if (db_change(db,
+		      "INSERT INTO sessions (sha256, kind, token, expires)"
+		      " SELECT $1, $2, name, $3 FROM tokens WHERE name = $4 AND created = $5",
+		      sql_bytes(digest_bytes(&session->digest)), sql_int(session->kind),
+		      sql_int(clock_now() + seconds * SECOND), name,
+		      sql_int(session->token.created)))
 		return;
 	struct error err;
 	error_set(&err, ERR_CONFLICT, "the token has just been revoked");

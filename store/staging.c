@@ -115,8 +115,8 @@ static void find_file(struct db *db, void *context)
 static void forget_file(struct db *db, void *context)
 {
 	const struct search *search = context;
-	if (db_run(db, "DELETE FROM staged_files WHERE name = $1 AND blob_key = $2",
-		   sql_text(search->name), sql_text(search->blob.text)))
+	if (db_change(db, "DELETE FROM staged_files WHERE name = $1 AND blob_key = $2",
+		      sql_text(search->name), sql_text(search->blob.text)))
 		blob_disown(db, search->blob.text);
 }
 

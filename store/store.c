@@ -3,6 +3,9 @@
 #include "base/shortage.h"
 #include "store/backup/marks.h"
 #include "store/blobs/inventory.h"
+#include "store/catalog/postgres/shared.h"
+#include "store/catalog/sqlite/file.h"
+#include "store/cluster/cluster.h"
 #include "store/jobs/index.h"
 #include "store/jobs/lanes.h"
 #include "store/jobs/retention.h"
@@ -37,33 +40,52 @@ static bool refuse_lost_catalog(const struct folder *folder, struct error *err)
 	return ok;
 }
 
+static bool open_catalog(struct store *store, struct error *err)
+{
+	if (store->settings.sharing.database)
+		return cluster_join(store, err);
+	if (refuse_lost_catalog(&store->folder, err))
+		store->catalog = catalog_open(folder_path(&store->folder, CATALOG_FILE).text, err);
+	return store->catalog;
+}
+
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err)
 {
-	*store = (struct store){ .settings = *settings,
-				 .leftovers.lock = PTHREAD_MUTEX_INITIALIZER };
+	*store = store_unopened(settings);
 	if (!folder_open(&store->folder, settings->folder, settings->disk_reserve, err) ||
-	    !marks_refuse_all(&store->folder, err) || !refuse_lost_catalog(&store->folder, err))
+	    !marks_refuse_all(&store->folder, err))
 		return false;
 	store->known_tokens = known_tokens_create();
 	if (!store->known_tokens)
 		return error_no_memory(err);
-	if (!worker_rules_load(store, err))
-		return false;
 	// The catalog comes first: if it is from a newer build, nothing may be touched.
-	store->catalog = catalog_open(folder_path(&store->folder, CATALOG_FILE).text, err);
-	if (!store->catalog)
+	if (!worker_rules_load(store, err) || !open_catalog(store, err))
 		return false;
 	store->watches = watches_start(err);
-	return store->watches && spools_recover(&store->folder, err) && blobs_collect(store, err) &&
-	       indexes_recover(store, err) && upgrade_begin(store, err) &&
-	       retention_begin(store, err) &&
-	       catalog_write(store->catalog, recover_jobs, NULL, err) && lanes_start(store, err);
+	return store->watches && spools_recover(&store->folder, err) &&
+	       (store->bucket || blobs_collect(store, err)) && indexes_recover(store, err) &&
+	       upgrade_begin(store, err) && retention_begin(store, err) &&
+	       catalog_write(store->catalog, recover_jobs, NULL, err) && lanes_start(store, err) &&
+	       (!store->bucket || cluster_start(store, err));
+}
+
+bool store_is_ready(struct store *store, struct error *err)
+{
+	bool lacks_catalog = store->bucket && catalog_is_away(store->catalog);
+	bool lacks_bucket = store->bucket_is_away;
+	if (lacks_catalog || lacks_bucket)
+		return error_set(err, ERR_AWAY, "%s away",
+				 !lacks_bucket	  ? "PostgreSQL is"
+				 : !lacks_catalog ? "S3 is"
+						  : "PostgreSQL and S3 are");
+	return folder_check_room(&store->folder, 0, err);
 }
 
 void store_rest(struct store *store)
 {
 	shortage_forget();
-	blobs_discard_leftovers(store);
+	if (!store->bucket) // a node has a thread for that
+		blobs_discard_leftovers(store);
 	catalog_rest(store->catalog);
 	content_release_packers();
 }
@@ -76,8 +98,10 @@ void store_interrupt(struct store *store)
 void store_close(struct store *store)
 {
 	// The last results to settle still wake lanes and watches, so those are freed afterwards.
+	cluster_stop(store);
 	lanes_stop(store);
 	catalog_close(store->catalog);
+	cluster_destroy(store);
 	lanes_destroy(store);
 	watches_stop(store->watches);
 	known_tokens_destroy(store->known_tokens);

@@ -42,6 +42,12 @@ struct retention_settings {
 	int64_t symbols_age;		       // since their last use; 0 for no limit
 };
 
+// All NULL for a store that is one folder.
+struct sharing_settings {
+	const char *database, *blobs, *s3_endpoint;
+	uint64_t cache_size;
+};
+
 struct store_settings {
 	const char *folder;
 	const char *grouping_rules; // the path of an operator's own; may be NULL
@@ -51,6 +57,7 @@ struct store_settings {
 	uint64_t worker_memory; // bytes, for one crash
 	int64_t worker_timeout; // milliseconds, for one crash
 	uint64_t disk_reserve;	// as for folder_open
+	struct sharing_settings sharing;
 	struct quota_settings quota;
 	struct fetch_settings fetch;
 	struct retention_settings retention;
@@ -69,12 +76,34 @@ struct store {
 	int64_t next_lag_warning;		       // for the catalog's writer
 	_Atomic int64_t upstream_rests[MAX_UPSTREAMS]; // until when each is passed over
 	_Atomic int64_t expiring_since; // 0 unless the last step of expiry left more to do
+
+	// For one node of several. The bucket is NULL for any other store.
+	struct bucket *bucket;
+	_Atomic bool bucket_is_away;
+	struct cluster *cluster;
+	struct {
+		pthread_mutex_t lock;
+		uint64_t size; // no less than the truth
+	} cache;
 };
+
+// One that has nothing open, and can be closed.
+static inline struct store store_unopened(const struct store_settings *settings)
+{
+	return (struct store){
+		.settings = *settings,
+		.folder.fd = -1,
+		.leftovers.lock = PTHREAD_MUTEX_INITIALIZER,
+		.cache.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+}
 
 // Call store_close even after a failure, and only once every operation has completed. Jobs that it
 // interrupts run again after the next start.
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err);
 void store_close(struct store *store);
+// Fails if a crash could not be stored now, with a message that anyone may read. It asks no server.
+bool store_is_ready(struct store *store, struct error *err);
 // Frees what it keeps only to be quick under load.
 void store_rest(struct store *store);
 // Makes operations that wait for a worker fail, now and from now on. It does not block.

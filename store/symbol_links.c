@@ -10,7 +10,7 @@ void links_save(struct db *db, int64_t file, const struct description *descripti
 		db_run(db, "INSERT INTO symbol_needs VALUES ($1, $2) ON CONFLICT DO NOTHING",
 		       sql_bytes(bytes_of_string(link)), sql_int(file));
 	pack_each(link, description->offers)
-		new_offers += db_run(
+		new_offers += db_change(
 			db, "INSERT INTO symbol_offers VALUES ($1, $2) ON CONFLICT DO NOTHING",
 			sql_bytes(bytes_of_string(link)), sql_int(file));
 	if (new_offers > 0)

@@ -92,18 +92,25 @@ bool listed_file_read(struct db *db, int64_t number, struct arena *arena, struct
 // Not LIKE, in which some characters of the text would have a meaning.
 #define HAS_NAME_PART "($5 = '' OR replace(lower(name), lower($5), '') <> lower(name))"
 
-struct rows symbols_matching(struct db *db, const struct symbol_filter *filter, int64_t before)
+static struct rows matches_below(struct db *db, const struct symbol_filter *filter, int64_t before,
+				 int64_t limit)
 {
 	// Two queries, so that the one with an id can use the indexes.
 	return db_query(db,
 			filter->id ? "SELECT number, module FROM symbol_files WHERE " HAS_ID
 				     " AND " HAS_LABEL " AND " HAS_NAME_PART
-				     " AND +number < $4 ORDER BY +number DESC"
+				     " AND +number < $4 ORDER BY +number DESC LIMIT $6"
 				   : "SELECT number, module FROM symbol_files WHERE " HAS_LABEL
-				     " AND " HAS_NAME_PART " AND number < $4 ORDER BY number DESC",
+				     " AND " HAS_NAME_PART
+				     " AND number < $4 ORDER BY number DESC LIMIT $6",
 			sql_text(filter->id), sql_text(filter->label.product),
 			sql_text(filter->label.version), sql_int(before),
-			sql_text(filter->name_part ?: ""));
+			sql_text(filter->name_part ?: ""), sql_int(limit));
+}
+
+struct rows symbols_matching(struct db *db, const struct symbol_filter *filter)
+{
+	return matches_below(db, filter, INT64_MAX, INT64_MAX);
 }
 
 struct listing {
@@ -118,7 +125,7 @@ static int64_t count_matches(struct db *db, const struct symbol_filter *filter)
 	if (!filter->id && !filter->label.product && !filter->label.version && !filter->name_part)
 		return db_int(db, "SELECT count(*) FROM symbol_files");
 	int64_t count = 0;
-	for (struct rows rows = symbols_matching(db, filter, INT64_MAX); rows_next(&rows);)
+	for (struct rows rows = symbols_matching(db, filter); rows_next(&rows);)
 		count++;
 	return count;
 }
@@ -129,7 +136,8 @@ static void read_page(struct db *db, void *context)
 	struct page *page = listing->page;
 	page->total = count_matches(db, listing->filter);
 	listing->files = db_array(db, listing->arena, page->limit, sizeof *listing->files);
-	struct rows rows = symbols_matching(db, listing->filter, page->cursor ?: INT64_MAX);
+	struct rows rows = matches_below(db, listing->filter, page->cursor ?: INT64_MAX,
+					 (int64_t)page->limit + 1);
 	int64_t last = 0;
 	while (page->count < page->limit && rows_next(&rows)) {
 		last = column_int(&rows, 0);

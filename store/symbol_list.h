@@ -37,8 +37,8 @@ struct symbol_filter {
 	const char *name_part; // plain text, in which A to Z match in either case
 };
 
-// The numbers of the files that match and of their modules, from just below `before` down.
-struct rows symbols_matching(struct db *db, const struct symbol_filter *filter, int64_t before);
+// The numbers of the files that match and of their modules, the latest first.
+struct rows symbols_matching(struct db *db, const struct symbol_filter *filter);
 
 bool symbols_list(struct store *store, const struct symbol_filter *filter, struct page *page,
 		  struct arena *arena, struct listed_file **files, struct error *err);

@@ -1,7 +1,5 @@
 #include "store/symbol_sha1s.h"
 
-#include "store/blobs/inventory.h"
-
 void sha1_note(struct db *db, const char *sha1, int64_t file, size_t yield)
 {
 	db_run(db,
@@ -18,19 +16,13 @@ int64_t sha1_find(struct db *db, const char *sha1)
 		      sql_text(sha1));
 }
 
-bool sha1_is_damaged(struct db *db, struct store *store, const char *sha1)
+struct rows sha1_blobs(struct db *db, const char *sha1)
 {
-	struct rows rows = db_query(db,
-				    "SELECT f.blob_key, f.size, m.error FROM symbol_sha1s"
-				    " JOIN symbol_files f ON f.number = file"
-				    " JOIN modules m ON m.number = f.module WHERE sha1 = $1",
-				    sql_text(sha1));
-	while (rows_next(&rows))
-		if (column_text(&rows, 2) ||
-		    !blob_lies_in(&store->folder, column_text(&rows, 0) ?: "",
-				  (uint64_t)column_int(&rows, 1)))
-			return true;
-	return false;
+	return db_query(db,
+			"SELECT f.blob_key, f.size, m.error IS NOT NULL FROM symbol_sha1s"
+			" JOIN symbol_files f ON f.number = file"
+			" JOIN modules m ON m.number = f.module WHERE sha1 = $1",
+			sql_text(sha1));
 }
 
 struct rows sha1_files(struct db *db, const char *sha1)

@@ -8,7 +8,7 @@
 void sha1_note(struct db *db, const char *sha1, int64_t file, size_t yield);
 // The first of those files; or 0, unless all of them are held.
 int64_t sha1_find(struct db *db, const char *sha1);
-// Whether sending it again would mend something: an original is lost, or a module is set aside.
-bool sha1_is_damaged(struct db *db, struct store *store, const char *sha1);
+// The blob key and size of each, and whether its module has been set aside.
+struct rows sha1_blobs(struct db *db, const char *sha1);
 // The numbers of the files.
 struct rows sha1_files(struct db *db, const char *sha1);

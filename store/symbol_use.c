@@ -71,10 +71,9 @@ static void set_pin(struct db *db, void *context)
 {
 	const struct pinning *pinning = context;
 	int64_t files = 0, changes = 0;
-	struct rows rows =
-		symbols_matching(db, &(struct symbol_filter){ .id = pinning->id }, INT64_MAX);
+	struct rows rows = symbols_matching(db, &(struct symbol_filter){ .id = pinning->id });
 	for (; rows_next(&rows); files++)
-		changes += db_run(
+		changes += db_change(
 			db,
 			"UPDATE modules SET is_pinned = $2 WHERE number = $1 AND is_pinned <> $2",
 			sql_int(column_int(&rows, 1)), sql_int(pinning->pins));

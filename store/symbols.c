@@ -180,19 +180,19 @@ int64_t module_save(struct db *db, const struct module *module)
 bool module_add_key(struct db *db, int64_t module, const char *key)
 {
 	db_end_edition(db);
-	return db_run(db,
-		      "INSERT INTO symbol_keys (symbol_key, module) VALUES ($1, $2)"
-		      " ON CONFLICT DO NOTHING",
-		      sql_bytes(bytes_of_string(key)), sql_int(module));
+	return db_change(db,
+			 "INSERT INTO symbol_keys (symbol_key, module) VALUES ($1, $2)"
+			 " ON CONFLICT DO NOTHING",
+			 sql_bytes(bytes_of_string(key)), sql_int(module));
 }
 
 void module_outdate(struct db *db, int64_t module)
 {
 	db_end_edition(db);
-	if (db_run(db,
-		   "UPDATE modules SET changes = changes + 1"
-		   " WHERE number = $1 AND is_companion = 0",
-		   sql_int(module)))
+	if (db_change(db,
+		      "UPDATE modules SET changes = changes + 1"
+		      " WHERE number = $1 AND is_companion = 0",
+		      sql_int(module)))
 		queue_add(db, LANE_INDEX, JOB_INDEX, module);
 }
 

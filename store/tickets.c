@@ -62,10 +62,10 @@ static void mark_used(struct db *db, void *context)
 {
 	struct query *query = context;
 	query->is_found =
-		db_run(db,
-		       "UPDATE upload_tickets SET is_used = 1, expires = $2 WHERE hash = $1 AND "
-		       "is_used = 0",
-		       sql_text(query->ticket.hash.hex), sql_int(clock_now() + STAGING_TIME));
+		db_change(db,
+			  "UPDATE upload_tickets SET is_used = 1, expires = $2 WHERE hash = $1 AND "
+			  "is_used = 0",
+			  sql_text(query->ticket.hash.hex), sql_int(clock_now() + STAGING_TIME));
 }
 
 // Anyone may try a secret, so only a true one reaches the catalog's writer.
@@ -85,8 +85,8 @@ static void renew(struct db *db, void *context)
 {
 	struct query *query = context;
 	query->is_found =
-		db_run(db, "UPDATE upload_tickets SET expires = $2 WHERE hash = $1",
-		       sql_text(query->ticket.hash.hex), sql_int(clock_now() + STAGING_TIME));
+		db_change(db, "UPDATE upload_tickets SET expires = $2 WHERE hash = $1",
+			  sql_text(query->ticket.hash.hex), sql_int(clock_now() + STAGING_TIME));
 }
 
 bool ticket_fill(struct store *store, const struct ticket *ticket, struct spool *spool,

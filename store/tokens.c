@@ -1,10 +1,7 @@
 #include "store/tokens.h"
 
 #include "base/buffer.h"
-#include "base/file.h"
-#include "base/text.h"
-#include "base/trim.h"
-#include "store/blobs/spool.h"
+#include "store/admin_token.h"
 #include "store/clock.h"
 #include "store/history.h"
 #include "store/known_tokens.h"
@@ -12,7 +9,6 @@
 #include <ctype.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 struct secret secret_random(void)
 {
@@ -43,85 +39,22 @@ struct token token_from_row(const struct rows *row, struct arena *arena)
 	};
 }
 
-// The admin token
-
-static bool write_token_file(struct store *store, struct error *err)
-{
-	struct secret secret = secret_random();
-	struct spool spool = spool_in(&store->folder, 0); // its file has mode 0600
-	spool.may_use_reserve = true;
-	bool ok = spool_write(&spool, bytes_of_string(secret.text), err) &&
-		  spool_write(&spool, bytes_of_string("\n"), err) &&
-		  spool_install(&spool, ADMIN_TOKEN_FILE, err);
-	spool_deinit(&spool);
-	return ok;
-}
-
-static bool hash_token_file(struct bytes text, struct digest *digest, struct error *err)
-{
-	if (text_is_utf16(text))
-		return error_set(err, ERR_INVALID, "it is in UTF-16; save it as UTF-8");
-	text = bytes_trim(text_unmarked(text));
-	if (secret_is_sound(text, MIN_SECRET_SIZE))
-		return digest_of(text, digest, err);
-	return error_set(
-		err, ERR_INVALID,
-		"a token is at least %d letters and digits; remove the file to get a new one",
-		MIN_SECRET_SIZE);
-}
-
-static bool is_secret_taken(struct db *db, const struct digest *digest, const char *but_for)
+bool secret_is_taken(struct db *db, const struct digest *digest, const char *but_for)
 {
 	return db_int(db, "SELECT 1 FROM tokens WHERE selector = $1 AND sha256 = $2 AND name <> $3",
 		      sql_int(digest_prefix(digest)), sql_bytes(digest_bytes(digest)),
 		      sql_text(but_for));
 }
 
-static bool insert_token(struct db *db, const struct token *token, const struct digest *digest)
+bool token_insert(struct db *db, const struct token *token, const struct digest *digest)
 {
-	return db_run(db,
-		      "INSERT INTO tokens (" TOKEN_COLUMNS ", sha256, selector)"
-		      " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
-		      sql_text(token->name), sql_text(token->role), sql_text(token->product),
-		      sql_int(token->may_download), sql_int(token->created),
-		      sql_bytes(digest_bytes(digest)), sql_int(digest_prefix(digest)));
+	return db_change(db,
+			 "INSERT INTO tokens (" TOKEN_COLUMNS ", sha256, selector)"
+			 " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
+			 sql_text(token->name), sql_text(token->role), sql_text(token->product),
+			 sql_int(token->may_download), sql_int(token->created),
+			 sql_bytes(digest_bytes(digest)), sql_int(digest_prefix(digest)));
 }
-
-static void save_admin(struct db *db, void *digest)
-{
-	struct error err;
-	if (is_secret_taken(db, digest, ADMIN_TOKEN_NAME)) {
-		error_set(&err, ERR_CONFLICT,
-			  "the file " ADMIN_TOKEN_FILE
-			  " holds another token; remove it to get a new one");
-		db_fail(db, &err);
-	}
-	db_end_edition(db);
-	db_run(db, "DELETE FROM tokens WHERE name = '" ADMIN_TOKEN_NAME "' AND sha256 <> $1",
-	       sql_bytes(digest_bytes(digest)));
-	struct token admin = { .name = ADMIN_TOKEN_NAME, .role = "admin", .created = clock_now() };
-	insert_token(db, &admin, digest);
-}
-
-static bool adopt_token_file(struct store *store, struct error *err)
-{
-	struct path path = folder_path(&store->folder, ADMIN_TOKEN_FILE);
-	struct bytes text;
-	struct digest digest;
-	bool ok = file_map(path.text, &text, err) && hash_token_file(text, &digest, err);
-	file_unmap(&text);
-	if (!ok)
-		return error_set(err, err->code, "%s: %s", path.text, err->message);
-	return catalog_write(store->catalog, save_admin, &digest, err);
-}
-
-bool tokens_set_up_admin(struct store *store, bool *created, struct error *err)
-{
-	*created = access(folder_path(&store->folder, ADMIN_TOKEN_FILE).text, F_OK) != 0;
-	return (!*created || write_token_file(store, err)) && adopt_token_file(store, err);
-}
-
-// Any token
 
 struct query {
 	struct digest digest;
@@ -146,9 +79,9 @@ static void add_token(struct db *db, void *context)
 	const struct query *query = context;
 	struct error err;
 	record(db, query, "create_token");
-	if (is_secret_taken(db, &query->digest, query->tokens->name))
+	if (secret_is_taken(db, &query->digest, query->tokens->name))
 		error_set(&err, ERR_CONFLICT, "another token has that value; revoke it first");
-	else if (!insert_token(db, query->tokens, &query->digest))
+	else if (!token_insert(db, query->tokens, &query->digest))
 		error_set(&err, ERR_CONFLICT,
 			  "a token is called '%s' already; revoke it, or choose another name",
 			  query->tokens->name);
@@ -247,9 +180,9 @@ bool token_revoke(struct store *store, const char *actor, const char *name, stru
 	// The file comes first, or a restart would bring the old token back.
 	bool is_admin = strcmp(name, ADMIN_TOKEN_NAME) == 0;
 	struct query query = { .name = name, .actor = actor, .arena = arena, .tokens = token };
-	if ((is_admin && !write_token_file(store, err)) ||
+	if ((is_admin && !admin_token_renew(store, err)) ||
 	    !catalog_write(store->catalog, delete_by_name, &query, err) ||
-	    (is_admin && !adopt_token_file(store, err)))
+	    (is_admin && !admin_token_adopt(store, err)))
 		return false;
 	// The name is not repeated: it may be the secret, given by mistake.
 	return token->name || error_set(err, ERR_NOT_FOUND,

@@ -2,10 +2,9 @@
 // live in the caller's arena.
 #pragma once
 
+#include "store/digest.h"
 #include "store/store.h"
 
-#define ADMIN_TOKEN_NAME "admin"
-#define ADMIN_TOKEN_FILE "admin-token"
 #define MIN_SECRET_SIZE 16
 #define MAX_SECRET_SIZE 256
 
@@ -28,9 +27,10 @@ struct secret secret_random(void);
 // Letters and digits, which need escaping nowhere.
 bool secret_is_sound(struct bytes secret, size_t min_size);
 
-// Makes the token in ADMIN_TOKEN_FILE the one with ADMIN_TOKEN_NAME, first writing a new one there
-// if the file is absent.
-bool tokens_set_up_admin(struct store *store, bool *created, struct error *err);
+// These two run in their caller's transaction, and take a secret's SHA-256.
+bool secret_is_taken(struct db *db, const struct digest *digest, const char *but_for);
+// Returns false if the name is taken.
+bool token_insert(struct db *db, const struct token *token, const struct digest *digest);
 
 // Fails with ERR_CONFLICT if the name or the secret is taken. `actor` is as in store/history.h.
 bool token_create(struct store *store, const char *actor, struct token *token, const char *secret,

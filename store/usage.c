@@ -58,6 +58,9 @@ static void read_catalog(struct db *db, void *context)
 {
 	const struct reading *reading = context;
 	struct usage *usage = reading->usage;
+	if (db_is_shared(db))
+		usage->catalog =
+			(uint64_t)db_int(db, "SELECT pg_database_size(current_database())");
 	usage->dumps = (uint64_t)dump_total(db);
 	usage->symbols = (uint64_t)db_int(db, "SELECT sum(size) FROM symbol_files");
 	add_jobs(&usage->backlogs[LANE_LIVE], all_jobs(db, LANE_LIVE));

@@ -28,7 +28,7 @@ bool view_open(struct view *view, const char *path, struct error *err)
 	if (!folder_enter(&view->folder, path, err) || !find_catalog(view, err))
 		return false;
 	struct path catalog = folder_path(&view->folder, CATALOG_FILE);
-	if (!schema_refuse_newer(catalog.text, err))
+	if (!catalog_refuse_newer(catalog.text, err))
 		return false;
 	// To take SQLite's locks would make the log, in a folder that may not be ours to write to.
 	view->is_unguarded = !folder_has(&view->folder, CATALOG_FILE "-wal");

@@ -1,9 +1,10 @@
 // A look into a data folder or a backup from a process that is not its server. It takes no lock
 // that would keep a server from starting, and never writes to the catalog or copies its log: a
-// second process that did could meet the bug that store/catalog/checkpoints.c avoids. A view
+// second process that did could meet the bug that store/catalog/sqlite/checkpoints.c avoids. A view
 // belongs to one thread.
 #pragma once
 
+#include "store/catalog/sqlite/file.h"
 #include "store/store.h"
 
 #include <sys/stat.h>

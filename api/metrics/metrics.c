@@ -41,6 +41,11 @@ static const struct counter_family {
 	  "Symbol files that were uploaded.",
 	  "result",
 	  { "stored", "already_held", "refused" } },
+	{ METER_INDEX_DOWNLOADED,
+	  "unspool_index_downloads_total",
+	  "Indexes that this node lacked, and took from the bucket.",
+	  NULL,
+	  { 0 } },
 	{ METER_FETCH_STORED,
 	  "unspool_symbol_fetches_total",
 	  "Files that were asked of upstream servers.",
@@ -79,6 +84,16 @@ static void write_meters(struct buffer *out, const struct meters *meters)
 	family_histogram(family_begin(out, "unspool_crash_delay_seconds", "histogram",
 				      "From storing a crash to saving its report."),
 			 NULL, &meters->delay);
+}
+
+static void write_effort(struct buffer *out, const struct effort *effort)
+{
+	family_seconds(family_begin(out, "unspool_catalog_write_seconds_total", "counter",
+				    "Spent as the catalog's one writer. All nodes share a second."),
+		       NULL, effort->microseconds);
+	family_count(family_begin(out, "unspool_catalog_write_round_trips_total", "counter",
+				  "Answers that were awaited from PostgreSQL in that time."),
+		     NULL, effort->round_trips);
 }
 
 static void write_queue(struct buffer *out, const struct usage *usage)
@@ -129,6 +144,7 @@ void get_metrics(struct call *call)
 		     LABELS({ "version", api_version }), 1);
 	expose_traffic(out);
 	write_meters(out, &call->store->meters);
+	write_effort(out, catalog_effort(call->store->catalog));
 	write_disk(out, &call->store->folder);
 	expose_process(out);
 

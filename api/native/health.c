@@ -7,3 +7,12 @@ void get_health(struct call *call)
 	jw_string(&w, "status", "ok");
 	jw_end_object(&w);
 }
+
+void get_readiness(struct call *call)
+{
+	struct error err;
+	if (store_is_ready(call->store, &err))
+		get_health(call);
+	else
+		respond_problem(call->response, 503, "%s", err.message);
+}

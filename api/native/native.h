@@ -4,6 +4,7 @@
 #include "api/route.h"
 
 void get_health(struct call *call);
+void get_readiness(struct call *call);
 void get_openapi(struct call *call);
 
 void prepare_symbols(struct call *call);

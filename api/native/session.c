@@ -3,6 +3,7 @@
 #include "api/cookie.h"
 #include "api/native/native.h"
 #include "api/native/typed.h"
+#include "store/admin_token.h"
 #include "store/sessions.h"
 
 #define MAX_PASTED_LENGTH 1024

@@ -1,4 +1,5 @@
 #include "store/backup/backup.h"
+#include "store/admin_token.h"
 
 #include "base/interner.h"
 #include "base/log.h"
@@ -6,7 +7,7 @@
 #include "store/backup/harvest.h"
 #include "store/backup/marks.h"
 #include "store/blobs/inventory.h"
-#include "store/catalog/copying.h"
+#include "store/catalog/sqlite/copying.h"
 #include "store/tokens.h"
 
 #include <errno.h>

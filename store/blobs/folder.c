@@ -99,7 +99,9 @@ uint64_t folder_room(const struct folder *folder)
 
 bool folder_drop_spares(const struct folder *folder, struct error *err)
 {
-	return folder_prune(folder, SPARE_FOLDER, "+([0-9a-f]).sym", "", err);
+	return folder_prune(folder, SPARE_FOLDER, SPARE_PATTERN, "", err) &&
+	       (!folder_has(folder, COPIES_FOLDER) ||
+		folder_prune(folder, COPIES_FOLDER, COPIES_PATTERN, "", err));
 }
 
 bool folder_check_room(const struct folder *folder, uint64_t size, struct error *err)

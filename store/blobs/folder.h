@@ -6,8 +6,15 @@
 #include <limits.h>
 
 #define DEFAULT_RESERVE UINT64_MAX
-// Holds files that are cheap to make again, and that give way when the disk is short.
+// These two hold spares: files that are cheap to get again, and that give way when the disk is
+// short.
 #define SPARE_FOLDER "spare"
+#define SPARE_PATTERN "+([0-9a-f]).sym"
+#define COPIES_FOLDER "copies" // of symbol files that lie in a bucket
+#define COPIES_PATTERN "+([-0-9a-f]).blob"
+
+#define INDEX_FOLDER "indexes"
+#define INDEX_PATTERN "+([0-9a-f]).v+([0-9])" // the name of one, of any version
 
 struct folder {
 	const char *path; // borrowed

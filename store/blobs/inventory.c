@@ -1,6 +1,7 @@
 #include "store/blobs/inventory.h"
 
 #include "base/file.h"
+#include "store/blobs/s3/bucket.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -24,7 +25,8 @@ bool blob_key_is_sound(const char *key)
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		has_kind |= bytes_equal(kind, bytes_of_string(kinds[i]));
 	return has_kind && strlen(key) < sizeof(struct blob_key) &&
-	       is_plain_name(bytes_take_until(&rest, '/')) && is_plain_name(rest);
+	       is_plain_name(bytes_take_until(&rest, '/')) &&
+	       is_plain_name(bytes_without_suffix(rest, PACKED_SUFFIX));
 }
 
 // The next name in a listing, as a path from the data folder. Returns false at the end, when errno
@@ -64,6 +66,20 @@ bool blobs_list_files(const struct folder *folder, key_list *files, struct error
 		ok = ok && list_folder(folder, shelf->text, files, err);
 	vector_deinit(&shelves);
 	return ok;
+}
+
+static bool note_object(void *objects, const char *name, uint64_t size, struct error *err)
+{
+	(void)size;
+	struct blob_key key;
+	snprintf(key.text, sizeof key.text, "%s", name);
+	return !blob_key_is_sound(name) || vector_push((key_list *)objects, key) ||
+	       error_no_memory(err);
+}
+
+bool blobs_list_objects(struct bucket *bucket, key_list *objects, struct error *err)
+{
+	return bucket_list(bucket, "", note_object, objects, err);
 }
 
 bool blob_lies_in(const struct folder *folder, const char *key, uint64_t size)

@@ -1,5 +1,5 @@
-// The blobs that a folder really holds, whatever its catalog says. Safe from any thread that may
-// block.
+// The blobs that a folder or a bucket really holds, whatever its catalog says. Safe from any thread
+// that may block.
 #pragma once
 
 #include "store/blobs/blobs.h"
@@ -8,6 +8,8 @@
 bool blob_key_is_sound(const char *key);
 // Adds each file that is named like a blob. A server may be adding and removing them meanwhile.
 bool blobs_list_files(const struct folder *folder, key_list *files, struct error *err);
+// The same for a bucket.
+bool blobs_list_objects(struct bucket *bucket, key_list *objects, struct error *err);
 
 // Whether there is such a file, of that size.
 bool blob_lies_in(const struct folder *folder, const char *key, uint64_t size);

@@ -1,30 +1,28 @@
-#include "store/catalog/catalog.h"
-
-#include "base/log.h"
+#include "base/histogram.h"
 #include "base/shortage.h"
-#include "base/vector.h"
-#include "store/catalog/checkpoints.h"
-#include "store/catalog/schema.h"
+#include "store/catalog/engine.h"
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 #define MAX_BATCH 256
 #define EDITION_LIFE SECOND
+#define FIRST_LOOK_PAUSE 200 // microseconds
 
 struct catalog {
-	char *path;
+	struct home *home;
 	struct db *writer;
-	struct checkpoints *checkpoints;
 	pthread_t thread;
-	bool started;
-	_Atomic uint64_t edition;
+	struct effort effort;
 	_Atomic uint64_t failures, buried_failures; // of commits
 
 	pthread_mutex_t lock; // over the rest
-	pthread_cond_t submitted;
+	pthread_cond_t submitted, returned;
 	STAILQ_HEAD(, change) pending;
 	VECTOR(struct db *) idle_readers;
+	size_t busy_readers; // counted only if they are limited
 	bool closing;
 };
 
@@ -46,101 +44,86 @@ static size_t take_batch(struct catalog *catalog, struct change *batch[MAX_BATCH
 	return count;
 }
 
-static bool commit(struct db *db, struct change *const *changes, size_t count, struct error *err)
+static bool commit(struct catalog *catalog, struct change *const *changes, size_t count,
+		   struct error *err)
 {
+	struct db *db = catalog->writer;
 	shortage_forget();
 	if (changes[0]->empties_log) {
-		db_empty_log(db);
+		catalog->home->purge(catalog->home, db);
 		return db_end(db, err);
 	}
 	bool durable = false;
 	for (size_t i = 0; i < count; i++)
 		durable |= changes[i]->durable;
 	db_begin_write(db, durable);
+	int64_t start = histogram_clock();
+	uint64_t round_trips = db->round_trips;
 	for (size_t i = 0; i < count; i++) {
 		if (changes[i]->may_be_incomplete)
 			db_fail_for_memory(db);
 		changes[i]->apply(db, changes[i]->context);
 	}
-	return db_end(db, err);
+	bool ok = db_end(db, err);
+	catalog->effort.microseconds += (uint64_t)(histogram_clock() - start);
+	catalog->effort.round_trips += db->round_trips - round_trips;
+	return ok;
+}
+
+const struct effort *catalog_effort(const struct catalog *catalog)
+{
+	return &catalog->effort;
 }
 
 static void *write_batches(void *context)
 {
 	struct catalog *catalog = context;
+	struct home *home = catalog->home;
 	struct change *batch[MAX_BATCH];
 	struct error err;
 	for (size_t count; (count = take_batch(catalog, batch)) > 0;) {
-		if (batch[0]->empties_log)
-			checkpoints_pause(catalog->checkpoints);
-		bool together = commit(catalog->writer, batch, count, &err);
+		bool together = commit(catalog, batch, count, &err);
+		// What may have been committed must not be applied again.
+		bool may_retry = !batch[0]->empties_log && !catalog->writer->is_in_doubt;
 		for (size_t i = 0; i < count; i++) {
 			// One bad change must not fail its neighbours, so each gets a try alone.
-			bool ok = together || (!batch[i]->empties_log &&
-					       commit(catalog->writer, &batch[i], 1, &err));
+			bool ok = together || (may_retry && commit(catalog, &batch[i], 1, &err));
 			catalog->failures += !ok;
-			catalog->edition = db_edition_number(catalog->writer);
+			home_reach_edition(home, db_edition_number(catalog->writer));
 			batch[i]->settled(batch[i]->context, ok ? NULL : &err);
 		}
-		checkpoints_follow(catalog->checkpoints, catalog->writer);
+		if (home->follow)
+			home->follow(home, catalog->writer);
 	}
 	return NULL;
 }
 
-// The last run may have been killed between a deletion and its purge.
-static void purge_at_start(struct db *db)
-{
-	struct error err;
-	db_empty_log(db);
-	db_scrub_once(db);
-	if (!db_end(db, &err))
-		log_warning("deleted rows may linger in the catalog's files: %s", err.message);
-}
-
-static bool start(struct catalog *catalog, const char *path, struct error *err)
-{
-	catalog->path = strdup(path);
-	if (!catalog->path)
-		return error_no_memory(err);
-	catalog->writer = schema_refuse_newer(path, err) ? db_open(path, err) : NULL;
-	if (!catalog->writer)
-		return false;
-	// So that the disk gets back what a backlog took. It holds only if it precedes every table.
-	if (db_int(catalog->writer, "PRAGMA page_count") == 0)
-		db_script(catalog->writer, "PRAGMA auto_vacuum = FULL");
-	if (!db_end(catalog->writer, err) || !schema_migrate(catalog->writer, err))
-		return false;
-	if (db_identity(catalog->writer) == 0)
-		db_identify(catalog->writer);
-	db_script(catalog->writer, "PRAGMA journal_mode = WAL;"
-				   "PRAGMA journal_size_limit = 67108864;"
-				   "PRAGMA cache_size = -4096;");
-	if (!db_end(catalog->writer, err))
-		return false;
-	purge_at_start(catalog->writer);
-	catalog->checkpoints = checkpoints_start(catalog->path, err);
-	if (!catalog->checkpoints)
-		return false;
-	catalog->started = pthread_create(&catalog->thread, NULL, write_batches, catalog) == 0;
-	return catalog->started || error_set(err, ERR_IO, "cannot start the catalog's thread");
-}
-
-struct catalog *catalog_open(const char *path, struct error *err)
+struct catalog *catalog_start(struct home *home, struct db *writer, struct error *err)
 {
 	struct catalog *catalog = malloc(sizeof *catalog);
-	if (!catalog) {
-		error_no_memory(err);
-		return NULL;
+	if (catalog) {
+		*catalog = (struct catalog){
+			.home = home,
+			.writer = writer,
+			.lock = PTHREAD_MUTEX_INITIALIZER,
+			.submitted = PTHREAD_COND_INITIALIZER,
+			.returned = PTHREAD_COND_INITIALIZER,
+			.pending = STAILQ_HEAD_INITIALIZER(catalog->pending),
+		};
+		if (pthread_create(&catalog->thread, NULL, write_batches, catalog) == 0)
+			return catalog;
 	}
-	*catalog = (struct catalog){
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.submitted = PTHREAD_COND_INITIALIZER,
-		.pending = STAILQ_HEAD_INITIALIZER(catalog->pending),
-	};
-	if (start(catalog, path, err))
-		return catalog;
-	catalog_close(catalog);
+	free(catalog);
+	home->stop(home);
+	db_close(writer);
+	home->destroy(home);
+	error_set(err, ERR_IO, "cannot start the catalog's thread");
 	return NULL;
+}
+
+struct home *catalog_home(struct catalog *catalog)
+{
+	return catalog->home;
 }
 
 void catalog_close(struct catalog *catalog)
@@ -151,14 +134,13 @@ void catalog_close(struct catalog *catalog)
 	catalog->closing = true;
 	pthread_cond_signal(&catalog->submitted);
 	pthread_mutex_unlock(&catalog->lock);
-	if (catalog->started)
-		pthread_join(catalog->thread, NULL);
-	checkpoints_stop(catalog->checkpoints);
+	pthread_join(catalog->thread, NULL);
+	catalog->home->stop(catalog->home);
 	vector_each(reader, &catalog->idle_readers)
 		db_close(*reader);
 	vector_deinit(&catalog->idle_readers);
 	db_close(catalog->writer);
-	free(catalog->path);
+	catalog->home->destroy(catalog->home);
 	free(catalog);
 }
 
@@ -190,8 +172,8 @@ static void submit_afterthought(struct catalog *catalog, struct afterthought aft
 	catalog_submit(catalog, &late->change);
 }
 
-// NULL if none is idle.
-static struct db *take_reader(struct catalog *catalog)
+// NULL if none is idle. Any other result is to be put back.
+static struct db *take_idle_reader(struct catalog *catalog)
 {
 	struct db *db = NULL;
 	pthread_mutex_lock(&catalog->lock);
@@ -210,29 +192,91 @@ static void put_back_reader(struct catalog *catalog, struct db *db)
 		db_close(db);
 }
 
+static void count_reader(struct catalog *catalog, bool begins)
+{
+	size_t limit = catalog->home->max_readers;
+	if (!limit)
+		return;
+	pthread_mutex_lock(&catalog->lock);
+	while (begins && catalog->busy_readers == limit)
+		pthread_cond_wait(&catalog->returned, &catalog->lock);
+	catalog->busy_readers += begins ? 1 : -1;
+	pthread_mutex_unlock(&catalog->lock);
+	if (!begins)
+		pthread_cond_signal(&catalog->returned);
+}
+
+static bool run_on_reader(struct catalog *catalog, enum access access, transaction *run,
+			  void *context, struct error *err)
+{
+	count_reader(catalog, true);
+	struct db *db = take_idle_reader(catalog) ?: catalog->home->connect(catalog->home, err);
+	bool ok = db;
+	if (db) {
+		db->engine->begin(db, access);
+		run(db, context);
+		ok = db_end(db, err);
+		for (struct afterthought next; db_take_afterthought(db, &next);)
+			submit_afterthought(catalog, next);
+		put_back_reader(catalog, db);
+	}
+	count_reader(catalog, false);
+	return ok;
+}
+
 bool catalog_read(struct catalog *catalog, transaction *read, void *context, struct error *err)
 {
-	struct db *db = take_reader(catalog) ?: db_open(catalog->path, err);
-	if (!db)
-		return false;
+	return run_on_reader(catalog, ACCESS_READ, read, context, err);
+}
 
-	db_begin_read(db);
-	read(db, context);
-	bool ok = db_end(db, err);
-	for (struct afterthought next; db_take_afterthought(db, &next);)
-		submit_afterthought(catalog, next);
-	put_back_reader(catalog, db);
-	return ok;
+bool catalog_write_aside(struct catalog *catalog, transaction *apply, void *context,
+			 struct error *err)
+{
+	return catalog->writer->is_shared
+		       ? run_on_reader(catalog, ACCESS_ASIDE, apply, context, err)
+		       : catalog_write_unsynced(catalog, apply, context, err);
+}
+
+void home_reach_edition(struct home *home, uint64_t edition)
+{
+	for (uint64_t known = home->edition; known < edition;)
+		if (atomic_compare_exchange_weak(&home->edition, &known, edition))
+			return;
 }
 
 struct edition catalog_edition(struct catalog *catalog)
 {
-	return (struct edition){ catalog->edition, clock_steady() + EDITION_LIFE };
+	return (struct edition){ catalog->home->edition, clock_steady() + EDITION_LIFE };
 }
 
 bool catalog_is_at(struct catalog *catalog, struct edition edition)
 {
-	return edition.number == catalog->edition && clock_steady() < edition.end;
+	return edition.number == catalog->home->edition && clock_steady() < edition.end;
+}
+
+struct spreading {
+	const struct home *home;
+	uint64_t edition;
+	bool is_over;
+};
+
+static void look_at_nodes(struct db *db, void *context)
+{
+	struct spreading *spreading = context;
+	spreading->is_over = spreading->home->is_known_to_all(db, spreading->edition);
+}
+
+// A node that does not answer drops what it has kept all the same, once that has lived its life.
+static void await_other_nodes(struct catalog *catalog, uint64_t edition)
+{
+	struct spreading spreading = { catalog->home, edition, false };
+	int64_t end = clock_steady() + EDITION_LIFE;
+	for (unsigned pause = FIRST_LOOK_PAUSE; clock_steady() < end; pause += pause / 2) {
+		usleep(pause);
+		if (catalog_read(catalog, look_at_nodes, &spreading, &(struct error){ 0 }) &&
+		    spreading.is_over)
+			return;
+	}
 }
 
 void catalog_submit(struct catalog *catalog, struct change *change)
@@ -249,13 +293,16 @@ struct awaited {
 	void *context;
 	struct error *err;
 	bool ok;
+	uint64_t edition; // that it began, or 0
 	sem_t settled;
 };
 
 static void apply_awaited(struct db *db, void *context)
 {
 	struct awaited *awaited = context;
+	uint64_t before = db_edition_number(db);
 	awaited->apply(db, awaited->context);
+	awaited->edition = db_edition_number(db) != before ? db_edition_number(db) : 0;
 }
 
 static void settle_awaited(void *context, const struct error *err)
@@ -281,6 +328,8 @@ static bool submit_and_wait(struct catalog *catalog, struct awaited awaited, boo
 	while (sem_wait(&awaited.settled) != 0)
 		continue;
 	sem_destroy(&awaited.settled);
+	if (awaited.ok && awaited.edition && catalog->home->is_known_to_all)
+		await_other_nodes(catalog, awaited.edition);
 	return awaited.ok;
 }
 
@@ -297,19 +346,13 @@ bool catalog_write_unsynced(struct catalog *catalog, transaction *apply, void *c
 	return submit_and_wait(catalog, awaited, false);
 }
 
-static void touch(struct db *db, void *unused)
-{
-	(void)unused;
-	db_identify(db); // as a transaction that changes nothing would write nothing
-}
-
 // The next commit takes a failed one's place in the log.
 bool catalog_bury_failures(struct catalog *catalog, struct error *err)
 {
 	uint64_t failures = catalog->failures;
 	if (failures == catalog->buried_failures)
 		return true;
-	if (!catalog_write(catalog, touch, NULL, err))
+	if (!catalog_write(catalog, catalog->home->touch, NULL, err))
 		return false;
 	catalog->buried_failures = failures;
 	return true;
@@ -321,11 +364,13 @@ static void release_memory(struct db *db, void *unused)
 	db_release_memory(db);
 }
 
-// One reader stays, for the next request.
+// One reader stays, for the next request. A server's connections are small here, and dear to make.
 void catalog_rest(struct catalog *catalog)
 {
-	struct db *kept = take_reader(catalog);
-	for (struct db *db; (db = take_reader(catalog));)
+	if (catalog->writer->is_shared)
+		return;
+	struct db *kept = take_idle_reader(catalog);
+	for (struct db *db; (db = take_idle_reader(catalog));)
 		db_close(db);
 	if (kept) {
 		db_release_memory(kept);
@@ -336,5 +381,6 @@ void catalog_rest(struct catalog *catalog)
 
 bool catalog_purge(struct catalog *catalog, struct error *err)
 {
-	return submit_and_wait(catalog, (struct awaited){ .err = err }, true);
+	return !catalog->home->purge ||
+	       submit_and_wait(catalog, (struct awaited){ .err = err }, true);
 }

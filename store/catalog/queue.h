@@ -62,6 +62,7 @@ void queue_schedule(struct db *db, enum lane_id lane, const char *kind, int64_t 
 void queue_restart(struct db *db, enum lane_id lane, const char *kind, int64_t subject);
 void queue_cancel(struct db *db, const char *kind, int64_t subject);
 
+// If it does, it keeps it until the transaction ends.
 bool queue_holds_lease(struct db *db, const struct job *job);
 void queue_finish(struct db *db, const struct job *job);
 // Gives the job back with its strikes, to be claimed again at `due`.
@@ -69,10 +70,9 @@ void queue_postpone(struct db *db, const struct job *job, int64_t due);
 // When the lane's next job can be claimed, or NEVER.
 int64_t queue_next_due(struct db *db, enum lane_id lane);
 
-// These two depend on the engine.
-
-// Leases up to `limit` of the jobs that have been due for longest, and returns how many.
+// Leases up to `limit` of the jobs that have been due for longest, and returns how many. It may
+// run aside.
 size_t queue_claim(struct db *db, enum lane_id lane, int64_t lease_end, struct job *jobs,
 		   size_t limit);
-// At start: takes back the leases that an earlier run left behind.
+// At start: takes back the leases that an earlier run left behind, and ends every wait.
 void queue_recover(struct db *db);

@@ -8,6 +8,7 @@ static const char *const migrations[] = {
 	first_schema,	       add_last_run,	   add_links_labels_and_fetches,
 	add_groups_and_quotas, add_staged_uploads, add_search,
 	add_workflow,	       add_housekeeping,   add_web,
+	add_packed_blobs,
 };
 
 int64_t schema_latest(void)
@@ -30,28 +31,18 @@ int64_t schema_version(struct db *db)
 	return version;
 }
 
-bool schema_refuse_newer(const char *path, struct error *err)
+void schema_update(struct db *db)
 {
-	struct error fault = { 0 };
-	struct db *db = db_open_to(DB_PEEK, path, &fault);
-	if (db) {
-		schema_version(db);
-		db_end(db, &fault);
-	}
-	db_close(db);
-	if (fault.code != ERR_UNSUPPORTED)
-		return true;
-	*err = fault;
-	return false;
-}
-
-bool schema_migrate(struct db *db, struct error *err)
-{
-	db_begin_write(db, true);
 	db_script(db, "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)");
 	for (int64_t version = schema_version(db); version < schema_latest(); version++) {
 		db_script(db, migrations[version]);
 		db_run(db, "INSERT INTO migrations VALUES ($1)", sql_int(version + 1));
 	}
+}
+
+bool schema_migrate(struct db *db, struct error *err)
+{
+	db_begin_write(db, true);
+	schema_update(db);
 	return db_end(db, err);
 }

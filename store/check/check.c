@@ -1,33 +1,60 @@
 #include "store/backup/marks.h"
 #include "store/catalog/schema.h"
 #include "store/check/inspection.h"
+#include "store/cluster/pairing.h"
 
 #include <unistd.h>
 
 static const struct step {
 	const char *part;
 	check_step *run;
+	bool is_for_a_folder; // PostgreSQL sees to its own trees and references
 } steps[] = {
-	{ "catalog", check_integrity },	    { "catalog", check_rows },
-	{ "originals", check_crash_files }, { "originals", check_symbol_files },
-	{ "originals", check_strays },	    { "counts", check_counts },
-	{ "search", check_search },	    { "reports", check_reports },
-	{ "indexes", check_indexes },	    { "indexes", check_spare_indexes },
+	{ "catalog", check_integrity, true },	    { "catalog", check_rows, true },
+	{ "catalog", check_queue, false },	    { "originals", check_crash_files, false },
+	{ "originals", check_symbol_files, false }, { "originals", check_strays, false },
+	{ "counts", check_counts, false },	    { "search", check_search, false },
+	{ "reports", check_reports, false },	    { "indexes", check_indexes, false },
+	{ "indexes", check_spare_indexes, true },
 };
+
+struct turn {
+	struct inspection *in;
+	const struct step *step;
+	bool has_more;
+};
+
+static void run_step(struct db *db, void *context)
+{
+	struct turn *turn = context;
+	turn->in->db = db;
+	if (db_is_shared(db)) // it reads the bucket meanwhile
+		db_script(db, "SET LOCAL idle_in_transaction_session_timeout = 0");
+	turn->has_more = turn->step->run(turn->in);
+	if (turn->in->arena.failed)
+		db_fail_for_memory(db);
+}
+
+static bool take_turn(struct turn *turn, struct error *err)
+{
+	struct inspection *in = turn->in;
+	if (in->store.bucket)
+		return catalog_read(in->store.catalog, run_step, turn, err);
+	if (in->mends)
+		db_begin_write(in->db, true);
+	else
+		db_begin_read(in->db);
+	run_step(in->db, turn);
+	return db_end(in->db, err);
+}
 
 static bool take_step(struct inspection *in, const struct step *step, struct error *err)
 {
 	in->part = step->part;
 	in->passed = 0;
-	for (bool has_more = true; has_more;) {
-		if (in->mends)
-			db_begin_write(in->db, true);
-		else
-			db_begin_read(in->db);
-		has_more = step->run(in);
-		if (in->arena.failed)
-			db_fail_for_memory(in->db);
-		if (!db_end(in->db, err))
+	struct turn turn = { in, step, .has_more = !(step->is_for_a_folder && in->store.bucket) };
+	while (turn.has_more) {
+		if (!take_turn(&turn, err))
 			return false;
 		vector_each(text, &in->mended)
 			tell(in, VERDICT_MENDED, "%s", *text);
@@ -79,9 +106,20 @@ static bool take_over(struct inspection *in, struct error *err)
 	return in->db != NULL;
 }
 
+static bool begin_shared(struct inspection *in, struct error *err)
+{
+	if (in->mends)
+		return error_set(err, ERR_UNSUPPORTED,
+				 "a shared store can be looked at, but not mended; add --dry-run");
+	return pairing_open(&in->store, JOIN_TO_LOOK, err) &&
+	       blobs_list_objects(in->store.bucket, &in->files, err);
+}
+
 static bool begin(struct inspection *in, struct error *err)
 {
 	struct view *view = &in->view;
+	if (in->store.settings.sharing.database)
+		return begin_shared(in, err);
 	if (!view_open(view, in->store.settings.folder, err))
 		return false;
 	in->db = view->db;
@@ -111,8 +149,8 @@ static bool inspect(struct inspection *in, struct error *err)
 bool check_run(struct check *check, const struct store_settings *settings, struct error *err)
 {
 	struct inspection in = { .check = check,
-				 .store.settings = *settings,
-				 .store.leftovers.lock = PTHREAD_MUTEX_INITIALIZER,
+				 .view.folder.fd = -1,
+				 .store = store_unopened(settings),
 				 .mends = check->mends };
 	bool ok = begin(&in, err) && inspect(&in, err);
 	struct bitset *sets[] = { &in.lost_snapshots, &in.bad_reports,	  &in.bad_entries,
@@ -122,6 +160,8 @@ bool check_run(struct check *check, const struct store_settings *settings, struc
 	vector_deinit(&in.files);
 	vector_deinit(&in.mended);
 	arena_deinit(&in.arena);
+	in.store.folder.fd = -1; // it is the view's
+	store_close(&in.store);
 	view_close(&in.view);
 	return ok;
 }

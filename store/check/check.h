@@ -1,5 +1,6 @@
 // Verifies a data folder, and mends what can be worked out again from its originals. It deletes no
-// original, and sends nothing to anyone. For a process of its own.
+// original, and sends nothing to anyone. A shared store it only verifies. For a process of its
+// own.
 #pragma once
 
 #include "store/store.h"

@@ -1,7 +1,8 @@
 // The running totals, against what they are totals of.
 #include "store/check/inspection.h"
+#include "store/dump_total.h"
 
-#define FILES_SIZE "SELECT coalesce(sum(coalesce(length(f.packed), f.size)), 0) FROM crash_files f"
+#define FILES_SIZE "SELECT coalesce(sum(" STORED_SIZE "), 0) FROM crash_files f"
 
 // As store/placing.c has it. A crash that is queued gets its size when it is next placed.
 #define CRASH_SIZE                                                                           \

@@ -27,6 +27,17 @@ static void check_index(struct inspection *in, const struct module *module)
 		unlink(path.text);
 }
 
+// A node checks its copy whenever it opens one, and has a bad one built again.
+static void look_in_bucket(struct inspection *in, const struct module *module)
+{
+	if (module->error)
+		tell(in, VERDICT_LOST, "module %s has no index: %s", module->id, module->error);
+	else if (index_is_usable(&in->store, module))
+		in->check->indexes++;
+	else
+		note_number(in, &in->absent_indexes, module->number);
+}
+
 bool check_indexes(struct inspection *in)
 {
 	struct module module;
@@ -36,7 +47,7 @@ bool check_indexes(struct inspection *in)
 	module_read(in->db, in->passed, &in->arena, &module);
 	if (!module.number || db_has_failed(in->db))
 		return false;
-	check_index(in, &module);
+	(in->store.bucket ? look_in_bucket : check_index)(in, &module);
 	if (!db_int(in->db, "SELECT 1 FROM symbol_keys WHERE module = $1", sql_int(module.number)))
 		note_number(in, &in->keyless, module.number);
 	return true;

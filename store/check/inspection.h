@@ -34,7 +34,8 @@ struct inspection {
 // Returns whether it is to be run again, for its next page.
 typedef bool check_step(struct inspection *in);
 
-check_step check_integrity, check_rows, check_crash_files, check_symbol_files, check_strays;
+check_step check_integrity, check_rows, check_queue;
+check_step check_crash_files, check_symbol_files, check_strays;
 check_step check_counts, check_search, check_reports, check_indexes, check_spare_indexes;
 
 // After the steps, with `db` closed: has workers make the indexes and reports that they asked for.

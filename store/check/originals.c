@@ -2,6 +2,8 @@
 // here parses one.
 #include "base/interner.h"
 #include "store/backup/marks.h"
+#include "store/blobs/s3/bucket.h"
+#include "store/check/hashing.h"
 #include "store/check/inspection.h"
 #include "store/filing.h"
 
@@ -11,29 +13,32 @@
 
 #define STRAY_FOLDER "strays"
 
-// Fails with ERR_NOT_FOUND or ERR_MALFORMED if the fault is the file's.
-static bool hash_blob(struct inspection *in, const char *key, uint64_t size, struct digest *sha256,
-		      struct error *err)
+struct ownership {
+	int64_t owner;
+	const char *key;
+	bool holds;
+};
+
+static void read_ownership(struct db *db, void *context)
 {
-	int fd;
-	if (!blob_open_in(&in->store.folder, key, size, &fd, err))
-		return false;
-	bool ok = blob_read_through(fd, -1, sha256, err) ||
-		  error_set(err, err->code, "%s: %s", key, err->message);
-	close(fd);
-	return ok;
+	struct ownership *ownership = context;
+	ownership->holds =
+		db_int(db,
+		       "SELECT 1 FROM crash_files WHERE crash = $1 AND blob_key = $2 UNION ALL"
+		       " SELECT 1 FROM symbol_files WHERE number = $1 AND blob_key = $2",
+		       sql_int(ownership->owner), sql_text(ownership->key));
 }
 
-static bool hash_packed(struct bytes packed, uint64_t size, struct digest *sha256,
-			struct error *err)
+static bool read_afresh(struct inspection *in, transaction *read, void *context, struct error *err)
 {
-	struct buffer plain = { 0 };
-	err->code = ERR_IO;
-	bool ok = content_unpacked_size(packed) == size && content_unpack(packed, &plain, err) &&
-		  digest_of(buffer_bytes(&plain), sha256, err);
-	buffer_deinit(&plain);
-	if (!ok && err->code != ERR_NO_MEMORY)
-		error_set(err, ERR_MALFORMED, "its copy in the catalog does not decompress");
+	if (in->store.bucket) // a check's two connections are far from the limit
+		return catalog_read(in->store.catalog, read, context, err);
+	struct db *now =
+		db_open_to(DB_READ, folder_path(&in->store.folder, CATALOG_FILE).text, err);
+	if (now)
+		read(now, context);
+	bool ok = now && db_end(now, err);
+	db_close(now);
 	return ok;
 }
 
@@ -44,18 +49,10 @@ static bool is_still_owned(struct inspection *in, int64_t owner, const char *key
 	if (in->mends || in->view.is_unguarded)
 		return true;
 	struct error err;
-	struct db *now =
-		db_open_to(DB_READ, folder_path(&in->store.folder, CATALOG_FILE).text, &err);
-	bool is_owned =
-		now &&
-		db_int(now,
-		       "SELECT 1 FROM crash_files WHERE crash = $1 AND blob_key = $2 UNION ALL"
-		       " SELECT 1 FROM symbol_files WHERE number = $1 AND blob_key = $2",
-		       sql_int(owner), sql_text(key));
-	if (!now || !db_end(now, &err))
+	struct ownership ownership = { owner, key, false };
+	if (!read_afresh(in, read_ownership, &ownership, &err))
 		db_fail(in->db, &err);
-	db_close(now);
-	return is_owned;
+	return ownership.holds;
 }
 
 // Whether a failure to hash a file shows it to be lost. Trouble of another kind ends the check.
@@ -116,8 +113,9 @@ static bool hash_files(struct inspection *in, struct suspect *crash)
 		const char *key = column_text(&rows, 3);
 		struct digest *sha256 = &file.spool.sha256;
 		struct error err;
-		bool ok = key ? hash_blob(in, key, size, sha256, &err)
-			      : hash_packed(column_bytes(&rows, 4), size, sha256, &err);
+		bool ok = key ? hash_blob(&in->store, key, size, sha256, &err)
+			      : hash_packed(column_bytes(&rows, 4), "its copy in the catalog", size,
+					    sha256, &err);
 		if (!ok && is_a_loss(in, crash->number, key, &err))
 			tell(in, VERDICT_LOST, "the %s%.200s of crash %s: %s",
 			     is_snapshot ? "snapshot" : "attachment ", is_snapshot ? "" : file.name,
@@ -221,7 +219,7 @@ bool check_symbol_files(struct inspection *in)
 	const char *key = column_text(&row, 3) ?: "";
 	struct digest digest;
 	struct error err;
-	bool ok = hash_blob(in, key, (uint64_t)column_int(&row, 4), &digest, &err) &&
+	bool ok = hash_blob(&in->store, key, (uint64_t)column_int(&row, 4), &digest, &err) &&
 		  (strcmp(digest.hex, sha256) == 0 ||
 		   error_set(&err, ERR_MALFORMED, "%s is not what was sent", key));
 	if (ok || !is_a_loss(in, in->passed, key, &err))
@@ -233,6 +231,18 @@ bool check_symbol_files(struct inspection *in)
 }
 
 // Files that nothing owns
+
+static bool is_there(struct inspection *in, const char *key)
+{
+	struct error err;
+	if (!in->store.bucket)
+		return folder_has(&in->store.folder, key);
+	if (bucket_size(in->store.bucket, key, &(uint64_t){ 0 }, &err))
+		return true;
+	if (err.code != ERR_NOT_FOUND)
+		db_fail(in->db, &err);
+	return false;
+}
 
 static void take_stray(struct inspection *in, const char *key)
 {
@@ -263,8 +273,7 @@ bool check_strays(struct inspection *in)
 		bool is_unknown = intern_is_new(&known, bytes_of_string(key->text));
 		if (known.failed)
 			db_fail_for_memory(in->db);
-		if (is_unknown && !db_has_failed(in->db) &&
-		    folder_has(&in->store.folder, key->text))
+		if (is_unknown && !db_has_failed(in->db) && is_there(in, key->text))
 			take_stray(in, key->text);
 	}
 	interner_deinit(&known);

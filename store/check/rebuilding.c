@@ -1,8 +1,8 @@
 // Runs the server's own jobs, in workers as it does, but only those that the check has asked for.
 // No lane runs, so nothing expires, is dropped over quota, fetched or posted.
 #include "store/check/inspection.h"
-#include "store/jobs/index.h"
 #include "store/jobs/process.h"
+#include "store/jobs/reindex.h"
 #include "store/jobs/upgrade.h"
 #include "store/jobs/worker_rules.h"
 #include "store/watches.h"
@@ -183,7 +183,5 @@ bool rebuild_derived(struct inspection *in, struct error *err)
 	bool ok = true;
 	for (size_t i = 0; ok && i < COUNT_OF(chores); i++)
 		ok = take_chore(in, &chores[i], err);
-	in->store.folder.fd = -1; // it is the view's
-	store_close(&in->store);
 	return ok;
 }

@@ -81,3 +81,19 @@ bool check_reports(struct inspection *in)
 	in->check->reports += count;
 	return count == CHECK_PAGE;
 }
+
+bool check_queue(struct inspection *in)
+{
+	struct rows rows =
+		db_query(in->db,
+			 "SELECT number FROM crashes WHERE state = 'queued'"
+			 " AND NOT EXISTS"
+			 " (SELECT 1 FROM jobs WHERE kind = $1 AND subject = crashes.number)",
+			 sql_text(JOB_PROCESS));
+	int64_t count = 0;
+	for (; rows_next(&rows); count++)
+		if (in->mends)
+			queue_add(in->db, LANE_LIVE, JOB_PROCESS, column_int(&rows, 0));
+	found_some(in, "queued crashes that no job would process", count);
+	return false;
+}

@@ -1,5 +1,4 @@
 // The catalog as a database: SQLite's own trees, and rows that others depend on.
-#include "store/catalog/queue.h"
 #include "store/check/inspection.h"
 #include "store/groups.h"
 #include "store/uuid.h"
@@ -111,19 +110,6 @@ static const struct rule rules[] = {
 	  "UPDATE crash_groups SET merged_into = NULL" IS_ADRIFT },
 };
 
-static void queue_forgotten(struct inspection *in)
-{
-	struct rows rows = db_query(in->db,
-				    "SELECT number FROM crashes WHERE state = 'queued'"
-				    " AND number NOT IN (SELECT subject FROM jobs WHERE kind = $1)",
-				    sql_text(JOB_PROCESS));
-	int64_t count = 0;
-	for (; rows_next(&rows); count++)
-		if (in->mends)
-			queue_add(in->db, LANE_LIVE, JOB_PROCESS, column_int(&rows, 0));
-	found_some(in, "queued crashes that no job would process", count);
-}
-
 // The schema says what each row hangs from. Originals have been given their rows back by now.
 static void drop_dangling_rows(struct inspection *in)
 {
@@ -153,7 +139,6 @@ bool check_rows(struct inspection *in)
 {
 	revive_crashes(in);
 	apply_rules(in, rules, COUNT_OF(rules));
-	queue_forgotten(in);
 	drop_dangling_rows(in);
 	return false;
 }

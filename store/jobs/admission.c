@@ -1,6 +1,6 @@
 #include "store/jobs/admission.h"
 
-#include "store/blobs/inventory.h"
+#include "store/blobs/blobs.h"
 #include "store/blobs/spool_copy.h"
 #include "store/jobs/description.h"
 #include "store/jobs/index.h"
@@ -60,6 +60,17 @@ static void read_before(struct db *db, void *context)
 	read_module(db, attempt, &attempt->before);
 }
 
+static bool look_for_held(struct attempt *attempt, struct error *err)
+{
+	struct module *before = &attempt->before;
+	for (size_t i = 0; i < before->file_count; i++)
+		if (strcmp(before->files[i].sha256, attempt->admission->file.sha256) == 0)
+			attempt->held = &before->files[i];
+	const struct symbol_file *held = attempt->held;
+	attempt->was_lost = held && !blob_check(attempt->store, held->blob_key, held->size, err);
+	return !attempt->was_lost || err->code == ERR_NOT_FOUND;
+}
+
 // Works out the module as it will be with this file in it.
 static bool plan(struct attempt *attempt, struct error *err)
 {
@@ -68,14 +79,9 @@ static bool plan(struct attempt *attempt, struct error *err)
 	struct module *after = &attempt->after;
 	*after = attempt->before;
 	after->files_hash = after->files_hash ?: "";
-	for (size_t i = 0; i < after->file_count; i++)
-		if (strcmp(after->files[i].sha256, file->sha256) == 0)
-			attempt->held = &attempt->before.files[i];
 	const struct symbol_file *held = attempt->held;
 	admission->was_held = held;
 	file->number = held ? held->number : 0;
-	attempt->was_lost =
-		held && !blob_lies_in(&attempt->store->folder, held->blob_key, held->size);
 	if (!admission->spool)
 		return (held && !attempt->was_lost) ||
 		       error_set(err, ERR_NOT_FOUND, "that file is not held; send it");
@@ -185,7 +191,7 @@ static bool mend(struct attempt *attempt, struct error *err)
 	struct spool *spool = attempt->admission->spool;
 	if (!attempt->held || !spool || !spool->path)
 		return true;
-	bool ok = spool_install(spool, attempt->held->blob_key, err) &&
+	bool ok = blob_restore(attempt->store, attempt->held->blob_key, spool, err) &&
 		  catalog_write_unsynced(attempt->store->catalog, note_mending, attempt, err);
 	if (attempt->was_deleted) // and its deleter may have finished before this copy appeared
 		blob_discard(attempt->store, attempt->held->blob_key);
@@ -196,7 +202,8 @@ static enum outcome try_to_admit(struct attempt *attempt, struct error *err)
 {
 	struct store *store = attempt->store;
 	const struct module *before = &attempt->before, *after = &attempt->after;
-	if (!catalog_read(store->catalog, read_before, attempt, err))
+	if (!catalog_read(store->catalog, read_before, attempt, err) ||
+	    !look_for_held(attempt, err))
 		return OUTCOME_TROUBLE;
 	enum outcome outcome = plan(attempt, err) ? build(attempt, err) : OUTCOME_REFUSED;
 	if (outcome != OUTCOME_DONE)

@@ -173,7 +173,7 @@ static void conclude(struct db *db, void *context)
 		if (!alert->matches && !is_stale(alert))
 			db_run(db, "UPDATE alerts SET stirs = stirs - $2 WHERE number = $1", number,
 			       sql_int(alert->stirs));
-		else if (db_run(db, "DELETE FROM alerts WHERE number = $1", number) &&
+		else if (db_change(db, "DELETE FROM alerts WHERE number = $1", number) &&
 			 alert->matches)
 			announce(db, turn, alert);
 	}

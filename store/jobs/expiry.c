@@ -24,10 +24,10 @@ static void expire_files(struct db *db, struct step *step, int64_t now)
 
 	step->count = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (db_run(db,
-			   "UPDATE staged_files SET expires = $2 WHERE name = $1"
-			   " AND EXISTS (SELECT 1 FROM assembly_chunks WHERE chunk = $1)",
-			   sql_text(names[i]), sql_int(now + STAGING_TIME)))
+		if (db_change(db,
+			      "UPDATE staged_files SET expires = $2 WHERE name = $1"
+			      " AND EXISTS (SELECT 1 FROM assembly_chunks WHERE chunk = $1)",
+			      sql_text(names[i]), sql_int(now + STAGING_TIME)))
 			continue;
 		struct rows row =
 			db_query(db, "DELETE FROM staged_files WHERE name = $1 RETURNING blob_key",

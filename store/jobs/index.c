@@ -1,10 +1,14 @@
 #include "store/jobs/index.h"
 
+#include "base/interner.h"
 #include "base/log.h"
-#include "store/jobs/indexing.h"
-#include "store/symbol_links.h"
+#include "store/blobs/cache.h"
+#include "store/blobs/remote.h"
+#include "store/blobs/s3/bucket.h"
 #include "unwind/include/unspool.h"
 
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +16,8 @@
 #define QUOTE(token) #token
 #define SUFFIX_FOR(version) ".v" QUOTE(version)
 #define INDEX_SUFFIX SUFFIX_FOR(UNSPOOL_INDEX_VERSION)
+
+const int index_version = UNSPOOL_INDEX_VERSION;
 
 static void retry_modules(struct db *db, void *unused)
 {
@@ -26,11 +32,16 @@ bool indexes_recover(struct store *store, struct error *err)
 	       catalog_write_unsynced(store->catalog, retry_modules, NULL, err);
 }
 
-struct index_place index_place(const char *files_hash)
+static struct index_place place_of(const char *files_hash, int64_t version)
 {
 	struct index_place name;
-	snprintf(name.text, sizeof name.text, INDEX_FOLDER "/%s" INDEX_SUFFIX, files_hash);
+	snprintf(name.text, sizeof name.text, INDEX_FOLDER "/%s.v%" PRId64, files_hash, version);
 	return name;
+}
+
+struct index_place index_place(const char *files_hash)
+{
+	return place_of(files_hash, UNSPOOL_INDEX_VERSION);
 }
 
 struct path index_path(const struct store *store, const char *files_hash)
@@ -38,12 +49,74 @@ struct path index_path(const struct store *store, const char *files_hash)
 	return folder_path(&store->folder, index_place(files_hash).text);
 }
 
+bool index_is_current(const struct module *module)
+{
+	return !module->error && module->changes == 0 &&
+	       module->index_version == UNSPOOL_INDEX_VERSION;
+}
+
 bool index_is_usable(const struct store *store, const struct module *module)
 {
-	return module->is_companion ||
-	       (!module->error && module->changes == 0 &&
-		module->index_version == UNSPOOL_INDEX_VERSION &&
-		access(index_path(store, module->files_hash).text, F_OK) == 0);
+	if (module->is_companion || !index_is_current(module))
+		return module->is_companion;
+	if (!store->bucket)
+		return access(index_path(store, module->files_hash).text, F_OK) == 0;
+	return bucket_size(store->bucket, index_place(module->files_hash).text, &(uint64_t){ 0 },
+			   &(struct error){ 0 });
+}
+
+static bool open_copy(const struct store *store, const char *files_hash, int *fd, struct error *err)
+{
+	struct path path = index_path(store, files_hash);
+	*fd = open(path.text, O_RDONLY | O_CLOEXEC);
+	if (*fd >= 0 && store->bucket)
+		cache_touch(*fd);
+	return *fd >= 0 || error_from_errno(err, "cannot open %s", path.text);
+}
+
+static bool move_in(struct store *store, struct spool *spool, uint64_t size, const char *files_hash,
+		    struct error *err)
+{
+	mkdirat(store->folder.fd, INDEX_FOLDER, 0700); // a cache may be cleared at any time
+	if (rename(spool->path, index_path(store, files_hash).text) != 0)
+		return error_from_errno(err, "cannot store an index");
+	spool_disown(spool);
+	cache_add(store, size);
+	return true;
+}
+
+static bool download(struct store *store, const char *files_hash, int *fd, struct error *err)
+{
+	struct spool spool = spool_in(&store->folder, 0);
+	bool ok = remote_fetch(store, index_place(files_hash).text, &spool, err) &&
+		  move_in(store, &spool, spool_size(&spool), files_hash, err);
+	if (ok) {
+		meter_tick(&store->meters, METER_INDEX_DOWNLOADED);
+		*fd = spool.content.fd;
+		spool.content.fd = -1;
+	}
+	spool_deinit(&spool);
+	return ok;
+}
+
+// A new release's crashes come all at once, and would each download the same file.
+static pthread_mutex_t *lock_for(const char *files_hash)
+{
+	static pthread_mutex_t locks[] = { [0 ... 63] = PTHREAD_MUTEX_INITIALIZER };
+	return &locks[hash_bytes(bytes_of_string(files_hash), 0) % COUNT_OF(locks)];
+}
+
+bool index_open_file(struct worker *worker, const char *files_hash, int *fd, struct error *err)
+{
+	struct store *store = worker->store;
+	if (open_copy(store, files_hash, fd, err) || err->code != ERR_NOT_FOUND || !store->bucket)
+		return *fd >= 0;
+	int64_t start = clock_steady();
+	pthread_mutex_lock(lock_for(files_hash));
+	bool ok = open_copy(store, files_hash, fd, err) || download(store, files_hash, fd, err);
+	pthread_mutex_unlock(lock_for(files_hash));
+	worker->channel.deadline += clock_steady() - start;
+	return ok;
 }
 
 static void queue_rebuild(struct db *db, void *module)
@@ -51,11 +124,13 @@ static void queue_rebuild(struct db *db, void *module)
 	queue_add(db, LANE_INDEX, JOB_INDEX, *(const int64_t *)module);
 }
 
-enum outcome index_open(struct store *store, const struct module *module, struct content *index,
+enum outcome index_open(struct worker *worker, const struct module *module, int *fd,
 			struct error *err)
 {
-	if (index_is_usable(store, module)) {
-		if (content_open(index, index_path(store, module->files_hash).text, err))
+	struct store *store = worker->store;
+	*fd = -1;
+	if (index_is_current(module)) {
+		if (index_open_file(worker, module->files_hash, fd, err))
 			return OUTCOME_DONE;
 		if (err->code != ERR_NOT_FOUND)
 			return OUTCOME_TROUBLE;
@@ -66,8 +141,17 @@ enum outcome index_open(struct store *store, const struct module *module, struct
 	return OUTCOME_AGAIN;
 }
 
+// An index that is left behind only takes up room.
+static void remove_from_bucket(const struct store *store, struct index_place place)
+{
+	if (store->bucket && !store->bucket_is_away)
+		bucket_remove(store->bucket, place.text, &(struct error){ 0 });
+}
+
+// There is no telling whether the bucket's is any better.
 void index_discard_damaged(const struct store *store, const char *files_hash)
 {
+	remove_from_bucket(store, index_place(files_hash));
 	struct path path = index_path(store, files_hash);
 	if (unlink(path.text) == 0)
 		log_warning("%s is damaged, and will be rebuilt", path.text);
@@ -82,7 +166,7 @@ struct path index_sym_path(const struct store *store, const char *files_hash)
 
 // The index may be retired at any moment. That removes it first and the file second, and this goes
 // the other way round, so one of the two sees to it.
-bool index_keep_sym(const struct store *store, const char *from, const char *files_hash)
+bool index_keep_sym(struct store *store, const char *from, uint64_t size, const char *files_hash)
 {
 	struct path path = index_sym_path(store, files_hash);
 	mkdirat(store->folder.fd, SPARE_FOLDER, 0700);
@@ -90,6 +174,7 @@ bool index_keep_sym(const struct store *store, const char *from, const char *fil
 		return false;
 	if (access(index_path(store, files_hash).text, F_OK) != 0)
 		unlink(path.text);
+	cache_add(store, size);
 	return true;
 }
 
@@ -99,98 +184,23 @@ void index_retire(const struct store *store, const char *files_hash, const char 
 		return;
 	unlink(index_path(store, files_hash).text);
 	unlink(index_sym_path(store, files_hash).text);
+	remove_from_bucket(store, index_place(files_hash));
 }
 
-bool index_publish(struct store *store, const char *from, const char *files_hash, struct error *err)
+bool index_publish(struct store *store, struct spool *output, const char *files_hash,
+		   struct error *err)
 {
-	mkdirat(store->folder.fd, INDEX_FOLDER, 0700); // a cache may be cleared at any time
-	return rename(from, index_path(store, files_hash).text) == 0 ||
-	       error_from_errno(err, "cannot store an index");
+	struct content index = { 0 }; // the worker has written it behind the spool's back
+	bool ok = !store->bucket ||
+		  (content_open(&index, output->path, err) &&
+		   bucket_put(store->bucket, index_place(files_hash).text, &index, err));
+	ok = ok && move_in(store, output, index.file_size, files_hash, err);
+	content_deinit(&index);
+	return ok;
 }
 
-struct rebuild {
-	const struct job *job;
-	job_ending *finish;
-	struct arena arena;
-	struct module before, built, latest;
-	const char *failure;
-	bool is_overtaken;
-};
-
-static void read_whole(struct db *db, struct rebuild *rebuild, struct module *module)
+void index_retire_older(const struct store *store, const struct module *module)
 {
-	module_read(db, rebuild->job->subject, &rebuild->arena, module);
-	links_follow(db, module, (struct bytes){ 0 }, &rebuild->arena);
-}
-
-static void read_before(struct db *db, void *context)
-{
-	struct rebuild *rebuild = context;
-	read_whole(db, rebuild, &rebuild->before);
-}
-
-static void save_rebuild(struct db *db, void *context)
-{
-	struct rebuild *rebuild = context;
-	const struct module *before = &rebuild->before, *built = &rebuild->built;
-	rebuild->finish(db, rebuild->job);
-	read_whole(db, rebuild, &rebuild->latest);
-	rebuild->is_overtaken = !module_is_unchanged(before, &rebuild->latest);
-	if (rebuild->is_overtaken) {
-		if (rebuild->latest.changes > 0)
-			queue_add(db, LANE_INDEX, JOB_INDEX, before->number);
-	} else if (rebuild->failure) {
-		// This starts no sweep: the reports that were made with it are still right.
-		module_set_aside(db, before->number, rebuild->failure);
-	} else if (built->files_hash) {
-		module_save(db, built);
-		// The reports of an older version are the upgrade's to redo.
-		if (before->error || strcmp(before->files_hash, built->files_hash) != 0)
-			queue_add(db, LANE_REDO, JOB_SWEEP, before->number);
-	}
-}
-
-static enum outcome run_rebuild(struct worker *worker, struct job *job, struct rebuild *rebuild,
-				struct error *err)
-{
-	struct store *store = worker->store;
-	const struct module *before = &rebuild->before;
-	if (!catalog_read(store->catalog, read_before, rebuild, err))
-		return OUTCOME_TROUBLE;
-	if (before->number && !index_is_usable(store, before)) {
-		rebuild->built = *before;
-		enum outcome outcome =
-			index_from_originals(worker, &rebuild->built, NULL, &rebuild->arena, err);
-		outcome = count_strike(outcome, &job->strikes, err);
-		if (outcome == OUTCOME_LOST || outcome == OUTCOME_TROUBLE)
-			return outcome;
-		if (outcome == OUTCOME_REFUSED)
-			rebuild->failure = arena_printf(&rebuild->arena, "%s", err->message);
-	}
-	if (!catalog_write_unsynced(store->catalog, save_rebuild, rebuild, err))
-		return OUTCOME_TROUBLE;
-	if (rebuild->is_overtaken)
-		index_retire(store, rebuild->built.files_hash, rebuild->latest.files_hash);
-	else if (rebuild->failure)
-		log_error("crashes will do without module %s, whose index cannot be rebuilt: %s",
-			  before->id, rebuild->failure);
-	else if (rebuild->built.files_hash)
-		index_retire(store, before->files_hash, rebuild->built.files_hash);
-	lane_expect_job(store, LANE_INDEX, 0);
-	lane_expect_job(store, LANE_REDO, 0);
-	return OUTCOME_DONE;
-}
-
-enum outcome index_rebuild(struct worker *worker, struct job *job, job_ending *finish,
-			   struct error *err)
-{
-	struct rebuild rebuild = { .job = job, .finish = finish };
-	enum outcome outcome = run_rebuild(worker, job, &rebuild, err);
-	arena_deinit(&rebuild.arena);
-	return outcome;
-}
-
-enum outcome index_job(struct worker *worker, struct job *job, struct error *err)
-{
-	return index_rebuild(worker, job, queue_finish, err);
+	if (module->index_version != UNSPOOL_INDEX_VERSION)
+		remove_from_bucket(store, place_of(module->files_hash, module->index_version));
 }

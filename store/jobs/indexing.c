@@ -96,9 +96,8 @@ static bool publish(struct indexing *indexing, struct spool *output, struct modu
 {
 	struct digest digest;
 	if (!hasher_finish(&indexing->hasher, &digest, err) ||
-	    !index_publish(indexing->worker->store, output->path, digest.hex, err))
+	    !index_publish(indexing->worker->store, output, digest.hex, err))
 		return false;
-	spool_disown(output);
 	module->files_hash = arena_printf(arena, "%s", digest.hex);
 	module->index_version = UNSPOOL_INDEX_VERSION;
 	module->contents = (unsigned)cursor_uleb(&indexing->reply.fields);

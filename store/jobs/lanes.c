@@ -8,9 +8,9 @@
 #include "store/jobs/batch.h"
 #include "store/jobs/expiry.h"
 #include "store/jobs/fetch.h"
-#include "store/jobs/index.h"
 #include "store/jobs/notify.h"
 #include "store/jobs/process.h"
+#include "store/jobs/reindex.h"
 #include "store/jobs/retention.h"
 #include "store/jobs/sweep.h"
 #include "store/jobs/upgrade.h"
@@ -30,6 +30,7 @@
 #define BACKGROUND_NICENESS 10
 #define WORKER_IDLE_TIME (10 * SECOND)
 #define LEASE_SLACK (30 * SECOND)
+#define CONTESTED_DELAY 10
 #define MIN_RETRY_DELAY 50
 #define MAX_RETRY_DELAY (30 * SECOND)
 #define TASK_RETRY_TIME (60 * SECOND)
@@ -273,15 +274,22 @@ static void run_handover(struct runner *runner, struct handover *handover)
 	handover_destroy(handover);
 }
 
+static void note_setbacks(struct db *db, void *context)
+{
+	const struct claim *claim = context;
+	for (size_t i = 0; i < claim->setback_count; i++)
+		queue_postpone(db, &claim->setbacks[i].job, claim->setbacks[i].due);
+}
+
 static void claim_jobs(struct db *db, void *context)
 {
 	struct claim *claim = context;
 	const struct lane *lane = claim->lane;
-	for (size_t i = 0; i < claim->setback_count; i++)
-		queue_postpone(db, &claim->setbacks[i].job, claim->setbacks[i].due);
 	claim->count =
 		queue_claim(db, lane->id, lease_from_now(lane), claim->jobs, lane->claim_size);
 	claim->next_due = queue_next_due(db, lane->id);
+	if (claim->count == 0 && db_is_shared(db)) // one that is due is in another node's hands
+		claim->next_due = latest(claim->next_due, clock_now() + CONTESTED_DELAY);
 }
 
 // Called with the lock held, and lets go of it meanwhile.
@@ -297,8 +305,11 @@ static void refill(struct lane *lane)
 	lane->next_due = lane->setbacks.count > 0 ? 0 : NEVER;
 	pthread_mutex_unlock(&lane->lock);
 	shortage_forget();
-	bool ok = catalog_write_unsynced(lane->store->catalog, claim_jobs, &claim, &err);
-	if (!ok && !was_failing)
+	struct catalog *catalog = lane->store->catalog;
+	bool ok = (claim.setback_count == 0 ||
+		   catalog_write_unsynced(catalog, note_setbacks, &claim, &err)) &&
+		  catalog_write_aside(catalog, claim_jobs, &claim, &err);
+	if (!ok && !was_failing && err.code != ERR_AWAY) // the catalog tells of that itself
 		log_error("cannot claim jobs, and will keep trying: %s", err.message);
 	pthread_mutex_lock(&lane->lock);
 	if (!ok) {

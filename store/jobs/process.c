@@ -65,6 +65,9 @@ static void end_job(struct db *db, void *context)
 	result->take(db, result);
 	queue_finish(db, &result->job);
 	result->is_taken = true;
+	if (result->is_saved && result->job.lane == LANE_LIVE)
+		db_tell_of_report(db, result->crash,
+				  result->is_unreadable ? &result->failure : NULL);
 }
 
 static void count_saved(const struct result *result)

@@ -41,16 +41,17 @@ static void find_matches(struct db *db, void *context)
 {
 	struct deletion *d = context;
 	d->matches.count = 0;
-	for (struct rows rows = symbols_matching(db, d->filter, INT64_MAX); rows_next(&rows);) {
+	for (struct rows rows = symbols_matching(db, d->filter); rows_next(&rows);) {
 		struct match match = { .file = column_int(&rows, 0),
 				       .module = column_int(&rows, 1) };
-		match.rank =
-			(int)db_int(db,
-				    "SELECT 2 * is_companion + EXISTS (SELECT 1 FROM symbol_files f"
-				    " JOIN symbol_offers offer ON offer.file = f.number"
-				    " JOIN symbol_needs USING (link) WHERE module = $1)"
-				    " FROM modules WHERE number = $1",
-				    sql_int(match.module));
+		match.rank = (int)db_int(
+			db,
+			"SELECT 2 * is_companion + (SELECT count(*) FROM (SELECT 1 FROM "
+			"symbol_files f"
+			" JOIN symbol_offers offer ON offer.file = f.number"
+			" JOIN symbol_needs USING (link) WHERE module = $1 LIMIT 1) AS users)"
+			" FROM modules WHERE number = $1",
+			sql_int(match.module));
 		vector_push(&d->matches, match);
 	}
 	vector_sort(&d->matches, by_rank);

@@ -88,14 +88,15 @@ static void review_spared(struct pass *pass)
 	struct db *db = pass->db;
 	struct value holding = sql_int(pass->holding);
 	struct candidate_crash crashes[STEP];
-	size_t count = read_candidates(
-		db_query(db,
-			 "SELECT " CANDIDATE_COLUMNS
-			 " FROM spared_crashes JOIN crashes ON number = crash"
-			 " WHERE holding = $1 AND crash >"
-			 " (SELECT reviewed FROM retention WHERE holding = $1) ORDER BY crash",
-			 holding),
-		crashes);
+	size_t count =
+		read_candidates(db_query(db,
+					 "SELECT " CANDIDATE_COLUMNS
+					 " FROM spared_crashes JOIN crashes ON number = crash"
+					 " WHERE holding = $1 AND crash >"
+					 " (SELECT reviewed FROM retention WHERE holding = $1) "
+					 "ORDER BY crash LIMIT $2",
+					 holding, sql_int(STEP)),
+				crashes);
 	for (const struct candidate_crash *crash = crashes; crash < crashes + count; crash++) {
 		if (!may_expire(pass, crash))
 			continue;
@@ -130,14 +131,15 @@ static bool catch_latecomers(struct pass *pass)
 		return true;
 	int64_t end = earliest(last, seen + SCAN_STEP);
 	struct candidate_crash crashes[STEP];
-	size_t count = read_candidates(db_query(db,
-						"SELECT " CANDIDATE_COLUMNS
-						" FROM crashes WHERE number > $2 AND number <= $3"
-						" AND +received < (SELECT passed_received FROM "
-						"retention WHERE holding = $1)"
-						" ORDER BY number",
-						holding, sql_int(seen), sql_int(end)),
-				       crashes);
+	size_t count =
+		read_candidates(db_query(db,
+					 "SELECT " CANDIDATE_COLUMNS
+					 " FROM crashes WHERE number > $2 AND number <= $3"
+					 " AND +received < (SELECT passed_received FROM "
+					 "retention WHERE holding = $1)"
+					 " ORDER BY number LIMIT $4",
+					 holding, sql_int(seen), sql_int(end), sql_int(STEP)),
+				crashes);
 	for (size_t i = 0; i < count; i++)
 		expire_or_spare(pass, &crashes[i]);
 	seen = count == STEP ? crashes[STEP - 1].number : end;
@@ -155,8 +157,8 @@ static bool advance(struct pass *pass)
 		db_query(db,
 			 "SELECT " CANDIDATE_COLUMNS " FROM crashes WHERE (received, number) >"
 			 " (SELECT passed_received, passed_crash FROM retention WHERE holding = $1)"
-			 " ORDER BY received, number",
-			 holding),
+			 " ORDER BY received, number LIMIT $2",
+			 holding, sql_int(STEP)),
 		crashes);
 	for (; crash < crashes + count && is_due(pass, crash); crash++)
 		expire_or_spare(pass, crash);

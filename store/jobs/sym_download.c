@@ -79,7 +79,7 @@ static bool open_ready_file(struct attempt *attempt, struct content *file, struc
 	if (is_original_best(attempt))
 		return blob_open_whole(store, attempt->sym->blob_key, attempt->sym->size, file,
 				       err);
-	if (obstacle(attempt) || !index_is_usable(store, module))
+	if (obstacle(attempt) || !index_is_current(module))
 		return error_set(err, ERR_NOT_FOUND, "the module has no current index");
 	return content_open(file, index_sym_path(store, module->files_hash).text, err);
 }
@@ -164,7 +164,8 @@ static enum outcome write_file(struct worker *worker, struct attempt *attempt, s
 {
 	struct store *store = attempt->store;
 	struct spool *output = &attempt->output;
-	enum outcome outcome = index_open(store, &attempt->module, &attempt->index, err);
+	enum outcome outcome = index_open(worker, &attempt->module, &attempt->index.fd, err);
+	attempt->index.in_file = outcome == OUTCOME_DONE;
 	if (outcome != OUTCOME_DONE)
 		return outcome;
 	*output = spool_in(&store->folder, 0);
@@ -175,7 +176,8 @@ static enum outcome write_file(struct worker *worker, struct attempt *attempt, s
 		return outcome;
 	if (!content_open(&attempt->download->file, output->path, err))
 		return OUTCOME_TROUBLE;
-	if (index_keep_sym(store, output->path, attempt->module.files_hash))
+	if (index_keep_sym(store, output->path, attempt->download->file.file_size,
+			   attempt->module.files_hash))
 		spool_disown(output);
 	return OUTCOME_DONE;
 }

@@ -3,6 +3,8 @@
 #include "store/jobs/index.h"
 #include "store/symbol_lookup.h"
 
+#include <unistd.h>
+
 #define ID_KEY "id:"
 
 struct conversation {
@@ -22,9 +24,8 @@ static void read_module(struct db *db, void *context)
 	module_read(db, module_by_debug_id(db, talk->debug_id, NULL), &talk->arena, &talk->module);
 }
 
-// Leaves `index` empty if there is none.
-static bool open_index(struct conversation *talk, struct bytes key, struct content *index,
-		       struct error *err)
+// Leaves `index` at -1 if there is none.
+static bool open_index(struct conversation *talk, struct bytes key, int *index, struct error *err)
 {
 	struct store *store = talk->worker->store;
 	arena_deinit(&talk->arena);
@@ -33,24 +34,25 @@ static bool open_index(struct conversation *talk, struct bytes key, struct conte
 		return false;
 	if (!talk->module.number || talk->module.error)
 		return true;
-	enum outcome outcome = index_open(store, &talk->module, index, err);
+	enum outcome outcome = index_open(talk->worker, &talk->module, index, err);
 	talk->lacks_index |= outcome == OUTCOME_AGAIN;
 	return outcome != OUTCOME_TROUBLE;
 }
 
 static enum outcome answer_question(struct conversation *talk, struct error *err)
 {
-	struct content index = { 0 };
+	int index = -1;
 	enum outcome outcome = OUTCOME_TROUBLE;
 	if (open_index(talk, talk->message.bulk, &index, err)) {
 		struct letter answer = { .type = MESSAGE_ANSWER,
-					 .fds = { index.fd },
-					 .fd_count = index.in_file };
+					 .fds = { index },
+					 .fd_count = index >= 0 };
 		outcome = worker_tell(talk->worker, &answer, err);
 	} else {
 		worker_stop(talk->worker);
 	}
-	content_deinit(&index);
+	if (index >= 0)
+		close(index);
 	return outcome;
 }
 

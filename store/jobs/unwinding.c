@@ -6,8 +6,6 @@
 #include "store/symbol_use.h"
 #include "unwind/include/unspool.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 // Past this or MAX_KEY_SIZE, a key is told that nothing is held, and is not recorded.
@@ -61,10 +59,11 @@ static bool open_indexes(struct conversation *talk, struct letter *letter, struc
 	struct answer *answer = &talk->answer;
 	for (size_t i = 0; i < answer->count; i++) {
 		struct candidate candidate = answer->candidates[i];
-		struct path path = index_path(talk->worker->store, candidate.files_hash);
-		int fd = candidate.is_outdated ? -1 : open(path.text, O_RDONLY | O_CLOEXEC);
-		if (fd < 0 && !candidate.is_outdated && errno != ENOENT)
-			return error_from_errno(err, "cannot open %s", path.text);
+		int fd = -1;
+		if (!candidate.is_outdated &&
+		    !index_open_file(talk->worker, candidate.files_hash, &fd, err) &&
+		    err->code != ERR_NOT_FOUND)
+			return false;
 		if (fd < 0) {
 			vector_push(&talk->missing, candidate.module);
 			continue;

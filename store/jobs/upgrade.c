@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "store/blobs/blobs.h"
 #include "store/jobs/description.h"
-#include "store/jobs/index.h"
+#include "store/jobs/reindex.h"
 #include "store/reports.h"
 #include "store/search/entries.h"
 #include "unwind/include/unspool.h"

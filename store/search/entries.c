@@ -88,7 +88,7 @@ static bool has_own_key(struct db *db, const struct rows *row, const char *key)
 			      !(column_int(row, CAPPED) & 1 << NEW_KEY);
 	return *key && strlen(key) <= MAX_TERM_KEY_SIZE &&
 	       (is_vouched_for ||
-		db_int(db, "SELECT 1 FROM annotation_keys WHERE name = $1", sql_text(key)));
+		db_recall(db, "SELECT 1 FROM annotation_keys WHERE name = $1", sql_text(key)));
 }
 
 static void pack_terms(struct db *db, const struct rows *row, struct bytes annotations,
@@ -115,11 +115,19 @@ static void pack_terms(struct db *db, const struct rows *row, struct bytes annot
 	arena_deinit(&scratch);
 }
 
+static struct rows ask_for_terms(struct db *db, int64_t crash)
+{
+	return db_query(db, "SELECT terms FROM crash_terms WHERE crash = $1", sql_int(crash));
+}
+
+static struct bytes terms_in(struct rows row)
+{
+	return rows_next(&row) ? column_bytes(&row, 0) : (struct bytes){ 0 };
+}
+
 struct bytes entry_terms(struct db *db, int64_t crash)
 {
-	struct rows row =
-		db_query(db, "SELECT terms FROM crash_terms WHERE crash = $1", sql_int(crash));
-	return rows_next(&row) ? column_bytes(&row, 0) : (struct bytes){ 0 };
+	return terms_in(ask_for_terms(db, crash));
 }
 
 static void post_terms(struct db *db, int64_t crash, struct bytes terms)
@@ -131,9 +139,8 @@ static void post_terms(struct db *db, int64_t crash, struct bytes terms)
 	       sql_int(crash), sql_bytes(terms));
 }
 
-static void replace_terms(struct db *db, int64_t crash, struct bytes terms)
+static void replace_terms(struct db *db, int64_t crash, struct bytes old, struct bytes terms)
 {
-	struct bytes old = entry_terms(db, crash);
 	if (old.size > 0 && bytes_equal(old, terms))
 		return;
 	postings_remove(db, false, old, crash);
@@ -142,6 +149,7 @@ static void replace_terms(struct db *db, int64_t crash, struct bytes terms)
 
 void entry_save(struct db *db, int64_t crash, struct bytes traits, struct bytes annotations)
 {
+	struct rows old = ask_for_terms(db, crash);
 	struct rows row = db_query(db, FROM_CRASHES " WHERE number = $1", sql_int(crash));
 	if (!rows_next(&row))
 		return;
@@ -149,7 +157,7 @@ void entry_save(struct db *db, int64_t crash, struct bytes traits, struct bytes 
 	write_line(db, &row, traits);
 	pack_terms(db, &row, annotations.size ? annotations : column_bytes(&row, SENT_ANNOTATIONS),
 		   &terms);
-	replace_terms(db, crash, buffer_bytes(&terms));
+	replace_terms(db, crash, terms_in(old), buffer_bytes(&terms));
 	buffer_deinit(&terms);
 }
 

@@ -9,6 +9,7 @@
 
 #define NAME_SEPARATORS ":./"
 #define ROWS_WORTH_A_SEEK 12
+#define ROWS_IN_A_PAGE 1024
 
 static bool is_function(enum term_kind kind, struct bytes key)
 {
@@ -47,13 +48,13 @@ static void check_memory(struct db *db, bool has_failed)
 static void add_row(struct db *db, const struct value *row, void *unused)
 {
 	(void)unused;
-	rows_changed(db_start(
+	rows_finish(db_start(
 		db,
 		"INSERT INTO postings VALUES ($1, $2, $3, $4, $5)"
 		" ON CONFLICT (kind, name, term, word) DO UPDATE SET bits = postings.bits | $5",
 		row));
 	if (row[1].number == TERM_TRAIT)
-		rows_changed(db_start(
+		rows_finish(db_start(
 			db, "INSERT INTO traits VALUES ($2, $3) ON CONFLICT DO NOTHING", row));
 }
 
@@ -62,14 +63,14 @@ static void remove_row(struct db *db, const struct value *row, void *unused)
 	(void)unused;
 	if (!rows_changed(db_start(
 		    db, "DELETE FROM postings" WHERE_TERM " AND word = $4 AND bits = $5", row)))
-		rows_changed(db_start(
+		rows_finish(db_start(
 			db, "UPDATE postings SET bits = bits & ~$5" WHERE_TERM " AND word = $4",
 			row));
 	else if (row[1].number == TERM_TRAIT)
-		rows_changed(db_start(db,
-				      "DELETE FROM traits WHERE name = $2 AND term = $3"
-				      " AND NOT EXISTS (SELECT 1 FROM postings" WHERE_TERM ")",
-				      row));
+		rows_finish(db_start(db,
+				     "DELETE FROM traits WHERE name = $2 AND term = $3"
+				     " AND NOT EXISTS (SELECT 1 FROM postings" WHERE_TERM ")",
+				     row));
 }
 
 static void post(struct db *db, bool are_traits, struct bytes terms, int64_t owner,
@@ -169,6 +170,7 @@ struct range {
 	struct bytes key, pattern;
 	bool (*matches)(struct bytes pattern, struct bytes term);
 	struct buffer from, to; // the terms that can match, up to but not including `to`
+	int64_t from_word;
 };
 
 static void add_word(struct bitset *owners, const struct rows *row)
@@ -182,20 +184,23 @@ static bool function_matches(struct bytes pattern, struct bytes term)
 	return pattern_matches_tail(pattern, term, NAME_SEPARATORS);
 }
 
-// Stops at a common term that does not match, and returns true with `from` set just past it.
+// Reads a page, or stops at a common term that does not match. Returns true if there may be more,
+// with `from` set to where that would be.
 static bool gather_some(struct db *db, struct range *range, struct bitset *owners)
 {
-	struct rows rows = db_query(db,
-				    "SELECT word, bits, term FROM postings WHERE kind = $1"
-				    " AND name = $2 AND term >= $3 AND term < $4 ORDER BY term",
-				    sql_int(range->kind), sql_bytes(range->key),
-				    sql_bytes(buffer_bytes(&range->from)),
-				    sql_bytes(buffer_bytes(&range->to)));
+	struct rows rows =
+		db_query(db,
+			 "SELECT word, bits, term FROM postings WHERE kind = $1"
+			 " AND name = $2 AND (term, word) >= ($3, $4) AND term < $5"
+			 " ORDER BY term, word LIMIT $6",
+			 sql_int(range->kind), sql_bytes(range->key),
+			 sql_bytes(buffer_bytes(&range->from)), sql_int(range->from_word),
+			 sql_bytes(buffer_bytes(&range->to)), sql_int(ROWS_IN_A_PAGE));
 	uint8_t room[MAX_TERM_SIZE];
 	struct bytes last = { room, 0 };
-	size_t repeats = 0;
+	size_t count = 0, repeats = 0;
 	bool matches = false;
-	while ((matches || repeats < ROWS_WORTH_A_SEEK) && rows_next(&rows)) {
+	for (; (matches || repeats < ROWS_WORTH_A_SEEK) && rows_next(&rows); count++) {
 		struct bytes term = column_bytes(&rows, 2);
 		if (repeats++ == 0 || !bytes_equal(term, last)) {
 			matches = range->matches(range->pattern, term);
@@ -206,11 +211,11 @@ static bool gather_some(struct db *db, struct range *range, struct bitset *owner
 		}
 		if (matches)
 			add_word(owners, &rows);
+		range->from_word = matches ? column_int(&rows, 0) + 1 : INT64_MAX;
 	}
 	range->from.size = 0;
 	buffer_append(&range->from, last.data, last.size);
-	buffer_byte(&range->from, 0);
-	return !matches && repeats == ROWS_WORTH_A_SEEK;
+	return count == ROWS_IN_A_PAGE || (!matches && repeats == ROWS_WORTH_A_SEEK);
 }
 
 // A trait has a row for every 64 shapes that it is found among, but only one in the list of traits.

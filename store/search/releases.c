@@ -3,8 +3,8 @@
 int64_t release_take(struct db *db, const char *product, const char *version, int64_t crashes)
 {
 	struct value row[] = { [1] = sql_text(product), sql_text(version), sql_int(crashes) };
-	int64_t number = rows_first_int(db_start(
-		db, "SELECT number FROM releases WHERE product = $1 AND version = $2", row));
+	int64_t number = db_recall_int(
+		db, "SELECT number FROM releases WHERE product = $1 AND version = $2", row);
 	if (!number)
 		return rows_first_int(db_start(db,
 					       "INSERT INTO releases (product, version, uses)"
@@ -18,8 +18,8 @@ int64_t release_take(struct db *db, const char *product, const char *version, in
 void release_give_back(struct db *db, int64_t number)
 {
 	if (number &&
-	    !db_run(db, "UPDATE releases SET uses = uses - 1 WHERE number = $1 AND uses > 1",
-		    sql_int(number)))
+	    !db_change(db, "UPDATE releases SET uses = uses - 1 WHERE number = $1 AND uses > 1",
+		       sql_int(number)))
 		db_run(db, "DELETE FROM releases WHERE number = $1", sql_int(number));
 }
 

@@ -13,7 +13,7 @@ int64_t shape_take(struct db *db, struct bytes traits)
 		return 0;
 	}
 	struct value hash = sql_bytes(digest_bytes(&digest));
-	int64_t number = db_int(db, "SELECT number FROM shapes WHERE sha256 = $1", hash);
+	int64_t number = db_recall(db, "SELECT number FROM shapes WHERE sha256 = $1", hash);
 	if (!number) {
 		number = db_int(db,
 				"INSERT INTO shapes (sha256, uses, traits) VALUES ($1, 1, $2)"
@@ -29,8 +29,8 @@ int64_t shape_take(struct db *db, struct bytes traits)
 void shape_give_back(struct db *db, int64_t number)
 {
 	if (!number ||
-	    db_run(db, "UPDATE shapes SET uses = uses - 1 WHERE number = $1 AND uses > 1",
-		   sql_int(number)))
+	    db_change(db, "UPDATE shapes SET uses = uses - 1 WHERE number = $1 AND uses > 1",
+		      sql_int(number)))
 		return;
 	struct rows row = db_query(db, "DELETE FROM shapes WHERE number = $1 RETURNING traits",
 				   sql_int(number));

@@ -39,7 +39,7 @@ void tally_take_back(struct db *db, struct tally tally)
 	if (rows_changed(
 		    db_start(db, "UPDATE tallies SET crashes = crashes - 1" OF_ONE_TALLY, key)))
 		release_give_back(db, tally.release);
-	rows_changed(db_start(db, "DELETE FROM tallies" OF_ONE_TALLY " AND crashes = 0", key));
+	rows_finish(db_start(db, "DELETE FROM tallies" OF_ONE_TALLY " AND crashes = 0", key));
 }
 
 void tally_forget_dropped(struct db *db, int64_t group)

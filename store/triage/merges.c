@@ -82,10 +82,11 @@ bool groups_merge(struct store *store, struct triage *triage, const struct group
 static void release(struct db *db, const struct triage *triage, int64_t head, int64_t member)
 {
 	struct error err;
-	if (db_run(db,
-		   "UPDATE crash_groups SET merged_into = NULL WHERE number = $1 AND merged_into = "
-		   "$2",
-		   sql_int(member), sql_int(head))) {
+	if (db_change(db,
+		      "UPDATE crash_groups SET merged_into = NULL WHERE number = $1 AND "
+		      "merged_into = "
+		      "$2",
+		      sql_int(member), sql_int(head))) {
 		record(db, triage, "unmerge", head, member);
 		regression_review(db, member, member, true);
 		return;

@@ -39,12 +39,13 @@ bool provisional_count(struct db *db, int64_t origin, int64_t destination, int64
 		       " ($1, (SELECT merged_into FROM crash_groups WHERE number = $1))"
 		       " ORDER BY number <> $1 LIMIT 1",
 		       sql_int(destination));
-	return heir && db_run(db,
-			      "UPDATE crash_groups SET unjudged = unjudged + $2 WHERE number = $1"
-			      " AND (SELECT count(DISTINCT status) FROM crash_groups"
-			      "  WHERE number IN ($3, $4)) > 1",
-			      sql_int(heir), sql_int(crashes), sql_int(group_head(db, origin)),
-			      sql_int(group_head(db, heir)));
+	return heir &&
+	       db_change(db,
+			 "UPDATE crash_groups SET unjudged = unjudged + $2 WHERE number = $1"
+			 " AND (SELECT count(DISTINCT status) FROM crash_groups"
+			 "  WHERE number IN ($3, $4)) > 1",
+			 sql_int(heir), sql_int(crashes), sql_int(group_head(db, origin)),
+			 sql_int(group_head(db, heir)));
 }
 
 static bool is_outvoted(struct db *db, int64_t group)

@@ -72,7 +72,7 @@ static void bequeath_labels(struct db *db, int64_t group, int64_t heir)
 // One that somebody has set on the heir stands. Returns whether it has taken the group's.
 static bool bequeath_status(struct db *db, int64_t group, int64_t heir)
 {
-	return db_run(
+	return db_change(
 		db,
 		"UPDATE crash_groups SET (" STATUS_COLUMNS ") = (SELECT " STATUS_COLUMNS
 		"  FROM crash_groups WHERE number = $1) WHERE number = $2 AND decided IS NULL",

@@ -49,13 +49,18 @@ static void follow_move(struct db *db, const struct arrival *arrival)
 		       group, origin);
 }
 
+static bool has_alerts(struct db *db)
+{
+	return db_recall(db, "SELECT 1 FROM alerts LIMIT 1");
+}
+
 void alerts_follow(struct db *db, const struct arrival *arrival)
 {
 	if (arrival->origin)
 		follow_move(db, arrival);
 	else if (arrival->founds_group)
 		raise_alerts(db, EVENT_NEW, arrival->group, 0, arrival->version);
-	if (!arrival->founds_group && db_int(db, "SELECT 1 FROM alerts LIMIT 1"))
+	if (!arrival->founds_group && has_alerts(db))
 		db_run(db,
 		       "UPDATE alerts SET stirs = stirs + 1 WHERE group_number IN"
 		       " ($1, (SELECT merged_into FROM crash_groups WHERE number = $1))",
@@ -75,11 +80,12 @@ static int64_t queue_once(struct db *db, const char *kind, int64_t subject, int6
 int64_t alerts_queue(struct db *db, bool has_new_crash)
 {
 	int64_t due = 0, window = 0;
-	if (db_int(db, "SELECT 1 FROM alerts WHERE stirs > 0 LIMIT 1"))
+	if (has_alerts(db) && db_int(db, "SELECT 1 FROM alerts WHERE stirs > 0 LIMIT 1"))
 		due = queue_once(db, JOB_ALERT, 0, clock_now());
 	if (has_new_crash)
-		window = db_int(db, "SELECT min(spike_window) FROM webhooks WHERE events & $1 <> 0",
-				sql_int(EVENT_SPIKE));
+		window = db_recall(db,
+				   "SELECT min(spike_window) FROM webhooks WHERE events & $1 <> 0",
+				   sql_int(EVENT_SPIKE));
 	int64_t delay = earliest(window * SECOND / SPIKE_CHECKS_PER_WINDOW, MAX_SPIKE_DELAY);
 	int64_t look = window ? queue_once(db, JOB_SPIKES, SPIKES_WAIT, clock_now() + delay) : 0;
 	return due ?: look;

@@ -51,18 +51,20 @@ void outbox_add(struct db *db, const struct store *store, const struct webhook *
 	buffer_deinit(&body);
 	count_lost(
 		db, webhook->number,
-		db_run(db,
-		       "DELETE FROM messages WHERE webhook = $1 AND number <= (SELECT number"
-		       " FROM messages WHERE webhook = $1 ORDER BY number DESC LIMIT 1 OFFSET $2)",
-		       sql_int(webhook->number), sql_int(MAX_WAITING)));
+		db_change(
+			db,
+			"DELETE FROM messages WHERE webhook = $1 AND number <= (SELECT number"
+			" FROM messages WHERE webhook = $1 ORDER BY number DESC LIMIT 1 OFFSET $2)",
+			sql_int(webhook->number), sql_int(MAX_WAITING)));
 	schedule(db, webhook->number);
 }
 
 bool outbox_take(struct db *db, int64_t webhook, struct arena *arena, struct posting *posting)
 {
 	int64_t now = clock_now();
-	count_lost(db, webhook,
-		   db_run(db,
+	count_lost(
+		db, webhook,
+		db_change(db,
 			  "DELETE FROM messages WHERE webhook = $1 AND created < $2"
 			  " AND (SELECT failures FROM webhooks WHERE number = $1) + failures > 0",
 			  sql_int(webhook), sql_int(now - MAX_AGE)));

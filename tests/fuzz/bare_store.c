@@ -1,6 +1,7 @@
 #include "tests/fuzz/bare_store.h"
 
 #include "store/blobs/spool.h"
+#include "store/catalog/sqlite/file.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdio.h>

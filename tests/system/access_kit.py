@@ -12,6 +12,7 @@ READERS = TRIAGERS | {"read"}
 # Who is meant to get in. A route that is added to the server's table has to be added here.
 WELCOME = {
     "GET /healthz": ANYONE,
+    "GET /readyz": ANYONE,
     "GET /metrics": READERS,
     "GET /api/v1/openapi.json": ANYONE,
     "POST /api/v1/symbols": UPLOADERS,

@@ -44,8 +44,8 @@ def furnish(s):
 
 
 READS = [
-    "/healthz", "/metrics", "/api/v1/openapi.json", "/api/v1/usage", "/api/v1/fields", SYMBOLS,
-    f"{SYMBOLS}/missing", f"{CRASHES}?q=function:load+-version:2+parse",
+    "/healthz", "/readyz", "/metrics", "/api/v1/openapi.json", "/api/v1/usage", "/api/v1/fields",
+    SYMBOLS,    f"{SYMBOLS}/missing", f"{CRASHES}?q=function:load+-version:2+parse",
     "/api/v1/crashes/{s.crash_id}", "/api/v1/crashes/{s.crash_id}/raw",
     "/api/v1/crashes/{s.crash_id}/attachments/large", "/api/v1/timeline",
     "/api/v1/breakdown?by=version", "/api/v1/compare?from=1&to=2&q=product:held",

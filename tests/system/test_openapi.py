@@ -48,7 +48,7 @@ def test_it_covers_every_native_route_and_no_other(server):
         for path, operations in description(server)["paths"].items()
         for method in operations
     }
-    native = "/api/v1/", "/healthz", "/metrics"
+    native = "/api/v1/", "/healthz", "/readyz", "/metrics"
     assert described == {route for route in route_table() if route[1].startswith(native)}
 
 
@@ -141,6 +141,7 @@ def test_real_answers_have_the_described_members_and_no_others(tmp_path, simple)
         for name in "crashes", "usage", "tokens", "history", "jobs", "openapi.json":
             check("GET", f"/api/v1/{name}")
         check("GET", "/healthz")
+        check("GET", "/readyz")
         check("GET", "/metrics")
         check("POST", "/api/v1/session", json.dumps({"token": server.token}))
         check("GET", "/api/v1/session")

@@ -1,8 +1,9 @@
 // The orderings that a running server meets only by chance, made to happen.
 #include "store/catalog/catalog.h"
-#include "store/catalog/checkpoints.h"
 #include "store/catalog/queue.h"
 #include "store/catalog/schema.h"
+#include "store/catalog/sqlite/checkpoints.h"
+#include "store/catalog/sqlite/file.h"
 #include "store/clock.h"
 #include "store/reports.h"
 #include "store/search/ledger.h"

@@ -1,4 +1,5 @@
 #include "store/catalog/schema.h"
+#include "store/catalog/sqlite/connection.h"
 #include "store/search/comparison.h"
 #include "store/search/pattern.h"
 #include "store/search/ranking.h"

@@ -1,4 +1,5 @@
 #include "store/catalog/schema.h"
+#include "store/catalog/sqlite/connection.h"
 #include "store/versions.h"
 #include "tests/unit/unit.h"
 

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/json_writer.h"
 
-#define UNSPOOL_VERSION "0.7.0"
+#define UNSPOOL_VERSION "0.8.0"
 
 #define UNSPOOL_MAX_SNAPSHOT_SIZE (4 * GIB)
 #define UNSPOOL_MAX_JSON_SNAPSHOT_SIZE (64 * MIB)

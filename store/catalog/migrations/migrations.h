@@ -2,7 +2,8 @@
 // store/catalog/schema.c.
 #pragma once
 
-// The three phrases that SQLite and PostgreSQL spell differently.
+// The three phrases that SQLite and PostgreSQL spell differently. These are SQLite's, and
+// store/catalog/postgres/dialect.c has the others.
 #define SERIAL_KEY "INTEGER PRIMARY KEY AUTOINCREMENT" // 64 bits, and never used again
 #define NUMBER_KEY "INTEGER PRIMARY KEY"	       // 64 bits
 #define CLUSTERED " WITHOUT ROWID"
@@ -16,3 +17,4 @@ extern const char add_search[];
 extern const char add_workflow[];
 extern const char add_housekeeping[];
 extern const char add_web[];
+extern const char add_packed_blobs[];

@@ -1,9 +1,9 @@
 // The layout of pages is that of https://sqlite.org/fileformat2.html.
-#include "store/catalog/scrubbing.h"
+#include "store/catalog/sqlite/scrubbing.h"
 
 #include "base/cursor.h"
-#include "store/catalog/layer.h"
-#include "store/catalog/resyncing.h"
+#include "store/catalog/sqlite/layer.h"
+#include "store/catalog/sqlite/resyncing.h"
 
 #include <pthread.h>
 #include <stdlib.h>

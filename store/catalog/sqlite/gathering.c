@@ -1,8 +1,8 @@
 // The layout of the log is that of https://sqlite.org/fileformat2.html.
-#include "store/catalog/gathering.h"
+#include "store/catalog/sqlite/gathering.h"
 
-#include "store/catalog/layer.h"
-#include "store/catalog/scrubbing.h"
+#include "store/catalog/sqlite/layer.h"
+#include "store/catalog/sqlite/scrubbing.h"
 
 #include <pthread.h>
 

@@ -3,7 +3,7 @@
 // These functions are for the writer's thread, between transactions.
 #pragma once
 
-#include "store/catalog/db.h"
+#include "store/catalog/sqlite/connection.h"
 
 // The path is borrowed.
 struct checkpoints *checkpoints_start(const char *path, struct error *err);

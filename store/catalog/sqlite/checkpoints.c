@@ -1,4 +1,4 @@
-#include "store/catalog/checkpoints.h"
+#include "store/catalog/sqlite/checkpoints.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-#include "store/catalog/copying.h"
+#include "store/catalog/sqlite/copying.h"
 
-#include "store/catalog/scrubbing.h"
+#include "store/catalog/sqlite/scrubbing.h"
 
 // Left for one sync, the copy would hold up the commits of a server on the same disk.
 #define PAGES_PER_SYNC 4096

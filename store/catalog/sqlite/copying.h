@@ -1,7 +1,7 @@
 // Copies the catalog as one transaction sees it, while others go on writing.
 #pragma once
 
-#include "store/catalog/db.h"
+#include "store/catalog/sqlite/connection.h"
 
 // The room that the copy will take.
 uint64_t catalog_copy_size(struct db *db);

@@ -1,4 +1,4 @@
-#include "store/catalog/layer.h"
+#include "store/catalog/sqlite/layer.h"
 
 static int open_file(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int flags,
 		     int *granted)

@@ -1,8 +1,8 @@
-#include "store/catalog/resyncing.h"
+#include "store/catalog/sqlite/resyncing.h"
 
 #include "base/log.h"
 #include "base/vector.h"
-#include "store/catalog/layer.h"
+#include "store/catalog/sqlite/layer.h"
 
 #include <errno.h>
 #include <pthread.h>
