@@ -78,7 +78,7 @@ def history(server):
 
 def assert_sizes_are_true(server):
     stored = """
-        coalesce((SELECT sum(coalesce(length(packed), size))
+        coalesce((SELECT sum(coalesce(packed_size, length(packed), size))
             FROM crash_files WHERE crash = number), 0)
         + (SELECT length(annotations) FROM submissions WHERE crash = number)
         + coalesce((SELECT length(packed) FROM reports WHERE crash = number), 0)"""
@@ -95,8 +95,8 @@ def assert_sizes_are_true(server):
     )
     assert not sql(
         server,
-        "SELECT 1 FROM dump_total WHERE size <> (SELECT coalesce(sum(coalesce(length(packed),"
-        " size)), 0) FROM crash_files WHERE crash <= counted_through)",
+        "SELECT 1 FROM dump_total WHERE size <> (SELECT coalesce(sum(coalesce(packed_size,"
+        " length(packed), size)), 0) FROM crash_files WHERE crash <= counted_through)",
     )
 
 

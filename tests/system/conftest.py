@@ -12,6 +12,8 @@ pytest.register_assert_rewrite(
     "harness", "daemon", "raw_minidump", "stacks", "table_kit", "emit_kit", "dwarf_kit", "web_kit"
 )
 
+pytest_plugins = ["back_ends"]
+
 # Far more than any test needs: it turns a hang into a failure with a traceback.
 PATIENCE_SECONDS = 600
 SOAK_PATIENCE_SECONDS = 3600

@@ -37,10 +37,16 @@ class Reply:
 
 
 class Server:
-    """`with Server(folder, *flags) as server:` starts it, and at the end checks a clean exit."""
+    """`with Server(folder, *flags) as server:` starts it, and at the end checks a clean exit.
 
-    def __init__(self, data, *flags, env=None, command=(UNSPOOLD,)):
+    Given a `store` of shared_store.py, it is one of that store's nodes.
+    """
+
+    store_for = None  # while set, it gives each data folder a shared store: see back_ends.py
+
+    def __init__(self, data, *flags, env=None, command=(UNSPOOLD,), store=None):
         self.data = Path(data)
+        self.store = store or (Server.store_for and Server.store_for(self.data))
         self.flags = [str(flag) for flag in flags]
         self.env = env or {}
         self.command = command
@@ -56,8 +62,7 @@ class Server:
         elif self.process:
             self.stop()
 
-    def start(self):
-        """Starts it, or starts it again. The port is a new one each time."""
+    def launch(self):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("UNSPOOL_")}
         # A worker can open no file, so sanitizers have to report in the log.
         for name in filter(lambda name: name.endswith("SAN_OPTIONS"), inherited):
@@ -67,11 +72,20 @@ class Server:
             [*self.command, "--data", self.data, "--listen", "127.0.0.1:0", *self.flags],
             stdin=subprocess.DEVNULL,
             stderr=self._log,
-            env=inherited | self.env,
+            env=inherited | self.env | (self.store.env if self.store else {}),
         )
         self.url, port = eventually(self._announcement).groups()
         self.port = int(port)
-        self.token = (self.data / "admin-token").read_text().strip()
+
+    def start(self):
+        """Starts it, or starts it again. The port is a new one each time."""
+        self.launch()
+        token_file = self.data / "admin-token"
+        if self.store and not token_file.exists():
+            token_file = self.store.token_file
+        self.token = token_file.read_text().strip()
+        if self.store:
+            self.store.token_file = token_file
         return self
 
     def _announcement(self):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sqlite3
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 from daemon import eventually
 from harness import ROOT, compile_program, crash_to_minidump, functions, run
 from raw_minidump import Minidump
+from shared_store import Blob
 
 CRASHES = "/api/v1/crashes"
 SYMBOLS = "/api/v1/symbols"
@@ -110,8 +112,20 @@ def download(server, crash_id, what="raw"):
 
 
 def sql(server, statement, *values):
+    if server.store:
+        return server.store.sql(statement, *values)
     with closing(sqlite3.connect(server.data / "catalog.db", timeout=60)) as catalog, catalog:
         return catalog.execute(statement, values).fetchall()
+
+
+def tables(server):
+    if server.store:
+        return server.store.tables()
+    return [name for (name,) in sql(server, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+
+
+def catalog_bytes(server):
+    return server.store.dump() if server.store else (server.data / "catalog.db").read_bytes()
 
 
 def settle(server):
@@ -119,7 +133,17 @@ def settle(server):
 
 
 def files_in(server, folder):
+    """A bucket's blobs are named as if they were in the folder. Its packed ones are left out."""
+    if server.store and folder in ("crashes", "symbols", "staged"):
+        keys = server.store.keys(f"{folder}/")
+        return [Blob.of(server, key) for key in keys if not key.endswith(".zst")]
     return sorted(path for path in (server.data / folder).rglob("*") if path.is_file())
+
+
+def lose_indexes(server):
+    shutil.rmtree(server.data / "indexes")
+    for key in server.store.keys("indexes/") if server.store else ():
+        server.store.delete(key)
 
 
 def workers(server):

@@ -122,6 +122,7 @@ class Postgres(Server):
         self.port = self.reserve_port()
         self.data = self.folder / "data"
         self.numbers = itertools.count(1)
+        self.spares = []  # the URLs of databases that are empty again
         # No test cuts the power, so nothing that was written is lost without fsync.
         self.settings = {"fsync": "off", "shared_buffers": "32MB"} | settings
         if os.geteuid() == 0:
@@ -160,10 +161,6 @@ class Postgres(Server):
         name = name or f"test_{next(self.numbers)}"
         self.sql(f'CREATE DATABASE "{name}"')
         return self.url(name)
-
-    def drop_database(self, database):
-        """Takes a name or a URL, and throws out whoever is connected."""
-        self.sql(f'DROP DATABASE "{database.rpartition("/")[2]}" WITH (FORCE)')
 
 
 class Seaweed(Server):

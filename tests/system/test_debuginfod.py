@@ -78,7 +78,7 @@ def test_the_best_file_is_served_for_as_long_as_it_is_held(server, program, tmp_
 def test_an_original_that_has_been_cut_is_not_served(server, program):
     server.upload(program.binary)
     (original,) = files_in(server, "symbols")
-    os.truncate(original, original.stat().st_size - 1)
+    original.write_bytes(original.read_bytes()[:-1])
     for part in "executable", "debuginfo":
         problem(server.request("GET", route(program, part)), 404)
     assert "upload that file again" in server.log

@@ -52,6 +52,7 @@ def send_as(server, user, n=0, attachment_size=600, **fields):
     return submit(server, *form(*fields.items(), dump, ("log", f"{mark}.log", log)))
 
 
+@pytest.mark.folder
 def test_no_trace_is_left_among_thousands_of_crashes(server):
     def send(n):
         size = 3_000_000 if n < 4 else 12_000 if n % 50 < 4 else 600
@@ -133,6 +134,7 @@ def long_read(server):
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
+@pytest.mark.folder
 def test_a_deletion_is_not_done_while_the_log_holds_traces(server, is_killed):
     server.crash(send_as(server, "victim"))
     with long_read(server):
@@ -149,6 +151,7 @@ def test_a_deletion_is_not_done_while_the_log_holds_traces(server, is_killed):
     assert b"victim" not in every_byte(server)
 
 
+@pytest.mark.folder
 def test_deleting_one_crash_leaves_a_job_if_the_log_cannot_be_emptied(server):
     doomed = server.crash(send_as(server, "victim"))["id"]
     with long_read(server):
@@ -158,6 +161,7 @@ def test_deleting_one_crash_leaves_a_job_if_the_log_cannot_be_emptied(server):
     assert b"victim" not in every_byte(server)
 
 
+@pytest.mark.folder
 def test_what_an_earlier_release_left_in_its_pages_is_scrubbed(server):
     server.stop()
     with closing(sqlite3.connect(server.data / "catalog.db")) as catalog:
@@ -196,6 +200,7 @@ def test_no_more_is_erased_than_was_counted(server):
     assert group_counts(server) == {}
 
 
+@pytest.mark.folder
 def test_only_an_admin_cancels_a_deletion(server):
     server.crash(send_as(server, "victim"))
     sql(

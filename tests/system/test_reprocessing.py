@@ -25,7 +25,7 @@ from batch_kit import (
 )
 from daemon import Server, eventually
 from harness import UNSPOOL, documents, unspool
-from server_kit import CRASHES, SYMBOLS, is_named, problem, settle, split, sql, submit
+from server_kit import CRASHES, SYMBOLS, is_named, problem, settle, split, sql, submit, tables
 
 pytest_plugins = ["server_fixtures"]
 
@@ -92,9 +92,10 @@ def regrouped(remote, simple, tmp_path, monkeypatch):
 
 
 def contents(server):
-    tables = sql(server, "SELECT name FROM sqlite_master WHERE type = 'table'")
     own = ("batch", "sqlite_sequence")
-    return {t: sql(server, f"SELECT * FROM {t}") for (t,) in tables if not t.startswith(own)}
+    return {
+        t: set(sql(server, f"SELECT * FROM {t}")) for t in tables(server) if not t.startswith(own)
+    }
 
 
 def test_a_dry_run_foretells_the_run_and_changes_nothing(regrouped):
@@ -137,6 +138,7 @@ def test_the_command_says_what_changed(regrouped):
         unspool("jobs", *mistake, status=2)
 
 
+@pytest.mark.folder
 def test_an_unchanged_report_is_not_written_again(server, simple):
     submit_copies(server, simple.dump, 3)
     for table in ("reports", "crashes", "crash_groups"):
@@ -153,7 +155,7 @@ def test_what_cannot_be_made_again_is_counted_and_left_alone(server, simple):
     named = server.crash(submit(server, simple.dump))
     assert server.crash(submit(server, b"MDMP and no more"))["state"] == "failed"
     server.crash(submit(server, bug("damaged")))
-    sql(server, "UPDATE crash_files SET packed = x'00' WHERE crash = 3")
+    sql(server, "UPDATE crash_files SET packed = ? WHERE crash = 3", b"\0")
     server.crash(submit(server, bug("fine")))
     assert server.request("DELETE", f"{SYMBOLS}/{held['sha256']}").status == 200
     for dry_run in (True, False):

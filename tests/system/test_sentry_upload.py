@@ -304,6 +304,7 @@ def test_a_file_that_needs_a_converter_is_an_error(tmp_path):
         assert "dump_syms" in answer["detail"]
 
 
+@pytest.mark.folder
 def test_an_assembly_survives_a_kill_however_long_ago(server, simple, chunks):
     send(server, *chunks)
     stalling = files_in(server, "staged")[0]
@@ -419,7 +420,7 @@ def test_the_disk_reserve_holds(server, chunks, tmp_path):
 def test_a_token_can_stage_only_so_much(server):
     send(server, b"first")
     ask(server, [b"first", b"never"])
-    sql(server, "UPDATE staged_files SET size = 64 << 30")
+    sql(server, "UPDATE staged_files SET size = ?", 64 << 30)
     sql(server, "UPDATE assemblies SET chunk_count = 200000")
     more = "file", sha1(b"more"), b"more"
     assert "unfinished uploads" in problem(post_parts(server, more), 503)

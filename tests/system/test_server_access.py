@@ -11,6 +11,7 @@ from harness import UNSPOOLD, run
 from server_kit import (
     ANONYMOUS,
     CRASHES,
+    catalog_bytes,
     files_in,
     json_snapshot,
     problem,
@@ -90,7 +91,7 @@ def test_tokens_are_kept_secret(server):
     server.stop()
     for token in server.token, key:
         assert token not in server.log
-        assert token.encode() not in (server.data / "catalog.db").read_bytes()
+        assert token.encode() not in catalog_bytes(server)
 
 
 def test_the_admin_token_lasts_until_its_file_is_removed(server):

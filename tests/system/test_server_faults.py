@@ -85,12 +85,14 @@ def test_a_kill_under_load_loses_nothing_acknowledged(server, simple):
     for crash_id, dump in acknowledged.items():
         assert download(server, crash_id) == dump
         assert is_named(server.crash(crash_id))
-    owned = sql(server, "SELECT blob_key FROM crash_files WHERE blob_key IS NOT NULL")
-    assert files_in(server, "crashes") == sorted(server.data / key for (key,) in owned)
+    owned = sql(server, "SELECT blob_key FROM crash_files WHERE blob_key NOT LIKE '%.zst'")
+    owned = sorted(server.data / key for (key,) in owned)
+    eventually(lambda: files_in(server, "crashes") == owned)
     assert files_in(server, "tmp") == []
 
 
 @pytest.mark.parametrize("padding", [0, 8 << 20], ids=["in the catalog", "as a blob"])
+@pytest.mark.folder
 def test_a_failing_write_is_refused_and_then_recovered_from(server, padding):
     kept = server.crash(submit(server, json_snapshot(padding=1)))
     limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
@@ -110,6 +112,7 @@ def test_a_second_server_is_refused(server):
 
 
 @pytest.mark.parametrize("loss", [Path.unlink, lambda path: path.write_bytes(b"")])
+@pytest.mark.folder
 def test_originals_are_not_given_a_new_catalog(tmp_path, simple, loss):
     with Server(tmp_path / "data [1]") as server:
         server.upload(simple.binary)

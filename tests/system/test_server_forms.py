@@ -25,6 +25,7 @@ from server_kit import (
     crash_simple,
     files_in,
     is_named,
+    lose_indexes,
     problem,
     settle,
     split,
@@ -150,7 +151,7 @@ def test_a_lost_companion_costs_only_itself_until_it_is_back(server, tmp_path, f
     (original,) = files_in(server, "symbols")
     server.upload(built / "app")
     original.unlink()
-    shutil.rmtree(server.data / "indexes")
+    lose_indexes(server)
     report = server.crash(submit(server, dump))
     assert report["crashing_thread"]["frames"][0]["function"] == "parse_row"
     assert not is_right(report)

@@ -251,6 +251,7 @@ def test_a_snapshot_that_is_refused_uses_up_no_quota(tmp_path, cap):
         assert ("over_quota" in app.send(snapshot(bug=2))) == (cap == 1)
 
 
+@pytest.mark.folder
 def test_the_disk_gets_back_what_the_dropped_took(tmp_path):
     with Server(tmp_path, "--quota-crashes", 1) as server:
         app = Sender(server)
@@ -362,6 +363,7 @@ def test_a_server_that_starts_with_no_room_says_so(small_disk):
 
 
 @pytest.mark.parametrize("reserve", [1 << 20, 1 << 30])
+@pytest.mark.folder
 def test_a_loop_under_quota_leaves_half_the_disk_to_other_bugs(tmp_path, disk_gauge, reserve):
     with Server(tmp_path / "data", "--disk-reserve", reserve, env=disk_gauge) as server:
         app, free = Sender(server), reserve + 40 * len(LARGE)

@@ -122,6 +122,7 @@ def test_a_stalled_worker_refuses_nobody_and_loses_nothing(server):
     assert total(server) == total(server, f"{CRASHES}?q=state:processed") == len(ids) - 1
 
 
+@pytest.mark.folder
 def test_a_report_that_could_not_be_saved_is_made_again(server):
     shorten = "UPDATE jobs SET due = created + 300 WHERE number = new.number"
     sql(server, f"CREATE TRIGGER short_lease AFTER INSERT ON jobs BEGIN {shorten}; END")

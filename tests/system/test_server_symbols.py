@@ -20,6 +20,7 @@ from server_kit import (
     crash_simple,
     files_in,
     is_named,
+    lose_indexes,
     names,
     problem,
     settle,
@@ -116,6 +117,7 @@ def test_all_of_a_modules_files_make_one_index(server, simple, tmp_path, order):
     assert (has_lines[::order], second["total"], second["next"]) == ([True, False], 2, None)
 
 
+@pytest.mark.folder
 def test_only_the_affected_reports_are_redone(server, simple, tmp_path):
     other = crash_simple(tmp_path, "other", "-O0")
     affected = [submit(server, simple.dump, query=f"?n={n}") for n in range(3)]
@@ -197,9 +199,9 @@ def test_an_index_of_another_version_is_replaced(server, simple):
 @pytest.mark.parametrize("remedy", ["upload", "restore"])
 def test_crashes_do_without_a_lost_original_until_it_is_back(server, simple, remedy):
     server.upload(simple.binary)
-    (original,), (index,) = files_in(server, "symbols"), files_in(server, "indexes")
+    (original,) = files_in(server, "symbols")
     original.unlink()
-    index.unlink()
+    lose_indexes(server)
     crash = server.crash(submit(server, simple.dump))
     assert crash["crashing_thread"]["frames"][0]["missing_symbols"]
     assert "cannot be rebuilt" in server.log
@@ -208,7 +210,7 @@ def test_crashes_do_without_a_lost_original_until_it_is_back(server, simple, rem
         assert server.request("POST", SYMBOLS, simple.binary.read_bytes()).status == 200
     else:
         server.stop()
-        shutil.copy(simple.binary, original)
+        original.write_bytes(simple.binary.read_bytes())
         server.start()
     server.crash(crash["id"], until=is_named)
     assert original.read_bytes() == simple.binary.read_bytes()

@@ -13,6 +13,7 @@ from server_kit import (
     NAMES,
     SYMBOLS,
     UNWIND,
+    catalog_bytes,
     crash_simple,
     files_in,
     is_named,
@@ -116,7 +117,7 @@ def test_a_symbol_server_is_asked_when_debuginfod_has_nothing(tmp_path, simple):
             settle(server)
         assert upstream.credentials == {"Basic " + base64.b64encode(b"reader:hunter2").decode()}
         assert "hunter2" not in server.log
-        assert b"hunter2" not in (tmp_path / "catalog.db").read_bytes()
+        assert b"hunter2" not in catalog_bytes(server)
 
 
 def test_crashes_do_not_wait_and_share_one_fetch(tmp_path, simple):

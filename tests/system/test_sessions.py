@@ -136,7 +136,7 @@ def test_a_token_has_a_bounded_number_of_sessions(server):
     sql(
         server,
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 999)"
-        " INSERT INTO sessions SELECT randomblob(32), 0, 'admin', ? + i FROM n",
+        " INSERT INTO sessions SELECT CAST(CAST(i AS TEXT) AS BYTEA), 0, 'admin', ? + i FROM n",
         later,
     )
     last = sign_in(server)

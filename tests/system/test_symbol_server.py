@@ -102,6 +102,7 @@ def test_a_lost_or_damaged_cache_is_made_again(server, program):
     assert "is damaged" in server.log
 
 
+@pytest.mark.folder
 def test_nothing_is_written_into_the_reserve_of_disk(tmp_path, program):
     sym = write_sym(tmp_path / "app.sym", "FUNC 1000 10 0 start")
     with Server(tmp_path / "data") as server:

@@ -18,6 +18,7 @@ from server_kit import (
     SYMBOLS,
     files_in,
     is_named,
+    lose_indexes,
     names,
     problem,
     settle,
@@ -89,7 +90,7 @@ def test_a_file_is_sent_again_if_the_servers_copy_is_no_good(remote, simple, har
     if harm == "lost":
         original.unlink()
     if harm == "rotten":
-        shutil.rmtree(remote.data / "indexes")
+        lose_indexes(remote)
     upload(simple.binary)
     assert original.read_bytes() == content
 

@@ -6,12 +6,13 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from batch_kit import DELETE, bug, run_job, workers_paused
 from daemon import Server, eventually
 from harness import compile_program
 from made_up import Program
 from search_kit import APP, ask, send, upload
-from server_kit import dump_part, form, settle, sql, start_worker, submit
+from server_kit import catalog_bytes, dump_part, form, settle, sql, start_worker, submit
 from triage_kit import Receiver, crash, hold_first_sweep, name_places
 
 pytest_plugins = ["server_fixtures"]
@@ -31,7 +32,8 @@ def dumps(server):
 
 
 def stored(server):
-    return sql(server, "SELECT sum(coalesce(length(packed), size)) FROM crash_files")[0][0]
+    size = "coalesce(packed_size, length(packed), size)"
+    return sql(server, f"SELECT sum({size}) FROM crash_files")[0][0]
 
 
 def test_the_disk_is_accounted_for_without_any_retention(server):
@@ -42,7 +44,7 @@ def test_the_disk_is_accounted_for_without_any_retention(server):
     settle(server)
     disk = ask(server, "usage")["disk"]
     assert disk["size"] == shutil.disk_usage(server.data).total
-    assert disk["catalog"] >= (server.data / "catalog.db").stat().st_size > 0
+    assert disk["catalog"] >= len(catalog_bytes(server)) > 0
     assert disk["symbols"] == len(APP.symbols())
     assert disk["dumps"] == stored(server) > 1 << 20
     run_job(server, DELETE, q="user:ann")
@@ -50,6 +52,7 @@ def test_the_disk_is_accounted_for_without_any_retention(server):
     assert dumps(server) == stored(server) < 1 << 20
 
 
+@pytest.mark.folder
 def test_dumps_that_an_older_version_did_not_count_are_caught_up_with(server):
     send(server)
     sql(server, "UPDATE dump_total SET counted_through = 0, size = 0")

@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import itertools
 import json
+import os
 import random
 import re
 import threading
@@ -60,7 +61,7 @@ def crash_of(number):
         padding = noise.randbytes(BLOB_SIZE // 2).hex()
         return snapshot[:-1] + f', "padding": "{padding}"}}'.encode(), {}
     if kind_of(number) in ("form", "envelope"):
-        return snapshot, {"small.log": noise.randbytes(300), "large.bin": noise.randbytes(70_000)}
+        return snapshot, {"small.log": noise.randbytes(3000), "large.bin": noise.randbytes(70_000)}
     return snapshot, {}
 
 
@@ -159,7 +160,8 @@ class Traffic:
             ended.wait(0.05)
 
         def search():
-            assert server.request("GET", "/api/v1/groups?q=function:load").status == 200
+            status = server.request("GET", "/api/v1/groups?q=function:load").status
+            assert status == 200 or (server.store and status == 503)
             ended.wait(0.02)
 
         with ThreadPoolExecutor(senders + 2) as pool:
@@ -209,10 +211,13 @@ def audit(server, promises):
     groups = everything(server, "/api/v1/groups")
     assert sum(group["count"] for group in groups) == len(crashes)
     for folder, table in (("crashes", "crash_files"), ("symbols", "symbol_files")):
-        owned = sql(server, f"SELECT blob_key FROM {table} WHERE blob_key IS NOT NULL")
+        owned = sql(server, f"SELECT blob_key FROM {table} WHERE blob_key NOT LIKE '%.zst'")
         owned = sorted(server.data / key for (key,) in owned)
         eventually(lambda folder=folder, owned=owned: files_in(server, folder) == owned)
-    verdict = run(UNSPOOLD, "check", "--dry-run", "--data", server.data, status=None).stdout
+    env = os.environ | (server.store.env if server.store else {})
+    verdict = run(
+        UNSPOOLD, "check", "--dry-run", "--data", server.data, env=env, status=None
+    ).stdout
     assert all(re.match(r"note|read |mendable +indexes", line) for line in verdict.splitlines()), (
         verdict
     )
