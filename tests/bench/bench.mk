@@ -1,6 +1,6 @@
 # The benchmarks. docs/performance.md says what each measures.
 
-BENCHES ?= walk processing indexing serving footprint growth capture jit triage operations
+BENCHES ?= walk processing indexing serving stores footprint growth capture jit triage operations
 BENCH_TOOLS := $(addprefix $(BUILD)/bench/,stopwatch load bare_server in_process unwinding)
 PEER_CRATE := tests/bench/peers
 
