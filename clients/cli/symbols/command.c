@@ -150,8 +150,10 @@ static int manage_files(int argc, char **argv)
 			 "them, and\n"
 			 "their other files are passed over. An ID is a build id, a debug id or a "
 			 "SHA-256.\n\n"
-			 "`unspool symbols missing`, `pin` and `unpin` each have a --help of their "
-			 "own.",
+			 "Each of these has its own --help:\n\n"
+			 "  unspool symbols missing   list the modules that crashes lack\n"
+			 "  unspool symbols pin       keep modules from expiring\n"
+			 "  unspool symbols unpin     let them expire again",
 		.options = options,
 		.min_operands = 1,
 		.max_operands = SIZE_MAX,
