@@ -1,4 +1,5 @@
-# make            builds build/unspool and build/unspoold; outside this folder it installs nothing
+# make            builds build/unspool, build/unspoold, the libraries and the man pages; outside this
+#                 folder it installs nothing. `make programs` builds just the first two
 # make capture    builds libunspool-capture, for whatever CC builds for, in build/capture/TARGET
 #
 # These first install the Debian packages that they lack:
@@ -20,6 +21,8 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 VENV ?= build/venv
 WEB := clients/web
+PROGRAMS := unspool unspoold
+VERSION := $(shell sed -n 's/^.define UNSPOOL_VERSION "\(.*\)"/\1/p' unwind/include/unspool.h)
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
 
@@ -33,11 +36,11 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla -Wund
 # Fortifying needs optimisation, and hides calls from a sanitizer.
 FORTIFY = $(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),$(if $(filter -fsanitize=%,$(CFLAGS)),, \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
-HOST_CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+HOST_CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 BRANCH_PROTECTION_x86_64 := -fcf-protection
 BRANCH_PROTECTION_aarch64 := -mbranch-protection=standard
-HARDENING = $(FORTIFY) -fPIE -fstack-protector-strong -fstack-clash-protection \
-	$(BRANCH_PROTECTION_$(HOST_CPU))
+HARDENING = $(FORTIFY) -fPIC -fno-semantic-interposition -fstack-protector-strong \
+	-fstack-clash-protection $(BRANCH_PROTECTION_$(HOST_CPU))
 LINK_HARDENING := -pie -Wl,-z,relro,-z,now,-z,noexecstack
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(LLHTTP_INCLUDE) -isystem $(LIBPQ_INCLUDE) \
 	-pthread $(WARNINGS) -DWEB_FILES='"$(BUILD)/web"'
@@ -66,8 +69,9 @@ LINK = $(CC) -pthread $(LINK_HARDENING) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 # Building
 
-.PHONY: all units clean
-all: $(BUILD)/unspool $(BUILD)/unspoold
+.PHONY: all programs units clean
+all: programs
+programs: $(PROGRAMS:%=$(BUILD)/%)
 units: $(UNIT_TESTS) $(BUILD)/unspoold-frail $(BUILD)/bench/load $(BUILD)/cuts $(BUILD)/oracle
 
 $(BUILD)/libunspool.a: $(call objects_in,base arch unwind packages)
@@ -133,6 +137,7 @@ clean:
 
 -include $(call files_in,$(BUILD)/obj,*.d)
 include clients/capture/library/library.mk
+include clients/libunspool/libunspool.mk
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
 
@@ -165,7 +170,7 @@ peers:
 demo:
 	@$(PACKAGES) install build
 	@echo "Building Unspool"
-	@$(MAKE) $(PARALLEL) --silent all
+	@$(MAKE) $(PARALLEL) --silent programs
 	@CC='$(CC)' sh demo/demo.sh $(BUILD)
 
 oracle:
