@@ -138,6 +138,7 @@ clean:
 -include $(call files_in,$(BUILD)/obj,*.d)
 include clients/capture/library/library.mk
 include clients/libunspool/libunspool.mk
+include docs/manuals/manuals.mk
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
 
