@@ -1,5 +1,6 @@
 # make            builds build/unspool, build/unspoold, the libraries and the man pages; outside this
 #                 folder it installs nothing. `make programs` builds just the first two
+# make install    installs them under PREFIX, in DESTDIR if that is set; `make uninstall` undoes it
 # make capture    builds libunspool-capture, for whatever CC builds for, in build/capture/TARGET
 #
 # These first install the Debian packages that they lack:
@@ -139,6 +140,7 @@ clean:
 include clients/capture/library/library.mk
 include clients/libunspool/libunspool.mk
 include docs/manuals/manuals.mk
+include docker/install.mk
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
 

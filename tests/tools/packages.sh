@@ -36,7 +36,7 @@ list() {
 	need test,bench binutils program readelf
 	need test,bench gdb program gdb
 	need test,bench libc6-dbg debian_package libc6-dbg
-	need test curl program curl
+	need test,image curl program curl
 	need test time test -x /usr/bin/time
 	need test xz-utils program xz
 	need test zstd program zstd
@@ -46,6 +46,8 @@ list() {
 	need test dpkg program dpkg-deb
 	need test dwz program dwz
 	need test debuginfod program debuginfod
+	need test pkgconf program pkg-config
+	need test mandoc program mandoc
 
 	need large chromium program chromium
 	# Each brings its C compiler, binutils and libraries. tests/system/targets.py has the same list.
@@ -79,6 +81,9 @@ list() {
 	need large,sanitize llvm program llvm-symbolizer
 	need large,fuzz valgrind program valgrind
 	need large,bench elfutils program eu-stack
+
+	need large zsh program zsh
+	need large fish program fish
 
 	need soak llvm-19 program llvm-symbolizer-19
 	need soak,bench librbd1-dbg debian_package librbd1-dbg
