@@ -6,6 +6,7 @@
 # These first install the Debian packages that they lack:
 #
 # make demo       fills a temporary server with real crashes; on a terminal, serves until Ctrl-C
+# make deb        builds Debian packages, in build/deb
 # make test       the quick tests; TESTS='-k NAME' or TESTS=FILE picks some
 # make test-all   those, and the tests that need large packages
 # make sanitize   the quick tests under AddressSanitizer and UndefinedBehaviorSanitizer

@@ -12,7 +12,7 @@ ZSHDIR ?= $(DATADIR)/zsh/site-functions
 HOST_CAPTURE := $(BUILD)/lib/capture
 DOCS := README.md CONTRIBUTING.md LICENSE $(wildcard docs/*.* docs/proxies/*)
 
-.PHONY: host-capture install uninstall
+.PHONY: host-capture install uninstall deb
 all: $(SHARED_LIBRARY) $(MANUAL_FILES) host-capture
 
 # Last, so that the second make reads no list of dependencies that is still being written.
@@ -63,3 +63,6 @@ uninstall:
 	@[ ! -d '$(DESTDIR)$(DOCDIR)' ] || find '$(DESTDIR)$(DOCDIR)' -type d -empty -delete
 	$(REFRESH_LOADER)
 
+deb:
+	@$(PACKAGES) install build deb
+	@MAKEFLAGS= sh docker/build_deb.sh $(VERSION) $(BUILD)/deb

@@ -85,6 +85,19 @@ list() {
 	need large zsh program zsh
 	need large fish program fish
 
+	need image make program make
+	need image ca-certificates debian_package ca-certificates
+
+	need deb,soak build-essential debian_package build-essential
+	need deb,soak debhelper program dh
+	need soak lintian program lintian
+	need soak debootstrap test -x /usr/sbin/debootstrap
+	need soak systemd program systemd-analyze
+	need soak systemd-container program systemd-nspawn
+	need soak buildah program buildah
+	need soak git program git
+	need soak iproute2 program ip
+
 	need soak llvm-19 program llvm-symbolizer-19
 	need soak,bench librbd1-dbg debian_package librbd1-dbg
 
