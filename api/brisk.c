@@ -15,6 +15,16 @@ static bool is_plain_unwind(const struct request *request)
 	       !is_multipart(request_header(request, "Content-Type"));
 }
 
+// An outage may have every thread of the pool waiting, and is just when these are wanted.
+static bool is_easy_probe(const struct request *request)
+{
+	return strcmp(request->method, "GET") == 0 && request->declared_size == 0 &&
+	       !request_header(request, "Transfer-Encoding") &&
+	       (strcmp(request->target, "/healthz") == 0 ||
+		(strcmp(request->target, "/readyz") == 0 &&
+		 !store_is_in_touch(request->api->store, &(struct error){ 0 })));
+}
+
 static bool recall_bearer(struct request *request)
 {
 	const char *secret = find_bearer(request);
@@ -30,5 +40,6 @@ bool api_step_is_brisk(struct request *request, bool ends_body)
 	if (request->phase == PHASE_WAITING)
 		return request->call->ends_briskly && !request->completion.err.code;
 	bool checks_access = !request->api->no_auth && (request->phase == PHASE_NEW || ends_body);
-	return is_plain_unwind(request) && (!checks_access || recall_bearer(request));
+	return is_easy_probe(request) ||
+	       (is_plain_unwind(request) && (!checks_access || recall_bearer(request)));
 }

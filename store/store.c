@@ -3,6 +3,7 @@
 #include "base/shortage.h"
 #include "store/backup/marks.h"
 #include "store/blobs/inventory.h"
+#include "store/blobs/s3/bucket.h"
 #include "store/catalog/postgres/shared.h"
 #include "store/catalog/sqlite/file.h"
 #include "store/cluster/cluster.h"
@@ -69,16 +70,24 @@ bool store_open(struct store *store, const struct store_settings *settings, stru
 	       (!store->bucket || cluster_start(store, err));
 }
 
-bool store_is_ready(struct store *store, struct error *err)
+bool store_is_in_touch(struct store *store, struct error *err)
 {
-	bool lacks_catalog = store->bucket && catalog_is_away(store->catalog);
-	bool lacks_bucket = store->bucket_is_away;
+	if (!store->bucket)
+		return true;
+	bool lacks_catalog = catalog_is_away(store->catalog);
+	bool lacks_bucket = bucket_is_away(store->bucket);
 	if (lacks_catalog || lacks_bucket)
 		return error_set(err, ERR_AWAY, "%s away",
 				 !lacks_bucket	  ? "PostgreSQL is"
 				 : !lacks_catalog ? "S3 is"
 						  : "PostgreSQL and S3 are");
-	return folder_check_room(&store->folder, 0, err);
+	return !store->bucket_refuses_files ||
+	       error_set(err, ERR_AWAY, "S3 refuses to store files");
+}
+
+bool store_is_ready(struct store *store, struct error *err)
+{
+	return store_is_in_touch(store, err) && folder_check_room(&store->folder, 0, err);
 }
 
 void store_rest(struct store *store)

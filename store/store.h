@@ -79,7 +79,8 @@ struct store {
 
 	// For one node of several. The bucket is NULL for any other store.
 	struct bucket *bucket;
-	_Atomic bool bucket_is_away;
+	_Atomic bool put_has_failed;	   // the last one, of a blob
+	_Atomic bool bucket_refuses_files; // and so has a probe since
 	struct cluster *cluster;
 	struct {
 		pthread_mutex_t lock;
@@ -102,6 +103,8 @@ static inline struct store store_unopened(const struct store_settings *settings)
 // interrupts run again after the next start.
 bool store_open(struct store *store, const struct store_settings *settings, struct error *err);
 void store_close(struct store *store);
+// Fails if it is known that PostgreSQL or S3 is away. It does not block.
+bool store_is_in_touch(struct store *store, struct error *err);
 // Fails if a crash could not be stored now, with a message that anyone may read. It asks no server.
 bool store_is_ready(struct store *store, struct error *err);
 // Frees what it keeps only to be quick under load.

@@ -66,7 +66,7 @@ bool blob_put(struct store *store, const char *kind, struct spool *spool, struct
 		return catalog_write(store->catalog, announce, key->text, err) &&
 		       spool_install(spool, key->text, err);
 	}
-	if (!remote_put(store, key->text, &spool->content, err))
+	if (!remote_put(store, key, &spool->content, err))
 		return false;
 	remote_keep_copy(store, key->text, spool);
 	return true;
@@ -78,7 +78,7 @@ bool blob_put_packed(struct store *store, const struct buffer *packed, struct bl
 	if (!store->bucket || packed->size <= MAX_ROW_FILE_SIZE)
 		return true;
 	*key = blob_name("crashes", true);
-	return remote_put(store, key->text, &(struct content){ .memory = *packed }, err);
+	return remote_put(store, key, &(struct content){ .memory = *packed }, err);
 }
 
 bool blob_restore(struct store *store, const char *key, struct spool *spool, struct error *err)
@@ -121,7 +121,7 @@ bool blob_check(struct store *store, const char *key, uint64_t size, struct erro
 	if (!store->bucket)
 		return blob_lies_in(&store->folder, key, size) || fail_for_size(key, err);
 	uint64_t held;
-	return remote_is_there(store, err) && bucket_size(store->bucket, key, &held, err) &&
+	return bucket_size(store->bucket, key, &held, err) &&
 	       (held == size || fail_for_size(key, err));
 }
 
@@ -203,9 +203,8 @@ static void list_loose(struct db *db, void *keys)
 bool blobs_collect(struct store *store, struct error *err)
 {
 	key_list loose = { 0 };
-	bool ok = store->bucket
-			  ? remote_is_there(store, err) && remote_list_orphans(store, &loose, err)
-			  : catalog_read(store->catalog, list_loose, &loose, err);
+	bool ok = store->bucket ? remote_list_orphans(store, &loose, err)
+				: catalog_read(store->catalog, list_loose, &loose, err);
 	blobs_discard(store, &loose);
 	vector_deinit(&loose);
 	return ok;

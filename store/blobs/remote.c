@@ -20,22 +20,28 @@
 // For the last request of a killed node to land.
 #define ORPHAN_GRACE (3 * SECOND)
 
-bool remote_is_there(struct store *store, struct error *err)
-{
-	return !store->bucket_is_away || error_set(err, ERR_AWAY, "S3 is away");
-}
-
 static void announce(struct db *db, void *key)
 {
 	blob_disown(db, key);
 }
 
-bool remote_put(struct store *store, const char *key, const struct content *content,
+// To spare the catalog what would come to nothing.
+static bool is_there(const struct store *store, struct error *err)
+{
+	return !bucket_is_away(store->bucket) || error_set(err, ERR_AWAY, "S3 is away");
+}
+
+bool remote_put(struct store *store, struct blob_key *key, const struct content *content,
 		struct error *err)
 {
-	return remote_is_there(store, err) &&
-	       catalog_write_aside(store->catalog, announce, (void *)key, err) &&
-	       bucket_put(store->bucket, key, content, err);
+	if (!is_there(store, err) ||
+	    !catalog_write_aside(store->catalog, announce, key->text, err)) {
+		*key = (struct blob_key){ 0 };
+		return false;
+	}
+	bool ok = bucket_put(store->bucket, key->text, content, err);
+	store->put_has_failed = !ok && err->code == ERR_AWAY;
+	return ok;
 }
 
 void remote_adopt(struct db *db, const char *key)
@@ -68,8 +74,7 @@ void remote_keep_copy(struct store *store, const char *key, struct spool *spool)
 bool remote_fetch(struct store *store, const char *key, struct spool *spool, struct error *err)
 {
 	spool->is_unhashed = true;
-	return remote_is_there(store, err) &&
-	       bucket_get(store->bucket, key, spool_sink, spool, err) && spool_finish(spool, err);
+	return bucket_get(store->bucket, key, spool_sink, spool, err) && spool_finish(spool, err);
 }
 
 static bool open_packed(struct store *store, const char *key, struct content *content,
@@ -177,8 +182,7 @@ bool remote_discard(struct store *store, const struct blob_key *keys, size_t cou
 	for (size_t at = 0; at < count; at += DISCARD_STEP) {
 		struct discarding d = { store, keys + at, min_u64(count - at, DISCARD_STEP),
 					.err = err };
-		if (!remote_is_there(store, err) ||
-		    !catalog_write(store->catalog, condemn, &d, err))
+		if (!is_there(store, err) || !catalog_write(store->catalog, condemn, &d, err))
 			return false;
 		parallel_for(d.count, DISCARD_THREADS, remove_one, &d);
 		if (!catalog_write(store->catalog, forget, &d, err) || d.has_failed)
@@ -198,5 +202,5 @@ static void list_orphans(struct db *db, void *keys)
 
 bool remote_list_orphans(struct store *store, key_list *keys, struct error *err)
 {
-	return catalog_read(store->catalog, list_orphans, keys, err);
+	return is_there(store, err) && catalog_read(store->catalog, list_orphans, keys, err);
 }

@@ -4,11 +4,8 @@
 
 #include "store/blobs/blobs.h"
 
-// Fails at once while the bucket is known to be away.
-bool remote_is_there(struct store *store, struct error *err);
-
-// Makes a loose blob.
-bool remote_put(struct store *store, const char *key, const struct content *content,
+// Makes a loose blob. If it fails before there can be one, it empties the key.
+bool remote_put(struct store *store, struct blob_key *key, const struct content *content,
 		struct error *err);
 // Moves the spool's file into the cache, if the blob is of a kind that is kept there.
 void remote_keep_copy(struct store *store, const char *key, struct spool *spool);

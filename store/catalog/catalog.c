@@ -1,6 +1,6 @@
 #include "base/histogram.h"
 #include "base/shortage.h"
-#include "store/catalog/engine.h"
+#include "store/catalog/readers.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -16,13 +16,12 @@ struct catalog {
 	struct db *writer;
 	pthread_t thread;
 	struct effort effort;
+	struct readers readers;
 	_Atomic uint64_t failures, buried_failures; // of commits
 
 	pthread_mutex_t lock; // over the rest
-	pthread_cond_t submitted, returned;
+	pthread_cond_t submitted;
 	STAILQ_HEAD(, change) pending;
-	VECTOR(struct db *) idle_readers;
-	size_t busy_readers; // counted only if they are limited
 	bool closing;
 };
 
@@ -57,6 +56,8 @@ static bool commit(struct catalog *catalog, struct change *const *changes, size_
 	for (size_t i = 0; i < count; i++)
 		durable |= changes[i]->durable;
 	db_begin_write(db, durable);
+	if (db->was_refused)
+		readers_make_way(&catalog->readers);
 	int64_t start = histogram_clock();
 	uint64_t round_trips = db->round_trips;
 	for (size_t i = 0; i < count; i++) {
@@ -107,9 +108,9 @@ struct catalog *catalog_start(struct home *home, struct db *writer, struct error
 			.writer = writer,
 			.lock = PTHREAD_MUTEX_INITIALIZER,
 			.submitted = PTHREAD_COND_INITIALIZER,
-			.returned = PTHREAD_COND_INITIALIZER,
 			.pending = STAILQ_HEAD_INITIALIZER(catalog->pending),
 		};
+		readers_init(&catalog->readers, home);
 		if (pthread_create(&catalog->thread, NULL, write_batches, catalog) == 0)
 			return catalog;
 	}
@@ -136,9 +137,7 @@ void catalog_close(struct catalog *catalog)
 	pthread_mutex_unlock(&catalog->lock);
 	pthread_join(catalog->thread, NULL);
 	catalog->home->stop(catalog->home);
-	vector_each(reader, &catalog->idle_readers)
-		db_close(*reader);
-	vector_deinit(&catalog->idle_readers);
+	readers_deinit(&catalog->readers);
 	db_close(catalog->writer);
 	catalog->home->destroy(catalog->home);
 	free(catalog);
@@ -172,55 +171,17 @@ static void submit_afterthought(struct catalog *catalog, struct afterthought aft
 	catalog_submit(catalog, &late->change);
 }
 
-// NULL if none is idle. Any other result is to be put back.
-static struct db *take_idle_reader(struct catalog *catalog)
-{
-	struct db *db = NULL;
-	pthread_mutex_lock(&catalog->lock);
-	if (catalog->idle_readers.count > 0)
-		db = catalog->idle_readers.items[--catalog->idle_readers.count];
-	pthread_mutex_unlock(&catalog->lock);
-	return db;
-}
-
-static void put_back_reader(struct catalog *catalog, struct db *db)
-{
-	pthread_mutex_lock(&catalog->lock);
-	bool kept = vector_offer(&catalog->idle_readers, db);
-	pthread_mutex_unlock(&catalog->lock);
-	if (!kept)
-		db_close(db);
-}
-
-static void count_reader(struct catalog *catalog, bool begins)
-{
-	size_t limit = catalog->home->max_readers;
-	if (!limit)
-		return;
-	pthread_mutex_lock(&catalog->lock);
-	while (begins && catalog->busy_readers == limit)
-		pthread_cond_wait(&catalog->returned, &catalog->lock);
-	catalog->busy_readers += begins ? 1 : -1;
-	pthread_mutex_unlock(&catalog->lock);
-	if (!begins)
-		pthread_cond_signal(&catalog->returned);
-}
-
 static bool run_on_reader(struct catalog *catalog, enum access access, transaction *run,
 			  void *context, struct error *err)
 {
-	count_reader(catalog, true);
-	struct db *db = take_idle_reader(catalog) ?: catalog->home->connect(catalog->home, err);
-	bool ok = db;
-	if (db) {
-		db->engine->begin(db, access);
-		run(db, context);
-		ok = db_end(db, err);
-		for (struct afterthought next; db_take_afterthought(db, &next);)
-			submit_afterthought(catalog, next);
-		put_back_reader(catalog, db);
-	}
-	count_reader(catalog, false);
+	struct db *db = readers_begin(&catalog->readers, access, err);
+	if (!db)
+		return false;
+	run(db, context);
+	bool ok = db_end(db, err);
+	for (struct afterthought next; db_take_afterthought(db, &next);)
+		submit_afterthought(catalog, next);
+	readers_put_back(&catalog->readers, db);
 	return ok;
 }
 
@@ -364,18 +325,12 @@ static void release_memory(struct db *db, void *unused)
 	db_release_memory(db);
 }
 
-// One reader stays, for the next request. A server's connections are small here, and dear to make.
+// Connections to PostgreSQL are small here, and dear to make.
 void catalog_rest(struct catalog *catalog)
 {
 	if (catalog->writer->is_shared)
 		return;
-	struct db *kept = take_idle_reader(catalog);
-	for (struct db *db; (db = take_idle_reader(catalog));)
-		db_close(db);
-	if (kept) {
-		db_release_memory(kept);
-		put_back_reader(catalog, kept);
-	}
+	readers_rest(&catalog->readers);
 	catalog_write_unsynced(catalog, release_memory, NULL, &(struct error){ 0 });
 }
 

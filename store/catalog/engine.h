@@ -73,6 +73,7 @@ struct db {
 	void (*save_draft)(struct db *db, void *draft);
 	uint64_t edition, round_trips;
 	bool is_shared;
+	bool was_refused; // this transaction could not connect, though the server is there
 	bool is_in_doubt; // the last commit failed to answer, and may have come true
 	struct news news;
 	struct error err;

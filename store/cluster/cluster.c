@@ -7,11 +7,12 @@
 #include "store/blobs/s3/bucket.h"
 #include "store/catalog/postgres/shared.h"
 #include "store/cluster/pairing.h"
-#include "store/jobs/lanes.h"
+#include "store/jobs/retention.h"
+#include "store/jobs/upgrade.h"
 #include "store/watches.h"
 
 #define CHORE_INTERVAL SECOND
-#define FAILURES_FOR_AWAY 2 // of the probe, in a row: S3 fails a request now and then
+#define PROBE_KEY "unspool-probe"
 
 // Each has a thread, as removing blobs may hang on the very outage that the probe is to report.
 struct chore {
@@ -24,8 +25,8 @@ struct chore {
 struct cluster {
 	struct store *store;
 	struct catalog_listener listener;
-	struct chore chores[2];
-	unsigned probe_failures;
+	struct chore chores[3];
+	bool was_away, were_settings_mixed; // each is one chore's
 
 	pthread_mutex_t lock; // over the rest
 	pthread_cond_t changed;
@@ -73,19 +74,68 @@ static bool is_stopping(struct cluster *cluster)
 	return stopping;
 }
 
+// A bucket that can be read may still take no files. Once the node is not ready none come, so
+// something else has to find out when it does again.
+static void probe_writing(struct store *store)
+{
+	struct error err;
+	bool refuses = store->put_has_failed &&
+		       !(bucket_put(store->bucket, PROBE_KEY, &(struct content){ 0 }, &err) &&
+			 bucket_remove(store->bucket, PROBE_KEY, &err));
+	if (!refuses)
+		store->put_has_failed = false;
+	if (refuses && !store->bucket_refuses_files)
+		log_error("S3 refuses to store files: %s", err.message);
+	store->bucket_refuses_files = refuses;
+}
+
 static void probe_bucket(struct cluster *cluster)
 {
 	struct store *store = cluster->store;
 	struct error err;
-	cluster->probe_failures =
-		bucket_probe(store->bucket, &err) ? 0 : cluster->probe_failures + 1;
-	bool is_away = cluster->probe_failures >= FAILURES_FOR_AWAY;
-	if (is_stopping(cluster) || atomic_exchange(&store->bucket_is_away, is_away) == is_away)
-		return;
-	if (is_away)
+	if (bucket_probe(store->bucket, &err))
+		probe_writing(store);
+	bool is_away = bucket_is_away(store->bucket);
+	if (is_away && !cluster->was_away && !is_stopping(cluster))
 		log_error("%s; no file can be stored until it is back", err.message);
-	else
+	if (cluster->was_away && !is_away)
 		log_info("S3 is back");
+	cluster->was_away = is_away;
+}
+
+struct survey {
+	const struct store *store;
+	struct roll roll;
+	bool needs_upgrade, lacks_retention;
+};
+
+static void take_survey(struct db *db, void *context)
+{
+	struct survey *survey = context;
+	survey->roll = db_call_roll(db);
+	survey->needs_upgrade = upgrade_is_needed(db);
+	survey->lacks_retention = retention_is_called_off(db, &survey->store->settings.retention);
+}
+
+// A node that differs may have held up an upgrade, or called off retention. Once it has gone, this
+// one does what it would at its start.
+static void watch_other_nodes(struct cluster *cluster)
+{
+	struct store *store = cluster->store;
+	struct survey survey = { .store = store };
+	struct error err;
+	if (!catalog_read(store->catalog, take_survey, &survey, &err))
+		return;
+	bool are_mixed = survey.roll.settings > 1;
+	if (are_mixed && !cluster->were_settings_mixed)
+		log_warning(
+			"the nodes differ in their quotas, retention or grouping rules, and each "
+			"goes by its own");
+	cluster->were_settings_mixed = are_mixed;
+	if (survey.needs_upgrade && survey.roll.versions == 1)
+		upgrade_begin(store, &err);
+	if (survey.lacks_retention && !are_mixed)
+		retention_begin(store, &err);
 }
 
 static void collect_blobs(struct cluster *cluster)
@@ -119,7 +169,9 @@ bool cluster_start(struct store *store, struct error *err)
 	*cluster = (struct cluster){
 		.store = store,
 		.listener = { hear_of_job, hear_of_report, store },
-		.chores = { { cluster, .run = probe_bucket }, { cluster, .run = collect_blobs } },
+		.chores = { { cluster, .run = probe_bucket },
+			    { cluster, .run = collect_blobs },
+			    { cluster, .run = watch_other_nodes } },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};

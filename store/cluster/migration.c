@@ -125,7 +125,7 @@ static void begin(struct db *db, void *context)
 	else if (!is_moving && is_in_use(db))
 		refuse(db,
 		       "that database is in use, and two stores cannot be merged; name a new one");
-	else if (db_count_nodes(db) > 1)
+	else if (db_call_roll(db).nodes > 1)
 		refuse(db, "another unspoold is using that database; stop it first");
 	if (is_same)
 		return;
@@ -202,6 +202,20 @@ static bool copy_table(struct migration *m, const struct table *table, struct er
 
 // Ending
 
+static void finish_table(struct db *db, struct db *source, const struct table *table)
+{
+	int64_t count = db_int(source, table->count);
+	if (db_int(db, table->count) != count && !db_has_failed(source)) {
+		struct error err;
+		error_set(&err, ERR_IO, "the table %s has not arrived whole; name a new database",
+			  table->name);
+		db_fail(db, &err);
+	}
+	// Statistics that say a table is tiny lead to worse plans than none.
+	if (count > PAGE_ROWS)
+		db_script(db, table->analyze);
+}
+
 static void finish(struct db *db, void *context)
 {
 	const struct migration *m = context;
@@ -211,17 +225,10 @@ static void finish(struct db *db, void *context)
 	db_script(db, "SET LOCAL idle_in_transaction_session_timeout = 0");
 	db_begin_read(source);
 	vector_each(table, &m->tables)
-		if (db_int(db, table->count) != db_int(source, table->count) &&
-		    !db_has_failed(source)) {
-			error_set(&err, ERR_IO,
-				  "the table %s has not arrived whole; name a new database",
-				  table->name);
-			db_fail(db, &err);
-		}
+		finish_table(db, source, table);
 	tables_continue_numbering(db, source);
 	if (!db_end(source, &err))
 		db_fail(db, &err);
-	db_script(db, "ANALYZE");
 	db_run(db, "UPDATE shared_store SET is_moving = 0");
 }
 

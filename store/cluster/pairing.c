@@ -1,8 +1,10 @@
 #include "store/cluster/pairing.h"
 
+#include "base/interner.h"
 #include "base/log.h"
 #include "store/blobs/s3/bucket.h"
 #include "store/jobs/index.h"
+#include "store/jobs/upgrade.h"
 #include "store/uuid.h"
 
 #include <stdio.h>
@@ -78,17 +80,29 @@ static bool pair(struct store *store, enum joining joining, struct error *err)
 	       catalog_write(store->catalog, note_pairing, NULL, err);
 }
 
+// Of those that decide what is kept, and how. They are all numbers, with no padding between.
+static uint64_t hash_settings(const struct store *store)
+{
+	const struct store_settings *settings = &store->settings;
+	struct bytes quota = { (const uint8_t *)&settings->quota, sizeof settings->quota };
+	struct bytes retention = { (const uint8_t *)&settings->retention,
+				   sizeof settings->retention };
+	return hash_bytes(
+		quota, hash_bytes(retention, hash_bytes(buffer_bytes(&store->grouping_rules), 0)));
+}
+
 bool pairing_open(struct store *store, enum joining joining, struct error *err)
 {
 	const struct sharing_settings *sharing = &store->settings.sharing;
 	store->bucket = bucket_open(sharing->blobs, sharing->s3_endpoint, err);
 	if (!store->bucket)
 		return false;
+	struct node_traits traits = { index_version, release_version,
+				      joining == JOIN_TO_WRITE ? hash_settings(store) : 0 };
 	struct error last = { 0 };
 	for (int64_t end = clock_steady() + START_PATIENCE;; last = *err, usleep(RETRY_PAUSE)) {
 		store->catalog =
-			store->catalog
-				?: catalog_join(sharing->database, index_version, joining, err);
+			store->catalog ?: catalog_join(sharing->database, &traits, joining, err);
 		if (store->catalog && pair(store, joining, err))
 			return true;
 		if (err->code != ERR_AWAY || clock_steady() > end)

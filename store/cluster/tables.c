@@ -28,6 +28,7 @@ static void describe(struct db *source, struct arena *arena, struct table *table
 				     read, table->name);
 	table->insert = arena_printf(arena, "INSERT INTO \"%s\" (%s) VALUES (%s)", table->name,
 				     names, marks);
+	table->analyze = arena_printf(arena, "ANALYZE \"%s\"", table->name);
 	table->count = arena_printf(arena, "SELECT count(*) FROM \"%s\"", table->name);
 }
 

@@ -13,7 +13,7 @@ struct table {
 	size_t width;
 	const char *columns[MAX_COLUMNS];
 	int types[MAX_COLUMNS]; // as in struct value
-	const char *select, *insert, *count;
+	const char *select, *insert, *count, *analyze;
 };
 
 typedef VECTOR(struct table) table_list;

@@ -144,7 +144,7 @@ enum outcome index_open(struct worker *worker, const struct module *module, int 
 // An index that is left behind only takes up room.
 static void remove_from_bucket(const struct store *store, struct index_place place)
 {
-	if (store->bucket && !store->bucket_is_away)
+	if (store->bucket)
 		bucket_remove(store->bucket, place.text, &(struct error){ 0 });
 }
 

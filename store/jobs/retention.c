@@ -274,6 +274,12 @@ enum outcome retention_job(struct worker *worker, struct job *job, struct error 
 	return ok ? OUTCOME_DONE : OUTCOME_TROUBLE;
 }
 
+bool retention_is_called_off(struct db *db, const struct retention_settings *settings)
+{
+	return expires_anything(settings) &&
+	       !db_int(db, "SELECT 1 FROM jobs WHERE kind = $1", sql_text(JOB_RETAIN));
+}
+
 static void schedule(struct db *db, void *context)
 {
 	const struct retention_settings *settings = context;

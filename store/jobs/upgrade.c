@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "store/blobs/blobs.h"
+#include "store/catalog/postgres/shared.h"
 #include "store/jobs/description.h"
 #include "store/jobs/reindex.h"
 #include "store/reports.h"
@@ -20,15 +21,23 @@ static void queue_next_below(struct db *db, int64_t module)
 			  db_int(db, "SELECT max(number) FROM crashes"));
 }
 
+const char release_version[] = UNSPOOL_VERSION;
+
+bool upgrade_is_needed(struct db *db)
+{
+	return !db_int(db, "SELECT 1 FROM last_run WHERE version = $1 AND index_version = $2",
+		       sql_text(UNSPOOL_VERSION), sql_int(UNSPOOL_INDEX_VERSION));
+}
+
 static void note_version(struct db *db, void *context)
 {
 	bool *is_upgrading = context;
 	entries_add_stored(db);
-	struct value version = sql_text(UNSPOOL_VERSION), index = sql_int(UNSPOOL_INDEX_VERSION);
-	if (!db_int(db, "SELECT 1 FROM last_run WHERE version = $1 AND index_version = $2", version,
-		    index)) {
+	// A node of the other version would do some of the work, and in its own way.
+	if (upgrade_is_needed(db) && (!db_is_shared(db) || db_call_roll(db).versions == 1)) {
 		db_run(db, "DELETE FROM last_run");
-		db_run(db, "INSERT INTO last_run VALUES ($1, $2)", version, index);
+		db_run(db, "INSERT INTO last_run VALUES ($1, $2)", sql_text(UNSPOOL_VERSION),
+		       sql_int(UNSPOOL_INDEX_VERSION));
 		// An upgrade that was left unfinished starts over.
 		db_run(db, "DELETE FROM jobs WHERE kind IN ($1, $2)", sql_text(JOB_UPGRADE_MODULE),
 		       sql_text(JOB_UPGRADE_CRASHES));

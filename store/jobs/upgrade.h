@@ -5,7 +5,11 @@
 
 #include "store/jobs/lanes.h"
 
-// At start, before the lanes run: queues the first job, unless this version was the last to run.
+extern const char release_version[]; // this build's
+
+// Whether another version was the last to run.
+bool upgrade_is_needed(struct db *db);
+// If so, queues the first job: unless nodes of another version are running.
 bool upgrade_begin(struct store *store, struct error *err);
 
 job_function upgrade_module_job, upgrade_crashes_job;

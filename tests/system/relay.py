@@ -8,7 +8,8 @@ from contextlib import suppress
 class Relay:
     """`meddle(sent, reply)` sees all that a client has lately sent, and each piece of a reply.
 
-    If it returns true, that piece is lost, and the connection with it.
+    If it returns true, that piece is lost, and the connection with it. `edit(piece)` gives what
+    to pass on of each piece that a client sends.
     """
 
     def __init__(self, port):
@@ -16,6 +17,7 @@ class Relay:
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         self.meddle = None
+        self.edit = bytes
         self.is_open = True
         self.speaking = threading.Event()
         self.speaking.set()
@@ -70,6 +72,7 @@ class Relay:
         with suppress(OSError):
             while (piece := source.recv(1 << 16)) and self.speaking.wait() and self.is_open:
                 if not is_reply:
+                    piece = self.edit(piece)
                     sent[:] = sent[-(1 << 16) :] + piece
                 elif (meddle := self.meddle) and meddle(bytes(sent), piece):
                     break

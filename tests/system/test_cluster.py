@@ -5,6 +5,7 @@ import os
 import random
 import re
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -264,6 +265,50 @@ def test_text_that_postgresql_would_refuse_or_reorder_does_no_harm(node):
     assert [token["name"] for token in listed] == ["B", "a.z", "a_z", "admin", "b"]
 
 
+def test_an_upgrade_waits_for_the_last_node_of_the_other_version(node, store):
+    server = node()
+    server.crash(submit(server, json_snapshot()))
+    server.stop()
+    store.sql("UPDATE last_run SET version = 'older'")
+    with store.connect() as older_node:
+        older_node.execute("SELECT pg_advisory_lock_shared(1970172789, 1)")
+        server.start()
+        settle(server)
+        assert store.sql("SELECT version FROM last_run") == [("older",)]
+    eventually(lambda: "the upgrade is complete" in server.log)
+
+
+def test_a_node_with_other_settings_is_told_of_and_does_not_end_retention(node):
+    first, second = node("--keep-reports", "1s", "--keep-samples", 0), node()
+    eventually(lambda: "the nodes differ" in first.log and "the nodes differ" in second.log)
+    second.stop()
+    submit(first, json_snapshot())
+    eventually(lambda: not sql(first, "SELECT 1 FROM crashes"))
+
+
+def test_a_backlog_is_not_read_through_for_each_job_of_a_queue_that_was_empty(node, store):
+    server = node()
+    server.crash(submit(server, *form(dump_part(json_snapshot()), ("log", "log", NOISE))))
+    settle(server)
+    store.sql("VACUUM ANALYZE")
+    store.sql("ALTER TABLE jobs SET (autovacuum_enabled = false)")
+    store.sql(
+        "INSERT INTO jobs (kind, subject, lane, created, due)"
+        " SELECT 'process', -n, 6, 0, 1::bigint << 60 FROM generate_series(1, 50000) AS n"
+    )
+    read = "SELECT idx_blks_hit + idx_blks_read FROM pg_statio_user_tables WHERE relname = 'jobs'"
+    ((before,),) = eventually(lambda: (rows := store.sql(read))[0][0] > 50000 and rows)
+    start = time.monotonic()
+    for pid in range(1, 201):
+        server.crash(submit(server, json_snapshot(pid=pid)))
+    looks = 2 + time.monotonic() - start  # for nodes that have gone: those do read the timers
+    server.stop()  # and so its connections report what they have read
+    eventually(
+        lambda: len(store.sql("SELECT 1 FROM pg_stat_activity WHERE datname IS NOT NULL")) == 1
+    )
+    assert store.sql(read)[0][0] - before < 200 * 50 + looks * 600
+
+
 # Starting
 
 
@@ -300,6 +345,8 @@ def test_a_newer_schema_is_refused_and_so_is_a_mix_of_releases(node, store, tmp_
     [
         (("--database", "mysql://u:hunter2@127.0.0.1/x"), {}, 2, "takes postgresql://"),
         (("--database", "postgresql://u:hunter2%zz@127.0.0.1/x"), {}, 1, "percent-encoded"),
+        (("--database", "postgresql://u:hunter2/x@127.0.0.1/x"), {}, 1, "percent-encoded"),
+        (("--database", "postgresql://u:x@hunter2@127.0.0.1/x"), {}, 1, "percent-encoded"),
         (("--blobs", "bucket"), {}, 1, "s3://"),
         ((), {"UNSPOOL_BLOBS": ""}, 2, "go together"),
         ((), {"AWS_SECRET_ACCESS_KEY": ""}, 1, "AWS_SECRET_ACCESS_KEY"),

@@ -1,12 +1,16 @@
 """Nodes die, and PostgreSQL and S3 go away. Nothing acknowledged is lost, or counted twice."""
 
+import os
 import random
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from daemon import Server, eventually
+from relay import Relay
 from server_kit import (
     ANONYMOUS,
     CRASHES,
@@ -167,6 +171,63 @@ def test_connections_that_were_dropped_while_idle_cost_no_request(node, store):
         " AND pid NOT IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')"
     )
     server.crash(submit(server, *crash_with_a_blob(2)))
+
+
+def test_a_node_that_froze_in_the_middle_of_its_turn_does_not_keep_it(node, store):
+    second = node()
+    with Relay(store.postgres.port) as own:
+        url = store.url.replace(f":{store.postgres.port}/", f":{own.port}/")
+        first = node("--database", url)
+
+        def freeze_in_a_statement(piece):
+            if b"\0\0\0\3log" in piece:  # the attachment's name
+                os.kill(first.process.pid, signal.SIGSTOP)
+                return piece[: piece.index(b"\0\0\0\3log")]
+            return piece
+
+        own.edit = freeze_in_a_statement
+        with ThreadPoolExecutor() as pool:
+            pool.submit(first.request, "POST", "/submit", *crash_with_a_blob(1))
+            eventually(lambda: "State:\tT" in Path(f"/proc/{first.process.pid}/status").read_text())
+            second.crash(submit(second, *crash_with_a_blob(2)))
+            first.kill()
+    assert total(second) == 1
+
+
+def test_probes_and_searches_are_answered_while_every_thread_waits_for_s3(relays, node):
+    server, waiting = node(), 100
+    relays["S3"].fall_silent()
+    with ThreadPoolExecutor(waiting) as pool:
+        crashes = map(crash_with_a_blob, range(1, waiting + 1))
+        replies = [pool.submit(server.request, "POST", "/submit", *crash) for crash in crashes]
+        eventually(lambda: len(sql(server, "SELECT 1 FROM loose_blobs")) > 32)
+        assert server.request("GET", "/healthz").status == 200
+        assert not any(reply.done() for reply in replies)
+        assert {reply.result().status for reply in replies} == {503}
+    assert total(server) == 0
+    assert len(sql(server, "SELECT 1 FROM loose_blobs")) < waiting  # the rest were not tried
+
+
+def test_a_bucket_that_takes_no_files_makes_the_node_unready_until_it_does(relays, node, store):
+    server = node()
+    relays["S3"].meddle = lambda sent, _: sent.rfind(b"PUT /") > sent.rfind(b"GET /")
+    problem(server.request("POST", "/submit", *crash_with_a_blob(1)), 503)
+    assert problem(await_readiness(server, 503), 503) == "S3 refuses to store files"
+    relays["S3"].meddle = None
+    await_readiness(server, 200)
+    eventually(lambda: store.keys() == ["unspool-store"])
+
+
+def test_a_node_makes_do_with_the_connections_that_it_is_allowed(node, store):
+    role = store.name
+    store.sql(f"CREATE ROLE {role} LOGIN CONNECTION LIMIT 4")
+    store.sql(f"GRANT ALL ON SCHEMA public TO {role}")
+    server = node("--database", store.url.replace("//unspool@", f"//{role}@"))
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(lambda number: submit(server, *crash_with_a_blob(number)), range(1, 201)))
+    settle(server)
+    assert total(server) == 200
+    assert "makes do with fewer" in server.log
 
 
 class Balancer:

@@ -43,3 +43,6 @@ bool bucket_list(struct bucket *bucket, const char *prefix,
 		 void *context, struct error *err);
 // Whether the bucket answers and accepts the credentials: one request, of 3 s at most.
 bool bucket_probe(struct bucket *bucket, struct error *err);
+// It is from two failed probes in a row until one succeeds. Meanwhile other calls fail at once, and
+// so do those in progress that make none. This does not block.
+bool bucket_is_away(const struct bucket *bucket);

@@ -47,6 +47,12 @@ void bucket_interrupt(struct bucket *bucket)
 	pthread_mutex_unlock(&bucket->lock);
 }
 
+// S3 fails a request now and then.
+bool bucket_is_away(const struct bucket *bucket)
+{
+	return bucket->failed_probes > 1;
+}
+
 // The last to come back is the likeliest to be connected still.
 struct http_client *s3_borrow_client(struct bucket *bucket, struct error *err)
 {

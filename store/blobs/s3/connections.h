@@ -15,6 +15,7 @@ struct bucket {
 	struct arena arena;
 	struct s3_settings settings; // never changes
 	atomic_bool is_interrupted;
+	atomic_uint failed_probes; // in a row
 
 	pthread_mutex_t lock;
 	pthread_cond_t interruption;

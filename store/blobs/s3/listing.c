@@ -157,6 +157,7 @@ bool bucket_probe(struct bucket *bucket, struct error *err)
 				     s3_escape(&arena, bucket->settings.address.prefix));
 	struct s3_reply reply = { 0 };
 	bool ok = (!arena.failed || error_no_memory(err)) && s3_send(bucket, &request, &reply, err);
+	bucket->failed_probes = ok ? 0 : bucket->failed_probes + 1;
 	s3_reply_deinit(&reply);
 	arena_deinit(&arena);
 	return ok;

@@ -27,7 +27,7 @@ struct attempt {
 
 int64_t s3_patience(enum s3_pace pace)
 {
-	return (pace == S3_SLOW ? 60 : 14) * SECOND;
+	return (pace == S3_SLOW ? 60 : pace == S3_BRIEF ? BRIEF_SECONDS : 14) * SECOND;
 }
 
 bool s3_fail(const struct bucket *bucket, const struct s3_request *request, struct error *err,
@@ -108,7 +108,8 @@ static bool should_go_on(void *context, uint64_t sent)
 	if (sent != attempt->sent)
 		attempt->last_progress = now;
 	attempt->sent = sent;
-	attempt->is_silent = now - attempt->last_progress >= s3_patience(attempt->request->pace);
+	enum s3_pace pace = bucket_is_away(attempt->bucket) ? S3_BRIEF : attempt->request->pace;
+	attempt->is_silent = now - attempt->last_progress >= s3_patience(pace);
 	return !attempt->is_silent && !attempt->bucket->is_interrupted;
 }
 
@@ -211,6 +212,8 @@ bool s3_attempt(struct bucket *bucket, const struct s3_request *request, struct 
 	s3_reply_deinit(reply);
 	if (bucket->is_interrupted)
 		return s3_fail(bucket, request, err, "interrupted");
+	if (bucket_is_away(bucket) && request->pace != S3_BRIEF)
+		return error_set(err, ERR_AWAY, "S3 is away");
 	struct attempt attempt = {
 		.bucket = bucket,
 		.request = request,

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
+#define PLAN_LIFE (10 * SECOND)
+
 struct postgres {
 	struct pipeline pipeline;
 	struct node *node;
@@ -16,6 +18,7 @@ struct postgres {
 	bool is_presence;
 	enum access access;
 	uint64_t stored_edition;
+	int64_t plans_end;
 	struct recall recall;
 };
 
@@ -37,8 +40,11 @@ static void open_wire(struct db *db)
 	pipeline_reset(db);
 	wire->watched = postgres->is_presence ? NULL : &postgres->node->number;
 	wire->expected = postgres->number;
-	char naming[48];
-	snprintf(naming, sizeof naming, "SET unspool.node = %" PRId32, postgres->number);
+	char naming[160];
+	snprintf(naming, sizeof naming, "SET unspool.node = %" PRId32 "; %s", postgres->number,
+		 postgres->is_presence ? ""
+				       : "SELECT pg_advisory_lock_shared(" WIRE_LOCK ", " THIS_NODE
+					 ")");
 	if (!wire_open(wire, postgres->node->url, &db->err) || !wire_script(wire, naming, &db->err))
 		wire_close(wire);
 }
@@ -54,7 +60,18 @@ static void renew_wire(struct db *db)
 		   (number != postgres->number || !wire->handle || wire_is_stale(wire))) {
 		postgres->number = number;
 		open_wire(db);
+		db->was_refused = !wire->handle && postgres->node->number == number;
 	}
+}
+
+// A plan is kept until the statistics change, which may be a minute after its table has grown.
+static void renew_plans(struct db *db)
+{
+	struct postgres *postgres = postgres_of(db);
+	if (clock_steady() < postgres->plans_end)
+		return;
+	postgres->plans_end = clock_steady() + PLAN_LIFE;
+	db_run(db, "DISCARD PLANS");
 }
 
 // Each statement of a writer sees what was committed before it, and so all that came before its
@@ -63,10 +80,11 @@ static void begin(struct db *db, enum access access)
 {
 	struct postgres *postgres = postgres_of(db);
 	postgres->access = access;
-	db->is_in_doubt = false;
+	db->is_in_doubt = db->was_refused = false;
 	renew_wire(db);
 	db_run(db, access == ACCESS_READ ? "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 					 : "BEGIN ISOLATION LEVEL READ COMMITTED");
+	renew_plans(db);
 	if (access == ACCESS_READ || access == ACCESS_ASIDE)
 		return;
 	db_run(db, TAKE_TURN);

@@ -37,9 +37,9 @@ static size_t claim(struct db *db, enum lane_id lane, int64_t lease_end, struct 
 		"  WHERE lane = $1 AND due <= $2 ORDER BY due, number LIMIT $3"
 		"  FOR UPDATE SKIP LOCKED),"
 		" leased AS (UPDATE jobs SET lease = lease + 1, due = $4, lease_end = $4,"
-		"  holder = " THIS_NODE " FROM chosen WHERE jobs.number = chosen.number"
-		"  RETURNING jobs.number, subject, created, lease, strikes, kind, chosen.due)"
-		" SELECT * FROM leased ORDER BY due, number",
+		"  holder = " THIS_NODE " WHERE number = ANY (ARRAY(SELECT number FROM chosen))"
+		"  RETURNING number, subject, created, lease, strikes, kind)"
+		" SELECT leased.* FROM leased JOIN chosen USING (number) ORDER BY due, number",
 		sql_int(lane), sql_int(clock_now()), sql_int((int64_t)limit), sql_int(lease_end));
 	while (count < limit && rows_next(&rows))
 		jobs[count++] = job_from_row(&rows, lane, lease_end);

@@ -4,6 +4,7 @@
 // number, and with it every lease and loose blob. It joins again as a newcomer.
 #include "store/catalog/postgres/shared.h"
 
+#include "base/interner.h"
 #include "base/log.h"
 #include "base/shortage.h"
 #include "store/catalog/postgres/connection.h"
@@ -25,7 +26,7 @@
 struct presence {
 	struct home home;
 	struct node node;
-	int64_t build;
+	int32_t format, version, settings; // as its locks have them
 	const struct catalog_listener *_Atomic listener;
 	pthread_t thread;
 	_Atomic bool stopping;
@@ -56,12 +57,22 @@ static void show_edition(struct presence *presence, uint64_t edition)
 	presence->locked_edition = edition;
 }
 
+// No timeout ends a connection whose node froze in the middle of sending, and it may have the turn.
+static void end_orphaned_wires(struct db *db)
+{
+	db_run(db, "WITH held AS MATERIALIZED (" HELD_LOCKS ")"
+		   " SELECT pg_terminate_backend(pid) FROM held WHERE kind = " WIRE_LOCK
+		   " AND key NOT IN (SELECT key FROM held WHERE kind = " NODE_LOCK ")"
+		   " AND pid IN (SELECT pid FROM pg_stat_activity WHERE usename = session_user)");
+}
+
 static bool look_around(struct presence *presence, struct error *err)
 {
 	struct db *db = presence->db;
 	const struct catalog_listener *listener = presence->listener;
 	int64_t dues[LANE_COUNT];
 	db->engine->begin(db, ACCESS_ASIDE);
+	end_orphaned_wires(db);
 	leases_take_back(db);
 	for (enum lane_id lane = 0; lane < LANE_COUNT; lane++)
 		dues[lane] = queue_next_due(db, lane);
@@ -78,9 +89,9 @@ static bool look_around(struct presence *presence, struct error *err)
 }
 
 // Nodes that differ would undo each other's indexes, or misread the tables.
-static void refuse_other_builds(struct db *db, int64_t build)
+static void refuse_other_formats(struct db *db, int64_t format)
 {
-	if (!db_int(db, "SELECT 1 FROM " HELD_KEYS(BUILD_LOCK) " WHERE key <> $1", sql_int(build)))
+	if (!db_int(db, "SELECT 1" FROM_HELD(FORMAT_LOCK) " AND key <> $1", sql_int(format)))
 		return;
 	struct error err;
 	error_set(&err, ERR_CONFLICT,
@@ -94,15 +105,18 @@ static bool take_locks(struct presence *presence, bool updates_tables, struct er
 	struct db *db = presence->db;
 	db->engine->begin(db, ACCESS_ASIDE);
 	db_run(db, "SELECT pg_advisory_xact_lock(" DOOR_LOCK ", 0)");
-	refuse_other_builds(db, presence->build);
+	refuse_other_formats(db, presence->format);
 	if (updates_tables) {
 		db_run(db, TAKE_TURN);
 		tables_update(db);
 	} else {
 		tables_require(db);
 	}
-	db_run(db, "SELECT pg_advisory_lock_shared(" BUILD_LOCK ", $1::int)",
-	       sql_int(presence->build));
+	db_run(db,
+	       "SELECT pg_advisory_lock_shared(" FORMAT_LOCK ", $1::int),"
+	       " pg_advisory_lock_shared(" VERSION_LOCK ", $2::int),"
+	       " pg_advisory_lock_shared(" SETTINGS_LOCK ", $3::int)",
+	       sql_int(presence->format), sql_int(presence->version), sql_int(presence->settings));
 	if (!db_int(db, "SELECT pg_try_advisory_lock(" NODE_LOCK ", " THIS_NODE ")")) {
 		error_set(err, ERR_AWAY, "another node has drawn the same number");
 		db_fail(db, err);
@@ -227,12 +241,12 @@ static void destroy(struct home *home)
 
 static bool is_known_to_all(struct db *db, uint64_t edition)
 {
-	return !db_int(db, "SELECT 1 FROM " HELD_KEYS(EDITION_LOCK) " WHERE key < $1",
+	return !db_int(db, "SELECT 1" FROM_HELD(EDITION_LOCK) " AND key < $1",
 		       sql_int((int64_t)edition));
 }
 
-struct catalog *catalog_join(const char *url, int index_version, enum joining joining,
-			     struct error *err)
+struct catalog *catalog_join(const char *url, const struct node_traits *traits,
+			     enum joining joining, struct error *err)
 {
 	struct presence *presence = malloc(sizeof *presence);
 	if (!presence) {
@@ -246,7 +260,9 @@ struct catalog *catalog_join(const char *url, int index_version, enum joining jo
 			  .is_known_to_all = is_known_to_all,
 			  .max_readers = MAX_READERS },
 		.node = { .url = url, .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) },
-		.build = schema_latest() << 16 | index_version,
+		.format = (int32_t)schema_latest() << 16 | traits->index_version,
+		.version = (int32_t)(hash_bytes(bytes_of_string(traits->version), 0) & INT32_MAX),
+		.settings = (int32_t)(traits->settings & INT32_MAX),
 	};
 	struct db *writer = postgres_connect(&presence->node, err);
 	if (writer && (presence->node.wake_fd >= 0 || error_from_errno(err, "cannot start")) &&
@@ -268,7 +284,14 @@ bool catalog_is_away(struct catalog *catalog)
 	return presence_of(catalog_home(catalog))->node.number == 0;
 }
 
-int64_t db_count_nodes(struct db *db)
+struct roll db_call_roll(struct db *db)
 {
-	return db_int(db, "SELECT count(*) FROM " HELD_KEYS(NODE_LOCK));
+	struct rows row = db_query(
+		db, "SELECT count(*) FILTER (WHERE kind = " NODE_LOCK "),"
+		    " count(DISTINCT key) FILTER (WHERE kind = " VERSION_LOCK "),"
+		    " count(DISTINCT key) FILTER (WHERE kind = " SETTINGS_LOCK " AND key <> 0)"
+		    " FROM (" HELD_LOCKS ") AS held");
+	return rows_next(&row) ? (struct roll){ column_int(&row, 0), column_int(&row, 1),
+						column_int(&row, 2) }
+			       : (struct roll){ 0 };
 }

@@ -12,10 +12,17 @@ enum joining {
 	JOIN_TO_LOOK,
 };
 
-// Fails with ERR_CONFLICT if nodes are running whose schema or
-// `index_version` is another. The URL is borrowed.
-struct catalog *catalog_join(const char *url, int index_version, enum joining joining,
-			     struct error *err);
+// What nodes should have in common.
+struct node_traits {
+	int index_version;
+	const char *version;
+	uint64_t settings; // a hash, or 0 if it has none that matter
+};
+
+// Fails with ERR_CONFLICT if nodes are running whose schema or index version is another. The URL is
+// borrowed.
+struct catalog *catalog_join(const char *url, const struct node_traits *traits,
+			     enum joining joining, struct error *err);
 
 // These are called on a thread of the catalog's, and must not block.
 struct catalog_listener {
@@ -29,5 +36,9 @@ struct catalog_listener {
 void catalog_listen(struct catalog *catalog, const struct catalog_listener *listener);
 bool catalog_is_away(struct catalog *catalog);
 
-// How many nodes there are, this one included.
-int64_t db_count_nodes(struct db *db);
+// How many of each there are now, this node's included.
+struct roll {
+	int64_t nodes, versions, settings;
+};
+
+struct roll db_call_roll(struct db *db);

@@ -24,8 +24,10 @@ static const char additions[] =
 	// See leases.c.
 	"ALTER TABLE jobs ADD lease_end BIGINT NOT NULL DEFAULT 0,"
 	"  ADD holder INT NOT NULL DEFAULT 0;"
+	// A queue is often found empty. Every plan then costs the same, even one that reads a whole
+	// index to find a number. The condition keeps this one to the queries that name a lane.
 	"DROP INDEX jobs_by_due;"
-	"CREATE INDEX jobs_by_due ON jobs (lane, due, number);"
+	"CREATE INDEX jobs_by_due ON jobs (lane, due, number) WHERE lane IS NOT NULL;"
 
 	// See store/blobs/remote.c.
 	"ALTER TABLE loose_blobs ADD holder INT NOT NULL DEFAULT " THIS_NODE ";"
@@ -33,9 +35,9 @@ static const char additions[] =
 	"  DELETE FROM loose_blobs WHERE blob_key = key AND since <> " CONDEMNED ";"
 	"  IF NOT FOUND THEN RAISE 'this node was cut off while it stored a file'; END IF;"
 	" END $$;"
-	"CREATE INDEX crash_files_by_blob ON crash_files (blob_key) WHERE blob_key IS NOT NULL;"
-	"CREATE INDEX symbol_files_by_blob ON symbol_files (blob_key);"
-	"CREATE INDEX staged_files_by_blob ON staged_files (blob_key);"
+	"CREATE INDEX crash_files_by_blob ON crash_files USING hash (blob_key);"
+	"CREATE INDEX symbol_files_by_blob ON symbol_files USING hash (blob_key);"
+	"CREATE INDEX staged_files_by_blob ON staged_files USING hash (blob_key);"
 
 	// Two long signatures do not fit an index's entry.
 	"ALTER TABLE batch_moves DROP CONSTRAINT batch_moves_pkey;"

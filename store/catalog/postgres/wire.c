@@ -40,12 +40,25 @@ bool wire_fail(struct wire *wire, struct error *err)
 	return fail_for(wire, pq.errorMessage(wire->handle), err);
 }
 
-// libpq's own message would quote the URL, password and all.
+// A sign in a password that is not encoded has the rest of it taken for one of these.
+static bool may_hold_password(const PQconninfoOption *option)
+{
+	const char *value = option->val ?: "";
+	if (strcmp(option->keyword, "port") == 0)
+		return value[strspn(value, "0123456789,")];
+	return (strcmp(option->keyword, "host") == 0 || strcmp(option->keyword, "dbname") == 0) &&
+	       strchr(value, '@');
+}
+
+// libpq's own messages would quote it.
 static bool check_url(const char *url, struct error *err)
 {
 	PQconninfoOption *options = pq.conninfoParse(url, NULL);
+	bool is_sound = options;
+	for (const PQconninfoOption *option = options; is_sound && option->keyword; option++)
+		is_sound = !may_hold_password(option);
 	pq.conninfoFree(options);
-	return options ||
+	return is_sound ||
 	       error_set(err, ERR_INVALID,
 			 "--database takes postgresql://USER@HOST:PORT/NAME, with only libpq's "
 			 "parameters after it, and a password's signs percent-encoded");
