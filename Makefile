@@ -76,26 +76,26 @@ all: programs
 programs: $(PROGRAMS:%=$(BUILD)/%)
 units: $(UNIT_TESTS) $(BUILD)/unspoold-frail $(BUILD)/bench/load $(BUILD)/cuts $(BUILD)/oracle
 
-$(BUILD)/libunspool.a: $(call objects_in,base arch unwind packages)
+$(BUILD)/libengine.a: $(call objects_in,base arch unwind packages)
 $(BUILD)/libserver.a: $(filter-out %/server/main.o,$(SERVER_OBJECTS))
 $(BUILD)/libwriter.a: $(filter-out %/spool.o,$(filter $(BUILD)/obj/clients/capture/%,$(CLI_OBJECTS)))
-$(BUILD)/libunspool.a $(BUILD)/libserver.a $(BUILD)/libwriter.a:
+$(BUILD)/libengine.a $(BUILD)/libserver.a $(BUILD)/libwriter.a:
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/unspool: $(CLI_OBJECTS) $(BUILD)/libunspool.a
+$(BUILD)/unspool: $(CLI_OBJECTS) $(BUILD)/libengine.a
 	$(LINK) $(CLI_LIBS)
 
 $(BUILD)/unspoold-frail: $(call objects_in,tests/frail)
-$(BUILD)/unspoold $(BUILD)/unspoold-frail: $(SERVER_OBJECTS) $(BUILD)/libunspool.a
+$(BUILD)/unspoold $(BUILD)/unspoold-frail: $(SERVER_OBJECTS) $(BUILD)/libengine.a
 	$(LINK) $(UNWIND_LIBS) $(SERVER_LIBS)
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libserver.a $(BUILD)/libwriter.a \
-		$(BUILD)/libunspool.a
+		$(BUILD)/libengine.a
 	@mkdir -p $(@D)
 	$(LINK) $(UNWIND_LIBS) $(SERVER_LIBS) -lcmocka
 
-$(BUILD)/cuts: $(call objects_in,tests/cuts) $(BUILD)/libunspool.a
-$(BUILD)/oracle: $(call objects_in,tests/oracle) $(BUILD)/libunspool.a
+$(BUILD)/cuts: $(call objects_in,tests/cuts) $(BUILD)/libengine.a
+$(BUILD)/oracle: $(call objects_in,tests/oracle) $(BUILD)/libengine.a
 $(BUILD)/cuts $(BUILD)/oracle:
 	$(LINK) $(UNWIND_LIBS)
 

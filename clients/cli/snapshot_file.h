@@ -4,7 +4,7 @@
 #include "clients/cli/sidecars.h"
 
 struct snapshot_file {
-	// Where to read it. One that libunspool could not decompress has been unpacked.
+	// Where to read it. One that the engine could not decompress has been unpacked.
 	const char *path;
 	struct bytes contents;
 	bool is_stream; // a pipe or standard input, which is left unread

@@ -6,7 +6,7 @@ EXPORTS := clients/libunspool/exports.map
 # clang leaves a sanitizer's runtime to the program.
 ALL_DEFINED = $(if $(filter -fsanitize=%,$(CFLAGS)),,-z defs)
 
-$(SHARED_LIBRARY): $(call objects_in,clients/libunspool) $(BUILD)/libunspool.a $(EXPORTS)
+$(SHARED_LIBRARY): $(call objects_in,clients/libunspool) $(BUILD)/libengine.a $(EXPORTS)
 	@mkdir -p $(@D)
 	$(CC) -shared -pthread $(filter-out -pie,$(LINK_HARDENING)) $(CFLAGS) $(LDFLAGS) $(ALL_DEFINED) \
 		-Wl,-soname,$(SONAME),--version-script=$(EXPORTS),--gc-sections,--as-needed \

@@ -1,4 +1,4 @@
-// The public interface, on top of the internal one.
+// The public interface, on top of the engine's.
 #include "base/shortage.h"
 #include "clients/libunspool/holdings.h"
 #include "clients/libunspool/unspool.h"

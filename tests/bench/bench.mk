@@ -21,7 +21,7 @@ $(BENCH_TOOLS): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o
 $(BUILD)/bench/load $(BUILD)/bench/bare_server: $(LLHTTP_OBJECTS)
 $(BUILD)/bench/bare_server: BENCH_LIBS := -luv -lzstd
 $(BUILD)/bench/in_process $(BUILD)/bench/unwinding: $(BUILD)/obj/tests/bench/workload.o \
-	$(BUILD)/libunspool.a
+	$(BUILD)/libengine.a
 $(BUILD)/bench/in_process $(BUILD)/bench/unwinding: BENCH_LIBS := $(UNWIND_LIBS)
 
 # Unlike the tests' peers, these are release builds. Takes a crate, its version and options.

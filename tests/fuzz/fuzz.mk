@@ -32,5 +32,5 @@ FUZZ_STAND_INS := filing_start unstored_add token_find spawn_self spawn_end
 $(BUILD)/libroutes.a: $(filter-out %/server/main.o %/api/routes.o %/api/web/web.o,$(SERVER_OBJECTS))
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/fuzzer: $(call objects_in,tests/fuzz) $(BUILD)/libroutes.a $(BUILD)/libunspool.a
+$(BUILD)/fuzzer: $(call objects_in,tests/fuzz) $(BUILD)/libroutes.a $(BUILD)/libengine.a
 	$(LINK) -fsanitize=fuzzer $(FUZZ_STAND_INS:%=-Wl,--wrap=%) $(UNWIND_LIBS) $(SERVER_LIBS)

@@ -29,7 +29,7 @@ def driver(tmp_path_factory):
     """`make sanitize` and `make races` export the CC and CFLAGS of the libraries."""
     program = tmp_path_factory.mktemp("bucket") / "bucket"
     compiler = shlex.split(f"{os.environ.get('CC', 'cc')} {os.environ.get('CFLAGS', '')}")
-    inputs = (ROOT / "tests/bucket/main.c", BUILD / "libserver.a", BUILD / "libunspool.a")
+    inputs = (ROOT / "tests/bucket/main.c", BUILD / "libserver.a", BUILD / "libengine.a")
     flags = ("-D_GNU_SOURCE", f"-I{ROOT}", "-pthread", "-o", program)
     libraries = ("-ljansson", "-lcrypto", "-lzstd")
     run(*compiler, *flags, *inputs, *shlex.split(os.environ.get("LDFLAGS", "")), *libraries)

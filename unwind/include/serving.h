@@ -1,5 +1,5 @@
-// libunspool: held symbols, in the forms that other tools ask for. As in unspool.h, callers own all
-// the bytes, and nothing here has state.
+// Held symbols, in the forms that other tools ask for. As in unspool.h, callers own all the bytes,
+// and nothing here has state.
 #pragma once
 
 #include "unwind/include/unspool.h"

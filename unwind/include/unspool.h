@@ -1,6 +1,7 @@
-// libunspool: from bytes to a report.
+// The engine: from bytes to a report. This interface is internal; clients/libunspool/ has the
+// public one.
 //
-// The library opens no file and no socket, and has no global state. Callers own all the bytes that
+// The engine opens no file and no socket, and has no global state. Callers own all the bytes that
 // they pass in. An open index is immutable and may be shared by any number of threads; a
 // `struct unspool` belongs to one thread at a time.
 #pragma once
@@ -202,7 +203,7 @@ struct namesake {
 
 struct symbol_source {
 	// Stores the indexes held under the query's key, most preferred first, and returns how
-	// many. The library picks the one that truly matches. They must stay open until processing
+	// many. The engine picks the one that truly matches. They must stay open until processing
 	// ends.
 	size_t (*find)(void *context, const struct symbol_query *query,
 		       const struct index *candidates[UNSPOOL_MAX_CANDIDATES]);

@@ -1,7 +1,7 @@
 // A view of a process's memory, whether it is live or in a snapshot.
 //
 // Each search in this folder runs twice: in the minidump writer, to choose what goes into a dump,
-// and in the processor, to read it back. So they need libc alone, allocate nothing, keep no state
+// and in the engine, to read it back. So they need libc alone, allocate nothing, keep no state
 // and may run in a signal handler. Their results point into what the probe gave.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The processor's own reader finds the core's modules, so that they cannot differ from those of a
+// The engine's own reader finds the core's modules, so that they cannot differ from those of a
 // walk. A file is shown to it whole. From a pipe, it gets the pages that a plan said to keep.
 #include "clients/cli/core/core.h"
 
