@@ -73,30 +73,16 @@ static struct local_file *machine_binary(struct shelf *shelf, const struct symbo
 	return matches(file, query) ? file : NULL;
 }
 
-// A file with a fuller id leads to those with a poorer one, and so is the better place to start.
-enum lead {
-	HAS_CODE_ID,
-	HAS_DEBUG_ID,
-	HAS_NO_ID,
-	LEAD_COUNT
-};
-
-static enum lead lead_of(const struct local_file *file)
-{
-	return file->summary.code_id  ? HAS_CODE_ID
-	       : file->summary.family ? HAS_DEBUG_ID
-				      : HAS_NO_ID;
-}
-
 // Sorts files into modules, each of which the caller releases. Returns how many.
 static size_t gather_modules(struct shelf *shelf, file_list files, struct local_file *binary,
 			     struct gathering modules[UNSPOOL_MAX_CANDIDATES])
 {
 	size_t count = 0;
 	struct interner gathered = { 0 };
-	for (enum lead lead = 0; lead < LEAD_COUNT; lead++) {
+	for (enum id_rank rank = 0; rank < ID_RANK_COUNT; rank++) {
 		vector_each(file, &files) {
-			if (count == UNSPOOL_MAX_CANDIDATES || lead_of(*file) != lead ||
+			if (count == UNSPOOL_MAX_CANDIDATES ||
+			    id_rank_of(&(*file)->summary) != rank ||
 			    form_is_companion((*file)->summary.form) ||
 			    !intern_u64_is_new(&gathered, (*file)->stamp))
 				continue;

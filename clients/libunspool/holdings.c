@@ -147,21 +147,6 @@ static void update_index(struct holdings *h, struct held_file *root, struct inte
 	interner_deinit(&module.seen);
 }
 
-// A file with a fuller id leads to those with a poorer one, and so is the better place to start.
-enum lead {
-	HAS_CODE_ID,
-	HAS_DEBUG_ID,
-	HAS_NO_ID,
-	LEAD_COUNT
-};
-
-static enum lead lead_of(const struct held_file *file)
-{
-	return file->summary.code_id  ? HAS_CODE_ID
-	       : file->summary.family ? HAS_DEBUG_ID
-				      : HAS_NO_ID;
-}
-
 typedef bool file_test(const struct held_file *file, const void *wanted);
 
 // One file of each module that has a file which passes, with its index up to date.
@@ -170,9 +155,9 @@ static size_t find_roots(struct holdings *h, file_test *passes, const void *want
 {
 	size_t count = 0;
 	struct interner covered = { 0 };
-	for (enum lead lead = 0; lead < LEAD_COUNT; lead++) {
+	for (enum id_rank rank = 0; rank < ID_RANK_COUNT; rank++) {
 		vector_each(file, &h->files) {
-			if (count == room || lead_of(*file) != lead ||
+			if (count == room || id_rank_of(&(*file)->summary) != rank ||
 			    form_is_companion((*file)->summary.form) || !passes(*file, wanted) ||
 			    !intern_u64_is_new(&covered, (uintptr_t)*file))
 				continue;

@@ -84,12 +84,6 @@ static bool amend(struct sym_compiler *c, struct row *row, struct bytes text)
 	return is_sound;
 }
 
-static bool are_alike(const struct draft_recipe *a, const struct draft_recipe *b)
-{
-	return a->kind == b->kind && a->base == b->base && a->offset == b->offset &&
-	       bytes_equal(a->expression, b->expression);
-}
-
 // Gives the return address the slot that DWARF would have: the link register's, unless the caller
 // has a value of its own for that, as one that a signal interrupted does.
 static void describe_return(const struct arch *arch, const struct row *row, struct draft_rule *rule)
@@ -103,7 +97,7 @@ static void describe_return(const struct arch *arch, const struct row *row, stru
 	has_recipe &= recipe->kind != RECIPE_REGISTER || recipe->base != arch->link ||
 		      recipe->offset != 0;
 	if (arch->link != NO_REGISTER && (!has_recipe || !(row->described & SLOT(arch->link)) ||
-					  are_alike(recipe, &row->columns[arch->link])))
+					  recipes_agree(recipe, &row->columns[arch->link])))
 		rule->return_register = arch->link;
 	if (has_recipe)
 		draft_describe(rule, rule->return_register, *recipe);

@@ -123,12 +123,6 @@ static const char *translate(const struct arch *arch, const struct rule *rule,
 
 // Instructions
 
-static bool recipes_agree(const struct draft_recipe *a, const struct draft_recipe *b)
-{
-	return a->kind == b->kind && a->base == b->base && a->offset == b->offset &&
-	       bytes_equal(a->expression, b->expression);
-}
-
 static bool agree_on(const struct draft_rule *a, const struct draft_rule *b, unsigned slot)
 {
 	return describes(a, slot) == describes(b, slot) &&

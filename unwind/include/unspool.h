@@ -91,6 +91,20 @@ struct object_summary {
 	struct symbol_links needs, offers; // each id once
 };
 
+// A file with a fuller id leads to those with a poorer one, and so is the better place to start
+// gathering a module.
+enum id_rank {
+	ID_RANK_CODE,
+	ID_RANK_DEBUG,
+	ID_RANK_NONE,
+	ID_RANK_COUNT
+};
+
+static inline enum id_rank id_rank_of(const struct object_summary *summary)
+{
+	return summary->code_id ? ID_RANK_CODE : summary->family ? ID_RANK_DEBUG : ID_RANK_NONE;
+}
+
 // Reads just the headers of a file called `name`, and says what it looks like if it is no symbol
 // file. The summary's strings live in the arena.
 bool unspool_describe(struct bytes file, const char *name, struct arena *arena,

@@ -15,6 +15,12 @@ struct draft_recipe {
 	struct bytes expression;
 };
 
+static inline bool recipes_agree(const struct draft_recipe *a, const struct draft_recipe *b)
+{
+	return a->kind == b->kind && a->base == b->base && a->offset == b->offset &&
+	       bytes_equal(a->expression, b->expression);
+}
+
 struct draft_rule {
 	enum rule_source source;
 	unsigned flags, return_register;
