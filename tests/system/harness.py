@@ -59,6 +59,10 @@ def functions(thread):
     return [frame.get("function") for frame in thread["frames"]]
 
 
+def main_module(report):
+    return report["modules"][report["main_module"]]
+
+
 def marked_line(source, mark):
     """The number of the one line in a file of tests/programs that ends with `// @mark`."""
     lines = (PROGRAMS / source).read_text().splitlines()

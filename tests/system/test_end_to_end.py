@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from daemon import Server
-from harness import compile_program, crash_to_minidump, functions, run, walk
+from harness import compile_program, crash_to_minidump, functions, main_module, run, walk
 from snapshots import Process, crash_to_core, write_json
 from stacks import LAYERS, SHAPES, assert_starts_with, at, methods, places
 
@@ -66,7 +66,7 @@ def test_c_with_threads_inlining_and_a_library(server, tmp_path, compiler, level
     report = send(server, dump, *binaries)
     assert_layers(report)
     assert {thread["thread_name"] for thread in report["threads"]} == {"layers", "idler", "worker"}
-    assert report["modules"][report["main_module"]]["filename"] == "layers"
+    assert main_module(report)["filename"] == "layers"
     # The CLI runs the same code, and only knows more of libc.
     assert walk(dump)["crashing_thread"]["frames"][:3] == report["crashing_thread"]["frames"][:3]
 

@@ -14,6 +14,7 @@ from harness import (
     compile_program,
     crash_to_minidump,
     documents,
+    main_module,
     run,
     unspool,
     walk,
@@ -125,11 +126,7 @@ def test_another_build_is_not_used(session, simple, tmp_path):
 
 def test_it_looks_up_by_path_or_by_either_id(session, simple):
     program, dump = simple
-    report = walk(dump)
-    module, offset = (
-        report["modules"][report["main_module"]],
-        hex(symbol_addresses(program)["load"]),
-    )
+    module, offset = main_module(walk(dump)), hex(symbol_addresses(program)["load"])
     (expected,) = documents("lookup", program, offset)
     del expected["address"]
     assert expected["function"] == "load"

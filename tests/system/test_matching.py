@@ -6,7 +6,7 @@ import struct
 
 import pytest
 from elf_files import NT_FILE, notes
-from harness import compile_program, crash_to_minidump, functions, run, walk
+from harness import compile_program, crash_to_minidump, functions, main_module, run, walk
 from snapshots import Process, build_id, crash_to_core, write, write_json
 from stacks import SIMPLE, assert_starts_with
 
@@ -16,10 +16,6 @@ def put_away(program, name="renamed"):
     folder = program.parent / "symbols"
     folder.mkdir(exist_ok=True)
     return program.rename(folder / name)
-
-
-def main_module(report):
-    return report["modules"][report["main_module"]]
 
 
 @pytest.mark.parametrize("size", [4, 8, 16, 20, 64])

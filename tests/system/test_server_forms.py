@@ -9,7 +9,7 @@ import pytest
 from daemon import Server
 from foreign_minidump import WINDOWS, Dump, Module, rsds
 from form_kit import FORMS, build, crash, dwo, dwz, dwz_of_a_debug_file, split_off
-from harness import compile_program, crash_to_minidump, run, unspool, walk
+from harness import compile_program, crash_to_minidump, main_module, run, unspool, walk
 from package_kit import (
     environment,
     kinds,
@@ -160,18 +160,15 @@ def test_a_lost_companion_costs_only_itself_until_it_is_back(server, tmp_path, f
 
 
 def test_a_renamed_file_matches_and_another_build_is_called_that(server, simple, tmp_path):
-    def module(report):
-        return report["modules"][report["main_module"]]
-
     crash_id = submit(server, simple.dump)
-    assert module(server.crash(crash_id))["other_build_id"] is None
+    assert main_module(server.crash(crash_id))["other_build_id"] is None
     wrong = server.upload(crash_simple(tmp_path, "simple", "-O0").binary)
-    report = server.crash(crash_id, until=lambda crash: module(crash)["other_build_id"])
-    assert (module(report)["other_build_id"], is_named(report)) == (wrong["code_id"], False)
+    report = server.crash(crash_id, until=lambda crash: main_module(crash)["other_build_id"])
+    assert (main_module(report)["other_build_id"], is_named(report)) == (wrong["code_id"], False)
     (said,) = report["warnings"]
     assert "simple was not used" in said
     assert wrong["code_id"] in said
-    assert module(report)["code_id"] in said
+    assert main_module(report)["code_id"] in said
 
     # Each night's build must not have every such report redone.
     settle(server)
@@ -182,7 +179,7 @@ def test_a_renamed_file_matches_and_another_build_is_called_that(server, simple,
 
     server.upload(shutil.copy(simple.binary, tmp_path / "renamed"))
     report = server.crash(crash_id, until=is_named)
-    assert (module(report)["other_build_id"], report["warnings"]) == (None, [])
+    assert (main_module(report)["other_build_id"], report["warnings"]) == (None, [])
 
 
 @pytest.mark.parametrize("where", ["server", "offline"])

@@ -8,7 +8,7 @@ import time
 
 import pytest
 from daemon import Server, eventually
-from harness import UNSPOOLD, compile_program, crash_to_minidump, run, unspool, walk
+from harness import UNSPOOLD, compile_program, crash_to_minidump, main_module, run, unspool, walk
 from server_kit import (
     NAMES,
     SYMBOLS,
@@ -33,10 +33,6 @@ pytest_plugins = ["server_fixtures"]
 
 def held(server):
     return {item["name"]: item for item in server.request("GET", SYMBOLS).json()["items"]}
-
-
-def main_module(report):
-    return report["modules"][report["main_module"]]
 
 
 def made_up_crash(*modules):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from daemon import Server
 from form_kit import FORMS, crash, debug_file, debug_file_by_checksum, dwz
-from harness import PROGRAMS, UNSPOOL, compile_program, documents, run, unspool
+from harness import PROGRAMS, UNSPOOL, compile_program, documents, main_module, run, unspool
 from package_kit import environment, pack, windows_program, with_dump_syms
 from server_kit import (
     SYMBOLS,
@@ -139,7 +139,7 @@ def test_a_debug_file_of_another_build_is_called_that(remote, simple, tmp_path):
     (other_id,) = (i["code_id"] for i in documents("symbols", "list") if i["has_lines"])
     assert f"the simple.debug that is held has lines, but is of another build, {other_id}" in said
     report = remote.crash(report["id"], until=lambda report: report["warnings"])
-    assert report["modules"][report["main_module"]]["other_build_id"] == other_id
+    assert main_module(report)["other_build_id"] == other_id
     assert "the debug information for simple was not used" in report["warnings"][0]
 
 

@@ -32,6 +32,13 @@ static inline size_t dice_below(size_t limit)
 	return (size_t)random() % limit;
 }
 
+// From a state of the caller's own, which can be copied to repeat a sequence.
+static inline uint32_t roll(uint64_t *dice, uint32_t sides)
+{
+	*dice = *dice * UINT64_C(6364136223846793005) + 1;
+	return (uint32_t)(*dice >> 33) % sides;
+}
+
 // Of any magnitude.
 static inline uint64_t dice_number(void)
 {

@@ -1,5 +1,5 @@
 // Long names go into an index in pieces, and must come out whole.
-#include "tests/unit/unit.h"
+#include "tests/unit/dice.h"
 #include "unwind/include/serving.h"
 #include "unwind/index/index.h"
 #include "unwind/index/name_pieces.h"
@@ -8,12 +8,6 @@
 
 #define FUNCTIONS 2500 // more than one batch
 #define TYPES 20
-
-static uint32_t roll(uint64_t *dice, uint32_t sides)
-{
-	*dice = *dice * UINT64_C(6364136223846793005) + 1;
-	return (uint32_t)(*dice >> 33) % sides;
-}
 
 static void append_letters(struct buffer *out, uint64_t dice, size_t count)
 {

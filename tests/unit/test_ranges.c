@@ -1,17 +1,11 @@
 // What every lookup rests on, against the obvious slow way.
 #include "base/sort.h"
 #include "base/spans.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/dice.h"
 #include "unwind/index/address_map.h"
 
 #define ROUNDS 300
 #define EXTENT 200
-
-static uint32_t roll(uint64_t *dice, uint32_t sides)
-{
-	*dice = *dice * UINT64_C(6364136223846793005) + 1;
-	return (uint32_t)(*dice >> 33) % sides;
-}
 
 static const struct span *owner_of(const struct span *spans, size_t count, uint32_t point)
 {
