@@ -35,11 +35,11 @@ class Debian:
         return self.root / inside.lstrip("/")
 
     def share_trust(self):
-        """Where npm's registry is reached through a proxy, its certificate has to come along."""
+        """Where registries are reached through a proxy, its certificate has to come along."""
         if certificates := os.environ.get("NODE_EXTRA_CA_CERTS"):
             inside = "/etc/host-certificates.pem"
             shutil.copy(certificates, self.path(inside))
-            self.variables["NODE_EXTRA_CA_CERTS"] = inside
+            self.variables |= {"NODE_EXTRA_CA_CERTS": inside, "PIP_CERT": inside}
 
     def container(self, *options):
         alone = "--register=no", "--keep-unit", "--link-journal=no"  # the host may have no systemd
@@ -50,9 +50,10 @@ class Debian:
         how = "--pipe", "--as-pid2", "--resolv-conf=replace-host", f"--user={user}"
         return self.container(*how, *variables, *options, "sh", "-ec", script)
 
-    def shell(self, script, user="root"):
-        """Runs a script with the host's network, and returns what it printed."""
-        return run(*self.command(script, user=user), stdin=subprocess.DEVNULL, timeout=LONG).stdout
+    def shell(self, script, *options, user="root"):
+        """Runs a script, by default with the host's network, and returns what it printed."""
+        command = self.command(script, *options, user=user)
+        return run(*command, stdin=subprocess.DEVNULL, timeout=LONG).stdout
 
     @contextlib.contextmanager
     def booted(self):

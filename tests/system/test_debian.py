@@ -8,6 +8,7 @@ import re
 import shutil
 
 import pytest
+import readme_kit
 from debian_kit import (
     LONG,
     URL,
@@ -157,7 +158,7 @@ def test_the_packages_install_serve_upgrade_and_leave(packages, debian):
         inside("test", "-f", "/var/lib/unspool/catalog.db")
 
 
-def test_a_newcomer_clones_it_sees_the_demo_and_installs_it(debian):
+def test_a_newcomer_follows_the_readme(debian):
     """It clones the last commit, so what has not been committed is not tested."""
     run("git", "clone", "--bare", "--no-local", ROOT, debian.path("/srv/unspool.git"))
     debian.shell("""
@@ -167,10 +168,16 @@ def test_a_newcomer_clones_it_sees_the_demo_and_installs_it(debian):
         chown -R ann /srv/unspool.git
         rm -r /var/lib/apt/lists/*
     """)
-    shown = debian.shell("cd; git clone file:///srv/unspool.git; cd unspool; make demo", user="ann")
+    debian.shell("cd; git clone file:///srv/unspool.git", user="ann")
+    few_tests = "export TESTS=tests/system/test_end_to_end.py"
+    shown = debian.shell(f"cd ~/unspool; {few_tests}\n{readme_kit.SETTING_UP}", user="ann")
     assert re.search(r"in_euros \(inlined\) +ledger.c:\d+", shown)
-    debian.shell("cd ~/unspool; make; sudo make install; cd; rm -rf unspool", user="ann")
-    debian.shell("apt-get install -y --no-install-recommends curl pkgconf systemd")
+    assert re.search(r"^[1-9]\d* passed, 0 failed$", shown, re.M)
+    # Its server takes the default port, which on the host may be somebody else's.
+    using = f"cd ~/unspool\n{readme_kit.script()}"
+    readme_kit.check_transcript(debian.shell(using, "--private-network", user="ann"))
+    assert debian.shell("cd ~/unspool; git status --short; cd; rm -rf unspool", user="ann") == ""
+    debian.shell("apt-get install -y --no-install-recommends systemd")
 
     with debian.booted() as inside:
         inside("systemd-sysusers")

@@ -9,7 +9,7 @@ capture_tool = $(shell $(CC) -print-prog-name=$(1))
 
 .PHONY: capture capture-files
 capture:
-	@$(MAKE) $(PARALLEL) capture-files CAPTURE=$(or $(CAPTURE),$(BUILD)/capture/$(capture_target))
+	@$(MAKE) $(PARALLEL) --silent capture-files CAPTURE=$(or $(CAPTURE),$(BUILD)/capture/$(capture_target))
 
 ifdef CAPTURE
 # Lazy binding would take kilobytes of a handler's stack, hence -fno-plt. Only the tables that
