@@ -10,7 +10,8 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 
 HOST_CAPTURE := $(BUILD)/lib/capture
-DOCS := README.md CONTRIBUTING.md LICENSE $(wildcard docs/*.* docs/proxies/*)
+DOCS := README.md CONTRIBUTING.md LICENSE $(wildcard docs/*.* docs/proxies/*) \
+	demo/print_report.c unwind/analysis/grouping.rules
 
 .PHONY: host-capture install uninstall deb
 all: $(SHARED_LIBRARY) $(MANUAL_FILES) host-capture
@@ -37,7 +38,7 @@ $(foreach name,libunspool.pc libunspool-capture.pc,
 $(call $(1),template,docker/pkgconfig/$(name).in,$(LIBDIR)/pkgconfig/$(name)))
 $(call $(1),template,docker/systemd/unspoold.service.in,$(UNITDIR)/unspoold.service)
 $(call $(1),data,docker/systemd/unspool.sysusers,$(PREFIX)/lib/sysusers.d/unspool.conf)
-$(foreach page,$(DOCS) demo/print_report.c,
+$(foreach page,$(DOCS),
 $(call $(1),data,$(page),$(DOCDIR)/$(page)))
 endef
 

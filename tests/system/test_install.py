@@ -45,6 +45,22 @@ def test_it_installs_under_the_prefix_and_uninstalls_only_its_own(tmp_path):
     assert files_in(destination) == [prefix / "bin" / "other"]
 
 
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_installed_pages_link_to_files_and_headings_that_exist(stage):
+    link = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
+    pages = (stage.prefix / "share" / "doc" / "unspool").rglob("*.md")
+    links = [(page, *found) for page in pages for found in link.findall(page.read_text())]
+    assert len(links) > 50
+    for page, path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists(), f"{page.name} links to {path}"
+        assert not anchor or anchor in anchors_in(target), f"{page.name} links to {path}#{anchor}"
+
+
 def test_the_capture_library_links_through_pkg_config(stage, tmp_path):
     flags = "-Wl,--no-as-needed", "-include", "unspool_capture.h"
     flags += stage.flags_for("libunspool-capture")

@@ -87,9 +87,6 @@ def test_the_count_hides_no_failure(tmp_path, unit, system, total):
     assert done.stdout.splitlines()[-1] == total
 
 
-def test_the_manuals_link_to_files_that_exist():
-    pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md")]
-    link = re.compile(r"\]\((?!https?:)([^)#]+)")
-    targets = [page.parent / path for page in pages for path in link.findall(page.read_text())]
-    assert len(targets) > 50
-    assert [target for target in targets if not target.exists()] == []
+def test_the_readme_leads_to_every_page():
+    listed = re.findall(r"\| \[docs/(.*?)\]", (ROOT / "README.md").read_text())
+    assert sorted(listed) == sorted(page.name for page in (ROOT / "docs").glob("*.md"))
