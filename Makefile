@@ -1,23 +1,5 @@
-# make            builds build/unspool, build/unspoold, the libraries and the man pages; outside this
-#                 folder it installs nothing. `make programs` builds just the first two
-# make install    installs them under PREFIX, in DESTDIR if that is set; `make uninstall` undoes it
-# make capture    builds libunspool-capture, for whatever CC builds for, in build/capture/TARGET
-#
-# These first install the Debian packages that they lack:
-#
-# make demo       fills a temporary server with real crashes; on a terminal, serves until Ctrl-C
-# make deb        builds Debian packages, in build/deb
-# make test       the quick tests; TESTS='-k NAME' or TESTS=FILE picks some
-# make test-all   those, and the tests that need large packages
-# make sanitize   the quick tests under AddressSanitizer and UndefinedBehaviorSanitizer
-# make races      the concurrent tests under ThreadSanitizer
-# make soak       the tests that run for minutes
-# make fuzz       fuzzes each parser for 10 minutes; FUZZ_TARGETS='cfi sym' FUZZ_SECONDS=60 do less
-# make fuzz-check replays the seeds and past findings, and then fuzzes briefly from a fixed seed
-# make bench      the measurements; BENCHES='walk serving' picks some, CRASHES=50000 shortens one
-# make oracle     the unwinder's accuracy; RUNS='arm64 --verbose' picks runs and options
-# make lint       formatting, static analysis, warnings and the layout
-# make format     mends the formatting
+# `make` builds everything into build/. CONTRIBUTING.md lists the other targets, and docs/install.md
+# those that install.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
