@@ -6,8 +6,8 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
+from capture_library_kit import shared_library
 from harness import compile_program, crash_to_minidump, documents, run, unspool
-from library_kit import shared_library
 from snapshots import crash_to_core
 
 WAYS = ["core", "piped_core", "run", "library"]

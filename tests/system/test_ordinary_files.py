@@ -5,11 +5,11 @@ import os
 import re
 
 import pytest
+from capture_library_kit import build, preloaded
 from costly_inputs import BASE, HEAP, PC, STACK, chain, minidump, words
 from daemon import Server
 from elf_maker import BUILD_ID
 from harness import UNSPOOLD, run, unspool, walk
-from library_kit import build, preloaded
 from sentry_kit import dump_item, envelope, item, send
 from server_kit import SYMBOLS, UNWIND, dump_part, form, problem, submit
 from snapshots import write

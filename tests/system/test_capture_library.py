@@ -8,8 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import crash_to_minidump, functions, run, walk
-from library_kit import (
+from capture_library_kit import (
     PLAIN_ENVIRONMENT,
     build,
     library,
@@ -19,6 +18,7 @@ from library_kit import (
     preloading,
     shared_library,
 )
+from harness import crash_to_minidump, functions, run, walk
 from raw_minidump import Minidump
 
 SEGV, ABRT = -signal.SIGSEGV, -signal.SIGABRT

@@ -5,9 +5,7 @@ import re
 import signal
 
 import pytest
-from cross_crashes import symbols_for
-from harness import PEERS, functions, run, unspool, walk
-from library_kit import (
+from capture_library_kit import (
     PLAIN_ENVIRONMENT,
     build,
     build_linked,
@@ -16,6 +14,8 @@ from library_kit import (
     preloaded,
     preloading,
 )
+from cross_crashes import symbols_for
+from harness import PEERS, functions, run, unspool, walk
 from targets import TARGETS
 
 pytestmark = pytest.mark.large

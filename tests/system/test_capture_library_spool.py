@@ -7,9 +7,9 @@ import signal
 import subprocess
 
 import pytest
+from capture_library_kit import build, dumps_in, limit_stack, preloaded, preloading, shared_library
 from daemon import eventually
 from harness import ROOT, UNSPOOL, functions, run, walk
-from library_kit import build, dumps_in, limit_stack, preloaded, preloading, shared_library
 from raw_minidump import Minidump
 
 pytest_plugins = ["server_fixtures"]

@@ -4,8 +4,15 @@ import signal
 import sys
 
 import pytest
+from capture_library_kit import (
+    PLAIN_ENVIRONMENT,
+    build,
+    build_linked,
+    outcome_of,
+    preloaded,
+    preloading,
+)
 from harness import PROGRAMS, compile_program, functions, run, walk
-from library_kit import PLAIN_ENVIRONMENT, build, build_linked, outcome_of, preloaded, preloading
 
 pytestmark = pytest.mark.large
 
