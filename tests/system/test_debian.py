@@ -114,6 +114,11 @@ def check_the_service(inside):
     check_workers_confine_themselves(inside, server)
     check_a_converter_runs_confined(inside, token)
 
+    inside("install", "-d", "-o", "unspool", "-m", "700", "/var/backups/unspool")
+    backup = "unspoold", "backup", "/var/backups/unspool", "--data", "/var/lib/unspool"
+    inside("env", "--chdir=/root", "runuser", "-u", "unspool", "--", *backup)
+    inside("test", "-f", "/var/backups/unspool/catalog.db")
+
     inside("systemctl", "stop", "unspoold")
     assert properties_of_the_service(inside)["Result"] == "success"
     assert not re.search("warning|error", inside("journalctl", "-u", "unspoold").stdout, re.I)
