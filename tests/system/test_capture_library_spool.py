@@ -194,7 +194,9 @@ def test_a_crash_reaches_the_server(tmp_path, crashes, server, letterbox, sender
 
 
 def test_the_manuals_loop_gets_past_a_refused_dump_and_keeps_the_rest(tmp_path, crash, server):
-    (loop,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
+    (loop,) = re.findall(
+        r"```sh\n(.*?)```", (ROOT / "docs/libunspool-capture.md").read_text(), re.DOTALL
+    )
 
     def send(key):
         variables = {"PATH": os.environ["PATH"], "UNSPOOL_URL": server.url, "KEY": key}

@@ -4,7 +4,8 @@
  *     unspool_capture_annotate("version", "1.4");
  *
  * Any thread may call any of these, at any time and in any order, but not from a signal handler.
- * Strings are copied. Each function returns 0, or an errno value. docs/library.md is the manual.
+ * Strings are copied. Each function returns 0, or an errno value. docs/libunspool-capture.md is the
+ * manual.
  */
 #ifndef UNSPOOL_CAPTURE_H
 #define UNSPOOL_CAPTURE_H
