@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 VENV ?= build/venv
 WEB := clients/web
 PROGRAMS := unspool unspoold
-VERSION := $(shell sed -n 's/^.define UNSPOOL_VERSION "\(.*\)"/\1/p' unwind/include/unspool.h)
+VERSION := $(shell sed -n 's/^.define UNSPOOL_VERSION "\(.*\)"/\1/p' unwind/include/engine.h)
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
 

@@ -2,7 +2,7 @@
 
 #include "base/shortage.h"
 #include "store/clock.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <strings.h>
 

@@ -5,7 +5,7 @@
 #include "api/route.h"
 #include "base/vector.h"
 #include "store/filing.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct crash_fields {
 	struct call *call;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #define DEFAULT_MAX_UNPACKED_SIZE (16 * GIB)
 #define MAX_UNPACKED_ENTRIES 100000

@@ -12,7 +12,7 @@
 #include "store/search/crash_list.h"
 #include "store/string_pack.h"
 #include "store/uuid.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 static void write_identity(struct json_writer *w, const struct crash *crash)
 {

@@ -5,7 +5,7 @@
 #include "base/moment.h"
 #include "store/clock.h"
 #include "store/jobs/unwinding.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #define REPORT_PATIENCE (5 * SECOND)
 // An import still waits a little, as that keeps a backlog from filling the queue of live crashes.

@@ -1,6 +1,6 @@
 #include "clients/cli/annotations.h"
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct bytes annotation_key(const char *annotation)
 {

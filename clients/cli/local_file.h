@@ -2,7 +2,7 @@
 // described with. For one thread at a time.
 #pragma once
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct local_file {
 	const char *path; // for a member of a package, only for people

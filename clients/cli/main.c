@@ -1,7 +1,7 @@
 #include "base/options.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/terminal.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 
 #include "clients/cli/members.h"
 #include "clients/cli/terminal.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <ctype.h>
 #include <signal.h>

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #define EXPORTED_REPORT_SUFFIX ".report.json"
 #define ATTACHMENTS_FOLDER "attachments"

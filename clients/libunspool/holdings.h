@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct held_file {
 	const char *path;

@@ -18,7 +18,8 @@ static bool is_plain_name(struct bytes name)
 	return name.size > 0 && strspn((const char *)name.data, "0123456789abcdef-") == name.size;
 }
 
-bool blob_key_is_sound(const char *key)
+// Whether it has the form of a key. One from a damaged catalog might lead anywhere.
+static bool blob_key_is_sound(const char *key)
 {
 	struct bytes rest = bytes_of_string(key), kind = bytes_take_until(&rest, '/');
 	bool has_kind = false;

@@ -4,8 +4,6 @@
 
 #include "store/blobs/blobs.h"
 
-// Whether it has the form of a key. One from a damaged catalog might lead anywhere.
-bool blob_key_is_sound(const char *key);
 // Adds each file that is named like a blob. A server may be adding and removing them meanwhile.
 bool blobs_list_files(const struct folder *folder, key_list *files, struct error *err);
 // The same for a bucket.

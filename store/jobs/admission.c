@@ -8,7 +8,7 @@
 #include "store/string_pack.h"
 #include "store/symbol_links.h"
 #include "store/symbol_sha1s.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 // An upload for the same module may commit first, and then there is another attempt.
 struct attempt {

@@ -8,7 +8,7 @@
 #include "store/staging.h"
 #include "store/string_pack.h"
 #include "store/symbol_sha1s.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct joining {
 	const struct job *job;

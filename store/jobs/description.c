@@ -1,7 +1,7 @@
 #include "store/jobs/description.h"
 
 #include "store/string_pack.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 static const char *const form_names[] = {
 	[FORM_ELF] = "elf", [FORM_BREAKPAD] = "breakpad", [FORM_DWZ] = "dwz",

@@ -1,6 +1,6 @@
 #include "store/jobs/handover.h"
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <stdlib.h>
 

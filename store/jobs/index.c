@@ -5,7 +5,7 @@
 #include "store/blobs/cache.h"
 #include "store/blobs/remote.h"
 #include "store/blobs/s3/bucket.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define DOWNLOAD_LOCKS 64
 #define QUOTE(token) #token
 #define SUFFIX_FOR(version) ".v" QUOTE(version)
 #define INDEX_SUFFIX SUFFIX_FOR(UNSPOOL_INDEX_VERSION)
@@ -102,8 +103,8 @@ static bool download(struct store *store, const char *files_hash, int *fd, struc
 // A new release's crashes come all at once, and would each download the same file.
 static pthread_mutex_t *lock_for(const char *files_hash)
 {
-	static pthread_mutex_t locks[] = { [0 ... 63] = PTHREAD_MUTEX_INITIALIZER };
-	return &locks[hash_bytes(bytes_of_string(files_hash), 0) % COUNT_OF(locks)];
+	static pthread_mutex_t locks[] = { [0 ... DOWNLOAD_LOCKS - 1] = PTHREAD_MUTEX_INITIALIZER };
+	return &locks[hash_bytes(bytes_of_string(files_hash), 0) % DOWNLOAD_LOCKS];
 }
 
 bool index_open_file(struct worker *worker, const char *files_hash, int *fd, struct error *err)

@@ -1,9 +1,9 @@
-// An index as it lies on disk: libunspool's bytes, then their CRC-32. That catches every kind of
+// An index as it lies on disk: the engine's bytes, then their CRC-32. That catches every kind of
 // damage, so an index needs no sync. For a worker's one thread.
 #pragma once
 
 #include "base/vector.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <sys/stat.h>
 

@@ -3,7 +3,7 @@
 #include "store/blobs/blobs.h"
 #include "store/jobs/index.h"
 #include "store/string_pack.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <stdlib.h>
 

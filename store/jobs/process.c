@@ -6,7 +6,7 @@
 #include "store/search/shapes.h"
 #include "store/string_pack.h"
 #include "store/watches.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <inttypes.h>
 

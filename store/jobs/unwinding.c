@@ -4,7 +4,7 @@
 #include "store/clock.h"
 #include "store/jobs/index.h"
 #include "store/symbol_use.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <unistd.h>
 
@@ -13,7 +13,7 @@
 
 _Static_assert(MAX_REPLY_SIZE >= 2 * UNSPOOL_MAX_REPORT_SIZE,
 	       "a reply has a report and its summary");
-_Static_assert(MAX_CANDIDATES == UNSPOOL_MAX_CANDIDATES, "an answer fills the library's list");
+_Static_assert(MAX_CANDIDATES == UNSPOOL_MAX_CANDIDATES, "an answer fills the engine's list");
 
 #define MAX_PASSES 4 // of one crash, while its indexes keep changing
 

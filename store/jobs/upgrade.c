@@ -7,7 +7,7 @@
 #include "store/jobs/reindex.h"
 #include "store/reports.h"
 #include "store/search/entries.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 // Crashes come last, so that they find every key in place and have no index to wait for.
 static void queue_next_below(struct db *db, int64_t module)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct service;
 

@@ -1,7 +1,7 @@
 #include "store/jobs/worker_rules.h"
 
 #include "base/file.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 bool worker_rules_load(struct store *store, struct error *err)
 {

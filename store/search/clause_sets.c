@@ -8,7 +8,7 @@
 #include "store/search/postings.h"
 #include "store/search/slips.h"
 #include "store/versions.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <stdlib.h>
 

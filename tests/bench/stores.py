@@ -56,7 +56,7 @@ def totals(back_end: BackEnd) -> Totals:
     disk = get(back_end.nodes[0], "/api/v1/usage")["disk"]
     return {
         "CPU of the nodes and their workers, ms": sum(
-            cpu_ms(node.process.pid) for node in back_end.nodes
+            cpu_ms(node.process.pid) for node in back_end.nodes if node.process
         ),
         "time in the catalog's one writer, ms": 1000 * of_all("write_seconds"),
         "round trips in that time": of_all("write_round_trips"),

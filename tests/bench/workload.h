@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct workload {
 	VECTOR(const struct index *) indexes;

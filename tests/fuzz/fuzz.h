@@ -1,7 +1,7 @@
 // What the fuzzing targets share. They are one program, and run on one thread.
 #pragma once
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 // An input is a file, and after it any others that belong with it, each under a line that names it:
 //

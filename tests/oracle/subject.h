@@ -4,7 +4,7 @@
 
 #include "base/options.h"
 #include "tests/oracle/guest.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct built_index {
 	struct buffer bytes;

@@ -292,6 +292,7 @@ def test_a_backlog_is_not_read_through_for_each_job_of_a_queue_that_was_empty(no
     settle(server)
     store.sql("VACUUM ANALYZE")
     store.sql("ALTER TABLE jobs SET (autovacuum_enabled = false)")
+    server.crash(submit(server, json_snapshot()))  # for which plans are made
     store.sql(
         "INSERT INTO jobs (kind, subject, lane, created, due)"
         " SELECT 'process', -n, 6, 0, 1::bigint << 60 FROM generate_series(1, 50000) AS n"

@@ -30,7 +30,7 @@ def check_includes(root, source, include):
     ("source", "include"),
     [
         ("server/main.c", '"api/api.h"'),
-        ("store/jobs/process.c", '"unwind/include/unspool.h"'),
+        ("store/jobs/process.c", '"unwind/include/engine.h"'),
         ("store/catalog/sql.c", "<sqlite3.h>"),
         ("clients/cli/run.c", '"clients/capture/minidump.h"'),
         ("clients/capture/image.c", '"base/cursor.h"'),
@@ -50,15 +50,15 @@ def test_includes_may_point_down(tmp_path, source, include):
         ("api/api.h", '"server/http.h"'),
         ("api/api.c", "<sqlite3.h>"),
         ("api/api.c", '"base/../server/http.h"'),
-        ("server/main.c", '"unwind/include/unspool.h"'),
-        ("store/catalog/sql.c", '"unwind/include/unspool.h"'),
+        ("server/main.c", '"unwind/include/engine.h"'),
+        ("store/catalog/sql.c", '"unwind/include/engine.h"'),
         ("clients/cli/show.c", '"store/store.h"'),
         ("clients/capture/image.c", '"base/arena.h"'),
         ("clients/capture/image.c", '"clients/cli/terminal.h"'),
         ("arch/amd64.c", "<sys/user.h>"),
         ("unwind/index/index.c", '"unwind/walk/walk.h"'),
         ("unwind/report/report.c", '"unwind/process.h"'),
-        ("unwind/attic/old.c", '"unwind/include/unspool.h"'),
+        ("unwind/attic/old.c", '"unwind/include/engine.h"'),
     ],
 )
 def test_includes_may_not_point_up_or_sideways(tmp_path, source, include):

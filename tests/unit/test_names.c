@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/symbols/demangle.h"
 #include "unwind/symbols/source_path.h"
 

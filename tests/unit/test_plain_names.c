@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 static void assert_plain(const char *name, const char *expected)
 {

@@ -1,6 +1,6 @@
 // Brings a function's name to the one form that every compiler, demangler and build agrees on.
 #include "base/text.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/symbols/demangle.h"
 
 #include <ctype.h>

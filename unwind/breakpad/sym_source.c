@@ -2,7 +2,7 @@
 
 #include "base/interner.h"
 #include "base/text.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 // The file's parts, in order: header, segments, build id, table, section names, sections.
 #include "unwind/emit/table_file.h"
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/objects/identity.h"
 
 #define BUILD_ID_SECTION ".note.gnu.build-id"

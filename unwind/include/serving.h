@@ -1,8 +1,8 @@
-// Held symbols, in the forms that other tools ask for. As in unspool.h, callers own all the bytes,
+// Held symbols, in the forms that other tools ask for. As in engine.h, callers own all the bytes,
 // and nothing here has state.
 #pragma once
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 // Debuggers
 

@@ -1,7 +1,7 @@
 // Building an index from less than everything, to see what one kind of table says by itself.
 #pragma once
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct build_options {
 	unsigned threads;

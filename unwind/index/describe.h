@@ -1,7 +1,7 @@
 // unspool_describe and unspool_inspect, for each form of file. Private to them.
 #pragma once
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 // The summary starts zeroed. The caller adds the keys for the debug id and for the name that the
 // file came under, the family unless it is set, and the "sym:" links.

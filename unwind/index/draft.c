@@ -1,6 +1,6 @@
 #include "unwind/index/draft.h"
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 bool draft_assemble(struct index_draft *draft, struct buffer *out, struct error *err)
 {

@@ -1,7 +1,7 @@
 #include "unwind/index/draft.h"
 
 #include "base/parallel.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/index/name_pieces.h"
 #include "unwind/symbols/demangle.h"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "unwind/code/landmarks.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/index/address_map.h"
 #include "unwind/index/format.h"
 #include "unwind/objects/identity.h"

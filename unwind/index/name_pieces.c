@@ -1,6 +1,6 @@
 #include "unwind/index/name_pieces.h"
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 // from one file to another. Results borrow the file's bytes or live in the arena. No state.
 #pragma once
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/objects/object.h"
 
 // FORM_ELF for anything that is no companion.

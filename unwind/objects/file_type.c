@@ -1,7 +1,7 @@
 // Knowing files by their first bytes, well enough to tell someone what they sent by mistake.
 #include "base/container.h"
 #include "base/text.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/objects/object.h"
 
 #include <ctype.h>

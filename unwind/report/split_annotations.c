@@ -1,5 +1,5 @@
 // Annotations that were sent in pieces: KEY__1, KEY__2 and so on.
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #define MAX_NESTING 128
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/warnings.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/objects/identity.h"
 #include "unwind/snapshot/memory.h"
 

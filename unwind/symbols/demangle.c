@@ -1,7 +1,7 @@
 #include "unwind/symbols/demangle.h"
 
 #include "base/text.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <ctype.h>
 #include <libiberty/demangle.h>

@@ -1,7 +1,7 @@
 #include "unwind/symbols/dwarf.h"
 
 #include "base/parallel.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/symbols/dwarf_die.h"
 #include "unwind/symbols/dwarf_package.h"
 #include "unwind/symbols/source_path.h"

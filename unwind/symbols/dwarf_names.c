@@ -1,6 +1,6 @@
 #include "unwind/symbols/dwarf_names.h"
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/symbols/demangle.h"
 
 #define MAX_ORIGIN_HOPS 8

@@ -1,7 +1,7 @@
 #include "unwind/symbols/go_source.h"
 
 #include "base/interner.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 #include "unwind/symbols/source_path.h"
 
 #define PCDATA_INLINE_INDEX 2

@@ -1,6 +1,6 @@
 #include "unwind/symbols/source_path.h"
 
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct path {
 	char text[UNSPOOL_MAX_NAME_SIZE];

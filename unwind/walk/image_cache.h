@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 struct cached_image {
 	struct buffer image, index_bytes;

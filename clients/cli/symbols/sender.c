@@ -6,7 +6,7 @@
 #include "clients/cli/terminal.h"
 #include "clients/cli/uploads.h"
 #include "packages/converter.h"
-#include "unwind/include/unspool.h"
+#include "unwind/include/engine.h"
 
 #include <inttypes.h>
 

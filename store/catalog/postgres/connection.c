@@ -27,7 +27,8 @@ static struct postgres *postgres_of(struct db *db)
 	return (struct postgres *)db;
 }
 
-void node_give_up(struct node *node, int32_t number)
+// The node will join again under a new number, and whatever it held is free for anyone to take.
+static void node_give_up(struct node *node, int32_t number)
 {
 	if (atomic_compare_exchange_strong(&node->number, &number, 0))
 		eventfd_write(node->wake_fd, 1);

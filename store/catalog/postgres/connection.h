@@ -15,5 +15,3 @@ struct node {
 struct db *postgres_connect(struct node *node, struct error *err);
 // For the presence itself, which goes by a number that the node may not have yet.
 struct db *postgres_connect_as(struct node *node, int32_t number, struct error *err);
-// The node will join again under a new number, and whatever it held is free for anyone to take.
-void node_give_up(struct node *node, int32_t number);
