@@ -4,6 +4,7 @@
 #include "server/connection.h"
 #include "server/invitation.h"
 #include "server/patrol.h"
+#include "server/readiness.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -165,6 +166,7 @@ bool server_run(const struct settings *settings, const struct api *api, const ch
 	if (status == 0) {
 		invitation_offer(api, describe_address(&address).text, invitation);
 		log_info("listening on http://%s", describe_address(&address).text);
+		readiness_announce();
 	} else {
 		uv_walk(&server.loop, close_handle, NULL);
 	}

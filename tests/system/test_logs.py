@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import socket
 import stat
 import subprocess
 from contextlib import suppress
@@ -213,3 +214,14 @@ def test_a_mistaken_admin_token_is_not_repeated(tmp_path):
     (tmp_path / "admin-token").write_text("Secret, but with spaces\n")
     said = run(UNSPOOLD, "--data", tmp_path, "--listen", "127.0.0.1:0", status=1).stderr
     assert "letters and digits" in said and "Secret" not in said
+
+
+@pytest.mark.parametrize("is_abstract", [False, True])
+def test_systemd_is_told_once_the_server_listens(tmp_path, monkeypatch, is_abstract):
+    monkeypatch.chdir(tmp_path)
+    name = f"@unspool-test-{os.getpid()}" if is_abstract else "notify"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(name.replace("@", "\0"))
+        manager.settimeout(60)
+        with Server(tmp_path / "data", env={"NOTIFY_SOCKET": name}):
+            assert manager.recv(100) == b"READY=1"
