@@ -195,14 +195,16 @@ races:
 		CFLAGS='-O1 -g -fsanitize=thread' TESTS="$(TESTS) $(CONCURRENT_TESTS)"
 
 # Failing allocations go under the sanitizers, as only there would a leak show. Loads are measured,
-# and so have the machine to themselves.
+# and so have the machine to themselves. CI has no time for several nodes under the sanitizers.
 ALLOCATIONS := tests/system/test_allocations.py
 LOADS := tests/system/test_load.py
+ON_NODES := -m large $(addprefix tests/system/test_,cluster.py cluster_faults.py migrate.py s3.py)
 soak:
 	@$(if $(TESTS),$(MAKE) test-long,bash tests/tools/steps.sh \
 		'sanitize TESTS=-m soak $(ALLOCATIONS)' 'races TESTS=-m soak' \
 		'test-long TESTS=--ignore $(ALLOCATIONS) --ignore $(LOADS)' \
-		'test-long TESTS=-n0 $(LOADS)')
+		'test-long TESTS=-n0 $(LOADS)' \
+		'sanitize TESTS=$(ON_NODES)' 'races TESTS=$(ON_NODES)')
 
 # Checking
 
