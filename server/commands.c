@@ -91,6 +91,12 @@ static int end_transfer(const struct command_request *request, const char *desti
 
 static int run_backup(const struct command_request *request)
 {
+	// A folder that has been moved is still whole, and its backup would seem to be the store's.
+	if (*(getenv("UNSPOOL_DATABASE") ?: ""))
+		usage_fail(
+			&(struct usage){ .command = "unspoold backup" },
+			"UNSPOOL_DATABASE is set, and this copies only a folder; back up a shared "
+			"store with the tools of PostgreSQL and S3");
 	const struct store_settings *store = &request->settings.store;
 	struct backup_summary summary;
 	struct error err;

@@ -102,6 +102,8 @@ void store_rest(struct store *store)
 void store_interrupt(struct store *store)
 {
 	lanes_interrupt(store);
+	if (store->bucket)
+		bucket_interrupt(store->bucket);
 }
 
 void store_close(struct store *store)

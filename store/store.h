@@ -109,7 +109,7 @@ bool store_is_in_touch(struct store *store, struct error *err);
 bool store_is_ready(struct store *store, struct error *err);
 // Frees what it keeps only to be quick under load.
 void store_rest(struct store *store);
-// Makes operations that wait for a worker fail, now and from now on. It does not block.
+// Makes operations that wait for a worker or S3 fail, now and from now on. It does not block.
 void store_interrupt(struct store *store);
 
 // One page of a list.

@@ -220,7 +220,7 @@ def test_a_bucket_that_takes_no_files_makes_the_node_unready_until_it_does(relay
 
 def test_a_node_makes_do_with_the_connections_that_it_is_allowed(node, store):
     role = store.name
-    store.sql(f"CREATE ROLE {role} LOGIN CONNECTION LIMIT 4")
+    store.sql(f"CREATE ROLE {role} LOGIN CONNECTION LIMIT 3")
     store.sql(f"GRANT ALL ON SCHEMA public TO {role}")
     server = node("--database", store.url.replace("//unspool@", f"//{role}@"))
     with ThreadPoolExecutor(32) as pool:

@@ -376,8 +376,8 @@ def with_damaged_entries(companion, path, filler):
 def test_a_companion_with_damaged_entries_yields_to_a_sound_copy(tmp_path, plain, form):
     built = build_form(tmp_path, form)
     *others, victim = built.files
-    # One sorts before the sound copy, and one after it.
-    for number, filler in enumerate((b"\0\0\0\xfe", b"\xfe")):
+    # One sorts before the sound copy, and one after it. Zeros might end a unit in good order.
+    for number, filler in enumerate((b"\1\xfe\xfe\xfe", b"\xfe")):
         damaged = with_damaged_entries(victim, tmp_path / f"damaged{number}", filler)
         assert walk(built.dump, *others, damaged)["warnings"]
         assert stack_of(built.dump, *built.files, damaged) == plain["g++"]

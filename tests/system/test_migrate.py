@@ -68,6 +68,8 @@ def test_callers_see_no_difference_and_the_folder_is_untouched(store, data):
     assert len(store.keys("indexes/")) == len(list(data.glob("indexes/*"))) > 0
     assert_arrived(store, data, whole)
     assert "already moved" in unspoold(store, "migrate", "--data", data).stdout
+    backup = unspoold(store, "backup", "--data", data, data.with_name("backup"), status=2)
+    assert "only a folder" in backup.stderr
 
 
 def test_resends_are_still_known_and_no_number_is_given_again(store, data):

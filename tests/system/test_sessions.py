@@ -75,6 +75,8 @@ def test_only_a_token_that_can_read_signs_in(server):
 def test_a_cookie_opens_what_its_token_does_and_only_to_our_own_pages(server, role):
     own = sign_in(server, token=server.issue(role)["token"])
     for method, path, welcome in every_route():
+        if path in ("/healthz", "/readyz"):  # which look at no cookie
+            continue
         for foreign in (
             {"Origin": "http://127.0.0.1:1"},
             {"Origin": server.url[:-1]},

@@ -70,7 +70,7 @@ def test_a_crash_waits_until_it_is_processed(server):
     start_worker(server)
     eventually(lambda: not waiting(server))
     with workers_paused(server):
-        sql(server, "INSERT INTO jobs VALUES (0, 'process', -1, 0, 86400000, 1 << 60, 0, 0)")
+        sql(server, "INSERT INTO jobs VALUES (0, 'process', -1, 0, 86400000, ?, 0, 0)", 1 << 60)
         assert ask(server, "usage")["queue"][0]["oldest"] == "1970-01-02T00:00:00Z"
         sql(server, "DELETE FROM jobs")
         send(server)
@@ -93,7 +93,7 @@ def test_a_sweep_counts_while_it_is_leased(server):
 def test_reports_wait_for_the_index_that_a_companion_outdates(server, tmp_path):
     server.upload(compile_program(tmp_path / "app", "simple.c", "-gsplit-dwarf"))
     settle(server)
-    sql(server, "INSERT INTO jobs VALUES (0, 'index', 1, 2, 0, 1 << 60, 0, 0)")  # as if leased
+    sql(server, "INSERT INTO jobs VALUES (0, 'index', 1, 2, 0, ?, 0, 0)", 1 << 60)  # as if leased
     server.upload(*tmp_path.glob("*.dwo"))
     eventually(lambda: waiting(server) == {"reports": 1, "indexes": 1})
 

@@ -54,7 +54,8 @@ def hold_first_sweep(server):
     """The first module's crashes are not processed again until the server restarts."""
     sql(
         server,
-        "INSERT INTO jobs (kind, subject, lane, created, due) VALUES ('sweep', 1, 1, 0, 1 << 60)",
+        "INSERT INTO jobs (kind, subject, lane, created, due) VALUES ('sweep', 1, 1, 0, ?)",
+        1 << 60,
     )
 
 
