@@ -288,6 +288,10 @@ class Seaweed(Server):
                 return sorted(found)
             query["continuation-token"] = page.findtext("{*}NextContinuationToken")
 
+    def size(self, bucket, key):
+        page = self.request("GET", bucket, query={"list-type": 2, "prefix": key})[1]
+        return int(ElementTree.fromstring(page).findtext("{*}Contents/{*}Size"))
+
     def begin_upload(self, bucket, key):
         """Leaves a multipart upload unfinished, as a killed process does."""
         self.request("POST", bucket, key, {"uploads": ""})

@@ -2,6 +2,7 @@
 
 import uuid
 from pathlib import PosixPath
+from types import SimpleNamespace
 
 from harness import run
 
@@ -18,6 +19,9 @@ class Blob(PosixPath):
 
     def read_bytes(self):
         return self.store.get(self.key)
+
+    def stat(self):
+        return SimpleNamespace(st_size=self.store.size(self.key))
 
     def write_bytes(self, data):
         self.store.put(self.key, data)
@@ -71,6 +75,9 @@ class SharedStore:
 
     def get(self, key):
         return self.seaweed.get(self.bucket, f"{self.name}/{key}")
+
+    def size(self, key):
+        return self.seaweed.size(self.bucket, f"{self.name}/{key}")
 
     def put(self, key, data):
         self.seaweed.put(self.bucket, f"{self.name}/{key}", data)
