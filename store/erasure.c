@@ -6,8 +6,6 @@
 #include "store/groups.h"
 #include "store/search/entries.h"
 
-#include <stdio.h>
-
 void erasure_deinit(struct erasure *erasure)
 {
 	vector_deinit(&erasure->blobs);
@@ -33,8 +31,7 @@ static int64_t erase_files(struct db *db, int64_t crash, struct erasure *erasure
 		db, "SELECT blob_key FROM crash_files WHERE crash = $1 AND blob_key IS NOT NULL",
 		sql_int(crash));
 	while (rows_next(&rows)) {
-		struct blob_key key;
-		snprintf(key.text, sizeof key.text, "%s", column_text(&rows, 0) ?: "");
+		struct blob_key key = blob_key_from(column_text(&rows, 0));
 		blob_disown(db, key.text);
 		vector_push(&erasure->blobs, key); // or else it waits for the next start
 	}

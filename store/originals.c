@@ -3,8 +3,6 @@
 #include "store/blobs/blobs.h"
 #include "store/crashes.h"
 
-#include <stdio.h>
-
 // Blobs are opened once the transaction has ended, as they may have to be downloaded.
 struct opening {
 	struct {
@@ -20,8 +18,7 @@ static void open_file(struct opening *opening, const struct rows *row, struct co
 	struct error err;
 	const char *key = column_text(row, 0);
 	if (key) {
-		struct blob_key *copy = &opening->blobs[opening->count].key;
-		snprintf(copy->text, sizeof copy->text, "%s", key);
+		opening->blobs[opening->count].key = blob_key_from(key);
 		opening->blobs[opening->count++].content = content;
 	} else if (!content_unpack(column_bytes(row, 1), &content->memory, &err)) {
 		if (err.code == ERR_IO) // it is damaged, and no retry will mend that

@@ -108,7 +108,7 @@ static void find_file(struct db *db, void *context)
 				   sql_text(search->name));
 	if (!rows_next(&row))
 		return;
-	snprintf(search->blob.text, sizeof search->blob.text, "%s", column_text(&row, 0) ?: "");
+	search->blob = blob_key_from(column_text(&row, 0));
 	search->size = (uint64_t)column_int(&row, 1);
 }
 

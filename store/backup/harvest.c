@@ -49,7 +49,7 @@ static bool list_page(struct harvest *harvest, enum crop crop, item_list *items)
 	struct rows rows = db_query(db, queries[crop].page, sql_int(passed), sql_int(end));
 	while (rows_next(&rows)) {
 		struct item item = { .size = (uint64_t)column_int(&rows, 1), .fd = -1 };
-		snprintf(item.key.text, sizeof item.key.text, "%s", column_text(&rows, 0) ?: "");
+		item.key = blob_key_from(column_text(&rows, 0));
 		snprintf(item.sha256, sizeof item.sha256, "%s", column_text(&rows, 2) ?: "");
 		vector_push(items, item);
 	}

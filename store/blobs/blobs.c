@@ -23,7 +23,7 @@ void blob_disown(struct db *db, const char *key)
 	       sql_int(clock_now()));
 }
 
-static struct blob_key key_of(const char *text)
+struct blob_key blob_key_from(const char *text)
 {
 	struct blob_key key;
 	snprintf(key.text, sizeof key.text, "%s", text ?: "");
@@ -33,7 +33,7 @@ static struct blob_key key_of(const char *text)
 void blob_keys_read(struct rows rows, key_list *keys)
 {
 	while (rows_next(&rows))
-		vector_push(keys, key_of(column_text(&rows, 0)));
+		vector_push(keys, blob_key_from(column_text(&rows, 0)));
 }
 
 // Storing
@@ -52,7 +52,7 @@ static struct blob_key blob_name(const char *kind, bool is_packed)
 	return key;
 }
 
-static void announce(struct db *db, void *key)
+void blob_announce(struct db *db, void *key)
 {
 	blob_disown(db, key);
 }
@@ -63,7 +63,7 @@ bool blob_put(struct store *store, const char *kind, struct spool *spool, struct
 	*key = blob_name(kind, false);
 	if (!store->bucket) {
 		blobs_discard_leftovers(store);
-		return catalog_write(store->catalog, announce, key->text, err) &&
+		return catalog_write(store->catalog, blob_announce, key->text, err) &&
 		       spool_install(spool, key->text, err);
 	}
 	if (!remote_put(store, key, &spool->content, err))
@@ -168,7 +168,7 @@ static void discard_or_leave(struct store *store, const struct blob_key *keys, s
 
 void blob_discard(struct store *store, const char *key)
 {
-	discard_or_leave(store, (struct blob_key[]){ key_of(key) }, 1, true);
+	discard_or_leave(store, (struct blob_key[]){ blob_key_from(key) }, 1, true);
 }
 
 void blobs_discard(struct store *store, const key_list *keys)
@@ -179,7 +179,7 @@ void blobs_discard(struct store *store, const key_list *keys)
 void blob_discard_soon(struct store *store, const char *key)
 {
 	if (store->bucket)
-		leave_over(&store->leftovers, key_of(key));
+		leave_over(&store->leftovers, blob_key_from(key));
 	else
 		blob_discard(store, key);
 }

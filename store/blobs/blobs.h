@@ -14,6 +14,8 @@
 #define MAX_PACKED_SIZE (16 * MIB)
 #define PACKED_SUFFIX ".zst" // of such a blob's key
 
+// NULL gives an empty one.
+struct blob_key blob_key_from(const char *text);
 bool blob_is_packed(const char *key);
 
 // Makes a finished spool's file a durable, loose blob. Even after a failure, a key that is not
@@ -50,5 +52,7 @@ bool blobs_collect(struct store *store, struct error *err);
 // For the transactions that create and delete the owner.
 void blob_adopt(struct db *db, const char *key);
 void blob_disown(struct db *db, const char *key);
+// A transaction that lists a new blob as loose.
+void blob_announce(struct db *db, void *key);
 // Adds the first column of each row.
 void blob_keys_read(struct rows rows, key_list *keys);

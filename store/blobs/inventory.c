@@ -72,9 +72,7 @@ bool blobs_list_files(const struct folder *folder, key_list *files, struct error
 static bool note_object(void *objects, const char *name, uint64_t size, struct error *err)
 {
 	(void)size;
-	struct blob_key key;
-	snprintf(key.text, sizeof key.text, "%s", name);
-	return !blob_key_is_sound(name) || vector_push((key_list *)objects, key) ||
+	return !blob_key_is_sound(name) || vector_push((key_list *)objects, blob_key_from(name)) ||
 	       error_no_memory(err);
 }
 

@@ -20,11 +20,6 @@
 // For the last request of a killed node to land.
 #define ORPHAN_GRACE (3 * SECOND)
 
-static void announce(struct db *db, void *key)
-{
-	blob_disown(db, key);
-}
-
 // To spare the catalog what would come to nothing.
 static bool is_there(const struct store *store, struct error *err)
 {
@@ -35,7 +30,7 @@ bool remote_put(struct store *store, struct blob_key *key, const struct content 
 		struct error *err)
 {
 	if (!is_there(store, err) ||
-	    !catalog_write_aside(store->catalog, announce, key->text, err)) {
+	    !catalog_write_aside(store->catalog, blob_announce, key->text, err)) {
 		*key = (struct blob_key){ 0 };
 		return false;
 	}

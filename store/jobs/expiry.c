@@ -35,7 +35,7 @@ static void expire_files(struct db *db, struct step *step, int64_t now)
 		if (!rows_next(&row))
 			continue;
 		struct blob_key *blob = &step->blobs[step->count++];
-		snprintf(blob->text, sizeof blob->text, "%s", column_text(&row, 0) ?: "");
+		*blob = blob_key_from(column_text(&row, 0));
 		blob_disown(db, blob->text);
 	}
 }
